@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(podloop VERSION 0.1.0 DESCRIPTION "A small node agent that stands in for the kubelet" LANGUAGES CXX)
+
+option(PODLOOP_STATIC "Link gRPC, protobuf and the C++ runtime statically, which halves resident memory" ON)
+option(PODLOOP_FUZZ "Build the libFuzzer targets" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(PODLOOP_STATIC)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
+include_directories(${PROJECT_SOURCE_DIR} SYSTEM ${PROJECT_BINARY_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# The calling folder's sources, less any main.cc, as one library that links the targets named after it.
+function(podloop_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc *.h)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# The calling folder's main.cc as a program at the top of the build folder.
+function(podloop_program name)
+  add_executable(${name} main.cc)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+function(podloop_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+enable_testing()
+podloop_subfolders()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/quantity.h"
+#include "base/json.h"
+
+namespace podloop {
+
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+  bool operator==(const Taint&) const = default;
+};
+
+struct NodePressure {
+  bool memory = false;
+  bool disk = false;
+  bool pids = false;
+  bool operator==(const NodePressure&) const = default;
+};
+
+// This node as its pods see it. `main` owns the one copy; the parts that learn something new write it here.
+struct NodeFacts {
+  std::string name;
+  std::vector<std::string> ips;  // At most one a family, the primary first. Empty until the machine has one.
+  std::string boot_id;
+  ResourceList capacity;
+  ResourceList allocatable;
+  StringMap labels;           // In a cluster, the Node object's.
+  std::vector<Taint> taints;  // Likewise.
+  NodePressure pressure;
+  bool shutting_down = false;
+  bool apparmor_enabled = false;
+};
+
+}  // namespace podloop

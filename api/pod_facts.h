@@ -1,0 +1,21 @@
+#pragma once
+
+// What follows from a pod's spec.
+
+#include "api/pod.h"
+
+namespace podloop {
+
+Qos QosOf(const PodSpec& spec);
+// What the pod needs at its peak: init containers, sidecars, pod-level resources and overhead taken into account.
+ResourceList TotalRequests(const PodSpec& spec);
+// The same for limits; a resource is left out unless every container, or the pod itself, limits it.
+ResourceList TotalLimits(const PodSpec& spec);
+// Static pods and those of system priority: never evicted.
+bool IsCritical(const Pod& pod);
+// The value of io.kubernetes.container.hash, which covers the name and the image.
+uint32_t ContainerHash(const Container& container);
+// Every ConfigMap and Secret that the pod names, once each; optional only if every use is. Pull secrets are optional.
+std::vector<DataRef> DataRefsOf(const PodSpec& spec);
+
+}  // namespace podloop

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "api/pod.h"
+#include "base/result.h"
+#include "base/task.h"
+
+namespace podloop {
+
+// A ConfigMap or a Secret.
+struct DataObject {
+  DataKind kind = DataKind::kConfigMap;
+  std::string ns = "default";
+  std::string name;
+  std::string type;       // A Secret's type.
+  StringMap data;         // Decoded bytes; a Secret's stringData is merged in.
+  StringMap binary_data;  // A ConfigMap's binaryData, which volumes see and the environment does not.
+  bool operator==(const DataObject&) const = default;
+};
+using DataPtr = std::shared_ptr<const DataObject>;
+
+// The place on this node of a claim's local or hostPath volume.
+struct BoundVolume {
+  HostPathVolume host_path;
+  bool honours_fs_group = false;
+  bool read_only = false;
+};
+
+// Answers what a pod refers to. Each source has its own, so files never satisfy a cluster pod, nor the reverse.
+// kNotFound means that the object is known to be absent, which alone satisfies `optional`.
+class References {
+ public:
+  virtual ~References() = default;
+  virtual Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) = 0;
+  virtual Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) = 0;
+  virtual Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) = 0;
+  virtual Task<Result<StringMap>> ServiceVariables(PodPtr pod) = 0;
+  // The CRI handler for spec.runtime_class; empty for the default.
+  virtual Task<Result<std::string>> RuntimeHandler(PodPtr pod) = 0;
+};
+
+}  // namespace podloop

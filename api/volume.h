@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "api/container.h"
+
+namespace podloop {
+
+struct EmptyDirVolume {
+  bool in_memory = false;
+  std::optional<Quantity> size_limit;
+};
+
+enum class HostPathType {
+  kUnchecked,
+  kDirectoryOrCreate,
+  kDirectory,
+  kFileOrCreate,
+  kFile,
+  kSocket,
+  kCharDevice,
+  kBlockDevice
+};
+struct HostPathVolume {
+  std::string path;
+  HostPathType type = HostPathType::kUnchecked;
+};
+
+struct KeyToPath {
+  std::string key;
+  std::string path;
+  std::optional<int> mode;
+};
+struct DataProjection {
+  DataRef object;
+  std::vector<KeyToPath> items;  // Empty: every key.
+};
+struct DownwardFile {
+  std::string path;
+  std::variant<FieldRef, ResourceRef> value;
+  std::optional<int> mode;
+};
+struct TokenProjection {
+  std::string path;
+  std::string audience;
+  Seconds lifetime{3600};
+};
+using Projection = std::variant<DataProjection, DownwardFile, TokenProjection>;
+
+// configMap, secret, downwardAPI and projected volumes are all files that the agent writes.
+struct FilesVolume {
+  enum class Kind { kConfigMap, kSecret, kDownwardApi, kProjected };
+  Kind kind = Kind::kProjected;
+  std::vector<Projection> sources;
+  int default_mode = 0644;
+};
+
+struct ClaimVolume {
+  std::string claim_name;  // For a generic ephemeral volume, <pod>-<volume>.
+  bool read_only = false;
+  bool ephemeral = false;
+};
+
+// A kind that podloop does not run. It is named in Pod::unsupported.
+struct UnsupportedVolume {};
+
+struct Volume {
+  std::string name;
+  std::variant<EmptyDirVolume, HostPathVolume, FilesVolume, ClaimVolume, UnsupportedVolume> source;
+};
+
+}  // namespace podloop

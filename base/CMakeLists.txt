@@ -1,0 +1,10 @@
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
+find_package(fmt REQUIRED GLOBAL)
+find_package(spdlog REQUIRED)
+set(Boost_USE_STATIC_LIBS ${PODLOOP_STATIC})
+find_package(Boost 1.81 REQUIRED COMPONENTS json GLOBAL)
+
+podloop_library(base PkgConfig::LIBUV fmt::fmt Boost::json Threads::Threads)
+target_link_libraries(base PRIVATE spdlog::spdlog_header_only)
+configure_file(version.h.in version.h)
+podloop_subfolders()

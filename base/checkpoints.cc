@@ -1,0 +1,185 @@
+#include "base/checkpoints.h"
+
+#include <unistd.h>
+
+#include <cctype>
+#include <cerrno>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kLongestFlush = 5s;
+constexpr Duration kWriteRetry = 10s;
+constexpr std::string_view kSuffix = ".ckpt";
+
+class RealCheckpointDisk final : public CheckpointDisk {
+ public:
+  explicit RealCheckpointDisk(std::string root) : root_(std::move(root)) {}
+
+  Result<std::vector<std::string>> List(const std::string& folder) override { return ListFolder(Full(folder)); }
+  Result<std::string> Read(const std::string& path) override { return ReadFile(Full(path), 256 << 20); }
+
+  Status Write(const std::string& path, const std::string& bytes) override {
+    const std::string file = Full(path);
+    if (Status written = WriteFileDurably(file, bytes, 0600); !written.Is(Code::kNotFound)) return written;
+    if (Status made = MakeFolders(ParentOf(file), 0700); !made) return made;
+    if (Status synced = SyncFolder(root_); !synced) return synced;
+    return WriteFileDurably(file, bytes, 0600);
+  }
+
+  Status Remove(const std::string& path) override {
+    const std::string file = Full(path);
+    if (unlink(file.c_str()) == 0) return SyncFolder(ParentOf(file));
+    return errno == ENOENT ? Status() : SystemError("remove " + file, errno);
+  }
+
+ private:
+  std::string Full(const std::string& path) const { return root_ + "/" + path; }
+  std::string root_;
+};
+
+// The true name is inside the record, so the file's name only has to be safe and its own.
+std::string RecordPath(CheckpointKind kind, std::string_view name) {
+  std::string stem(name.substr(0, 120));
+  for (char& c : stem) {
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-') c = '_';
+  }
+  if (stem != name) stem += fmt::format(".{:016x}", Fingerprint(name));
+  return fmt::format("{}/{}{}", kind.folder, stem, kSuffix);
+}
+
+// A line with the checksum of the rest, then one JSON object.
+std::string Sealed(std::string_view body) { return fmt::format("podloop {:016x}\n{}", Fingerprint(body), body); }
+
+Result<Checkpoints::Record> Unseal(CheckpointKind kind, std::string_view bytes) {
+  const std::string_view body = bytes.substr(bytes.find('\n') + 1);
+  if (Sealed(body) != bytes) return Error{"its checksum does not match"};
+  auto parsed = ParseJson(body);
+  if (!parsed) return parsed.error();
+  const JsonView record(*parsed);
+  const int version = static_cast<int>(record["version"].Int());
+  if (version < 1 || version > kind.version) {
+    return Error{fmt::format("it has format {}, and this podloop reads up to {}", version, kind.version)};
+  }
+  return Checkpoints::Record{record["name"].String(), version, record["data"].Value()};
+}
+
+}  // namespace
+
+std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root) {
+  return std::make_shared<RealCheckpointDisk>(std::move(root));
+}
+
+Checkpoints::Checkpoints(Loop& loop, std::shared_ptr<CheckpointDisk> disk)
+    : loop_(loop), disk_(std::move(disk)), queued_(loop), written_(loop) {
+  tasks_.Spawn(WriteForever());
+}
+
+void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& take) {
+  const auto report = [&](const std::string& path, const Error& error) {
+    log::Error("cannot read checkpoint {}: {}", path, error.message);
+    problems_[path] = error.message;
+  };
+  const std::string folder(kind.folder);
+  const auto names = disk_->List(folder);
+  if (!names) {
+    if (!names.Is(Code::kNotFound)) report(folder, names.error());
+    return;
+  }
+  for (const std::string& name : *names) {
+    if (!name.ends_with(kSuffix)) continue;
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (const auto bytes = disk_->Read(path); !bytes) {
+      report(path, bytes.error());
+    } else if (auto record = Unseal(kind, *bytes)) {
+      take(std::move(*record));
+    } else {
+      SetAside(path, *bytes, record.error().message);
+    }
+  }
+}
+
+void Checkpoints::SetAside(const std::string& path, const std::string& bytes, const std::string& why) {
+  const std::string aside = path + ".damaged";
+  const bool moved = disk_->Write(aside, bytes) && disk_->Remove(path);
+  log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
+  problems_[moved ? aside : path] = why;
+}
+
+void Checkpoints::Save(CheckpointKind kind, std::string_view name, const json::value& data) {
+  Queue(RecordPath(kind, name),
+        Sealed(ValidUtf8(fmt::format("{{\"version\":{},\"name\":{},\"data\":{}}}\n", kind.version,
+                                     json::serialize(json::string_view(name)), json::serialize(data)))));
+}
+
+void Checkpoints::Erase(CheckpointKind kind, std::string_view name) { Queue(RecordPath(kind, name), std::nullopt); }
+
+void Checkpoints::Queue(std::string path, std::optional<std::string> bytes) {
+  const auto [entry, added] = pending_.try_emplace(path);
+  // A newer value takes over the turn of one that still waits, so a busy record is not put off for ever.
+  const uint64_t turn = !added && queue_.contains(entry->second.turn) ? entry->second.turn : ++turns_;
+  entry->second = {std::move(bytes), turn};
+  queue_[turn] = std::move(path);
+  queued_.Notify();
+}
+
+Task<Status> Checkpoints::Flush(CheckpointKind kind, std::string name) {
+  const std::string path = RecordPath(kind, name);
+  const TimePoint deadline = loop_.Now() + kLongestFlush;
+  while (pending_.contains(path)) {
+    if (pending_.at(path).failed) co_return Error{problems_.at(path)};
+    if (!co_await written_.WaitUntil(deadline)) co_return Error{"the state disk does not answer", Code::kTimeout};
+  }
+  co_return {};
+}
+
+Task<> Checkpoints::FlushAll() {
+  const TimePoint deadline = loop_.Now() + kLongestFlush;
+  while (writing_ || !queue_.empty()) {
+    if (!co_await written_.WaitUntil(deadline)) co_return;
+  }
+}
+
+Task<> Checkpoints::WriteForever() {
+  while (true) {
+    if (!queue_.empty()) {
+      co_await WriteOne(std::move(queue_.extract(queue_.begin()).mapped()));
+    } else if (pending_.empty()) {
+      co_await queued_.Wait();
+    } else {
+      co_await queued_.WaitFor(kWriteRetry);
+      for (const auto& [path, pending] : pending_) queue_.emplace(pending.turn, path);
+    }
+  }
+}
+
+Task<> Checkpoints::WriteOne(std::string path) {
+  const uint64_t turn = pending_.at(path).turn;
+  auto write = [disk = disk_, path, bytes = pending_.at(path).bytes] {
+    return bytes ? disk->Write(path, *bytes) : disk->Remove(path);
+  };
+  writing_ = true;
+  const Status written = co_await Offload(loop_, std::move(write), Lane::kCheckpoint);
+  writing_ = false;
+  if (written) {
+    problems_.erase(path);
+  } else if (problems_.insert_or_assign(path, written.error().message).second) {
+    log::Error("cannot store checkpoint {}: {}; pods keep running and it is tried again", path,
+               written.error().message);
+  }
+  // A value that came during the write has a new turn.
+  if (pending_.at(path).turn == turn) {
+    if (written) {
+      pending_.erase(path);
+    } else {
+      pending_.at(path).failed = true;
+    }
+  }
+  written_.Notify();
+}
+
+}  // namespace podloop

@@ -1,0 +1,72 @@
+#include "base/json.h"
+
+#include <boost/json/parse.hpp>
+
+namespace podloop {
+
+Result<json::value> ParseJson(std::string_view text) {
+  json::parse_options options;
+  options.max_depth = 100;
+  json::error_code error;
+  json::value value = json::parse(text, error, {}, options);
+  if (error) return Error{"invalid JSON: " + error.message(), Code::kInvalid};
+  return value;
+}
+
+JsonView JsonView::operator[](std::string_view key) const {
+  const json::value* member = Members().if_contains(key);
+  return member != nullptr ? JsonView(*member) : JsonView();
+}
+
+const json::value& JsonView::Value() const {
+  static const json::value kNull;
+  return value_ != nullptr ? *value_ : kNull;
+}
+
+std::string_view JsonView::Text() const {
+  const json::string* text = Value().if_string();
+  return text != nullptr ? std::string_view(text->data(), text->size()) : "";
+}
+
+std::optional<int64_t> JsonView::OptionalInt() const {
+  json::error_code error;
+  const auto number = Value().to_number<int64_t>(error);
+  return error ? std::nullopt : std::optional(number);
+}
+
+std::optional<bool> JsonView::OptionalBool() const {
+  return Value().is_bool() ? std::optional(Value().get_bool()) : std::nullopt;
+}
+
+const json::array& JsonView::Items() const {
+  static const json::array kNone;
+  return Value().is_array() ? Value().get_array() : kNone;
+}
+
+const json::object& JsonView::Members() const {
+  static const json::object kNone;
+  return Value().is_object() ? Value().get_object() : kNone;
+}
+
+std::vector<std::string> JsonView::Strings() const {
+  std::vector<std::string> strings;
+  strings.reserve(Items().size());
+  for (const JsonView item : Items()) strings.push_back(item.String());
+  return strings;
+}
+
+StringMap JsonView::Map() const {
+  StringMap map;
+  for (const auto& [key, value] : Members()) map.emplace(key, JsonView(value).Text());
+  return map;
+}
+
+json::object ToJson(const StringMap& map) {
+  json::object object(map.size());
+  for (const auto& [key, value] : map) object[key] = value;
+  return object;
+}
+
+json::array ToJson(const std::vector<std::string>& strings) { return json::array(strings.begin(), strings.end()); }
+
+}  // namespace podloop

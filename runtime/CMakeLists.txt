@@ -1,0 +1,2 @@
+podloop_library(runtime api)
+podloop_subfolders()

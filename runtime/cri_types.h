@@ -1,0 +1,242 @@
+#pragma once
+
+// The parts of CRI v1 that podloop uses, as plain types. Protobuf stays inside the client and the fake's server.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/observed.h"
+#include "api/pod.h"
+#include "api/settings.h"
+
+namespace podloop::cri {
+
+inline constexpr std::string_view kPodNameLabel = "io.kubernetes.pod.name";
+inline constexpr std::string_view kPodNamespaceLabel = "io.kubernetes.pod.namespace";
+inline constexpr std::string_view kPodUidLabel = "io.kubernetes.pod.uid";
+inline constexpr std::string_view kContainerNameLabel = "io.kubernetes.container.name";
+inline constexpr std::string_view kHashAnnotation = "io.kubernetes.container.hash";
+inline constexpr std::string_view kRestartCountAnnotation = "io.kubernetes.container.restartCount";
+inline constexpr std::string_view kTerminationPathAnnotation = "io.kubernetes.container.terminationMessagePath";
+inline constexpr std::string_view kGraceAnnotation = "io.kubernetes.pod.terminationGracePeriod";
+inline constexpr std::string_view kSourceAnnotation = "kubernetes.io/config.source";
+
+enum class NamespaceMode { kPod, kContainer, kNode, kTarget };
+struct Namespaces {
+  NamespaceMode network = NamespaceMode::kPod;
+  NamespaceMode pid = NamespaceMode::kContainer;
+  NamespaceMode ipc = NamespaceMode::kPod;
+  ContainerId target;
+};
+
+struct LinuxResources {
+  int64_t cpu_period = 0;
+  int64_t cpu_quota = 0;
+  int64_t cpu_shares = 0;
+  int64_t memory_limit = 0;
+  int64_t memory_swap_limit = 0;
+  int64_t oom_score_adj = 0;
+  std::map<std::string, uint64_t> hugepage_limits;  // By page size, such as 2MB.
+  StringMap unified;
+};
+
+// A sandbox uses the fields up to `seccomp`.
+struct SecurityContext {
+  Namespaces namespaces;
+  bool privileged = false;
+  std::optional<int64_t> run_as_user;
+  std::optional<int64_t> run_as_group;
+  std::vector<int64_t> supplemental_groups;
+  bool strict_supplemental_groups = false;
+  std::optional<SeLinuxOptions> selinux;
+  std::optional<SecurityProfile> seccomp;
+  std::optional<SecurityProfile> apparmor;
+  std::string run_as_username;
+  std::vector<std::string> add_capabilities;
+  std::vector<std::string> drop_capabilities;
+  bool read_only_root = false;
+  bool no_new_privileges = false;
+  std::vector<std::string> masked_paths;
+  std::vector<std::string> read_only_paths;
+};
+
+struct SandboxMetadata {
+  std::string name;
+  std::string ns;
+  PodUid uid;
+  int attempt = 0;
+};
+
+struct SandboxConfig {
+  SandboxMetadata metadata;
+  std::string hostname;
+  std::string log_directory;
+  DnsConfig dns;
+  std::vector<ContainerPort> ports;
+  StringMap labels;
+  StringMap annotations;
+  std::string cgroup_parent;
+  SecurityContext security;
+  StringMap sysctls;
+  LinuxResources overhead;
+  LinuxResources resources;
+  std::string runtime_handler;
+};
+
+struct Mount {
+  std::string container_path;
+  std::string host_path;
+  bool read_only = false;
+  bool recursive_read_only = false;
+  bool selinux_relabel = false;
+  Propagation propagation = Propagation::kNone;
+};
+
+struct ContainerConfig {
+  std::string name;
+  int attempt = 0;
+  std::string image_ref;
+  std::string user_image;
+  std::vector<std::string> command;
+  std::vector<std::string> args;
+  std::string working_dir;
+  std::vector<std::pair<std::string, std::string>> env;
+  std::vector<Mount> mounts;
+  std::vector<std::string> devices;  // Each at the same path inside, with read, write and mknod.
+  StringMap labels;
+  StringMap annotations;
+  std::string log_path;
+  bool keep_stdin_open = false;
+  bool stdin_once = false;
+  bool tty = false;
+  LinuxResources resources;
+  SecurityContext security;
+};
+
+// List entries keep only what the relist needs, which keeps it small.
+struct SandboxEntry {
+  SandboxId id;
+  SandboxMetadata metadata;
+  bool ready = false;
+  std::string source;  // kSourceAnnotation
+};
+struct ContainerEntry {
+  ContainerId id;
+  SandboxId sandbox;
+  PodUid pod;  // kPodUidLabel
+  std::string name;
+  int attempt = 0;
+  InstanceState state = InstanceState::kCreated;
+  std::string image_ref;
+};
+
+struct SandboxStatus {
+  SandboxId id;
+  SandboxMetadata metadata;
+  bool ready = false;
+  bool host_network = false;
+  std::vector<std::string> ips;
+  StringMap labels;
+  StringMap annotations;
+  int pid = 0;       // Only if verbose, and 0 if the runtime does not say.
+  std::string info;  // Only if verbose: the runtime's own JSON.
+};
+
+struct ContainerStatus {
+  ContainerId id;
+  std::string name;
+  int attempt = 0;
+  InstanceState state = InstanceState::kCreated;
+  WallTime started_at;
+  WallTime finished_at;
+  int exit_code = 0;
+  std::string reason;
+  std::string message;
+  std::string image;
+  std::string image_ref;
+  StringMap labels;
+  StringMap annotations;
+  std::vector<Mount> mounts;
+  std::string log_path;
+  std::optional<ContainerUser> user;
+  int pid = 0;  // As for a sandbox.
+  std::string info;
+};
+
+struct Version {
+  std::string runtime_name;
+  std::string runtime_version;
+};
+
+struct RuntimeHandler {
+  std::string name;
+  bool recursive_read_only = false;
+  bool user_namespaces = false;
+};
+struct RuntimeStatus {
+  bool runtime_ready = false;
+  std::string runtime_problem;
+  bool network_ready = false;
+  std::string network_problem;
+  std::vector<RuntimeHandler> handlers;
+  bool supplemental_groups_policy = false;
+  StringMap info;  // Only if verbose.
+};
+
+struct ExecOutput {
+  int exit_code = 0;
+  std::string out;
+  std::string err;
+};
+
+struct StreamRequest {
+  enum class Kind { kExec, kAttach, kPortForward };
+  Kind kind = Kind::kExec;
+  ContainerId container;
+  SandboxId sandbox;  // For kPortForward.
+  std::vector<std::string> command;
+  std::vector<int> ports;
+  bool input = false;
+  bool output = false;
+  bool error = false;
+  bool tty = false;
+};
+
+struct ContainerStats {
+  ContainerId id;
+  PodUid pod;
+  std::string name;
+  WallTime at;
+  uint64_t cpu_nanoseconds = 0;
+  uint64_t working_set_bytes = 0;
+  uint64_t usage_bytes = 0;
+  uint64_t rss_bytes = 0;
+  uint64_t writable_layer_bytes = 0;
+  uint64_t writable_layer_inodes = 0;
+};
+
+struct Image {
+  std::string id;
+  std::vector<std::string> tags;
+  std::vector<std::string> digests;
+  uint64_t size_bytes = 0;
+  std::optional<int64_t> uid;
+  std::string username;
+  bool pinned = false;
+};
+
+struct Credentials {
+  std::string username;
+  std::string password;
+  std::string identity_token;
+  std::string registry_token;
+  std::string server;
+};
+
+struct ImageFilesystem {
+  std::string mountpoint;
+  uint64_t used_bytes = 0;
+};
+
+}  // namespace podloop::cri

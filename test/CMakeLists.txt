@@ -1,0 +1,17 @@
+find_package(Catch2 2 REQUIRED)
+add_custom_target(tests)
+
+# The calling folder's *_test.cc and helpers as one Catch2 program. It links only the targets named, so a call
+# against the layering fails to link. Test programs are built by the `tests` target.
+function(podloop_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${name} PRIVATE ${ARGN} test_main)
+  # Optimising Catch2's macros takes longer than running them.
+  target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  add_dependencies(tests ${name})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+podloop_subfolders()
