@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/ids.h"
+#include "api/pod_status.h"
+#include "api/settings.h"
+#include "base/result.h"
+
+namespace podloop {
+
+// A figure that the kernel does not offer reads as 0.
+struct CgroupUsage {
+  uint64_t cpu_nanoseconds = 0;
+  uint64_t memory_bytes = 0;
+  uint64_t working_set_bytes = 0;  // Less the inactive file cache.
+  uint64_t rss_bytes = 0;
+  uint64_t page_faults = 0;
+  uint64_t major_page_faults = 0;
+  uint64_t processes = 0;
+};
+
+// The machine's cgroups: their version, the kubelet's names for them, and readings. A cgroup is named by its path from
+// the root of the hierarchy, such as /kubepods/burstable. A copy can be used on any thread.
+class CgroupTree {
+ public:
+  // Tests name a stand-in for /sys/fs/cgroup.
+  explicit CgroupTree(const CgroupSettings& settings, std::string mount = "/sys/fs/cgroup");
+
+  bool v2() const { return v2_; }
+  bool per_qos() const { return per_qos_; }
+  // The configured one, until LinuxPodHost has asked the runtime.
+  CgroupDriver driver() const { return driver_; }
+  void set_driver(CgroupDriver driver) { driver_ = driver; }
+
+  // The parent of all pods, which is also that of the Guaranteed ones.
+  std::string Kubepods() const { return OfQos(Qos::kGuaranteed); }
+  std::string OfQos(Qos qos) const;
+  // Empty with cgroupsPerQOS: false.
+  std::string OfPod(const PodUid& uid, Qos qos) const;
+  // The reverse, for the name of a folder in a QoS cgroup.
+  std::optional<PodUid> PodOf(std::string_view folder_name) const;
+
+  // The cgroup's folder. On v2 every controller shares it.
+  std::string Folder(std::string_view cgroup, std::string_view controller) const;
+  // The top folder of each mounted hierarchy.
+  const std::vector<std::string>& hierarchies() const { return hierarchies_; }
+
+  // "/" gives the whole machine. kNotFound if there is no such cgroup. It reads only /sys, so the loop may call it.
+  Result<CgroupUsage> Usage(std::string_view cgroup) const;
+  // The same with only the memory figures, which is cheaper.
+  Result<CgroupUsage> MemoryUsage(std::string_view cgroup) const;
+
+ private:
+  std::string Spell(std::vector<std::string> below_root) const;
+
+  std::string mount_;
+  std::string root_;
+  bool v2_;
+  bool per_qos_;
+  CgroupDriver driver_;
+  std::vector<std::string> hierarchies_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,43 @@
+#pragma once
+
+// From a container of the spec to what the runtime is asked to create. Pure.
+
+#include "api/node.h"
+#include "api/references.h"
+#include "runtime/host/host_facts.h"
+#include "runtime/pod_host.h"
+
+namespace podloop {
+
+// What a pod's references turned out to be.
+struct Resolved {
+  // An object that is not here is absent.
+  std::map<std::pair<DataKind, std::string>, DataPtr> data;
+  StringMap service_variables;
+  std::map<std::string, BoundVolume, std::less<>> claims;  // By volume name.
+};
+
+// A place inside a volume that must be bound at `target` before the container is created.
+struct SubPathMount {
+  std::string volume;
+  std::string volume_path;
+  std::string sub_path;
+  std::string target;
+};
+
+struct ContainerPlan {
+  // Its mounts are the volumeMounts in order, then the hosts file if `hosts_file`. The termination message file has a
+  // random name, so whoever makes it adds it.
+  cri::ContainerConfig config;
+  std::vector<SubPathMount> sub_paths;
+  bool hosts_file = false;
+};
+
+// `request.container` is not read. An error has the reason CreateContainerConfigError.
+Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, const InstanceRequest& request,
+                                    const Resolved& resolved, const NodeFacts& node, const HostFacts& host);
+
+// Sets the attempt in each place that names it.
+void SetAttempt(cri::ContainerConfig& config, int attempt);
+
+}  // namespace podloop

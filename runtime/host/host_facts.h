@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/settings.h"
+
+namespace podloop {
+
+class CgroupTree;
+
+// The settings that shape a pod, and what the kernel offers. Neither changes while the agent runs.
+struct HostFacts {
+  PathSettings paths;
+  CgroupSettings cgroups;
+  PodDefaults defaults;
+  ResourceList reserved;
+  bool cgroup_v2 = false;
+  bool swap_controller = false;
+  std::vector<std::string> thermal_throttle_paths;
+};
+
+// Reads /sys.
+HostFacts GatherHostFacts(const Settings& settings, const CgroupTree& cgroups);
+
+}  // namespace podloop

@@ -1,0 +1,18 @@
+#pragma once
+
+// From a pod to the sandbox that the runtime is asked to run. Pure.
+
+#include "api/node.h"
+#include "base/result.h"
+#include "runtime/cri_types.h"
+#include "runtime/host/host_facts.h"
+
+namespace podloop {
+
+// The caller adds what depends on the moment: the attempt, DNS, the cgroup parent and the runtime handler.
+Result<cri::SandboxConfig> BuildSandboxConfig(const Pod& pod, const HostFacts& host);
+
+// The three labels that name a pod on its sandboxes and containers.
+StringMap PodLabels(const Pod& pod);
+
+}  // namespace podloop

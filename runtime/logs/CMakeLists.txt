@@ -1,0 +1,5 @@
+set(ZLIB_USE_STATIC_LIBS ${PODLOOP_STATIC})
+find_package(ZLIB REQUIRED)
+
+podloop_library(runtime_logs api)
+target_link_libraries(runtime_logs PRIVATE ZLIB::ZLIB)
