@@ -1,0 +1,4 @@
+set(OPENSSL_USE_STATIC_LIBS ${PODLOOP_STATIC})
+find_package(OpenSSL 3 REQUIRED GLOBAL)
+
+podloop_library(base_net base OpenSSL::SSL)
