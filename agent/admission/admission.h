@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "agent/core/pod_directory.h"
+#include "api/node.h"
+#include "api/settings.h"
+#include "runtime/runtime_health.h"
+
+namespace podloop {
+
+// Decides whether a pod fits beside those already admitted, with the kubelet's reasons and texts. It keeps running
+// totals, so a check costs the same however many pods there are.
+class Admission {
+ public:
+  Admission(const NodeFacts& node, NodeSettings settings, const RuntimeHealth& runtime)
+      : node_(node), settings_(std::move(settings)), runtime_(runtime) {}
+
+  // The first reason to refuse `pod`, once the runtime has said what it supports. Neither `replacing` nor an earlier
+  // version of `pod` counts against it. The message lacks the status's "Pod was rejected: " prefix.
+  std::optional<Verdict> Check(const Pod& pod, const PodUid& replacing = {}) const;
+  // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
+  std::vector<PodUid> Victims(const Pod& pod) const;
+
+  // Adding a uid again replaces it; removing an unknown one does nothing.
+  void Add(PodPtr pod);
+  void Remove(const PodUid& uid);
+
+ private:
+  // By resource, "pods" included; CPU in millicores. Wide, so that sums of absurd requests cannot wrap.
+  using Amounts = std::map<std::string, __int128, std::less<>>;
+  using PortKey = std::pair<int, Protocol>;
+  struct PortUse {
+    PodUid pod;
+    std::string ip;
+  };
+
+  static Amounts Demand(const Pod& pod);
+  Amounts UsedWithout(const PodUid& one, const PodUid& other) const;
+  Amounts Shortfall(const Amounts& demand, const Amounts& used) const;
+  std::optional<Verdict> CheckNeeds(const Pod& pod) const;
+  std::optional<Verdict> CheckResources(const Pod& pod, const PodUid& replacing) const;
+  std::optional<Verdict> CheckPlace(const Pod& pod, const PodUid& replacing) const;
+  bool PortsAreFree(const Pod& pod, const PodUid& replacing) const;
+
+  const NodeFacts& node_;
+  NodeSettings settings_;
+  const RuntimeHealth& runtime_;
+  std::map<PodUid, PodPtr> pods_;
+  Amounts used_;
+  std::multimap<PortKey, PortUse> ports_;
+};
+
+}  // namespace podloop
