@@ -1,0 +1,1 @@
+podloop_library(runtime_cri runtime base_rpc)

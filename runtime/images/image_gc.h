@@ -1,0 +1,59 @@
+#pragma once
+
+#include "api/event.h"
+#include "base/async.h"
+#include "base/metrics.h"
+#include "runtime/runtime.h"
+
+namespace podloop {
+
+struct DiskSpace {
+  uint64_t capacity = 0;
+  uint64_t available = 0;
+};
+// Blocks.
+Result<DiskSpace> MeasureDisk(const std::string& path);
+
+// Removes unused images, least recently used first, when the image filesystem is too full or they are too old.
+// It never removes a container's image, a pinned one, the sandbox image or one that `spared` names.
+class ImageGc {
+ public:
+  // Names, as manifests spell them, and ids. Nothing while they are not all known: then no image is removed.
+  using Spared = std::function<std::optional<std::vector<std::string>>()>;
+  using Measure = std::function<Result<DiskSpace>(const std::string& path)>;
+
+  ImageGc(Loop& loop, Runtime& runtime, ImageSettings settings, Recorder& recorder, Spared spared,
+          Measure measure = MeasureDisk);
+
+  // For disk pressure: removes every image that may go.
+  Task<> ReclaimAll();
+  void WriteMetrics(MetricsWriter& writer) const;
+
+ private:
+  struct Usage {
+    TimePoint first_seen;
+    std::optional<TimePoint> last_used;
+  };
+
+  Task<> Run();
+  Task<Result<uint64_t>> BytesOverLimit();
+  Task<Status> Collect(uint64_t wanted_bytes);
+  Task<Result<std::vector<cri::Image>>> FindUnused();
+  Task<Result<std::vector<std::string>>> NamesInUse();
+  void Report(const Status& status);
+
+  Loop& loop_;
+  Runtime& runtime_;
+  ImageSettings settings_;
+  Recorder& recorder_;
+  Spared spared_;
+  Measure measure_;
+  std::map<std::string, Usage> usage_;  // By image id.
+  Semaphore turn_;
+  std::string last_problem_;
+  uint64_t removed_for_space_ = 0;
+  uint64_t removed_for_age_ = 0;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop

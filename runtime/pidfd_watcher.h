@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/uv_loop.h"
+#include "runtime/process_watcher.h"
+
+namespace podloop {
+
+// Watches processes through pidfds, one descriptor each. A pid counts only if its cgroup has the id in its path: it
+// may have been reused, or come from another pid namespace or a virtual machine.
+class PidfdWatcher final : public ProcessWatcher {
+ public:
+  explicit PidfdWatcher(UvLoop& loop) : loop_(loop) {}
+  Subscription Watch(int pid, std::string_view id, std::function<void()> on_exit) override;
+
+ private:
+  UvLoop& loop_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,2 @@
+podloop_library(fakecri runtime_images)
+podloop_subfolders()

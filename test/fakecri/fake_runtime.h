@@ -1,0 +1,153 @@
+#pragma once
+
+#include <set>
+
+#include "base/async.h"
+#include "runtime/process_watcher.h"
+#include "runtime/runtime.h"
+#include "test/fakecri/fake_types.h"
+
+namespace podloop {
+
+// A runtime with no containers, as strict as containerd 1.6; the contract test holds it to that. Work that has begun
+// is finished even if the caller is cancelled. It must outlive its callers' tasks. Hooks must not call back into it.
+class FakeRuntime final : public Runtime, public ProcessWatcher {
+ public:
+  explicit FakeRuntime(Loop& loop);
+
+  // Asked as each container starts. Unset: it runs until it is stopped.
+  std::function<FakeBehaviour(const FakeContainer&)> behaviour;
+  // Unset: every command succeeds at once.
+  std::function<FakeExec(const FakeContainer&, const std::vector<std::string>& command)> exec;
+  // Asked for every call that arrives while the runtime is up.
+  std::function<FakeFault(const FakeCall&)> fault;
+  // Whether a pull succeeds. Unset: any image can be pulled.
+  std::function<Status(const std::string& image, const std::optional<cri::Credentials>&)> registry;
+  // Asked for each event, which is delivered once after each delay; none drops it. Unset: once, at once.
+  std::function<std::vector<Duration>()> event_delays;
+  std::function<void(const FakeChange&)> on_change;
+
+  Duration latency = 1ms;   // Of every call.
+  Duration exit_lag = 0ms;  // From a process's death until the runtime reports it.
+  bool has_events = false;  // As containerd 1.6.
+  bool has_pidfds = true;
+  bool network_ready = true;
+  std::optional<CgroupDriver> cgroup_driver;  // Unset: RuntimeConfig is unimplemented.
+  std::string sandbox_image = "registry.test/pause:1";
+  std::string image_mountpoint = "/";
+
+  // These two do nothing to a process that is not alive. The containers of a dead sandbox run on.
+  void ExitContainer(const ContainerId& id, int code, std::string reason = "");
+  void KillSandbox(const SandboxId& id);
+  // Going down abandons the work under way and fails every call with kUnavailable. Processes run on.
+  void SetUp(bool up);
+  // Every process is dead, and reported so with exit code 255. The runtime is up afterwards.
+  void Reboot();
+  // A reboot that also loses every sandbox and container. Images stay.
+  void Wipe();
+  // Imports an image, or moves the name to new content. The result can be edited.
+  cri::Image& AddImage(std::string_view name);
+  void DropImage(const std::string& name_or_id);
+
+  bool up() const { return up_; }
+  const std::map<SandboxId, FakeSandbox>& sandboxes() const { return sandboxes_; }
+  const std::map<ContainerId, FakeContainer>& containers() const { return containers_; }
+  const std::map<std::string, cri::Image>& images() const { return images_; }  // By id.
+  // Oldest first.
+  std::vector<const FakeSandbox*> SandboxesOf(const PodUid& pod) const;
+  std::vector<const FakeContainer*> ContainersOf(const PodUid& pod) const;
+  // The newest instance whose process is alive, or null.
+  const FakeContainer* FindAlive(const PodUid& pod, std::string_view container) const;
+  const cri::Image* FindImage(const std::string& name_or_id) const;
+  uint64_t calls(Operation operation) const { return calls_[static_cast<size_t>(operation)]; }
+  const std::string& pod_cidr() const { return pod_cidr_; }
+
+  Subscription Watch(int pid, std::string_view id, std::function<void()> on_exit) override;
+
+  Task<Result<cri::Version>> Version() override;
+  Task<Result<cri::RuntimeStatus>> RuntimeStatus(bool verbose) override;
+  Task<Result<CgroupDriver>> RuntimeConfig() override;
+  Task<Status> UpdatePodCidr(std::string cidr) override;
+  Task<Status> WatchEvents(std::function<void(PodUid, ContainerId)> on_event) override;
+  Task<Result<SandboxId>> RunSandbox(cri::SandboxConfig config) override;
+  Task<Status> StopSandbox(SandboxId id) override;
+  Task<Status> RemoveSandbox(SandboxId id) override;
+  Task<Result<cri::SandboxStatus>> SandboxStatus(SandboxId id, bool verbose) override;
+  Task<Result<std::vector<cri::SandboxEntry>>> ListSandboxes(PodUid pod) override;
+  Task<Result<ContainerId>> CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
+                                            cri::SandboxConfig sandbox_config) override;
+  Task<Status> StartContainer(ContainerId id) override;
+  Task<Status> StopContainer(ContainerId id, Seconds grace) override;
+  Task<Status> RemoveContainer(ContainerId id) override;
+  Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;
+  Task<Result<std::vector<cri::ContainerEntry>>> ListContainers(PodUid pod) override;
+  Task<Status> ReopenLog(ContainerId id) override;
+  Task<Result<cri::ExecOutput>> ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) override;
+  Task<Result<std::string>> OpenStream(cri::StreamRequest request) override;
+  Task<Result<cri::ContainerStats>> Stats(ContainerId id) override;
+  Task<Result<std::vector<cri::ContainerStats>>> ListStats(PodUid pod) override;
+  Task<Result<cri::Image>> ImageStatus(std::string image) override;
+  Task<Result<std::vector<cri::Image>>> ListImages() override;
+  Task<Result<std::string>> PullImage(std::string image, std::optional<cri::Credentials> credentials,
+                                      std::optional<cri::SandboxConfig> sandbox_config) override;
+  Task<Status> RemoveImage(std::string image) override;
+  Task<Result<cri::ImageFilesystem>> ImageFilesystem() override;
+
+ private:
+  class Reservation;
+  struct Holdings {
+    std::vector<SandboxId> sandboxes;
+    std::vector<ContainerId> containers;
+  };
+
+  // Each call goes through one of these. Serve hands `work` the time it is to take; Answer waits, then calls it.
+  template <class T, class Work>
+  Task<T> Serve(FakeCall call, Work work);
+  template <class T, class Work>
+  Task<T> Answer(FakeCall call, Work work);
+  FakeCall About(Operation operation, const SandboxId& id) const;
+  FakeCall About(Operation operation, const ContainerId& id) const;
+
+  Task<Result<SandboxId>> MakeSandbox(cri::SandboxConfig config, Duration takes);
+  Task<Status> EndSandbox(SandboxId id, Operation by, Duration takes);
+  Task<Result<ContainerId>> MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes);
+  Task<Status> Launch(ContainerId id, Duration takes);
+  Task<Status> Terminate(ContainerId id, Seconds grace, Duration takes);
+  Task<Status> Discard(ContainerId id, Duration takes);
+  Task<Result<cri::ExecOutput>> Execute(ContainerId id, std::vector<std::string> command, Seconds timeout,
+                                        Duration takes);
+  Task<Status> StreamEvents(std::weak_ptr<std::function<void(PodUid, ContainerId)>> listener);
+  Task<> Deliver(PodUid pod, ContainerId id, Duration delay);
+
+  FakeContainer* Find(const ContainerId& id);
+  FakeSandbox* Find(const SandboxId& id);
+  Result<const FakeContainer*> FindRunning(const ContainerId& id);
+  Status FailStart(FakeContainer& container, const std::string& message);
+  void ExitAfter(FakeContainer& container, Duration delay, int code, std::string reason);
+  void Kill(FakeContainer& container, Operation by);
+  void ReportExit(FakeContainer& container);
+  void ReportExit(FakeSandbox& sandbox);
+  Status Erase(const ContainerId& id);
+  void Tell(FakeChange::Kind kind, const FakeContainer& container, std::optional<Operation> by = {},
+            Seconds grace = {});
+  void Emit(const PodUid& pod, const std::string& id);
+  std::string NewId();
+
+  Loop& loop_;
+  bool up_ = true;
+  uint64_t serial_ = 0;
+  std::map<SandboxId, FakeSandbox> sandboxes_;
+  std::map<ContainerId, FakeContainer> containers_;
+  std::map<PodUid, Holdings> pods_;
+  std::map<std::string, std::string> names_;  // Who holds each reserved name.
+  std::map<std::string, cri::Image> images_;
+  std::map<std::string, std::string> image_ids_;  // By canonical name.
+  std::string pod_cidr_;
+  std::array<uint64_t, kOperations.size()> calls_{};
+  std::vector<std::weak_ptr<std::function<void(PodUid, ContainerId)>>> listeners_;
+  std::map<ContainerId, Condition> exits_;  // For the stops that wait.
+  Condition went_down_;
+  TaskGroup work_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,95 @@
+#pragma once
+
+// What a test tells the fake runtime, and what it can read from it.
+
+#include <memory>
+
+#include "base/loop.h"
+#include "base/result.h"
+#include "runtime/cri_types.h"
+#include "runtime/operation.h"
+
+namespace podloop {
+
+// How a container's process acts.
+struct FakeBehaviour {
+  std::string start_error;  // If set, StartContainer fails with it and the container is EXITED with 128.
+  std::optional<Duration> exit_after;
+  int exit_code = 0;
+  std::string exit_reason;  // Empty: Completed or Error, by the code.
+  bool ignores_sigterm = false;
+  Duration stop_delay{};  // From SIGTERM to the exit.
+  int stop_exit_code = 0;
+};
+
+struct FakeExec {
+  cri::ExecOutput output;
+  Duration takes{};
+};
+
+struct FakeCall {
+  Operation operation;
+  PodUid pod;          // Empty if the call is about no one pod.
+  std::string target;  // The id, the image, or the name of what is being created.
+};
+
+// What becomes of one call.
+struct FakeFault {
+  Duration delay{};            // The work takes this much longer. Names are held and a start is "starting" meanwhile.
+  Duration reply_delay{};      // The answer is this old when it arrives.
+  std::optional<Error> error;  // Nothing is done, and the caller gets this after the delay.
+  bool hang = false;           // The caller hears nothing until the runtime goes down. Nothing is done, unless:
+  bool lose_reply = false;     // The work is done, and the caller gets `error`, kUnavailable or the hang.
+};
+
+struct FakeProcess {
+  int pid = 0;
+  bool alive = false;  // The truth. What the runtime reports follows after FakeRuntime::exit_lag.
+  std::vector<std::weak_ptr<Timer>> watchers;
+};
+
+struct FakeSandbox {
+  SandboxId id;
+  cri::SandboxConfig config;
+  FakeProcess process;
+  bool ready = true;
+  std::string ip;  // Empty on the host's network, and once stopped.
+  std::unique_ptr<Timer> next_step;
+};
+
+struct FakeContainer {
+  ContainerId id;
+  SandboxId sandbox;
+  PodUid pod;
+  cri::ContainerConfig config;
+  std::string image;  // The first tag of the image.
+  std::string image_id;
+  FakeBehaviour behaviour;
+  FakeProcess process;
+  InstanceState state = InstanceState::kCreated;
+  bool starting = false;
+  bool terminating = false;  // It has been sent SIGTERM.
+  TimePoint started;
+  WallTime started_at;
+  WallTime finished_at;
+  int exit_code = 0;
+  std::string reason;
+  std::string message;
+  std::unique_ptr<Timer> next_step;
+};
+
+// Something that has just happened to a process. The references last for the callback only.
+struct FakeChange {
+  enum class Kind {
+    kStarted,
+    kStopAsked,  // A call is about to signal a live process.
+    kExited,
+  };
+  Kind kind;
+  const FakeSandbox& sandbox;
+  const FakeContainer* container;  // Null if it is about the sandbox itself.
+  std::optional<Operation> by{};   // For kStopAsked.
+  Seconds grace{};                 // For kStopAsked.
+};
+
+}  // namespace podloop
