@@ -114,6 +114,8 @@ struct Pod {
   std::vector<std::string> unsupported;
   // The whole defaulted spec, with the fields that are only carried along.
   std::string spec_json;
+  // Metadata that is only carried along, such as ownerReferences, as JSON members without braces.
+  std::string metadata_json;
   // Of the status at the API server: what seeds ours, and the conditions that others own.
   std::shared_ptr<const PodStatus> api_status;
 
