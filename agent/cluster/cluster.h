@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/core/pod_directory.h"
+#include "agent/core/pod_sink.h"
+#include "api/event.h"
+#include "api/references.h"
+#include "api/settings.h"
+#include "base/checkpoints.h"
+#include "base/metrics.h"
+#include "base/uv_loop.h"
+#include "runtime/runtime.h"
+#include "runtime/runtime_health.h"
+#include "status/status_manager.h"
+
+namespace podloop {
+
+class Reviewer;
+
+struct ClusterState {
+  std::string server;
+  bool connected = false;  // The last request was answered.
+  bool registered = false;
+  bool pods_listed = false;
+  bool running_offline_copy = false;
+  std::string last_error;  // Empty once the request that failed has succeeded.
+};
+
+// Makes this machine a node of the cluster that the kubeconfig names. Nothing in it waits for the API server.
+class Cluster {
+ public:
+  struct Parts {
+    UvLoop& loop;
+    const Settings& settings;
+    NodeFacts& node;  // Gains the Node's labels, taints and extended resources.
+    const RuntimeHealth& runtime_health;
+    Runtime& runtime;
+    StatusManager& statuses;
+    Recorder& recorder;
+    Checkpoints& checkpoints;
+  };
+
+  // Fails if there is neither a usable kubeconfig nor a usable bootstrap kubeconfig.
+  static Result<std::unique_ptr<Cluster>> Open(Parts parts);
+  virtual ~Cluster() = default;
+
+  // A second step, because the sync loop needs references() before it can be the sink.
+  virtual void Start(PodSink& sink, const PodDirectory& directory) = 0;
+  // Ends what Start() began. Call it before the sink is destroyed.
+  virtual void Stop() = 0;
+
+  virtual References& references() = 0;
+  virtual Reviewer& reviewer() = 0;
+  // Under serverTLSBootstrap: is called with the PEM chain and key, at once if there is one and after each renewal.
+  virtual void OnServingCertificate(std::function<void(const std::string& pem)> use) = 0;
+  virtual ClusterState State() const = 0;
+  virtual void WriteMetrics(MetricsWriter& out) const = 0;
+};
+
+}  // namespace podloop
