@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/event.h"
+#include "base/loop.h"
+
+namespace podloop::debug {
+
+struct TimelineEntry {
+  WallTime at;  // Of the last repeat.
+  WallTime first_at;
+  uint32_t count = 1;
+  Event event;
+};
+
+// What has lately happened to each pod, by namespace/name, so that it spans edits and outlives a removal.
+class Timeline {
+ public:
+  static constexpr size_t kPodBytes = 4 << 10;
+  static constexpr size_t kNodeBytes = 16 << 10;
+  static constexpr size_t kMessageBytes = 400;
+  static constexpr size_t kDepartedPods = 32;
+  static constexpr Duration kDepartedTime = 15min;
+
+  // `present` names the pods that are on the node.
+  Timeline(Loop& loop, std::function<std::set<std::string>()> present);
+
+  // The node's own events have an empty `pod`.
+  void Add(const std::string& pod, const Event& event);
+  void NoteDeparture();
+
+  // Oldest first.
+  std::vector<TimelineEntry> Of(const std::string& pod) const;
+  std::vector<std::string> Pods() const;
+
+ private:
+  struct Packed {
+    WallTime at;
+    WallTime first_at;
+    Duration took;
+    uint32_t count;
+    Event::Kind kind;
+    std::string text;  // Reason, container and message, a line each.
+  };
+  void ForgetDeparted();
+
+  Loop& loop_;
+  std::function<std::set<std::string>()> present_;
+  std::map<std::string, std::vector<Packed>> pods_;
+  size_t sweep_at_size_ = kDepartedPods;
+  Timer sweep_;
+};
+
+std::string_view Name(Event::Kind kind);
+
+}  // namespace podloop::debug
