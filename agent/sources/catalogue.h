@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "agent/sources/contents.h"
+#include "agent/sources/report.h"
+
+namespace podloop {
+
+// How long a file or an object may be away before it counts as removed. It covers an editor's save and a move.
+inline constexpr Duration kSettleTime = 1s;
+
+// Decides which objects are in use, given what each file holds. No I/O and no clock.
+class Catalogue {
+ public:
+  struct Change {
+    ObjectKey key;
+    Object before;  // Empty if it is new,
+    Object after;   // or gone.
+  };
+  struct Changes {
+    std::vector<Change> objects;
+    std::vector<std::string> good_versions;  // The files whose good version is new or gone.
+    std::vector<Problem> problems;           // Those that were not there before.
+    std::vector<std::string> mended;
+  };
+
+  void Restore(const std::string& path, Contents good);
+  // False if the file was refused because of another one, so that it is worth offering again unchanged.
+  bool Offer(const std::string& path, Reading reading);
+  void Skip(const std::string& path, std::string reason);
+  // For kWriting and kRemoved, which change nothing that is in use; nothing for a file that is there and closed.
+  void Mark(const std::string& path, std::optional<FileState> state);
+  void Forget(const std::string& path);
+  // What has changed since the last call. Call it again at NextExpiry().
+  Changes TakeChanges(TimePoint now);
+  std::optional<TimePoint> NextExpiry() const;
+
+  // Every file has a good version, so no pod is wanted that cannot be named.
+  bool complete() const { return unknown_.empty(); }
+  std::vector<std::string> Paths() const;
+  const Contents* GoodVersion(const std::string& path) const;
+  Object Find(const ObjectKey& key) const;
+  std::vector<PodPtr> Pods() const;
+  std::vector<FileReport> Report() const;
+
+ private:
+  struct File {
+    std::optional<Contents> good;
+    Findings findings;
+    std::string skip_reason;
+    std::optional<FileState> mark;
+  };
+  struct Slot {
+    Object used;
+    std::map<std::string, Object> offers;  // By file. The first one wins.
+  };
+
+  void InheritIfRenamed(const std::string& path, File& file, uint64_t fingerprint);
+  bool RefuseTakenUids(const std::string& path, Reading& reading) const;
+  void SetGood(const std::string& path, File& file, std::optional<Contents> good);
+  void SetFindings(const std::string& path, File& file, Findings findings);
+  void Classify(const std::string& path);
+  void Resolve(const ObjectKey& key, TimePoint now);
+  std::vector<Problem> Clashes(const ObjectKey& key) const;
+  FileReport ReportOf(const std::string& path, const File& file) const;
+
+  std::map<std::string, File> files_;
+  std::map<ObjectKey, Slot> slots_;
+  std::map<PodUid, ObjectKey> uids_;
+  std::set<std::string> unknown_;             // Files with no good version.
+  std::set<ObjectKey> touched_;               // Since the last TakeChanges.
+  std::map<ObjectKey, TimePoint> lingering_;  // In no file any more, but in use until then.
+  std::map<ObjectKey, std::vector<Problem>> clashes_;
+  Changes changes_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,66 @@
+#pragma once
+
+// What one manifest file holds.
+
+#include <optional>
+#include <set>
+
+#include "api/pod_codec.h"
+
+namespace podloop {
+
+struct ObjectKey {
+  enum class Kind { kConfigMap, kSecret, kPod };
+  Kind kind = Kind::kPod;
+  std::string ns;
+  std::string name;
+  auto operator<=>(const ObjectKey&) const = default;
+};
+ObjectKey DataKey(DataKind kind, std::string ns, std::string name);
+std::string_view Name(ObjectKey::Kind kind);
+// "Pod default/web"
+std::string Describe(const ObjectKey& key);
+
+// A pod, a data object or nothing.
+struct Object {
+  PodPtr pod;
+  DataPtr data;
+  int line = 0;
+
+  explicit operator bool() const { return pod || data; }
+  ObjectKey Key() const;
+  // Equal but for the line and the time it was seen.
+  bool SameAs(const Object& other) const;
+};
+
+// A version of a file that can be used.
+struct Contents {
+  std::vector<Object> objects;
+  std::set<std::string> oddities;  // Its unknown fields and kinds. An edit may keep these, but not add to them.
+
+  bool SameAs(const Contents& other) const;
+};
+
+// What there is to say about a file as it is now.
+struct Findings {
+  uint64_t fingerprint = 0;  // Of its bytes; 0 if they could not be read.
+  std::vector<Problem> problems;
+  std::vector<SkippedObject> skipped;
+  std::vector<std::string> unused_pods;
+};
+
+struct Reading {
+  Contents contents;
+  Findings findings;
+};
+
+// Takes long for a large file, so call it off the loop.
+Reading ReadContents(std::string_view bytes, const StaticOrigin& from);
+Reading Unreadable(std::string path, std::string why);
+// Turns into errors the warnings that suggest that this edit of `good` is a mistake.
+void RefuseSuspectEdit(const Contents& good, Reading& edit);
+
+json::value StoreContents(const Contents& contents);
+Result<Contents> LoadContents(JsonView stored);
+
+}  // namespace podloop

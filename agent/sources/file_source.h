@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/sources/manifest_store.h"
+#include "api/settings.h"
+#include "base/uv_loop.h"
+
+namespace podloop {
+
+// Feeds `store` with the files at staticPodPath, as they change.
+class FileSource {
+ public:
+  FileSource(UvLoop& loop, const SourceSettings& settings, ManifestStore& store);
+  ~FileSource();
+
+  // Returns once the sink has been given what the files hold now, or after five seconds.
+  Task<> Rescan();
+
+ private:
+  class Watcher;
+  std::unique_ptr<Watcher> watcher_;
+};
+
+}  // namespace podloop
