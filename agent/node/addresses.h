@@ -8,6 +8,22 @@
 
 namespace podloop {
 
+struct NetworkView {
+  struct Address {
+    std::string interface;
+    std::string ip;
+  };
+  std::vector<Address> addresses;  // Of the interfaces that are up, without loopback and link-local ones.
+  std::string hosts;               // /etc/hosts
+  std::string routes;              // /proc/net/route
+  std::string ipv6_routes;         // /proc/net/ipv6_route
+};
+
+// The kubelet's choice, with /etc/hosts in the place of DNS, which can take long and is often wrong at boot.
+// `wanted` is --node-ip, where 0.0.0.0 or :: only names the family to prefer.
+std::vector<std::string> ChooseNodeIps(const std::vector<std::string>& wanted, const std::string& node_name,
+                                       const NetworkView& network);
+
 // Sets NodeFacts::ips at once, and looks again from time to time for as long as the machine has no address.
 class NodeAddresses {
  public:

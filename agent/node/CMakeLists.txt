@@ -1,0 +1,1 @@
+podloop_library(agent_node api base_systemd runtime_host runtime_logs)

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "agent/core/pod_directory.h"
+#include "agent/node/eviction_rules.h"
+#include "api/event.h"
+#include "base/metrics.h"
+
+namespace podloop {
+
+// Watches memory, disk and process ids, keeps NodeFacts::pressure current, and evicts one pod at a time while a
+// threshold is met. It also evicts pods that outgrow their storage limits. Critical pods are only reported.
+class Eviction {
+ public:
+  struct Hooks {
+    // Removes unused images until that many bytes are free, or none is left.
+    std::function<Task<>(int64_t bytes)> reclaim_disk;
+    std::function<void()> on_pressure_change;
+  };
+
+  Eviction(Loop& loop, EvictionSettings settings, NodeFacts& node, Meter& meter, PodDirectory& pods, Recorder& recorder,
+           Hooks hooks);
+  void WriteMetrics(MetricsWriter& metrics) const;
+
+ private:
+  Task<> WatchPressure();
+  Task<bool> RelievePressure();
+  Task<std::vector<Breach>> Observe();
+  Task<std::vector<Consumer>> MeasureConsumers(Scarce scarce);
+  Task<> WatchLimits();
+  Task<> EnforceLimits(PodPtr pod, std::set<PodUid>& overrunning);
+  Task<> Evict(PodPtr pod, std::string signal, std::string message, Seconds grace);
+  std::vector<PodPtr> ActivePods() const;
+
+  Loop& loop_;
+  EvictionSettings settings_;
+  NodeFacts& node_;
+  Meter& meter_;
+  PodDirectory& pods_;
+  Recorder& recorder_;
+  Hooks hooks_;
+  PressureTracker tracker_{settings_};
+  std::set<std::string_view> announced_;  // Signals whose present breach has been reported.
+  std::set<PodUid> overrunning_;          // Critical pods whose present overrun has been reported.
+  std::map<std::string, uint64_t> evictions_;
+  TaskGroup evicting_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,73 @@
+#pragma once
+
+// Readings of the node and its pods, for eviction and statistics.
+
+#include <map>
+#include <optional>
+
+#include "api/node.h"
+#include "base/loop.h"
+#include "runtime/host/cgroups.h"
+#include "runtime/host/tree.h"
+#include "runtime/runtime.h"
+
+namespace podloop {
+
+struct Level {
+  int64_t available = 0;
+  int64_t capacity = 0;
+};
+struct FilesystemLevel {
+  Level bytes;
+  Level inodes;
+  int64_t used_bytes = 0;  // Blocks kept for root are neither used nor available.
+};
+// What could not be read is absent.
+struct NodeLevels {
+  std::optional<Level> memory;
+  std::optional<Level> pods_memory;  // Within the limit that all pods share.
+  std::optional<Level> pids;
+  std::optional<FilesystemLevel> nodefs;
+  std::optional<FilesystemLevel> imagefs;
+};
+
+struct PodDisk {
+  // By name.
+  std::map<std::string, TreeUsage> volumes;  // emptyDirs only.
+  std::map<std::string, TreeUsage> layers;
+  std::map<std::string, TreeUsage> logs;
+  TreeUsage total;  // Without the volumes that are in memory.
+};
+
+class Meter {
+ public:
+  virtual ~Meter() = default;
+  virtual Task<NodeLevels> Levels() = 0;
+  virtual Result<CgroupUsage> NodeUsage() = 0;
+  virtual Task<Result<CgroupUsage>> PodUsage(PodPtr pod) = 0;
+  // Walks the pod's volumes, which is slow. What cannot be measured counts as nothing.
+  virtual Task<PodDisk> Disk(PodPtr pod) = 0;
+};
+
+class MachineMeter final : public Meter {
+ public:
+  MachineMeter(Loop& loop, Runtime& runtime, const CgroupTree& cgroups, const NodeFacts& node, const Settings& settings)
+      : loop_(loop), runtime_(runtime), cgroups_(cgroups), node_(node), settings_(settings) {}
+
+  Task<NodeLevels> Levels() override;
+  Result<CgroupUsage> NodeUsage() override { return cgroups_.Usage("/"); }
+  Task<Result<CgroupUsage>> PodUsage(PodPtr pod) override;
+  Task<PodDisk> Disk(PodPtr pod) override;
+
+ private:
+  std::optional<Level> MemoryLevel(std::string_view cgroup, int64_t capacity) const;
+
+  Loop& loop_;
+  Runtime& runtime_;
+  const CgroupTree& cgroups_;
+  const NodeFacts& node_;
+  const Settings& settings_;
+  std::string image_folder_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "agent/core/pod_directory.h"
+#include "agent/node/meter.h"
+#include "agent/node/stats.h"
+
+namespace podloop {
+
+class NodeStats final : public Stats {
+ public:
+  NodeStats(Loop& loop, Runtime& runtime, Meter& meter, const PodDirectory& pods, const NodeFacts& node)
+      : loop_(loop), runtime_(runtime), meter_(meter), pods_(pods), node_(node) {}
+
+  Task<Result<NodeUsage>> Gather(bool with_rates) override;
+  Task<Result<std::string>> Summary(bool only_cpu_and_memory) override;
+  Task<std::string> ResourceMetrics() override;
+
+ private:
+  // CPU nanoseconds and when they were read, by container id; the node's are under "".
+  struct Reading {
+    TimePoint at;
+    std::map<std::string, std::pair<WallTime, uint64_t>> cpu;
+  };
+
+  Task<Result<NodeUsage>> Read();
+
+  Loop& loop_;
+  Runtime& runtime_;
+  Meter& meter_;
+  const PodDirectory& pods_;
+  const NodeFacts& node_;
+  std::optional<Reading> earlier_;
+};
+
+}  // namespace podloop
