@@ -3,6 +3,8 @@
 #include <array>
 #include <string_view>
 
+#include "runtime/cri_types.h"
+
 namespace podloop {
 
 // The calls of Runtime. Those that only read come first.
@@ -77,5 +79,11 @@ static_assert(kOperations.size() == static_cast<size_t>(Operation::kRemoveImage)
 
 inline std::string_view Name(Operation operation) { return kOperations[static_cast<size_t>(operation)].method; }
 inline bool OnlyReads(Operation operation) { return operation <= Operation::kImageFilesystem; }
+
+inline Operation OperationOf(const cri::StreamRequest& request) {
+  using enum cri::StreamRequest::Kind;
+  if (request.kind == kPortForward) return Operation::kPortForward;
+  return request.kind == kExec ? Operation::kExec : Operation::kAttach;
+}
 
 }  // namespace podloop

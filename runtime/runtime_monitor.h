@@ -8,7 +8,6 @@
 namespace podloop {
 
 // Asks the runtime how it is: at once, then seldom while all is well and often while it or its network is not ready.
-// Give it a TrackedRuntime, whose deadline turns a hang into a problem.
 class RuntimeMonitor {
  public:
   RuntimeMonitor(Loop& loop, Runtime& runtime);
@@ -24,6 +23,7 @@ class RuntimeMonitor {
  private:
   Task<> Run();
   Task<RuntimeHealth> Ask();
+  RuntimeHealth Unusable(const std::string& cause) const;
   void Publish(RuntimeHealth health);
 
   Loop& loop_;

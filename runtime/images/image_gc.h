@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "api/event.h"
 #include "base/async.h"
 #include "base/metrics.h"
@@ -32,14 +34,16 @@ class ImageGc {
  private:
   struct Usage {
     TimePoint first_seen;
-    std::optional<TimePoint> last_used;
+    TimePoint last_used;  // Or first seen.
   };
 
   Task<> Run();
+  Task<Status> CheckOnce();
   Task<Result<uint64_t>> BytesOverLimit();
-  Task<Status> Collect(uint64_t wanted_bytes);
+  Task<Result<uint64_t>> Collect(uint64_t wanted_bytes);
   Task<Result<std::vector<cri::Image>>> FindUnused();
-  Task<Result<std::vector<std::string>>> NamesInUse();
+  Task<Result<std::set<std::string>>> NamesInUse();
+  bool IsSpared(const cri::Image& image) const;
   void Report(const Status& status);
 
   Loop& loop_;
@@ -50,6 +54,7 @@ class ImageGc {
   Measure measure_;
   std::map<std::string, Usage> usage_;  // By image id.
   Semaphore turn_;
+  bool looked_before_ = false;
   std::string last_problem_;
   uint64_t removed_for_space_ = 0;
   uint64_t removed_for_age_ = 0;

@@ -34,10 +34,12 @@ class ImagePuller {
   };
 
   Task<Result<cri::Image>> Pull(const Request& request, const ImageName& name);
-  Task<Result<std::string>> PullWithCredentials(const Request& request, const ImageName& name);
+  Task<Result<std::string>> PullWith(const Request& request, const ImageName& name,
+                                     const std::vector<cri::Credentials>& keyring);
   Task<std::vector<cri::Credentials>> FindCredentials(const Request& request, const ImageName& name);
   bool TakeToken();
   Error BackOff(const Request& request, const Error& cause);
+  Error CannotInspect(const Request& request, const Error& cause);
   Error Refuse(const Request& request, std::string event_reason, Error error);
   void Record(const Request& request, Event::Kind kind, std::string reason, std::string message);
   void Clear(const Request& request);

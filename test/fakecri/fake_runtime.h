@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "base/async.h"
 #include "runtime/process_watcher.h"
 #include "runtime/runtime.h"
@@ -113,10 +111,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Task<Result<ContainerId>> MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes);
   Task<Status> Launch(ContainerId id, Duration takes);
   Task<Status> Terminate(ContainerId id, Seconds grace, Duration takes);
-  Task<Status> Discard(ContainerId id, Duration takes);
   Task<Result<cri::ExecOutput>> Execute(ContainerId id, std::vector<std::string> command, Seconds timeout,
                                         Duration takes);
-  Task<Status> StreamEvents(std::weak_ptr<std::function<void(PodUid, ContainerId)>> listener);
   Task<> Deliver(PodUid pod, ContainerId id, Duration delay);
 
   FakeContainer* Find(const ContainerId& id);
@@ -131,6 +127,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   void Tell(FakeChange::Kind kind, const FakeContainer& container, std::optional<Operation> by = {},
             Seconds grace = {});
   void Emit(const PodUid& pod, const std::string& id);
+  void EndProcess(FakeProcess& process);
+  FakeProcess NewProcess();
   std::string NewId();
 
   Loop& loop_;
@@ -144,7 +142,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   std::map<std::string, std::string> image_ids_;  // By canonical name.
   std::string pod_cidr_;
   std::array<uint64_t, kOperations.size()> calls_{};
-  std::vector<std::weak_ptr<std::function<void(PodUid, ContainerId)>>> listeners_;
+  Broadcast<PodUid, ContainerId> events_;
   std::map<ContainerId, Condition> exits_;  // For the stops that wait.
   Condition went_down_;
   TaskGroup work_;

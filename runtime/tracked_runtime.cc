@@ -1,0 +1,234 @@
+#include "runtime/tracked_runtime.h"
+
+#include <fmt/core.h>
+
+#include "base/async.h"
+
+namespace podloop {
+namespace {
+
+// The kubelet's: from 5 ms, each 2.5 times the last.
+constexpr auto kOperationBounds = [] {
+  std::array<double, 14> bounds{0.005};
+  for (size_t i = 1; i < bounds.size(); ++i) bounds[i] = bounds[i - 1] * 2.5;
+  return bounds;
+}();
+
+// For what the kubelet lets run for ever. Long enough for a large image on a slow link.
+constexpr Duration kUntimedLimit = 6h;
+// Keeps a grace period or timeout of centuries from overflowing the clock.
+constexpr Seconds kLongestWait = 24h * 365;
+
+constexpr size_t kFullIdLength = 64;
+constexpr size_t kShortIdLength = 13;
+
+}  // namespace
+
+void CallTracker::WriteMetrics(MetricsWriter& writer) const {
+  const auto label = [](Operation operation) { return kOperations[static_cast<size_t>(operation)].label; };
+  writer.Counter("kubelet_runtime_operations_total", "Runtime calls that have ended, by operation.");
+  for (const auto& [operation, tally] : by_operation_) {
+    writer.Add(tally.durations.count(), {{"operation_type", label(operation)}});
+  }
+  writer.Counter("kubelet_runtime_operations_errors_total", "Runtime calls that have failed, by operation.");
+  for (const auto& [operation, tally] : by_operation_) writer.Add(tally.errors, {{"operation_type", label(operation)}});
+  writer.Histograms("kubelet_runtime_operations_duration_seconds", "Time that runtime calls took, by operation.");
+  for (const auto& [operation, tally] : by_operation_) {
+    writer.Add(tally.durations, {{"operation_type", label(operation)}});
+  }
+  writer.Histograms("kubelet_run_podsandbox_duration_seconds", "Time that starting a sandbox took, by handler.");
+  for (const auto& [handler, tally] : sandboxes_by_handler_)
+    writer.Add(tally.durations, {{"runtime_handler", handler}});
+  writer.Counter("kubelet_run_podsandbox_errors_total", "Sandboxes that failed to start, by handler.");
+  for (const auto& [handler, tally] : sandboxes_by_handler_) writer.Add(tally.errors, {{"runtime_handler", handler}});
+}
+
+struct TrackedRuntime::Terms {
+  Operation operation;
+  std::string target{};
+  Duration extra_time{};  // On top of the request timeout.
+  bool quiet = false;
+  std::string handler{};
+};
+
+// Lists a call for as long as it lives.
+class CallTracker::Flight {
+ public:
+  Flight(CallTracker& tracker, CallInFlight call)
+      : tracker_(tracker), call_(tracker.in_flight_.insert(tracker.in_flight_.end(), std::move(call))) {}
+  Flight(const Flight&) = delete;
+  Flight& operator=(const Flight&) = delete;
+  ~Flight() { tracker_.in_flight_.erase(call_); }
+
+  void Land(const Error* error, bool quiet, const std::string& handler) {
+    const Operation operation = call_->operation;
+    // An absent image is an answer.
+    if (error != nullptr && operation == Operation::kImageStatus && error->code == Code::kNotFound) error = nullptr;
+    const Duration took = tracker_.loop_.Now() - call_->since;
+    const auto count = [&](Tally& tally) {
+      tally.durations.Observe(took);
+      if (error != nullptr) ++tally.errors;
+    };
+    auto tally = tracker_.by_operation_.find(operation);
+    if (tally == tracker_.by_operation_.end()) {
+      tally = tracker_.by_operation_.emplace(operation, Tally{Histogram(kOperationBounds)}).first;
+    }
+    count(tally->second);
+    if (operation == Operation::kRunSandbox) count(tracker_.sandboxes_by_handler_[handler]);
+    if (call_->pod && !quiet && (error != nullptr || !OnlyReads(operation))) Record(error, took);
+  }
+
+ private:
+  void Record(const Error* error, Duration took) {
+    std::string message = call_->target;
+    if (message.size() == kFullIdLength && message.find_first_not_of("0123456789abcdef") == std::string::npos) {
+      message.resize(kShortIdLength);
+    }
+    if (error != nullptr) message += (message.empty() ? "failed: " : " failed: ") + error->message;
+    tracker_.recorder_.Send(call_->pod.get(), {.kind = Event::Kind::kCall,
+                                               .reason = std::string(Name(call_->operation)),
+                                               .message = std::move(message),
+                                               .took = took});
+  }
+
+  CallTracker& tracker_;
+  std::list<CallInFlight>::iterator call_;
+};
+
+template <class T>
+Task<T> TrackedRuntime::Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<T> call) {
+  CallTracker::Flight flight(tracker, {terms.operation, std::move(pod), std::move(terms.target), tracker.loop_.Now()});
+  const Duration limit = tracker.request_timeout_ + terms.extra_time;
+  std::optional<T> reply = co_await WithTimeout(tracker.loop_, limit, std::move(call));
+  if (!reply) {
+    reply.emplace(
+        Error{fmt::format("the runtime did not answer {} within {}", Name(terms.operation), FormatDuration(limit)),
+              Code::kTimeout});
+  }
+  flight.Land(*reply ? nullptr : &reply->error(), terms.quiet, terms.handler);
+  co_return std::move(*reply);
+}
+
+template <class T>
+Task<T> TrackedRuntime::Track(Terms terms, Task<T> call) {
+  return Fly(tracker_, pod_, std::move(terms), std::move(call));
+}
+
+Task<Result<cri::Version>> TrackedRuntime::Version() { return Track({Operation::kVersion}, inner_.Version()); }
+
+Task<Result<cri::RuntimeStatus>> TrackedRuntime::RuntimeStatus(bool verbose) {
+  return Track({Operation::kRuntimeStatus}, inner_.RuntimeStatus(verbose));
+}
+
+Task<Result<CgroupDriver>> TrackedRuntime::RuntimeConfig() {
+  return Track({Operation::kRuntimeConfig}, inner_.RuntimeConfig());
+}
+
+Task<Status> TrackedRuntime::UpdatePodCidr(std::string cidr) {
+  return Track({Operation::kUpdatePodCidr, cidr}, inner_.UpdatePodCidr(cidr));
+}
+
+Task<Status> TrackedRuntime::WatchEvents(std::function<void(PodUid, ContainerId)> on_event) {
+  return inner_.WatchEvents(std::move(on_event));
+}
+
+Task<Result<SandboxId>> TrackedRuntime::RunSandbox(cri::SandboxConfig config) {
+  Terms terms{.operation = Operation::kRunSandbox,
+              .target = config.metadata.name,
+              .extra_time = tracker_.request_timeout_,
+              .handler = config.runtime_handler};
+  return Track(std::move(terms), inner_.RunSandbox(std::move(config)));
+}
+
+Task<Status> TrackedRuntime::StopSandbox(SandboxId id) {
+  return Track({Operation::kStopSandbox, id.value}, inner_.StopSandbox(id));
+}
+
+Task<Status> TrackedRuntime::RemoveSandbox(SandboxId id) {
+  return Track({Operation::kRemoveSandbox, id.value}, inner_.RemoveSandbox(id));
+}
+
+Task<Result<cri::SandboxStatus>> TrackedRuntime::SandboxStatus(SandboxId id, bool verbose) {
+  return Track({Operation::kSandboxStatus, id.value}, inner_.SandboxStatus(id, verbose));
+}
+
+Task<Result<std::vector<cri::SandboxEntry>>> TrackedRuntime::ListSandboxes(PodUid pod) {
+  return Track({Operation::kListSandboxes}, inner_.ListSandboxes(std::move(pod)));
+}
+
+Task<Result<ContainerId>> TrackedRuntime::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
+                                                          cri::SandboxConfig sandbox_config) {
+  Terms terms{Operation::kCreateContainer, config.name};
+  return Track(std::move(terms),
+               inner_.CreateContainer(std::move(sandbox), std::move(config), std::move(sandbox_config)));
+}
+
+Task<Status> TrackedRuntime::StartContainer(ContainerId id) {
+  return Track({Operation::kStartContainer, id.value}, inner_.StartContainer(id));
+}
+
+Task<Status> TrackedRuntime::StopContainer(ContainerId id, Seconds grace) {
+  grace = std::min(grace, kLongestWait);
+  return Track({Operation::kStopContainer, id.value, grace}, inner_.StopContainer(id, grace));
+}
+
+Task<Status> TrackedRuntime::RemoveContainer(ContainerId id) {
+  return Track({Operation::kRemoveContainer, id.value}, inner_.RemoveContainer(id));
+}
+
+Task<Result<cri::ContainerStatus>> TrackedRuntime::ContainerStatus(ContainerId id, bool verbose) {
+  return Track({Operation::kContainerStatus, id.value}, inner_.ContainerStatus(id, verbose));
+}
+
+Task<Result<std::vector<cri::ContainerEntry>>> TrackedRuntime::ListContainers(PodUid pod) {
+  return Track({Operation::kListContainers}, inner_.ListContainers(std::move(pod)));
+}
+
+Task<Status> TrackedRuntime::ReopenLog(ContainerId id) {
+  return Track({Operation::kReopenLog, id.value}, inner_.ReopenLog(id));
+}
+
+Task<Result<cri::ExecOutput>> TrackedRuntime::ExecSync(ContainerId id, std::vector<std::string> command,
+                                                       Seconds timeout) {
+  timeout = std::min(timeout, kLongestWait);
+  const bool timed = timeout > 0s;
+  return Track({Operation::kExecSync, id.value, timed ? timeout : kUntimedLimit, /*quiet=*/timed},
+               inner_.ExecSync(id, std::move(command), timeout));
+}
+
+Task<Result<std::string>> TrackedRuntime::OpenStream(cri::StreamRequest request) {
+  Terms terms{OperationOf(request), request.container.empty() ? request.sandbox.value : request.container.value};
+  return Track(std::move(terms), inner_.OpenStream(std::move(request)));
+}
+
+Task<Result<cri::ContainerStats>> TrackedRuntime::Stats(ContainerId id) {
+  return Track({Operation::kStats, id.value}, inner_.Stats(id));
+}
+
+Task<Result<std::vector<cri::ContainerStats>>> TrackedRuntime::ListStats(PodUid pod) {
+  return Track({Operation::kListStats}, inner_.ListStats(std::move(pod)));
+}
+
+Task<Result<cri::Image>> TrackedRuntime::ImageStatus(std::string image) {
+  return Track({Operation::kImageStatus, image}, inner_.ImageStatus(image));
+}
+
+Task<Result<std::vector<cri::Image>>> TrackedRuntime::ListImages() {
+  return Track({Operation::kListImages}, inner_.ListImages());
+}
+
+Task<Result<std::string>> TrackedRuntime::PullImage(std::string image, std::optional<cri::Credentials> credentials,
+                                                    std::optional<cri::SandboxConfig> sandbox_config) {
+  return Track({Operation::kPullImage, image, kUntimedLimit},
+               inner_.PullImage(image, std::move(credentials), std::move(sandbox_config)));
+}
+
+Task<Status> TrackedRuntime::RemoveImage(std::string image) {
+  return Track({Operation::kRemoveImage, image}, inner_.RemoveImage(image));
+}
+
+Task<Result<cri::ImageFilesystem>> TrackedRuntime::ImageFilesystem() {
+  return Track({Operation::kImageFilesystem}, inner_.ImageFilesystem());
+}
+
+}  // namespace podloop

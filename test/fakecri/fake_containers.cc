@@ -1,0 +1,322 @@
+#include <fmt/core.h>
+
+#include "test/fakecri/serving.h"
+
+namespace podloop {
+namespace {
+
+Error NoSuchContainer(const ContainerId& id) {
+  return {fmt::format("an error occurred when try to find container \"{}\": not found", id.value), Code::kNotFound};
+}
+
+std::string_view StateName(InstanceState state) {
+  if (state == InstanceState::kCreated) return "CONTAINER_CREATED";
+  return state == InstanceState::kRunning ? "CONTAINER_RUNNING" : "CONTAINER_EXITED";
+}
+
+std::string ContainerName(const FakeSandbox& sandbox, const cri::ContainerConfig& config) {
+  return config.name + "_" + ReservedName(sandbox.config.metadata, config.attempt);
+}
+
+cri::ContainerEntry EntryOf(const FakeContainer& container) {
+  return {container.id,    container.sandbox, container.pod, container.config.name, container.config.attempt,
+          container.state, container.image_id};
+}
+
+cri::ContainerStatus StatusOf(const FakeContainer& container, bool verbose) {
+  cri::ContainerStatus status{.id = container.id,
+                              .name = container.config.name,
+                              .attempt = container.config.attempt,
+                              .state = container.state,
+                              .started_at = container.started_at,
+                              .image = container.image,
+                              .image_ref = container.image_id,
+                              .labels = container.config.labels,
+                              .annotations = container.config.annotations,
+                              .mounts = container.config.mounts};
+  if (container.state == InstanceState::kExited) {
+    status.finished_at = container.finished_at;
+    status.exit_code = container.exit_code;
+    status.reason = container.reason;
+    status.message = container.message;
+  }
+  if (verbose && container.state == InstanceState::kRunning) {
+    status.pid = container.process.pid;
+    status.info = PidInfo(container.process);
+  }
+  return status;
+}
+
+// A running container uses a hundredth of a core and 1 MiB.
+cri::ContainerStats StatsOf(const FakeContainer& container, const Loop& loop) {
+  cri::ContainerStats stats{container.id, container.pod, container.config.name, loop.WallNow()};
+  if (container.state == InstanceState::kRunning) {
+    stats.cpu_nanoseconds = Duration(loop.Now() - container.started).count() / 100;
+    stats.working_set_bytes = stats.usage_bytes = stats.rss_bytes = 1 << 20;
+  }
+  return stats;
+}
+
+}  // namespace
+
+void FakeRuntime::Tell(FakeChange::Kind kind, const FakeContainer& container, std::optional<Operation> by,
+                       Seconds grace) {
+  if (on_change) on_change({kind, *Find(container.sandbox), &container, by, grace});
+}
+
+Task<Result<ContainerId>> FakeRuntime::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
+                                                       cri::SandboxConfig sandbox_config) {
+  FakeCall call{Operation::kCreateContainer, sandbox_config.metadata.uid, config.name};
+  return Serve<Result<ContainerId>>(std::move(call),
+                                    [this, sandbox, config = std::move(config)](Duration takes) mutable {
+                                      return MakeContainer(sandbox, std::move(config), takes);
+                                    });
+}
+
+Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes) {
+  const Error gone{fmt::format("failed to find sandbox id \"{}\": not found", sandbox.value), Code::kNotFound};
+  const FakeSandbox* home = Find(sandbox);
+  if (home == nullptr) co_return gone;
+  if (!home->ready) co_return Error{"failed to get sandbox container task: no running task found", Code::kNotFound};
+  const ContainerId id(NewId());
+  Reservation name(*this, ContainerName(*home, config), id.value);
+  if (!name) co_return name.Conflict("container");
+  co_await Sleep(loop_, takes);
+
+  home = Find(sandbox);
+  if (home == nullptr) co_return gone;
+  const cri::Image* image = FindImage(config.image_ref);
+  if (image == nullptr) {
+    co_return Error{fmt::format("failed to resolve image \"{}\": not found", config.image_ref), Code::kNotFound};
+  }
+  name.Keep();
+  const PodUid& pod = home->config.metadata.uid;
+  containers_[id] = {.id = id,
+                     .sandbox = sandbox,
+                     .pod = pod,
+                     .config = std::move(config),
+                     .image = image->tags.empty() ? image->id : image->tags.front(),
+                     .image_id = image->id};
+  pods_[pod].containers.push_back(id);
+  Emit(pod, id.value);
+  co_return id;
+}
+
+Task<Status> FakeRuntime::StartContainer(ContainerId id) {
+  return Serve<Status>(About(Operation::kStartContainer, id), [this, id](Duration takes) { return Launch(id, takes); });
+}
+
+Task<Status> FakeRuntime::Launch(ContainerId id, Duration takes) {
+  FakeContainer* container = Find(id);
+  if (container == nullptr) co_return NoSuchContainer(id);
+  if (container->state != InstanceState::kCreated || container->starting) {
+    co_return Error{
+        fmt::format("failed to set starting state for container \"{}\": container is {} state", id.value,
+                    container->starting ? "already in starting" : fmt::format("in {}", StateName(container->state)))};
+  }
+  // Nothing can remove it meanwhile.
+  container->starting = true;
+  co_await Sleep(loop_, takes);
+  container->starting = false;
+
+  if (!Find(container->sandbox)->process.alive) {
+    co_return FailStart(*container, fmt::format("sandbox container \"{}\" is not running", container->sandbox.value));
+  }
+  if (behaviour) container->behaviour = behaviour(*container);
+  const FakeBehaviour& acts = container->behaviour;
+  if (!acts.start_error.empty()) co_return FailStart(*container, acts.start_error);
+  container->process = NewProcess();
+  container->state = InstanceState::kRunning;
+  container->started = loop_.Now();
+  container->started_at = loop_.WallNow();
+  if (acts.exit_after) ExitAfter(*container, *acts.exit_after, acts.exit_code, acts.exit_reason);
+  Tell(FakeChange::Kind::kStarted, *container);
+  Emit(container->pod, id.value);
+  co_return Status();
+}
+
+Status FakeRuntime::FailStart(FakeContainer& container, const std::string& message) {
+  container.finished_at = loop_.WallNow();
+  container.exit_code = 128;
+  container.reason = "StartError";
+  container.message = message;
+  ReportExit(container);
+  return Error{message};
+}
+
+void FakeRuntime::ExitAfter(FakeContainer& container, Duration delay, int code, std::string reason) {
+  if (container.next_step && container.next_step->due() <= loop_.Now() + delay) return;
+  container.next_step =
+      std::make_unique<Timer>(loop_, [this, &container, code, reason] { ExitContainer(container.id, code, reason); });
+  container.next_step->Start(delay);
+}
+
+void FakeRuntime::ExitContainer(const ContainerId& id, int code, std::string reason) {
+  FakeContainer* container = Find(id);
+  if (container == nullptr || !container->process.alive) return;
+  EndProcess(container->process);
+  container->finished_at = loop_.WallNow();
+  container->exit_code = code;
+  container->reason = !reason.empty() ? std::move(reason) : code == 0 ? "Completed" : "Error";
+  Tell(FakeChange::Kind::kExited, *container);
+  if (exit_lag == 0s) return ReportExit(*container);
+  container->next_step = std::make_unique<Timer>(loop_, [this, container] { ReportExit(*container); });
+  container->next_step->Start(exit_lag);
+}
+
+void FakeRuntime::ReportExit(FakeContainer& container) {
+  container.state = InstanceState::kExited;
+  container.next_step.reset();
+  if (auto waiting = exits_.extract(container.id)) waiting.mapped().Notify();
+  Emit(container.pod, container.id.value);
+}
+
+void FakeRuntime::Kill(FakeContainer& container, Operation by) {
+  if (container.process.alive) Tell(FakeChange::Kind::kStopAsked, container, by);
+  ExitContainer(container.id, 137);
+  if (container.state == InstanceState::kRunning) ReportExit(container);
+}
+
+Task<Status> FakeRuntime::StopContainer(ContainerId id, Seconds grace) {
+  return Serve<Status>(About(Operation::kStopContainer, id),
+                       [this, id, grace](Duration takes) { return Terminate(id, grace, takes); });
+}
+
+Task<Status> FakeRuntime::Terminate(ContainerId id, Seconds grace, Duration takes) {
+  co_await Sleep(loop_, takes);
+  FakeContainer* container = Find(id);
+  if (container == nullptr) co_return NoSuchContainer(id);
+  // So it does nothing to a container that is starting.
+  if (container->state != InstanceState::kRunning) co_return Status();
+  if (container->process.alive) {
+    Tell(FakeChange::Kind::kStopAsked, *container, Operation::kStopContainer, grace);
+    const FakeBehaviour& acts = container->behaviour;
+    if (grace > 0s && !std::exchange(container->terminating, true) && !acts.ignores_sigterm) {
+      ExitAfter(*container, acts.stop_delay, acts.stop_exit_code, "");
+    }
+  }
+  if (grace > 0s) co_await exits_.try_emplace(id, loop_).first->second.WaitFor(grace);
+  ExitContainer(id, 137);
+  container = Find(id);
+  if (container != nullptr && container->state == InstanceState::kRunning) {
+    co_await exits_.try_emplace(id, loop_).first->second.Wait();
+  }
+  co_return Status();
+}
+
+Task<Status> FakeRuntime::RemoveContainer(ContainerId id) {
+  return Answer<Status>(About(Operation::kRemoveContainer, id), [this, id] { return Erase(id); });
+}
+
+Status FakeRuntime::Erase(const ContainerId& id) {
+  FakeContainer* container = Find(id);
+  if (container == nullptr) return {};
+  if (container->starting) {
+    return Error{fmt::format(
+        "failed to set removing state for container \"{}\": container is in starting state, can't be removed",
+        id.value)};
+  }
+  Kill(*container, Operation::kRemoveContainer);
+  names_.erase(ContainerName(*Find(container->sandbox), container->config));
+  std::erase(pods_[container->pod].containers, id);
+  Emit(container->pod, id.value);
+  containers_.erase(id);
+  return {};
+}
+
+Task<Result<cri::ContainerStatus>> FakeRuntime::ContainerStatus(ContainerId id, bool verbose) {
+  using Reply = Result<cri::ContainerStatus>;
+  return Answer<Reply>(About(Operation::kContainerStatus, id), [this, id, verbose]() -> Reply {
+    const FakeContainer* container = Find(id);
+    if (container == nullptr) return NoSuchContainer(id);
+    cri::ContainerStatus status = StatusOf(*container, verbose);
+    const std::string& folder = Find(container->sandbox)->config.log_directory;
+    if (!folder.empty() && !container->config.log_path.empty()) {
+      status.log_path = folder + "/" + container->config.log_path;
+    }
+    return status;
+  });
+}
+
+Task<Result<std::vector<cri::ContainerEntry>>> FakeRuntime::ListContainers(PodUid pod) {
+  return Answer<Result<std::vector<cri::ContainerEntry>>>({Operation::kListContainers, pod}, [this, pod] {
+    std::vector<cri::ContainerEntry> list;
+    if (pod.empty()) {
+      for (const auto& [id, container] : containers_) list.push_back(EntryOf(container));
+    } else {
+      for (const FakeContainer* container : ContainersOf(pod)) list.push_back(EntryOf(*container));
+      std::ranges::sort(list, {}, &cri::ContainerEntry::id);
+    }
+    return list;
+  });
+}
+
+Result<const FakeContainer*> FakeRuntime::FindRunning(const ContainerId& id) {
+  const FakeContainer* container = Find(id);
+  if (container == nullptr) return NoSuchContainer(id);
+  if (container->state != InstanceState::kRunning) {
+    return Error{fmt::format("container is in {} state", StateName(container->state))};
+  }
+  return container;
+}
+
+Task<Status> FakeRuntime::ReopenLog(ContainerId id) {
+  return Answer<Status>(About(Operation::kReopenLog, id), [this, id] {
+    const auto running = FindRunning(id);
+    return running ? Status() : running.error();
+  });
+}
+
+Task<Result<cri::ExecOutput>> FakeRuntime::ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) {
+  return Serve<Result<cri::ExecOutput>>(About(Operation::kExecSync, id),
+                                        [this, id, command = std::move(command), timeout](Duration takes) mutable {
+                                          return Execute(id, std::move(command), timeout, takes);
+                                        });
+}
+
+Task<Result<cri::ExecOutput>> FakeRuntime::Execute(ContainerId id, std::vector<std::string> command, Seconds timeout,
+                                                   Duration takes) {
+  co_await Sleep(loop_, takes);
+  const auto running = FindRunning(id);
+  if (!running) co_return running.error();
+  if (!(*running)->process.alive) co_return Error{"failed to exec in container: cannot exec in a stopped state"};
+  FakeExec run = exec ? exec(**running, command) : FakeExec{};
+  if (run.takes == 0s) co_return std::move(run.output);
+  const bool expires = timeout > 0s && run.takes > timeout;
+  // The command dies with its container.
+  if (co_await exits_.try_emplace(id, loop_).first->second.WaitFor(expires ? timeout : run.takes)) {
+    co_return cri::ExecOutput{.exit_code = 137};
+  }
+  if (!expires) co_return std::move(run.output);
+  co_return Error{fmt::format("failed to exec in container: timeout {} exceeded: context deadline exceeded",
+                              FormatDuration(timeout)),
+                  Code::kTimeout};
+}
+
+Task<Result<std::string>> FakeRuntime::OpenStream(cri::StreamRequest request) {
+  return Answer<Result<std::string>>(About(OperationOf(request), request.container), [] {
+    return Error{"the fake runtime has no streaming server", Code::kUnimplemented};
+  });
+}
+
+Task<Result<cri::ContainerStats>> FakeRuntime::Stats(ContainerId id) {
+  return Answer<Result<cri::ContainerStats>>(About(Operation::kStats, id), [this, id]() -> Result<cri::ContainerStats> {
+    const auto running = FindRunning(id);
+    if (!running) return running.error();
+    return StatsOf(**running, loop_);
+  });
+}
+
+Task<Result<std::vector<cri::ContainerStats>>> FakeRuntime::ListStats(PodUid pod) {
+  return Answer<Result<std::vector<cri::ContainerStats>>>({Operation::kListStats, pod}, [this, pod] {
+    std::vector<cri::ContainerStats> list;
+    if (pod.empty()) {
+      for (const auto& [id, container] : containers_) list.push_back(StatsOf(container, loop_));
+    } else {
+      for (const FakeContainer* container : ContainersOf(pod)) list.push_back(StatsOf(*container, loop_));
+    }
+    return list;
+  });
+}
+
+}  // namespace podloop

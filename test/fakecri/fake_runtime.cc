@@ -1,0 +1,248 @@
+// The runtime as a whole: its state, its events, its outages and its images.
+
+#include "test/fakecri/fake_runtime.h"
+
+#include <fmt/core.h>
+
+#include "runtime/images/image_name.h"
+#include "test/fakecri/serving.h"
+
+namespace podloop {
+namespace {
+
+// Above the kernel's largest pid, so that no real process is ever taken for one of these.
+constexpr int kFirstFakePid = 5'000'000;
+
+std::string CanonicalOrAsGiven(std::string_view name) {
+  const auto parsed = ParseImageName(name);
+  return parsed ? parsed->Canonical() : std::string(name);
+}
+
+}  // namespace
+
+std::string ReservedName(const cri::SandboxMetadata& pod, int attempt) {
+  return fmt::format("{}_{}_{}_{}", pod.name, pod.ns, pod.uid.value, attempt);
+}
+
+std::string PidInfo(const FakeProcess& process) { return fmt::format(R"({{"pid":{}}})", process.pid); }
+
+FakeRuntime::FakeRuntime(Loop& loop) : loop_(loop), went_down_(loop) {}
+
+void FakeRuntime::SetUp(bool up) {
+  up_ = up;
+  if (up) return;
+  work_.Cancel();
+  went_down_.Notify();
+  for (auto& [id, container] : containers_) container.starting = false;
+}
+
+void FakeRuntime::Reboot() {
+  SetUp(false);
+  for (auto& [id, container] : containers_) {
+    ExitContainer(id, 255, "Unknown");
+    if (container.state == InstanceState::kRunning) ReportExit(container);
+  }
+  for (auto& [id, sandbox] : sandboxes_) {
+    KillSandbox(id);
+    ReportExit(sandbox);
+    sandbox.ip.clear();
+  }
+  SetUp(true);
+}
+
+void FakeRuntime::Wipe() {
+  Reboot();
+  containers_.clear();
+  sandboxes_.clear();
+  pods_.clear();
+  names_.clear();
+}
+
+FakeContainer* FakeRuntime::Find(const ContainerId& id) {
+  const auto found = containers_.find(id);
+  return found == containers_.end() ? nullptr : &found->second;
+}
+
+FakeSandbox* FakeRuntime::Find(const SandboxId& id) {
+  const auto found = sandboxes_.find(id);
+  return found == sandboxes_.end() ? nullptr : &found->second;
+}
+
+std::vector<const FakeSandbox*> FakeRuntime::SandboxesOf(const PodUid& pod) const {
+  std::vector<const FakeSandbox*> found;
+  if (const auto held = pods_.find(pod); held != pods_.end()) {
+    for (const SandboxId& id : held->second.sandboxes) found.push_back(&sandboxes_.at(id));
+  }
+  return found;
+}
+
+std::vector<const FakeContainer*> FakeRuntime::ContainersOf(const PodUid& pod) const {
+  std::vector<const FakeContainer*> found;
+  if (const auto held = pods_.find(pod); held != pods_.end()) {
+    for (const ContainerId& id : held->second.containers) found.push_back(&containers_.at(id));
+  }
+  return found;
+}
+
+const FakeContainer* FakeRuntime::FindAlive(const PodUid& pod, std::string_view container) const {
+  const FakeContainer* newest = nullptr;
+  for (const FakeContainer* instance : ContainersOf(pod)) {
+    if (instance->process.alive && instance->config.name == container) newest = instance;
+  }
+  return newest;
+}
+
+FakeCall FakeRuntime::About(Operation operation, const SandboxId& id) const {
+  const auto found = sandboxes_.find(id);
+  return {operation, found == sandboxes_.end() ? PodUid() : found->second.config.metadata.uid, id.value};
+}
+
+FakeCall FakeRuntime::About(Operation operation, const ContainerId& id) const {
+  const auto found = containers_.find(id);
+  return {operation, found == containers_.end() ? PodUid() : found->second.pod, id.value};
+}
+
+// Like a real id, it says nothing of age.
+std::string FakeRuntime::NewId() {
+  ++serial_;
+  return fmt::format("{:016x}{:048}", serial_ * 0x9e3779b97f4a7c15, serial_);
+}
+
+FakeProcess FakeRuntime::NewProcess() { return {.pid = kFirstFakePid + static_cast<int>(++serial_), .alive = true}; }
+
+void FakeRuntime::EndProcess(FakeProcess& process) {
+  process.alive = false;
+  for (const auto& watcher : std::exchange(process.watchers, {})) {
+    if (const auto timer = watcher.lock()) timer->Start(0s);
+  }
+}
+
+Subscription FakeRuntime::Watch(int pid, std::string_view id, std::function<void()> on_exit) {
+  FakeProcess* process = nullptr;
+  if (FakeContainer* container = Find(ContainerId(std::string(id)))) {
+    process = &container->process;
+  } else if (FakeSandbox* sandbox = Find(SandboxId(std::string(id)))) {
+    process = &sandbox->process;
+  }
+  if (!has_pidfds || process == nullptr || !process->alive || process->pid != pid) return nullptr;
+  auto timer = std::make_shared<Timer>(loop_, std::move(on_exit));
+  process->watchers.push_back(timer);
+  return timer;
+}
+
+void FakeRuntime::Emit(const PodUid& pod, const std::string& id) {
+  if (!has_events || !up_) return;
+  for (const Duration delay : event_delays ? event_delays() : std::vector<Duration>{0s}) {
+    work_.Spawn(Deliver(pod, ContainerId(id), delay));
+  }
+}
+
+Task<> FakeRuntime::Deliver(PodUid pod, ContainerId id, Duration delay) {
+  co_await Sleep(loop_, delay);
+  events_.Send(pod, id);
+}
+
+Task<Status> FakeRuntime::WatchEvents(std::function<void(PodUid, ContainerId)> on_event) {
+  const Status opened = co_await Answer<Status>({Operation::kWatchEvents}, [this] {
+    return has_events ? Status() : Error{"unknown method GetContainerEvents", Code::kUnimplemented};
+  });
+  if (!opened) co_return opened;
+  const Subscription listening = events_.Subscribe(std::move(on_event));
+  if (up_) co_await went_down_.Wait();
+  co_return RuntimeIsDown();
+}
+
+Task<Result<cri::Version>> FakeRuntime::Version() {
+  return Answer<Result<cri::Version>>({Operation::kVersion}, [] { return cri::Version{"fakecri", "1.0.0"}; });
+}
+
+Task<Result<cri::RuntimeStatus>> FakeRuntime::RuntimeStatus(bool verbose) {
+  return Answer<Result<cri::RuntimeStatus>>({Operation::kRuntimeStatus}, [this, verbose] {
+    cri::RuntimeStatus status{.runtime_ready = true, .network_ready = network_ready};
+    if (!network_ready) status.network_problem = "NetworkPluginNotReady: cni plugin not initialized";
+    if (verbose) status.info["config"] = json::serialize(json::object{{"sandboxImage", sandbox_image}});
+    return status;
+  });
+}
+
+Task<Result<CgroupDriver>> FakeRuntime::RuntimeConfig() {
+  return Answer<Result<CgroupDriver>>({Operation::kRuntimeConfig}, [this]() -> Result<CgroupDriver> {
+    if (!cgroup_driver) return Error{"unknown method RuntimeConfig", Code::kUnimplemented};
+    return *cgroup_driver;
+  });
+}
+
+Task<Status> FakeRuntime::UpdatePodCidr(std::string cidr) {
+  return Answer<Status>({Operation::kUpdatePodCidr}, [this, cidr] {
+    pod_cidr_ = cidr;
+    return Status();
+  });
+}
+
+cri::Image& FakeRuntime::AddImage(std::string_view name) {
+  const std::string canonical = CanonicalOrAsGiven(name);
+  const auto names = canonical.find('@') == std::string::npos ? &cri::Image::tags : &cri::Image::digests;
+  if (const cri::Image* old = FindImage(canonical)) std::erase(images_[old->id].*names, canonical);
+  const std::string id = "sha256:" + NewId();
+  image_ids_[canonical] = id;
+  cri::Image& image = images_[id] = {.id = id, .size_bytes = 1 << 20};
+  (image.*names).push_back(canonical);
+  return image;
+}
+
+void FakeRuntime::DropImage(const std::string& name_or_id) {
+  const cri::Image* image = FindImage(name_or_id);
+  if (image == nullptr) return;
+  const std::string id = image->id;
+  std::erase_if(image_ids_, [&](const auto& entry) { return entry.second == id; });
+  images_.erase(id);
+}
+
+const cri::Image* FakeRuntime::FindImage(const std::string& name_or_id) const {
+  if (const auto found = images_.find(name_or_id); found != images_.end()) return &found->second;
+  const auto named = image_ids_.find(CanonicalOrAsGiven(name_or_id));
+  return named == image_ids_.end() ? nullptr : &images_.at(named->second);
+}
+
+Task<Result<cri::Image>> FakeRuntime::ImageStatus(std::string image) {
+  return Answer<Result<cri::Image>>({Operation::kImageStatus, {}, image}, [this, image]() -> Result<cri::Image> {
+    if (const cri::Image* found = FindImage(image)) return *found;
+    return Error{fmt::format("image \"{}\" is not present", image), Code::kNotFound};
+  });
+}
+
+Task<Result<std::vector<cri::Image>>> FakeRuntime::ListImages() {
+  return Answer<Result<std::vector<cri::Image>>>({Operation::kListImages}, [this] {
+    std::vector<cri::Image> list;
+    list.reserve(images_.size());
+    for (const auto& [id, image] : images_) list.push_back(image);
+    return list;
+  });
+}
+
+Task<Result<std::string>> FakeRuntime::PullImage(std::string image, std::optional<cri::Credentials> credentials,
+                                                 std::optional<cri::SandboxConfig> sandbox_config) {
+  FakeCall call{Operation::kPullImage, sandbox_config ? sandbox_config->metadata.uid : PodUid(), image};
+  return Answer<Result<std::string>>(std::move(call), [this, image, credentials]() -> Result<std::string> {
+    if (const Status allowed = registry ? registry(image, credentials) : Status(); !allowed) return allowed.error();
+    const cri::Image* present = FindImage(image);
+    return present != nullptr ? present->id : AddImage(image).id;
+  });
+}
+
+Task<Status> FakeRuntime::RemoveImage(std::string image) {
+  return Answer<Status>({Operation::kRemoveImage, {}, image}, [this, image] {
+    DropImage(image);
+    return Status();
+  });
+}
+
+Task<Result<cri::ImageFilesystem>> FakeRuntime::ImageFilesystem() {
+  return Answer<Result<cri::ImageFilesystem>>({Operation::kImageFilesystem}, [this] {
+    cri::ImageFilesystem filesystem{.mountpoint = image_mountpoint};
+    for (const auto& [id, image] : images_) filesystem.used_bytes += image.size_bytes;
+    return filesystem;
+  });
+}
+
+}  // namespace podloop

@@ -1,0 +1,104 @@
+#pragma once
+
+// How the fake serves a call; shared by its source files only.
+
+#include "test/fakecri/fake_runtime.h"
+
+namespace podloop {
+
+inline Error RuntimeIsDown() { return {"the fake runtime is down", Code::kUnavailable}; }
+
+// Holds a name while its sandbox or container is being made.
+class FakeRuntime::Reservation {
+ public:
+  Reservation(FakeRuntime& fake, std::string name, std::string id) : fake_(fake), name_(std::move(name)) {
+    held_ = fake_.names_.emplace(name_, std::move(id)).second;
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() {
+    if (held_) fake_.names_.erase(name_);
+  }
+
+  explicit operator bool() const { return held_; }
+  void Keep() { held_ = false; }
+  Error Conflict(const std::string& kind) const {
+    return {"failed to reserve " + kind + " name \"" + name_ + "\": name \"" + name_ + "\" is reserved for \"" +
+                fake_.names_[name_] + "\"",
+            Code::kAlreadyExists};
+  }
+
+ private:
+  FakeRuntime& fake_;
+  std::string name_;
+  bool held_ = false;
+};
+
+template <class T>
+struct FakeReply {
+  // Runs when the work ends, and also when it is abandoned.
+  struct Ring {
+    void operator()(FakeReply* reply) const {
+      reply->ended = true;
+      reply->bell.Notify();
+    }
+  };
+  explicit FakeReply(Loop& loop) : bell(loop) {}
+
+  static Task<> Fill(std::shared_ptr<FakeReply> reply, Task<T> work) {
+    const std::unique_ptr<FakeReply, Ring> ring(reply.get());
+    reply->value.emplace(co_await work);
+  }
+
+  std::optional<T> value;
+  bool ended = false;
+  Condition bell;
+};
+
+template <class T, class Work>
+Task<T> FakeRuntime::Serve(FakeCall call, Work work) {
+  ++calls_[static_cast<size_t>(call.operation)];
+  if (!up_) {
+    co_await Sleep(loop_, latency);
+    co_return RuntimeIsDown();
+  }
+  const FakeFault plan = fault ? fault(call) : FakeFault{};
+  if (!plan.lose_reply && (plan.hang || plan.error)) {
+    if (!plan.hang && !co_await went_down_.WaitFor(latency + plan.delay)) co_return *plan.error;
+    if (plan.hang) co_await went_down_.Wait();
+    co_return RuntimeIsDown();
+  }
+  const auto reply = std::make_shared<FakeReply<T>>(loop_);
+  work_.Spawn(FakeReply<T>::Fill(reply, work(latency + plan.delay)));
+  // Even a refusal takes time, so that a caller that retries at once cannot stop the simulated clock.
+  if (reply->ended) {
+    co_await Sleep(loop_, latency);
+  } else {
+    co_await reply->bell.Wait();
+  }
+  if (plan.hang && reply->value && up_) co_await went_down_.Wait();
+  if (plan.hang || !reply->value) co_return RuntimeIsDown();
+  if (plan.reply_delay > 0s) co_await Sleep(loop_, plan.reply_delay);
+  if (plan.lose_reply) co_return plan.error.value_or(Error{"the reply was lost", Code::kUnavailable});
+  co_return std::move(*reply->value);
+}
+
+template <class T, class Work>
+Task<T> CallAfter(Loop& loop, Duration delay, Work work) {
+  Condition never(loop);
+  co_await never.WaitFor(delay);
+  co_return work();
+}
+
+template <class T, class Work>
+Task<T> FakeRuntime::Answer(FakeCall call, Work work) {
+  return Serve<T>(std::move(call), [this, work = std::move(work)](Duration takes) mutable {
+    return CallAfter<T>(loop_, takes, std::move(work));
+  });
+}
+
+std::string ReservedName(const cri::SandboxMetadata& pod, int attempt);
+// The fake's only verbose information.
+std::string PidInfo(const FakeProcess& process);
+
+}  // namespace podloop
