@@ -15,13 +15,15 @@ namespace podloop {
 
 class HttpReader;
 
+inline constexpr int kMostRedirects = 10;
+
 // One server, and the way to it.
 struct HttpOrigin {
   Url url;                     // Its target is not used. Its credentials are sent unless a request has its own.
   std::string unix_socket{};   // If set, it is dialled instead of the URL's host.
   TlsContextPtr tls{};         // For an https URL. Null: verify against the system's CAs.
   std::string server_name{};   // Empty: the URL's host.
-  std::optional<Url> proxy{};  // Tunnelled through with CONNECT.
+  std::optional<Url> proxy{};  // An http:// one, tunnelled through with CONNECT.
 };
 
 // One connection, which carries one request at a time.
@@ -79,7 +81,7 @@ class HttpClient {
   Timer expiry_;
 };
 
-// One GET on a connection of its own, following up to 10 redirects. `headers` go to the first host only.
+// One GET on a connection of its own, following redirects. `headers` go to the first host only.
 Task<Result<HttpResponse>> HttpGet(UvLoop& loop, Url url, HttpHeaders headers, size_t body_limit);
 
 // The Location of a response that asks to be followed.

@@ -19,12 +19,19 @@ inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 inline constexpr std::string_view kJsonType = "application/json";
 
 struct HttpServerLimits {
-  size_t connections = 128;  // One more closes the one that has waited longest for a request, or else is refused.
+  size_t connections = 128;  // One more closes the one that has kept the server waiting longest, or is refused.
   size_t header_bytes = 32 << 10;
   size_t body_bytes = 64 << 10;
   Duration request_time = 10s;  // For a handshake, and from a request's first byte to its last.
   Duration idle_time = 90s;
   Duration write_time = 30s;  // For the client to take 64 KiB.
+};
+
+// A server's connection to one client.
+struct HttpClientLink {
+  StreamPtr stream;
+  std::optional<TimePoint> waited_for_since;  // While it is the client's turn to send, or to take what was sent.
+  TaskGroup task;
 };
 
 // One request and its answer, which is given in one of three ways: Respond, BeginStream or Hijack.
@@ -36,7 +43,7 @@ class HttpExchange {
   // The path's non-empty parts, each unescaped by itself.
   const std::vector<std::string>& segments() const { return segments_; }
   const Query& query() const { return query_; }
-  Stream& stream() const { return stream_; }
+  Stream& stream() const { return *link_.stream; }
 
   // Before the answer is given.
   void AddHeader(std::string name, std::string value);
@@ -55,9 +62,10 @@ class HttpExchange {
 
  private:
   friend class HttpServer;
-  enum class State { kUnanswered, kWhole, kStreaming, kHijacked, kBroken };
+  enum class State { kUnread, kUnanswered, kWhole, kStreaming, kHijacked, kBroken };
 
-  HttpExchange(Loop& loop, Stream& stream, HttpReader& reader, HttpRequest request, Duration write_time);
+  HttpExchange(Loop& loop, HttpClientLink& link, HttpReader& reader, Duration write_time);
+  Task<> Receive(const HttpServerLimits& limits);
   bool ParseTarget();
   Task<Status> Send(std::string_view bytes);
   Task<Status> SendHead(std::string_view body);
@@ -65,7 +73,7 @@ class HttpExchange {
   Task<> ClientGone();
 
   Loop& loop_;
-  Stream& stream_;
+  HttpClientLink& link_;
   HttpReader& reader_;
   Duration write_time_;
   HttpRequest request_;
@@ -73,8 +81,9 @@ class HttpExchange {
   std::vector<std::string> segments_;
   Query query_;
   HttpResponse response_;
-  State state_ = State::kUnanswered;
-  bool keep_alive_;
+  State state_ = State::kUnread;
+  bool http11_ = true;
+  bool keep_alive_ = false;
 };
 
 // An HTTP/1.1 server. Destroying it cancels its handlers.
@@ -91,14 +100,14 @@ class HttpServer {
   int port() const { return port_; }
 
  private:
-  struct Client;
-  using Clients = std::list<Client>;
+  using Links = std::list<HttpClientLink>;
 
   Task<> AcceptClients();
   bool MakeRoom();
-  Task<> Serve(Clients::iterator client);
+  Task<> Serve(Links::iterator link);
+  Task<> Converse(HttpClientLink& link);
   Task<Status> Secure(Stream& stream);
-  Task<bool> ServeRequest(Client& client, HttpReader& reader, Duration patience);
+  Task<bool> ServeRequest(HttpClientLink& link, HttpReader& reader, Duration patience);
 
   UvLoop& loop_;
   int port_;
@@ -106,8 +115,8 @@ class HttpServer {
   Handler handler_;
   HttpServerLimits limits_;
   TlsSource tls_;
-  Clients clients_;
-  Clients ended_;
+  Links links_;
+  Links ended_;
   Timer reaper_;
   TaskGroup tasks_;
 };

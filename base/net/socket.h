@@ -11,6 +11,9 @@ Task<Result<StreamPtr>> ConnectTcp(UvLoop& loop, std::string host, int port);
 // kNotFound if there is no such socket, kDenied without the right to it, kUnavailable if nobody listens.
 Task<Result<StreamPtr>> ConnectUnix(UvLoop& loop, std::string path);
 
+// For a connection that is used for long: small writes go out at once, and a dead peer is noticed within a minute.
+void KeepLively(int fd);
+
 // A listening socket.
 struct Listener {
   UniqueFd fd;

@@ -58,6 +58,7 @@ class Stream {
   Result<Step> TryRead(std::string& buffer);
   Result<Step> TryWrite(std::string_view bytes);
   Status Want(int events);
+  void Arm(int events);
   void OnEvents(int status, int events);
 
   UvLoop& loop_;
@@ -66,6 +67,7 @@ class Stream {
   Poll* poll_ = nullptr;  // Made at the first wait; libuv's close callback deletes it.
   int wanted_ = 0;
   int armed_ = 0;
+  unsigned steps_since_wait_ = 0;
   Condition changed_;
 };
 

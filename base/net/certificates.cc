@@ -1,0 +1,81 @@
+#include "base/net/certificates.h"
+
+#include <openssl/rand.h>
+
+#include "base/net/openssl.h"
+#include "base/net/socket.h"
+
+namespace podloop {
+namespace {
+
+bool AddNameEntry(X509* certificate, int kind, const std::string& value) {
+  // A plain string type skips OpenSSL's limit of 64 characters, which a host name can pass.
+  return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), kind, V_ASN1_UTF8STRING,
+                                    reinterpret_cast<const unsigned char*>(value.c_str()), -1, -1, 0) == 1;
+}
+
+bool AddExtension(X509* certificate, int kind, const std::string& value) {
+  const openssl::Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509V3_EXT_conf_nid(nullptr, nullptr, kind, value.c_str()));
+  return extension && X509_add_ext(certificate, extension.get(), -1) == 1;
+}
+
+bool Fill(X509* certificate, const CertificatePlan& plan) {
+  uint64_t serial = 0;
+  const time_t start = std::chrono::system_clock::to_time_t(plan.not_before);
+  bool ok = RAND_bytes(reinterpret_cast<unsigned char*>(&serial), sizeof serial) == 1 &&
+            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) == 1 &&
+            X509_set_version(certificate, X509_VERSION_3) == 1 &&
+            ASN1_TIME_set(X509_getm_notBefore(certificate), start) != nullptr &&
+            ASN1_TIME_set(X509_getm_notAfter(certificate), start + plan.lifetime.count()) != nullptr;
+  for (const std::string& group : plan.subject.organizations) {
+    ok = ok && AddNameEntry(certificate, NID_organizationName, group);
+  }
+  ok = ok && AddNameEntry(certificate, NID_commonName, plan.subject.common_name);
+  if (plan.use == CertificatePlan::Use::kAuthority) {
+    return ok && AddExtension(certificate, NID_basic_constraints, "critical,CA:TRUE") &&
+           AddExtension(certificate, NID_key_usage, "critical,digitalSignature,keyEncipherment,keyCertSign");
+  }
+  ok = ok && AddExtension(certificate, NID_basic_constraints, "critical,CA:FALSE") &&
+       AddExtension(certificate, NID_key_usage, "critical,digitalSignature,keyEncipherment");
+  if (plan.use == CertificatePlan::Use::kClient)
+    return ok && AddExtension(certificate, NID_ext_key_usage, "clientAuth");
+  return ok && AddExtension(certificate, NID_ext_key_usage, "serverAuth") &&
+         AddExtension(certificate, NID_subject_alt_name, (IsIpAddress(plan.host) ? "IP:" : "DNS:") + plan.host);
+}
+
+std::string Written(const openssl::Bio& bio) {
+  char* bytes = nullptr;
+  const long size = BIO_get_mem_data(bio.get(), &bytes);
+  return {bytes, static_cast<size_t>(size)};
+}
+
+}  // namespace
+
+Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* issuer) {
+  const openssl::Key key(plan.rsa ? EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", size_t{2048})
+                                  : EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  const openssl::Certificate certificate(X509_new());
+  if (!key || !certificate || !Fill(certificate.get(), plan) || X509_set_pubkey(certificate.get(), key.get()) != 1) {
+    return openssl::LastError("cannot make a certificate");
+  }
+  std::vector<openssl::Certificate> issuer_chain;
+  openssl::Key issuer_key;
+  if (issuer != nullptr) {
+    issuer_chain = openssl::ParseCertificates(issuer->certificate);
+    issuer_key = openssl::ParseKey(issuer->key);
+    if (issuer_chain.empty() || !issuer_key) return openssl::LastError("cannot read the issuer");
+  }
+  const X509* const signer = issuer != nullptr ? issuer_chain[0].get() : certificate.get();
+  const openssl::Bio certificate_pem(BIO_new(BIO_s_mem()));
+  const openssl::Bio key_pem(BIO_new(BIO_s_mem()));
+  if (X509_set_issuer_name(certificate.get(), X509_get_subject_name(signer)) != 1 ||
+      X509_sign(certificate.get(), issuer != nullptr ? issuer_key.get() : key.get(), EVP_sha256()) <= 0 ||
+      PEM_write_bio_X509(certificate_pem.get(), certificate.get()) != 1 ||
+      PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) != 1) {
+    return openssl::LastError("cannot sign a certificate");
+  }
+  return KeyPair{Written(certificate_pem), Written(key_pem)};
+}
+
+}  // namespace podloop

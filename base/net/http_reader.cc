@@ -1,0 +1,177 @@
+#include "base/net/http_reader.h"
+
+#include <fmt/core.h>
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/status.hpp>
+
+#include "base/text.h"
+
+namespace podloop {
+
+class HttpReader::Parser {
+ public:
+  virtual ~Parser() = default;
+  // Takes what it can from the front of `bytes`: the head first, and at a later call the body.
+  virtual Status Feed(std::string& bytes) = 0;
+  virtual Status FeedEnd() = 0;
+  virtual bool IsDone() const = 0;
+  virtual bool KeepsAlive() const = 0;
+
+  HttpHead head;
+  bool has_head = false;
+  std::string body;
+};
+
+namespace {
+
+namespace http = boost::beast::http;
+
+// For a chunk's size line, or the trailers.
+constexpr size_t kMostFramingBytes = 16 << 10;
+
+template <bool kIsRequest>
+class BeastParser final : public HttpReader::Parser, private http::basic_parser<kIsRequest> {
+ public:
+  explicit BeastParser(bool without_body) {
+    // HttpReader holds the limits.
+    this->header_limit(std::numeric_limits<uint32_t>::max());
+    this->body_limit(std::numeric_limits<uint64_t>::max());
+    this->skip(without_body);
+  }
+
+  Status Feed(std::string& bytes) override {
+    if (bytes.empty()) return {};
+    Failure failure;
+    this->eager(has_head);
+    bytes.erase(0, this->put(boost::asio::const_buffer(bytes.data(), bytes.size()), failure));
+    if (failure && failure != http::error::need_more)
+      return Error{"malformed HTTP: " + failure.message(), Code::kInvalid};
+    return {};
+  }
+  Status FeedEnd() override {
+    Failure failure;
+    this->put_eof(failure);
+    return failure ? Status(Error{"unexpected EOF", Code::kUnavailable}) : Status();
+  }
+  bool IsDone() const override { return this->is_done(); }
+  bool KeepsAlive() const override { return this->keep_alive(); }
+
+ private:
+  using Failure = boost::beast::error_code;
+  using Text = boost::beast::string_view;
+
+  void on_request_impl(http::verb, Text method, Text target, int version, Failure&) override {
+    head = {.method = std::string(method), .target = std::string(target), .http11 = version >= 11};
+  }
+  void on_response_impl(int status, Text, int version, Failure&) override {
+    head = {.status = status, .http11 = version >= 11};
+  }
+  void on_field_impl(http::field, Text name, Text value, Failure&) override {
+    if (!has_head) head.headers.emplace_back(name, value);
+  }
+  void on_header_impl(Failure&) override { has_head = true; }
+  size_t on_body_impl(Text piece, Failure&) override {
+    body.append(piece.data(), piece.size());
+    return piece.size();
+  }
+  size_t on_chunk_body_impl(uint64_t, Text piece, Failure& failure) override { return on_body_impl(piece, failure); }
+  void on_body_init_impl(const boost::optional<uint64_t>&, Failure&) override {}
+  void on_chunk_header_impl(uint64_t, Text, Failure&) override {}
+  void on_finish_impl(Failure&) override {}
+};
+
+// The size up to and with the first empty line, which does not start before `from`; 0 if there is none yet.
+size_t HeadSize(std::string_view bytes, size_t from) {
+  for (size_t at = bytes.find('\n', from); at != std::string_view::npos; at = bytes.find('\n', at + 1)) {
+    if (bytes.substr(at).starts_with("\n\n")) return at + 2;
+    if (bytes.substr(at).starts_with("\n\r\n")) return at + 3;
+  }
+  return 0;
+}
+
+// Go, and so the kubelet, takes bare line feeds and a status with no reason, and shell one-liners send them.
+std::string StrictResponseHead(std::string_view head) {
+  std::string strict;
+  strict.reserve(head.size() + 16);
+  for (const char c : head) {
+    if ((c == '\r' || c == '\n') && strict.size() == std::string_view("HTTP/1.1 200").size()) strict += ' ';
+    if (c == '\n' && !strict.ends_with('\r')) strict += '\r';
+    strict += c;
+  }
+  return strict;
+}
+
+}  // namespace
+
+HttpReader::HttpReader(Stream& stream) : stream_(stream) {}
+HttpReader::~HttpReader() = default;
+
+Task<bool> HttpReader::AwaitMessage() {
+  if (unread_.empty()) {
+    unread_.shrink_to_fit();
+    parser_.reset();
+    std::ignore = co_await stream_.Read(unread_);
+  }
+  co_return !unread_.empty();
+}
+
+Task<Result<HttpHead>> HttpReader::ReadHead(Expect expect, size_t limit) {
+  parser_.reset();
+  size_t size = HeadSize(unread_, 0);
+  while (size == 0 && unread_.size() <= limit) {
+    const size_t searched = unread_.size() - std::min<size_t>(unread_.size(), 2);
+    const Result<size_t> count = co_await stream_.Read(unread_);
+    if (!count) co_return count.error();
+    if (*count == 0 && unread_.empty()) co_return Error{"EOF", Code::kUnavailable};
+    if (*count == 0) co_return Error{"malformed HTTP: it ends in the headers", Code::kInvalid};
+    size = HeadSize(unread_, searched);
+  }
+  if (size == 0 || size > limit) co_return Overflow("headers", limit);
+
+  std::string head = unread_.substr(0, size);
+  unread_.erase(0, size);
+  if (expect == Expect::kRequest) {
+    parser_ = std::make_unique<BeastParser<true>>(false);
+  } else {
+    parser_ = std::make_unique<BeastParser<false>>(expect == Expect::kResponseWithoutBody);
+    head = StrictResponseHead(head);
+  }
+  if (const Status fed = parser_->Feed(head); !fed) co_return fed.error();
+  if (!parser_->has_head) co_return Error{"malformed HTTP: bad line ending", Code::kInvalid};
+  co_return std::move(parser_->head);
+}
+
+Task<Result<std::string>> HttpReader::ReadSome() {
+  while (!parser_->IsDone()) {
+    if (const Status fed = parser_->Feed(unread_); !fed) co_return fed.error();
+    if (!parser_->body.empty() || parser_->IsDone()) break;
+    if (unread_.size() > kMostFramingBytes) co_return Overflow("chunk framing", kMostFramingBytes);
+    const Result<size_t> count = co_await stream_.Read(unread_);
+    if (!count) co_return count.error();
+    if (const Status ended = *count == 0 ? parser_->FeedEnd() : Status(); !ended) co_return ended.error();
+  }
+  co_return std::exchange(parser_->body, {});
+}
+
+Task<Result<std::string>> HttpReader::ReadAll(size_t limit) {
+  std::string body;
+  while (!parser_->IsDone()) {
+    const Result<std::string> piece = co_await ReadSome();
+    if (!piece) co_return piece.error();
+    if (piece->size() > limit - body.size()) co_return Overflow("body", limit);
+    body += *piece;
+  }
+  co_return body;
+}
+
+bool HttpReader::MayContinue() const { return parser_ && parser_->IsDone() && parser_->KeepsAlive(); }
+
+Error HttpReader::Overflow(std::string_view part, size_t limit) {
+  overflowed_ = true;
+  return {fmt::format("more than {} bytes of {}", limit, part), Code::kInvalid};
+}
+
+std::string_view ReasonPhrase(int status) { return http::obsolete_reason(static_cast<http::status>(status)); }
+
+}  // namespace podloop
