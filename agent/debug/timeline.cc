@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "agent/debug/words.h"
+#include "agent/words/words.h"
 
 namespace podloop::debug {
 
@@ -17,8 +17,9 @@ void Timeline::Add(const std::string& pod, const Event& event) {
   if (pods_.size() >= sweep_at_size_) ForgetDeparted();
   std::vector<Packed>& entries = pods_[pod];
   const WallTime now = loop_.WallNow();
-  Packed added{now, now,        event.took,
-               1,   event.kind, event.reason + '\n' + event.container + '\n' + Shorten(event.message, kMessageBytes)};
+  Packed added{now,        now,
+               event.took, 1,
+               event.kind, event.reason + '\n' + event.container + '\n' + words::Shorten(event.message, kMessageBytes)};
   added.text.shrink_to_fit();
 
   const auto recent = entries.end() - static_cast<ptrdiff_t>(std::min(entries.size(), kFoldWindow));

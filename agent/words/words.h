@@ -7,13 +7,13 @@
 
 #include "base/time.h"
 
-namespace podloop::debug {
+namespace podloop::words {
 
 // Valid UTF-8 of about `bytes` at most, with "…" where it was cut.
 std::string Shorten(std::string_view text, size_t bytes);
 // "1 pod", "3 pods".
 std::string Count(int64_t number, std::string_view noun);
-// "once", "twice", "7 times".
+// "once", "seven times", "12 times".
 std::string Times(int64_t number);
 // As kubectl shows an age: 45s, 3m12s, 47m, 5h3m, 12d.
 std::string Roughly(Duration duration);
@@ -22,4 +22,4 @@ std::string Clock(WallTime time, WallTime now);
 // The start of a hash or an id, without a prefix such as "sha256:".
 std::string ShortId(std::string_view id);
 
-}  // namespace podloop::debug
+}  // namespace podloop::words

@@ -1,4 +1,4 @@
-#include "agent/debug/words.h"
+#include "agent/words/words.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace podloop::debug {
+namespace podloop::words {
 
 std::string Shorten(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return ValidUtf8(text);
@@ -19,7 +19,12 @@ std::string Count(int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
 }
 
-std::string Times(int64_t number) { return number == 1 ? "once" : number == 2 ? "twice" : Count(number, "time"); }
+std::string Times(int64_t number) {
+  constexpr std::array<std::string_view, 9> kSmall{"once",        "twice",       "three times",
+                                                   "four times",  "five times",  "six times",
+                                                   "seven times", "eight times", "nine times"};
+  return number >= 1 && number <= 9 ? std::string(kSmall[number - 1]) : Count(number, "time");
+}
 
 std::string Roughly(Duration duration) {
   const int64_t seconds = std::max<int64_t>(duration / 1s, 0);
@@ -45,4 +50,4 @@ std::string Clock(WallTime time, WallTime now) {
 
 std::string ShortId(std::string_view id) { return std::string(id.substr(id.find_last_of(":/") + 1, 12)); }
 
-}  // namespace podloop::debug
+}  // namespace podloop::words

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "agent/cluster/cluster.h"
+#include "agent/node/stats.h"
+#include "agent/releases/releases.h"
+#include "agent/sources/report.h"
+#include "base/channel.h"
+#include "probes/probe_manager.h"
+#include "runtime/images/image_puller.h"
+#include "runtime/tracked_runtime.h"
+
+namespace podloop {
+
+struct DebugParts {
+  UvLoop& loop;
+  const Settings& settings;
+  const NodeFacts& node;
+  const RuntimeHealth& runtime_health;
+  Runtime& runtime;  // Untracked: the endpoint tracks its own calls.
+  CallTracker& calls;
+  ImagePuller& images;
+  PodDirectory& pods;
+  StatusManager& statuses;
+  ProbeManager& probes;
+  Recorder& recorder;
+  Releases& releases;
+  Stats& stats;
+  std::function<std::vector<SourceReport>()> manifests;  // One for each static source that is configured.
+  std::function<std::vector<ChannelStats>()> channels;
+  std::function<std::string()> health;      // Why /healthz fails; empty if it passes.
+  std::function<Task<>()> rescan{};         // FileSource::Rescan, if there are manifest files.
+  std::function<ClusterState()> cluster{};  // If there is a cluster.
+};
+
+// Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug
+// address. It keeps the timeline, so open it before the loop runs.
+class DebugEndpoint {
+ public:
+  static Result<std::unique_ptr<DebugEndpoint>> Open(DebugParts parts);
+  virtual ~DebugEndpoint() = default;
+
+  // Of the debug address; 0 without one.
+  virtual int port() const = 0;
+};
+
+}  // namespace podloop
