@@ -102,6 +102,7 @@ struct Pod {
   Source source = Source::kFile;
   std::string manifest_name;  // A static pod's name without the suffix.
   std::string origin;         // A static pod's file or URL.
+  std::string manifest_hash;  // A static pod's ManifestHash, whatever its UID.
   StringMap labels;
   StringMap annotations;  // The kubernetes.io/config.* ones included.
   int64_t generation = 0;

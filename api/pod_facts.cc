@@ -20,7 +20,9 @@ void RaiseTo(ResourceList& total, const ResourceList& floor) {
   }
 }
 
-ResourceList PeakOf(const PodSpec& spec, ResourceList Resources::* side) {
+}  // namespace
+
+ResourceList ContainerTotal(const PodSpec& spec, ResourceList Resources::* side) {
   ResourceList running;
   ResourceList init_peak;
   for (const Container& container : spec.containers) {
@@ -33,11 +35,8 @@ ResourceList PeakOf(const PodSpec& spec, ResourceList Resources::* side) {
     }
   }
   RaiseTo(running, init_peak);
-  for (const auto& [name, amount] : spec.resources.*side) running[name] = amount;
   return running;
 }
-
-}  // namespace
 
 Qos QosOf(const PodSpec& spec) {
   bool any = false;
@@ -61,13 +60,15 @@ Qos QosOf(const PodSpec& spec) {
 }
 
 ResourceList TotalRequests(const PodSpec& spec) {
-  ResourceList total = PeakOf(spec, &Resources::requests);
+  ResourceList total = spec.resources.requests;
+  total.merge(ContainerTotal(spec, &Resources::requests));
   AddTo(total, spec.overhead);
   return total;
 }
 
 ResourceList TotalLimits(const PodSpec& spec) {
-  ResourceList total = PeakOf(spec, &Resources::limits);
+  ResourceList total = spec.resources.limits;
+  total.merge(ContainerTotal(spec, &Resources::limits));
   std::erase_if(total, [&](const auto& entry) {
     const auto unlimited = [&](const Container& container) {
       return container.role != ContainerRole::kEphemeral &&

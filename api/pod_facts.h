@@ -7,6 +7,8 @@
 namespace podloop {
 
 Qos QosOf(const PodSpec& spec);
+// The peak of the containers' requests or limits, without pod-level resources and overhead.
+ResourceList ContainerTotal(const PodSpec& spec, ResourceList Resources::* side);
 // What the pod needs at its peak: init containers, sidecars, pod-level resources and overhead taken into account.
 ResourceList TotalRequests(const PodSpec& spec);
 // The same for limits; a resource is left out unless every container, or the pod itself, limits it.

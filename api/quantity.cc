@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "base/text.h"
 
@@ -15,8 +14,9 @@ using Wide = __int128;
 constexpr std::string_view kDecimalSuffixes[] = {"n", "u", "m", "", "k", "M", "G", "T", "P", "E"};
 constexpr std::string_view kBinarySuffixes[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
 constexpr Wide kNanosPerUnit = 1'000'000'000;
+constexpr Wide kNanosPerMilli = 1'000'000;
 // Kubernetes caps binary quantities at the largest int64.
-constexpr Wide kMaxBinaryNanos = std::numeric_limits<int64_t>::max() * kNanosPerUnit;
+constexpr Wide kMaxBinaryNanos = INT64_MAX * kNanosPerUnit;
 // Anything larger saturates at 1e27, far beyond what Value() can give.
 constexpr Wide kMaxNanos = kNanosPerUnit * kNanosPerUnit * kNanosPerUnit * kNanosPerUnit;
 
@@ -66,11 +66,9 @@ Wide ShiftDigits(std::string_view digits, int64_t shift, Wide limit) {
   return std::min(value, limit);
 }
 
-int64_t DivideAwayFromZero(Wide nanos, Wide unit) {
-  const Wide quotient = (nanos + (nanos < 0 ? 1 - unit : unit - 1)) / unit;
-  using Limits = std::numeric_limits<int64_t>;
-  return static_cast<int64_t>(std::clamp<Wide>(quotient, Limits::min(), Limits::max()));
-}
+Wide DivideAwayFromZero(Wide nanos, Wide unit) { return (nanos + (nanos < 0 ? 1 - unit : unit - 1)) / unit; }
+
+int64_t Saturate(Wide value) { return static_cast<int64_t>(std::clamp<Wide>(value, INT64_MIN, INT64_MAX)); }
 
 }  // namespace
 
@@ -95,8 +93,12 @@ Result<Quantity> Quantity::Parse(std::string_view text) {
   return Quantity(negative ? -nanos : nanos, scale->format);
 }
 
-int64_t Quantity::Value() const { return DivideAwayFromZero(nanos_, kNanosPerUnit); }
-int64_t Quantity::MilliValue() const { return DivideAwayFromZero(nanos_, kNanosPerUnit / 1000); }
+int64_t Quantity::Value() const { return Saturate(DivideAwayFromZero(nanos_, kNanosPerUnit)); }
+int64_t Quantity::MilliValue() const { return Saturate(DivideAwayFromZero(nanos_, kNanosPerMilli)); }
+
+Quantity Quantity::RoundedUpToMilli() const {
+  return {DivideAwayFromZero(nanos_, kNanosPerMilli) * kNanosPerMilli, format_};
+}
 
 std::string Quantity::String() const {
   if (nanos_ == 0) return "0";

@@ -23,6 +23,7 @@ class Quantity {
   // Both round up and saturate.
   int64_t Value() const;
   int64_t MilliValue() const;
+  Quantity RoundedUpToMilli() const;
   // The canonical spelling.
   std::string String() const;
 
