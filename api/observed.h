@@ -44,7 +44,16 @@ struct Instance {
   bool process_gone = false;     // The kernel says that it has ended; the runtime may not know yet.
   bool remembered = false;       // The runtime no longer has it.
   bool operator==(const Instance&) const = default;
+
+  bool Succeeded() const { return state == InstanceState::kExited && exit_code == 0 && reason != "OOMKilled"; }
+  // For all that the runtime can tell, it has a process.
+  bool MayRun() const { return state == InstanceState::kRunning || state == InstanceState::kUnknown; }
 };
+
+// The id in a status's "containerd://<id>".
+inline ContainerId BareId(std::string_view prefixed) {
+  return ContainerId(std::string(prefixed.substr(prefixed.rfind('/') + 1)));
+}
 
 struct ObservedPod {
   // Both by attempt, newest first. A clock step cannot reorder them.

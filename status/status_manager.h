@@ -37,7 +37,7 @@ class StatusManager {
   }
 
  private:
-  ContainerStatus* FindRunning(const PodUid& uid, const ContainerId& id);
+  void SetContainerFlag(const PodUid& uid, const ContainerId& id, bool ContainerStatus::* flag, bool value);
 
   Loop& loop_;
   std::map<PodUid, Entry> entries_;

@@ -1,0 +1,1 @@
+podloop_library(agent_core agent_admission runtime runtime_images probes status)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "agent/core/pod_workers.h"
+
+namespace podloop {
+
+// Finds what is on the node and belongs to no worker. It is removed only when its own source has been heard in full;
+// all else is left alone and listed.
+class Housekeeper {
+ public:
+  Housekeeper(const WorkerContext& context, const PodConfig& config, PodWorkers& workers)
+      : context_(context), config_(config), workers_(workers) {}
+
+  void Clean();
+  // A static pod's earlier version must stop before it starts, whatever else is unknown.
+  void ReapNamesakes(const Pod& pod);
+  std::vector<Leftover> Leftovers() const;
+
+ private:
+  void Consider(const PodUid& uid, const ListedPod& pod);
+  Task<> RemoveFolders();
+  bool IsClaimed(const PodUid& uid) const;
+
+  const WorkerContext& context_;
+  const PodConfig& config_;
+  PodWorkers& workers_;
+  std::map<PodUid, std::pair<ListedPod, std::string>> spared_;  // With the reason.
+  std::map<PodUid, std::string> stuck_folders_;
+  std::optional<TimePoint> last_folder_scan_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,195 @@
+// One pod at a time: reading it from the runtime, and learning of its exits from the kernel.
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+#include "runtime/pleg.h"
+
+namespace podloop {
+namespace {
+
+constexpr int kKilledExitCode = 137;
+
+std::string_view AnnotationOf(const cri::ContainerStatus& status, std::string_view key) {
+  const auto found = status.annotations.find(key);
+  return found == status.annotations.end() ? std::string_view() : found->second;
+}
+
+Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus status) {
+  Instance instance{.id = entry.id,
+                    .sandbox = entry.sandbox,
+                    .name = entry.name,
+                    .attempt = entry.attempt,
+                    .state = status.state,
+                    .started_at = status.started_at,
+                    .finished_at = status.finished_at,
+                    .exit_code = status.exit_code,
+                    .reason = std::move(status.reason),
+                    .message = std::move(status.message),
+                    .image = std::move(status.image),
+                    .image_id = std::move(status.image_ref),
+                    .user = std::move(status.user)};
+  const std::string_view hash = AnnotationOf(status, cri::kHashAnnotation);
+  std::from_chars(std::to_address(hash.begin()), std::to_address(hash.end()), instance.hash, 16);
+  if (const auto grace = ParseNumber<int32_t>(AnnotationOf(status, cri::kGraceAnnotation)))
+    instance.grace = Seconds(*grace);
+  const auto mount = std::ranges::find(status.mounts, AnnotationOf(status, cri::kTerminationPathAnnotation),
+                                       &cri::Mount::container_path);
+  if (mount != status.mounts.end()) instance.termination_file = mount->host_path;
+  return instance;
+}
+
+template <class Item, class Key>
+const Item* WithId(const std::vector<Item>& items, const Key& id) {
+  const auto found = std::ranges::find(items, id, &Item::id);
+  return found == items.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
+  Followed& pod = pods_[uid];
+  pod.stale = false;  // First, so that an event which comes meanwhile counts.
+  auto sandboxes = co_await ObserveSandboxes(runtime, uid);
+  auto instances = sandboxes ? co_await ObserveInstances(runtime, uid) : sandboxes.error();
+  if (!instances) {
+    pod.stale = true;
+    co_return instances.error();
+  }
+  std::ranges::sort(*sandboxes, std::greater(), &ObservedSandbox::attempt);
+  std::ranges::sort(*instances, std::greater(), &Instance::attempt);
+  pod.known = {std::move(*sandboxes), std::move(*instances)};
+
+  std::erase_if(pod.watches, [&](const auto& watch) {
+    const ObservedSandbox* sandbox = WithId(pod.known.sandboxes, SandboxId(watch.first));
+    const Instance* instance = WithId(pod.known.instances, ContainerId(watch.first));
+    return !(sandbox != nullptr && sandbox->ready) &&
+           !(instance != nullptr && instance->state == InstanceState::kRunning);
+  });
+  for (Instance& instance : pod.known.instances) {
+    const auto watch = pod.watches.find(instance.id.value);
+    instance.process_gone = watch != pod.watches.end() && watch->second.gone;
+    if (auto late = pod.late_reasons.extract(instance.id)) instance.reason = std::move(late.mapped());
+  }
+  co_return {};
+}
+
+Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runtime, PodUid uid) {
+  const auto entries = co_await runtime.ListSandboxes(uid);
+  if (!entries) co_return entries.error();
+  std::vector<ObservedSandbox> sandboxes;
+  for (const cri::SandboxEntry& entry : *entries) {
+    const ObservedSandbox* known = WithId(Known(uid).sandboxes, entry.id);
+    if (known != nullptr && known->ready == entry.ready) {
+      sandboxes.push_back(*known);
+      continue;
+    }
+    auto status = co_await runtime.SandboxStatus(entry.id, /*verbose=*/entry.ready);
+    if (status.Is(Code::kNotFound)) continue;
+    if (!status) co_return status.error();
+    if (status->ready) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
+    sandboxes.push_back(
+        {entry.id, entry.metadata.attempt, status->ready, status->host_network, std::move(status->ips)});
+  }
+  co_return sandboxes;
+}
+
+Task<Result<std::vector<Instance>>> Pleg::ObserveInstances(Runtime& runtime, PodUid uid) {
+  const auto entries = co_await runtime.ListContainers(uid);
+  if (!entries) co_return entries.error();
+  std::vector<Instance> instances;
+  for (const cri::ContainerEntry& entry : *entries) {
+    const Instance* known = WithId(Known(uid).instances, entry.id);
+    if (known != nullptr && known->state == entry.state) {
+      instances.push_back(*known);
+      continue;
+    }
+    auto status = co_await runtime.ContainerStatus(entry.id, /*verbose=*/entry.state == InstanceState::kRunning);
+    if (status.Is(Code::kNotFound)) continue;
+    if (!status) co_return status.error();
+    if (status->state == InstanceState::kRunning) Watch({uid, entry.id.value, /*is_sandbox=*/false}, status->pid);
+    if (status->exit_code == kKilledExitCode && status->reason != "OOMKilled") {
+      pods_.at(uid).inquiries.Spawn(AwaitOomVerdict(uid, entry.id));
+    }
+    instances.push_back(InstanceFrom(entry, std::move(*status)));
+  }
+  co_return instances;
+}
+
+void Pleg::Watch(const Process& process, int pid) {
+  Followed& pod = pods_.at(process.pod);
+  const auto [watch, added] = pod.watches.try_emplace(process.id);
+  if (!added) return;
+  if (pid > 0) watch->second.pidfd = processes_.Watch(pid, process.id, [this, process] { OnProcessGone(process); });
+  // Often a short-lived container that has just ended; otherwise the relist takes over.
+  if (!watch->second.pidfd) pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 500ms));
+}
+
+void Pleg::OnProcessGone(const Process& process) {
+  Followed& pod = pods_.at(process.pod);
+  pod.watches.at(process.id).gone = true;
+  pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 10s));
+  if (process.is_sandbox) return;
+  for (Instance& instance : pod.known.instances) instance.process_gone |= instance.id.value == process.id;
+  on_event_({PlegEvent::Kind::kProcessGone, process.pod, ContainerId(process.id)});
+}
+
+// The runtime learns of an exit some tens of milliseconds after the kernel does.
+Task<> Pleg::AwaitRuntimeVerdict(Process process, Duration patience) {
+  const TimePoint began = loop_.Now();
+  const auto& watches = pods_.at(process.pod).watches;
+  while (loop_.Now() - began < patience) {
+    co_await Sleep(loop_, std::max<Duration>(5ms, (loop_.Now() - began) / 8));
+    if (!watches.contains(process.id)) co_return;
+    bool ended = false;
+    if (process.is_sandbox) {
+      const auto status = co_await runtime_.SandboxStatus(SandboxId(process.id), /*verbose=*/false);
+      ended = status ? !status->ready : status.Is(Code::kNotFound);
+    } else {
+      const auto status = co_await runtime_.ContainerStatus(ContainerId(process.id), /*verbose=*/false);
+      ended = status ? status->state != InstanceState::kRunning : status.Is(Code::kNotFound);
+    }
+    if (ended) co_return Changed(process.pod, process.is_sandbox ? ContainerId() : ContainerId(process.id));
+  }
+  relist_bell_.Notify();
+}
+
+// The runtime hears of an exit and of its cause apart, and the cause can come second.
+Task<> Pleg::AwaitOomVerdict(PodUid uid, ContainerId id) {
+  for (const Duration delay : {Duration(50ms), Duration(300ms), Duration(2s)}) {
+    co_await Sleep(loop_, delay);
+    const auto status = co_await runtime_.ContainerStatus(id, /*verbose=*/false);
+    if (!status) co_return;
+    if (status->reason != "OOMKilled") continue;
+    pods_.at(uid).late_reasons[id] = status->reason;
+    co_return Changed(uid, id);
+  }
+}
+
+void Pleg::Changed(const PodUid& uid, ContainerId container) {
+  MarkStale(uid);
+  on_event_({PlegEvent::Kind::kChanged, uid, std::move(container)});
+}
+
+bool Pleg::IsStale(const PodUid& uid) const {
+  const auto pod = pods_.find(uid);
+  return pod == pods_.end() || pod->second.stale;
+}
+
+void Pleg::MarkStale(const PodUid& uid) {
+  if (const auto pod = pods_.find(uid); pod != pods_.end()) pod->second.stale = true;
+}
+
+bool Pleg::IsRunning(const PodUid& uid, const ContainerId& id) const {
+  const auto pod = pods_.find(uid);
+  const Instance* instance = pod == pods_.end() ? nullptr : WithId(pod->second.known.instances, id);
+  return instance != nullptr && instance->state == InstanceState::kRunning && !instance->process_gone;
+}
+
+void Pleg::Forget(const PodUid& uid) {
+  pods_.erase(uid);
+  listed_.erase(uid);
+}
+
+}  // namespace podloop

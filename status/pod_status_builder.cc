@@ -1,0 +1,173 @@
+#include "status/pod_status_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "api/pod_facts.h"
+#include "base/text.h"
+#include "status/conditions.h"
+
+namespace podloop {
+namespace {
+
+constexpr size_t kMessageBytesPerPod = 12 * 1024;
+
+bool StartsBeforeTheApp(const Container& container) {
+  return container.role == ContainerRole::kInit || container.role == ContainerRole::kSidecar;
+}
+
+std::string PrefixedId(const StatusFacts& facts, const Instance& instance) {
+  return fmt::format("{}://{}", facts.runtime_name, instance.id.value);
+}
+
+Terminated TerminationOf(const StatusFacts& facts, const Instance& instance) {
+  const std::string_view message = instance.message;
+  return {instance.exit_code,
+          instance.reason,
+          ValidUtf8(message.substr(0, kMessageBytesPerPod / facts.pod.spec.containers.size())),
+          WholeSeconds(instance.started_at),
+          WholeSeconds(instance.finished_at),
+          PrefixedId(facts, instance)};
+}
+
+Waiting WaitingOf(const StatusFacts& facts, const Container& container) {
+  const auto held = facts.held.find(container.name);
+  Waiting waiting = held != facts.held.end() && !facts.ended ? held->second : Waiting();
+  if (waiting.reason.empty()) {
+    waiting.reason = StartsBeforeTheApp(facts.pod.spec.containers.front()) ? "PodInitializing" : "ContainerCreating";
+  }
+  return waiting;
+}
+
+std::vector<MountStatus> MountsOf(const Container& container) {
+  std::vector<MountStatus> mounts;
+  mounts.reserve(container.mounts.size());
+  for (const VolumeMount& mount : container.mounts) {
+    const char* recursive = mount.recursive_read_only == RecursiveReadOnly::kEnabled ? "Enabled" : "Disabled";
+    mounts.push_back({mount.name, mount.mount_path, mount.read_only, mount.read_only ? recursive : ""});
+  }
+  return mounts;
+}
+
+void DescribeRunning(const StatusFacts& facts, const Container& container, const Instance& instance,
+                     ContainerStatus& status) {
+  status.state = Running{WholeSeconds(instance.started_at)};
+  const auto health = facts.health.find(instance.id);
+  if (instance.process_gone || health == facts.health.end()) return;
+  status.started = health->second.startup == Health::kPassing;
+  const bool serves = container.role == ContainerRole::kRegular || container.role == ContainerRole::kSidecar;
+  status.ready = serves && status.started && health->second.readiness == Health::kPassing &&
+                 !facts.superseded.contains(instance.id);
+}
+
+ContainerStatus StatusOfContainer(const StatusFacts& facts, const Container& container) {
+  ContainerStatus status{.name = container.name,
+                         .state = WaitingOf(facts, container),
+                         .image = container.image,
+                         .mounts = MountsOf(container)};
+  const Instance* newest = facts.observed.Newest(container.name);
+  if (newest == nullptr) return status;
+
+  status.restart_count = newest->attempt;
+  status.container_id = PrefixedId(facts, *newest);
+  if (!newest->image.empty()) status.image = newest->image;
+  status.image_id = newest->image_id;
+  status.resources = container.resources;
+  status.user = newest->user;
+  const auto earlier = std::ranges::find_if(facts.observed.instances, [&](const Instance& instance) {
+    return instance.name == container.name && &instance != newest && instance.state == InstanceState::kExited;
+  });
+  if (earlier != facts.observed.instances.end()) status.last_state = TerminationOf(facts, *earlier);
+
+  if (newest->state == InstanceState::kRunning) {
+    DescribeRunning(facts, container, *newest, status);
+  } else if (newest->state == InstanceState::kExited) {
+    if (!facts.ended && (facts.held.contains(container.name) || facts.superseded.contains(newest->id))) {
+      status.last_state = TerminationOf(facts, *newest);
+    } else {
+      status.state = TerminationOf(facts, *newest);
+      status.ready = container.role == ContainerRole::kInit && newest->Succeeded();
+    }
+  }
+  return status;
+}
+
+bool NeverRan(const ContainerStatus& status) {
+  return std::holds_alternative<Waiting>(status.state) && !status.last_state;
+}
+
+Phase PhaseOf(const StatusFacts& facts, const PodStatus& status) {
+  if (facts.ended) {
+    if (facts.last != nullptr && IsTerminal(facts.last->phase)) return facts.last->phase;
+    const bool all_succeeded = std::ranges::all_of(status.containers, [](const ContainerStatus& container) {
+      const auto* ended = std::get_if<Terminated>(&container.state);
+      return ended != nullptr && ended->exit_code == 0;
+    });
+    return all_succeeded && facts.reason.empty() ? Phase::kSucceeded : Phase::kFailed;
+  }
+  const bool initialising = std::ranges::any_of(status.init_containers, [&](const ContainerStatus& container) {
+    return facts.pod.FindContainer(container.name)->role == ContainerRole::kInit &&
+           std::holds_alternative<Running>(container.state);
+  });
+  return initialising || std::ranges::any_of(status.containers, NeverRan) ? Phase::kPending : Phase::kRunning;
+}
+
+// Controllers expect an exit code from every container of an ended pod that got as far as starting them.
+void CloseUnstarted(PodStatus& status) {
+  if (status.FindCondition("Initialized")->status != "True") return;
+  for (ContainerStatus& container : status.containers) {
+    if (std::holds_alternative<Terminated>(container.state)) continue;
+    container.state = Terminated{kLostExitCode, std::string(kLostReason), std::string(kLostMessage)};
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> PodAddresses(const Pod& pod, const ObservedSandbox& sandbox,
+                                      std::span<const std::string> host_ips) {
+  if (pod.spec.host_network) return {host_ips.begin(), host_ips.end()};
+  const auto is_v6 = [](std::string_view address) { return address.find(':') != std::string_view::npos; };
+  const bool v6_first = !host_ips.empty() && is_v6(host_ips.front());
+  std::vector<std::string> addresses;
+  for (const bool v6 : {v6_first, !v6_first}) {
+    if (const auto found = std::ranges::find(sandbox.ips, v6, is_v6); found != sandbox.ips.end()) {
+      addresses.push_back(*found);
+    }
+  }
+  return addresses;
+}
+
+PodStatus BuildPodStatus(const StatusFacts& facts) {
+  const Pod& pod = facts.pod;
+  PodStatus status{.reason = facts.reason,
+                   .message = facts.message,
+                   .host_ips = {facts.host_ips.begin(), facts.host_ips.end()},
+                   .qos = QosOf(pod.spec),
+                   .observed_generation = pod.generation};
+  for (const Container& container : pod.spec.containers) {
+    auto& list = StartsBeforeTheApp(container)               ? status.init_containers
+                 : container.role == ContainerRole::kRegular ? status.containers
+                                                             : status.ephemeral_containers;
+    list.push_back(StatusOfContainer(facts, container));
+  }
+  std::ranges::sort(status.containers, {}, &ContainerStatus::name);
+  std::ranges::sort(status.ephemeral_containers, {}, &ContainerStatus::name);
+
+  const bool sandbox_ready = !facts.observed.sandboxes.empty() && facts.observed.sandboxes.front().ready;
+  if (sandbox_ready) {
+    status.pod_ips = PodAddresses(pod, facts.observed.sandboxes.front(), facts.host_ips);
+  } else if (facts.last != nullptr) {
+    status.pod_ips = facts.last->pod_ips;
+  }
+  status.phase = PhaseOf(facts, status);
+  status.conditions = ConditionsOf(pod, status, sandbox_ready);
+  if (facts.ended) CloseUnstarted(status);
+  if (facts.ended && (facts.reason == "Evicted" || facts.reason == "Terminated")) {
+    status.conditions.insert(status.conditions.begin(),
+                             {"DisruptionTarget", "True", "TerminationByKubelet", facts.message});
+  }
+  return status;
+}
+
+}  // namespace podloop
