@@ -1,4 +1,1 @@
-pkg_check_modules(LIBSYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
-
-podloop_library(runtime_host api runtime_logs)
-target_link_libraries(runtime_host PRIVATE PkgConfig::LIBSYSTEMD)
+podloop_library(runtime_host api base_systemd runtime_logs)

@@ -55,6 +55,7 @@ class CgroupTree {
   Result<CgroupUsage> MemoryUsage(std::string_view cgroup) const;
 
  private:
+  static std::vector<std::string> PartsOf(Qos qos);
   std::string Spell(std::vector<std::string> below_root) const;
 
   std::string mount_;

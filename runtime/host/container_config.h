@@ -3,19 +3,11 @@
 // From a container of the spec to what the runtime is asked to create. Pure.
 
 #include "api/node.h"
-#include "api/references.h"
 #include "runtime/host/host_facts.h"
+#include "runtime/host/resolved.h"
 #include "runtime/pod_host.h"
 
 namespace podloop {
-
-// What a pod's references turned out to be.
-struct Resolved {
-  // An object that is not here is absent.
-  std::map<std::pair<DataKind, std::string>, DataPtr> data;
-  StringMap service_variables;
-  std::map<std::string, BoundVolume, std::less<>> claims;  // By volume name.
-};
 
 // A place inside a volume that must be bound at `target` before the container is created.
 struct SubPathMount {
@@ -26,8 +18,8 @@ struct SubPathMount {
 };
 
 struct ContainerPlan {
-  // Its mounts are the volumeMounts in order, then the hosts file if `hosts_file`. The termination message file has a
-  // random name, so whoever makes it adds it.
+  // Its mounts are the volumeMounts in order, then the hosts file if `hosts_file`. The termination message file is
+  // added by whoever makes it.
   cri::ContainerConfig config;
   std::vector<SubPathMount> sub_paths;
   bool hosts_file = false;

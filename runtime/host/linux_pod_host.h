@@ -5,7 +5,9 @@
 #include "api/event.h"
 #include "api/node.h"
 #include "base/loop.h"
-#include "runtime/host/cgroups.h"
+#include "runtime/host/node_cgroups.h"
+#include "runtime/host/pod_jobs.h"
+#include "runtime/host/volumes.h"
 #include "runtime/pod_host.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
@@ -21,7 +23,6 @@ class LinuxPodHost final : public PodHost {
   // It asks `runtime` for the cgroup driver, once, and tells `cgroups`.
   LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts& node, Runtime& runtime,
                const RuntimeHealth& health, CgroupTree& cgroups, Recorder& recorder);
-  ~LinuxPodHost() override;
 
   Task<Status> Prepare(PodPtr pod, References& references) override;
   Task<Result<cri::SandboxConfig>> SandboxConfig(PodPtr pod, References& references, int attempt) override;
@@ -35,12 +36,37 @@ class LinuxPodHost final : public PodHost {
   Task<Result<std::vector<PodUid>>> ListPods() override;
 
   // Keeps `names` at the end of the pod's /etc/hosts: now, in place, and whenever the file is written again.
-  // Costs nothing when they have not changed. Remove() forgets them, and so does an empty list.
+  // Costs nothing when they have not changed. Remove() forgets them.
   void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // Only what saves work. All of it can be rebuilt from the pod and the disk.
+  struct PodState {
+    bool has_folders = false;                 // And its cgroup.
+    std::map<std::string, uint64_t> volumes;  // Those that are set up, each with a fingerprint of what it was given.
+    std::map<std::string, BoundVolume, std::less<>> claims;
+    bool warned_of_dns = false;
+    std::optional<std::vector<HostAlias>> local_names;
+    bool writing_names = false;
+  };
+
+  Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
+  Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
+  Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
+  Task<Status> TakeDown(PodUid uid, bool with_files);
+  std::vector<HostAlias> LocalNamesOf(const PodUid& uid);
+  Task<> WriteLocalNames(PodUid uid);
+
+  Loop& loop_;
+  const NodeFacts& node_;
+  const RuntimeHealth& health_;
+  const CgroupTree& cgroups_;
+  Recorder& recorder_;
+  std::shared_ptr<const HostFacts> host_;  // Shared with jobs, which may outlive this.
+  NodeCgroups node_cgroups_;
+  std::map<PodUid, PodState> pods_;
+  PodJobs jobs_;
+  TaskGroup tasks_;
 };
 
 }  // namespace podloop

@@ -9,6 +9,9 @@
 
 namespace podloop {
 
+// Tells podloop's sandboxes from a kubelet's.
+inline constexpr std::string_view kCreatorAnnotation = "podloop.io/created-by";
+
 // The caller adds what depends on the moment: the attempt, DNS, the cgroup parent and the runtime handler.
 Result<cri::SandboxConfig> BuildSandboxConfig(const Pod& pod, const HostFacts& host);
 

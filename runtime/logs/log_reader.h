@@ -22,6 +22,8 @@ struct LogOptions {
   bool rotated = false;  // Starts with the rotated files, gzipped ones too.
 };
 
+class LogCursor;
+
 class LogReader {
  public:
   // `path` is the live file, <attempt>.log. Following goes on across rotations, and ends once `is_running` has said no
@@ -33,11 +35,10 @@ class LogReader {
   Task<Result<std::string>> Next();
 
  private:
-  class Cursor;
   Loop& loop_;
   bool follow_;
   std::function<bool()> is_running_;
-  std::shared_ptr<Cursor> cursor_;  // Shared with the job that is reading.
+  std::shared_ptr<LogCursor> cursor_;  // Shared with the job that is reading.
 };
 
 // The last `lines` records, rotated files included, cut to their last `bytes`. Empty if there is no log. It blocks.

@@ -1,0 +1,17 @@
+#pragma once
+
+// Makes and removes the cgroups above the runtime's own, with either driver. All of this blocks.
+
+#include "runtime/host/cgroups.h"
+#include "runtime/host/resources.h"
+
+namespace podloop {
+
+// Makes the cgroup if it is missing, and sets its limits.
+Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits);
+// Whatever the pod's QoS class was. It kills nothing: while a process is left there, it fails.
+Status RemovePodCgroup(const CgroupTree& tree, const PodUid& uid);
+// May name a pod more than once.
+std::vector<PodUid> PodsWithCgroups(const CgroupTree& tree);
+
+}  // namespace podloop

@@ -1,0 +1,304 @@
+#include "runtime/host/linux_pod_host.h"
+
+#include "api/pod_facts.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "runtime/host/cgroup_control.h"
+#include "runtime/host/dns.h"
+#include "runtime/host/fields.h"
+#include "runtime/host/host_paths.h"
+#include "runtime/host/pod_files.h"
+#include "runtime/host/sandbox_config.h"
+
+namespace podloop {
+namespace {
+
+constexpr std::string_view kCgroupFailure = "FailedCreatePodContainer";
+constexpr std::string_view kSandboxFailure = "FailedCreatePodSandBox";
+constexpr std::string_view kConfigFailure = "CreateContainerConfigError";
+
+Error UnusableUid(const PodUid& uid) { return {"\"" + uid.value + "\" cannot be a pod's uid", Code::kInvalid}; }
+
+uint64_t FingerprintOf(const VolumeWork& work) {
+  uint64_t sum = work.stale ? Fingerprint(work.stale->message) : 0;
+  for (const auto& [path, file] : work.version.files)
+    sum = (sum * 31 + Fingerprint(path)) * 31 + Fingerprint(file.bytes);
+  return sum;
+}
+
+Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const HostFacts& host) {
+  if (auto there = CheckDevices(pod); !there) return there;
+  if (auto made = MakePodFolders(pod, host.paths); !made)
+    return WithReason(made.error(), "FailedMakePodDataDirectories");
+  if (!cgroups.per_qos()) return {};
+  const Status made =
+      EnsureCgroup(cgroups, cgroups.OfPod(pod.uid, QosOf(pod.spec)), PodCgroupLimits(pod, host.cgroups));
+  return made ? made : WithReason(made.error(), kCgroupFailure);
+}
+
+// One volume's failure does not keep the others from being refreshed.
+std::vector<Status> SetUpVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const PathSettings& paths) {
+  std::vector<Status> results;
+  results.reserve(works.size());
+  for (const VolumeWork& work : works) results.push_back(SetUpVolume(pod, work, paths));
+  return results;
+}
+
+Result<DnsConfig> ReadResolvConf(const std::string& path) {
+  if (path.empty()) return DnsConfig();
+  const auto text = ReadFile(path, 64 << 10);
+  if (!text) return InField(text.error(), "the resolvConf setting");
+  return ParseResolvConf(*text);
+}
+
+}  // namespace
+
+Task<Status> CheckHostPaths(Loop& loop, PodPtr pod) {
+  return Offload(loop, [pod]() -> Status {
+    for (const Volume* volume : MountedVolumes(*pod)) {
+      const auto* host_path = std::get_if<HostPathVolume>(&volume->source);
+      if (host_path == nullptr) continue;
+      if (auto checked = CheckHostPath(*host_path); !checked) return VolumeError(*pod, *volume, checked.error());
+    }
+    return CheckDevices(*pod);
+  });
+}
+
+LinuxPodHost::LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts& node, Runtime& runtime,
+                           const RuntimeHealth& health, CgroupTree& cgroups, Recorder& recorder)
+    : loop_(loop),
+      node_(node),
+      health_(health),
+      cgroups_(cgroups),
+      recorder_(recorder),
+      host_(std::make_shared<HostFacts>(GatherHostFacts(settings, cgroups))),
+      node_cgroups_(loop, runtime, cgroups, node, *host_),
+      jobs_(loop) {}
+
+Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& references, const Volume& volume) {
+  VolumeWork work{.volume = &volume, .tmpfs_bytes = TmpfsBytes(*pod, volume, node_)};
+  if (const auto* claim = std::get_if<ClaimVolume>(&volume.source)) {
+    const auto bound = co_await references.Claim(pod, *claim);
+    if (!bound) co_return bound.error();
+    work.claim = *bound;
+    work.claim.read_only |= claim->read_only;
+    pods_[pod->uid].claims[volume.name] = work.claim;
+  } else if (const auto* source = std::get_if<FilesVolume>(&volume.source)) {
+    const auto resolved = co_await ResolveSources(pod, references, *source);
+    if (auto files = resolved ? Project(*pod, *source, *resolved, node_) : resolved.error()) {
+      work.version = {std::move(*files), VersionFolderName(loop_.WallNow(), loop_.Random()),
+                      pod->spec.security.fs_group, NestedMountPoints(*pod, volume.name)};
+    } else {
+      work.stale = files.error();
+    }
+  }
+  co_return work;
+}
+
+Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
+  if (!IsUsableUid(pod->uid)) co_return UnusableUid(pod->uid);
+  if (const Status made = co_await node_cgroups_.Ensure(); !made) co_return WithReason(made.error(), kCgroupFailure);
+
+  const auto works = std::make_shared<std::vector<VolumeWork>>();
+  for (const Volume* volume : MountedVolumes(*pod)) {
+    if (!std::holds_alternative<FilesVolume>(volume->source) && pods_[pod->uid].volumes.contains(volume->name))
+      continue;
+    auto work = co_await PlanVolume(pod, references, *volume);
+    if (!work) co_return VolumeError(*pod, *volume, work.error());
+    auto& set_up = pods_[pod->uid].volumes;
+    if (const auto old = set_up.find(volume->name); old != set_up.end() && old->second == FingerprintOf(*work))
+      continue;
+    // Forgotten first, because the job runs to its end even if this task does not.
+    set_up.erase(volume->name);
+    works->push_back(std::move(*work));
+  }
+  const bool has_folders = pods_[pod->uid].has_folders;
+  if (has_folders && works->empty()) co_return Status();
+
+  const auto results = co_await jobs_.Run(
+      pod->uid, [pod, works, has_folders, cgroups = cgroups_, host = host_]() -> Result<std::vector<Status>> {
+        if (auto made = has_folders ? Status() : MakeCgroupAndFolders(*pod, cgroups, *host); !made) return made.error();
+        return SetUpVolumes(*pod, *works, host->paths);
+      });
+  if (!results) co_return results.error();
+  pods_[pod->uid].has_folders = true;
+  if (QosOf(pod->spec) == Qos::kBurstable) {
+    node_cgroups_.SetBurstableRequest(pod->uid, AmountOf(TotalRequests(pod->spec), "cpu").MilliValue());
+  }
+  co_return NoteVolumes(*pod, *works, *results);
+}
+
+Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works,
+                                 const std::vector<Status>& results) {
+  Status first_failure;
+  for (size_t i = 0; i < works.size(); ++i) {
+    const VolumeWork& work = works[i];
+    if (!results[i]) {
+      if (first_failure) first_failure = VolumeError(pod, *work.volume, results[i].error());
+      continue;
+    }
+    pods_[pod.uid].volumes[work.volume->name] = FingerprintOf(work);
+    if (work.stale) {
+      const Error error = VolumeError(pod, *work.volume, *work.stale);
+      recorder_.Send(&pod, {Event::Kind::kWarning, error.reason, error.message + "; it keeps the files that it has"});
+    }
+  }
+  return first_failure;
+}
+
+Task<Result<cri::SandboxConfig>> LinuxPodHost::SandboxConfig(PodPtr pod, References& references, int attempt) {
+  auto config = BuildSandboxConfig(*pod, *host_);
+  if (!config) co_return WithReason(config.error(), kSandboxFailure);
+  const auto handler = co_await references.RuntimeHandler(pod);
+  if (!handler) co_return WithReason(InField(handler.error(), "spec.runtimeClassName"), kSandboxFailure);
+  if (const Status learnt = co_await node_cgroups_.LearnDriver(); !learnt)
+    co_return WithReason(learnt.error(), kSandboxFailure);
+  const auto nodes_dns =
+      co_await jobs_.Run(pod->uid, [host = host_] { return ReadResolvConf(host->defaults.resolv_conf); });
+  if (!nodes_dns) co_return WithReason(nodes_dns.error(), kSandboxFailure);
+
+  PodDns dns = BuildPodDns(*pod, *nodes_dns, host_->defaults, node_);
+  if (!std::exchange(pods_[pod->uid].warned_of_dns, true)) {
+    // For a static pod this is the usual case, and no cause for a warning.
+    if (dns.lacks_cluster_dns && !pod->IsStatic()) {
+      recorder_.Send(pod.get(),
+                     {Event::Kind::kWarning, "MissingClusterDNS",
+                      "clusterDNS is not configured, so the pod uses the node's resolver as with dnsPolicy Default"});
+    }
+    if (dns.trimmed) {
+      recorder_.Send(pod.get(),
+                     {Event::Kind::kWarning, "DNSConfigForming",
+                      "the DNS configuration was cut to 3 servers and to 32 search domains in 2048 characters"});
+    }
+  }
+  config->dns = std::move(dns.config);
+  config->metadata.attempt = attempt;
+  config->cgroup_parent = cgroups_.OfPod(pod->uid, QosOf(pod->spec));
+  config->runtime_handler = *handler;
+  co_return config;
+}
+
+Task<Result<Resolved>> LinuxPodHost::ResolveForContainer(PodPtr pod, References& references,
+                                                         const Container& container) {
+  Resolved resolved{.claims = pods_[pod->uid].claims};
+  std::vector<DataRef> objects;
+  for (const EnvFrom& source : container.env_from) objects.push_back(source.object);
+  for (const EnvVar& variable : container.env) {
+    if (const auto* key = std::get_if<KeyRef>(&variable.value)) objects.push_back(key->object);
+  }
+  for (const DataRef& object : objects) {
+    if (const Status asked = co_await ResolveData(pod, references, object, resolved); !asked) co_return asked.error();
+  }
+  auto variables = co_await references.ServiceVariables(pod);
+  if (!variables) co_return variables.error();
+  resolved.service_variables = std::move(*variables);
+
+  if (std::ranges::any_of(container.mounts, [](const auto& mount) {
+        return mount.recursive_read_only != RecursiveReadOnly::kDisabled;
+      })) {
+    const auto name = co_await references.RuntimeHandler(pod);
+    if (!name) co_return name.error();
+    const auto handler = std::ranges::find(health_.status.handlers, *name, &cri::RuntimeHandler::name);
+    resolved.recursive_read_only = handler != health_.status.handlers.end() && handler->recursive_read_only;
+  }
+  co_return resolved;
+}
+
+Task<Result<cri::ContainerConfig>> LinuxPodHost::ContainerConfig(PodPtr pod, References& references,
+                                                                 InstanceRequest request) {
+  const Container* container = pod->FindContainer(request.container);
+  if (container == nullptr) co_return WithReason({"the pod has no container " + request.container}, kConfigFailure);
+  if (pod->spec.security.strict_supplemental_groups && !health_.status.supplemental_groups_policy) {
+    co_return WithReason({"the runtime does not offer Strict (spec.securityContext.supplementalGroupsPolicy)"},
+                         kConfigFailure);
+  }
+  const auto resolved = co_await ResolveForContainer(pod, references, *container);
+  auto plan = resolved ? PlanContainer(*pod, *container, request, *resolved, node_, *host_) : resolved.error();
+  if (!plan) co_return WithReason(plan.error(), kConfigFailure);
+
+  auto config =
+      co_await jobs_.Run(pod->uid,
+                         [pod, container, host = host_, plan = std::move(*plan), ips = std::move(request.pod_ips),
+                          names = LocalNamesOf(pod->uid)]() mutable -> Result<cri::ContainerConfig> {
+                           // A device may have been unplugged since the pod was prepared.
+                           if (auto there = CheckDevices(*pod); !there) return there.error();
+                           return MakeInstanceFiles(*pod, *container, std::move(plan), ips, names, *host);
+                         });
+  if (!config) co_return WithReason(config.error(), kConfigFailure);
+  co_return config;
+}
+
+Task<> LinuxPodHost::LinkLog(PodPtr pod, Instance instance) {
+  const Status linked = co_await jobs_.Run(
+      pod->uid, [pod, instance, host = host_] { return LinkInstanceLog(*pod, instance, host->paths); });
+  if (!linked)
+    log::Warn("{}: log shippers will miss container {}: {}", pod->FullName(), instance.name, linked.error().message);
+}
+
+Task<std::string> LinuxPodHost::TerminationMessage(PodPtr pod, Instance instance) {
+  return jobs_.Run(pod->uid, [pod, instance, host = host_] {
+    return ValidUtf8(ReadTerminationMessage(*pod, instance, host->paths));
+  });
+}
+
+Task<> LinuxPodHost::RemoveInstanceFiles(PodPtr pod, Instance instance) {
+  return jobs_.Run(pod->uid, [pod, instance, host = host_] { RemoveFilesOfInstance(*pod, instance, host->paths); });
+}
+
+Task<Status> LinuxPodHost::Release(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/false); }
+
+Task<Status> LinuxPodHost::Remove(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/true); }
+
+Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
+  if (!IsUsableUid(uid)) co_return UnusableUid(uid);
+  if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
+  if (const auto old = pods_.extract(uid); old && !with_files) pods_[uid].local_names = old.mapped().local_names;
+  node_cgroups_.SetBurstableRequest(uid, 0);
+  co_return co_await jobs_.Run(uid, [uid, with_files, cgroups = cgroups_, host = host_] {
+    // This comes first because it fails while anything of the pod still runs, and then its volumes must stay.
+    if (auto removed = RemovePodCgroup(cgroups, uid); !removed) return removed;
+    const Status volumes = TearDownVolumes(uid, host->paths);
+    const Status files = with_files ? RemovePodFiles(uid, host->paths) : Status();
+    return volumes ? files : volumes;
+  });
+}
+
+Task<Result<std::vector<PodUid>>> LinuxPodHost::ListPods() {
+  if (const Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt.error();
+  co_return co_await jobs_.Run(PodUid(), [cgroups = cgroups_, host = host_]() -> Result<std::vector<PodUid>> {
+    const auto with_files = PodsWithFiles(host->paths);
+    if (!with_files) return with_files.error();
+    std::set<PodUid> pods(with_files->begin(), with_files->end());
+    for (PodUid& uid : PodsWithCgroups(cgroups)) pods.insert(std::move(uid));
+    std::erase_if(pods, std::not_fn(IsUsableUid));
+    return std::vector(pods.begin(), pods.end());
+  });
+}
+
+std::vector<HostAlias> LinuxPodHost::LocalNamesOf(const PodUid& uid) {
+  return pods_[uid].local_names.value_or(std::vector<HostAlias>());
+}
+
+void LinuxPodHost::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
+  if (!IsUsableUid(uid) || (names.empty() && !pods_.contains(uid))) return;
+  PodState& state = pods_[uid];
+  if (state.local_names == names) return;
+  state.local_names = std::move(names);
+  if (!std::exchange(state.writing_names, true)) tasks_.Spawn(WriteLocalNames(uid));
+}
+
+// Changes that come during a write cause one more write.
+Task<> LinuxPodHost::WriteLocalNames(PodUid uid) {
+  std::optional<std::vector<HostAlias>> written;
+  for (auto pod = pods_.find(uid); pod != pods_.end(); pod = pods_.find(uid)) {
+    pod->second.writing_names = pod->second.local_names && pod->second.local_names != written;
+    if (!pod->second.writing_names) break;
+    written = pod->second.local_names;
+    const Status updated = co_await jobs_.Run(
+        uid, [uid, names = *written, host = host_] { return UpdateLocalNames(uid, names, host->paths); });
+    if (!updated) log::Warn("cannot update the names of local pods: {}", updated.error().message);
+  }
+}
+
+}  // namespace podloop

@@ -1,0 +1,28 @@
+#pragma once
+
+// A pod's folders and its instances' files. All of this blocks.
+
+#include "runtime/host/container_config.h"
+
+namespace podloop {
+
+// Whether the uid is safe as a folder's name. It may come from a sandbox's label, which anything could have set.
+bool IsUsableUid(const PodUid& uid);
+
+Status MakePodFolders(const Pod& pod, const PathSettings& paths);
+// Makes what the instance mounts and its log folder, and completes its configuration.
+Result<cri::ContainerConfig> MakeInstanceFiles(const Pod& pod, const Container& container, ContainerPlan plan,
+                                               const std::vector<std::string>& pod_ips,
+                                               const std::vector<HostAlias>& local_names, const HostFacts& host);
+// In place. Does nothing if the pod has no hosts file yet.
+Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, const PathSettings& paths);
+Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths);
+std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, const PathSettings& paths);
+
+void RemoveFilesOfInstance(const Pod& pod, const Instance& instance, const PathSettings& paths);
+// The pod's folder, its logs and the links to them.
+Status RemovePodFiles(const PodUid& uid, const PathSettings& paths);
+// Those with a folder or a log folder. May name a pod twice.
+Result<std::vector<PodUid>> PodsWithFiles(const PathSettings& paths);
+
+}  // namespace podloop

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "base/files.h"
+#include "runtime/logs/log_reader.h"
+
+struct gzFile_s;
+
+namespace podloop {
+
+// A place in a container's log files. This is the blocking half of LogReader.
+class LogCursor {
+ public:
+  LogCursor(std::string path, LogOptions options) : path_(std::move(path)), options_(options) {}
+
+  // The next piece of output; empty when there is no more for now.
+  Result<std::string> Read();
+  bool reached_limit() const { return options_.limit_bytes && sent_ >= *options_.limit_bytes; }
+
+ private:
+  struct CloseGzip {
+    void operator()(gzFile_s* file) const;
+  };
+  struct File {
+    static Result<File> Open(const std::string& path);
+    ssize_t Read(std::string& buffer);
+    UniqueFd plain;
+    std::unique_ptr<gzFile_s, CloseGzip> packed;
+  };
+
+  Status Open();
+  void SeekToTail(int64_t lines);
+  // Each moves to the start of the file's last `lines` records, or of all, and returns how many that is.
+  int64_t SeekPlainTail(int fd, int64_t lines);
+  int64_t SeekPackedTail(File& file, int64_t lines);
+  bool QueueSuccessor();
+  void Consume(std::string_view bytes, std::string& out);
+  void Emit(bool line_ended, std::string& out);
+
+  std::string path_;
+  LogOptions options_;
+  // Opened all at once, so that a rotation cannot take one away. The last stays open at its end, to be followed.
+  std::deque<File> files_;
+  int64_t records_to_skip_ = 0;
+  std::string line_;
+  enum class Overlong { kNo, kShown, kHidden } overlong_ = Overlong::kNo;
+  bool at_line_start_ = true;
+  int64_t sent_ = 0;
+};
+
+}  // namespace podloop
