@@ -1,0 +1,2 @@
+podloop_library(probes base api)
+podloop_subfolders()

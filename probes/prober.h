@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "api/pod.h"
+#include "base/result.h"
+#include "base/task.h"
+
+namespace podloop {
+
+struct ProbeOutcome {
+  enum class Kind {
+    kSuccess,
+    kWarning,  // A success with something to say.
+    kFailure,
+    kUnanswered,  // The runtime gave no answer to an exec, nor to another call about that container.
+    kError,       // Not the container's fault; it counts for nothing.
+  };
+  Kind kind = Kind::kSuccess;
+  std::string message;   // The kubelet's wording, for the event.
+  std::string detail{};  // For the operator only: the first line of an HTTP body.
+};
+
+struct ProbeRequest {
+  PodPtr pod;
+  const Container* container = nullptr;  // Both point into `pod`.
+  const Handler* handler = nullptr;
+  ContainerId id;
+  std::string pod_ip;  // Empty: loopback for a host-network pod; any other cannot be reached.
+  Seconds timeout{};   // 0: none, for hooks.
+};
+
+// Carries out probes and hooks. The simulator has its own.
+class Prober {
+ public:
+  virtual ~Prober() = default;
+  virtual Task<ProbeOutcome> RunProbe(ProbeRequest request) = 0;
+  // An exec, httpGet or sleep hook, by the kubelet's rules for hooks.
+  virtual Task<Status> RunHook(ProbeRequest request) = 0;
+};
+
+}  // namespace podloop

@@ -1,0 +1,85 @@
+#include "probes/rules.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace podloop {
+namespace {
+
+constexpr Duration kGridStep = 250ms;
+constexpr int kSlotRoom = 16;
+
+bool IsExec(const Probe& probe) { return std::holds_alternative<ExecAction>(probe.handler); }
+
+// An exec makes the runtime start processes, which costs a hundred times as much as a request.
+int LoadOf(const Probe& probe) { return IsExec(probe) ? kSlotRoom / 2 : 1; }
+
+std::pair<Duration, Duration> PlaceOf(const Probe& probe, TimePoint slot) {
+  return {probe.period, slot.time_since_epoch() % probe.period};
+}
+
+// The first of `origin` plus whole steps that is not before `earliest`.
+TimePoint RoundUp(TimePoint earliest, TimePoint origin, Duration step) {
+  if (earliest <= origin) return origin;
+  return origin + (earliest - origin + step - 1ns) / step * step;
+}
+
+}  // namespace
+
+Finding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind) {
+  using enum ProbeOutcome::Kind;
+  if (outcome == kSuccess || outcome == kWarning) return Finding::kPassed;
+  if (outcome == kFailure || (outcome == kUnanswered && kind == ProbeKind::kReadiness)) return Finding::kFailed;
+  return Finding::kNothing;
+}
+
+Tally Advance(Tally tally, Finding finding, bool early, const Probe& probe) {
+  if (finding == Finding::kPassed) {
+    tally.failures = 0;
+    if (tally.passes < probe.success_threshold) ++tally.passes;
+    if (tally.passes >= probe.success_threshold) tally.verdict = Health::kPassing;
+  } else if (finding == Finding::kFailed) {
+    tally.passes = 0;
+    if (!early && tally.failures < probe.failure_threshold) ++tally.failures;
+    if (tally.failures >= probe.failure_threshold) tally.verdict = Health::kFailing;
+  }
+  return tally;
+}
+
+bool IsSettled(ProbeKind kind, Health verdict) {
+  if (kind == ProbeKind::kStartup) return verdict != Health::kUnknown;
+  return kind == ProbeKind::kLiveness && verdict == Health::kFailing;
+}
+
+std::optional<Duration> EarlyPause(const Probe& probe, Duration elapsed) {
+  const Duration pause = IsExec(probe) ? std::max<Duration>(elapsed / 2, 25ms) : std::max<Duration>(elapsed / 4, 3ms);
+  if (probe.success_threshold > 1 || pause >= probe.period) return std::nullopt;
+  return pause;
+}
+
+TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, Finding finding) {
+  return finding == Finding::kFailed ? began + period : RoundUp(began + period / 2, slot, period);
+}
+
+TimePoint ProbeGrid::Book(ProbeKind kind, const Probe& probe, TimePoint earliest) {
+  // Liveness falls between the others, so that a server that takes one caller at a time is not called twice at once.
+  const TimePoint first = RoundUp(earliest, TimePoint(kind == ProbeKind::kLiveness ? kGridStep / 2 : 0s), kGridStep);
+  TimePoint best = first;
+  int least = std::numeric_limits<int>::max();
+  for (TimePoint slot = first; slot < first + probe.period && least >= kSlotRoom; slot += kGridStep) {
+    const auto found = load_.find(PlaceOf(probe, slot));
+    const int load = found == load_.end() ? 0 : found->second;
+    if (load >= least) continue;
+    least = load;
+    best = slot;
+  }
+  load_[PlaceOf(probe, best)] += LoadOf(probe);
+  return best;
+}
+
+void ProbeGrid::Release(const Probe& probe, TimePoint slot) {
+  const auto found = load_.find(PlaceOf(probe, slot));
+  if (found != load_.end() && (found->second -= LoadOf(probe)) <= 0) load_.erase(found);
+}
+
+}  // namespace podloop

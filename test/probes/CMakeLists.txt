@@ -1,0 +1,2 @@
+podloop_test(probes_test probes)
+podloop_subfolders()
