@@ -86,7 +86,11 @@ struct NodeSettings {
   ResourceList reserved;  // kubeReserved plus systemReserved; may hold "pid".
   std::vector<std::string> allowed_unsafe_sysctls;
   std::string pod_cidr;
+  // podloop has neither manager, so it refuses the pods that these policies would pin.
+  bool static_cpu_policy = false;
+  bool static_memory_policy = false;
   bool fail_swap_on = true;
+  bool fail_cgroup_v1 = false;
   int oom_score_adj = -999;
   int64_t max_open_files = 1'000'000;
 };

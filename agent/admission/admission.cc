@@ -63,6 +63,18 @@ bool NeedsAppArmor(const PodSpec& spec) {
   });
 }
 
+std::optional<Verdict> CheckPinning(const PodSpec& spec, const NodeSettings& settings) {
+  const bool cpus = settings.static_cpu_policy && std::ranges::any_of(spec.containers, [](const Container& container) {
+                      const int64_t millicores = AmountOf(container.resources.requests, "cpu").MilliValue();
+                      return millicores > 0 && millicores % 1000 == 0;
+                    });
+  if ((!cpus && !settings.static_memory_policy) || QosOf(spec) != Qos::kGuaranteed) return std::nullopt;
+  return Verdict{"UnexpectedAdmissionError",
+                 fmt::format("{} promises this Guaranteed pod {}, which podloop cannot give",
+                             cpus ? "cpuManagerPolicy: static" : "memoryManagerPolicy: Static",
+                             cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
+}
+
 Verdict PredicateFailed(const std::string& name, std::string_view detail) {
   return {name, fmt::format("Predicate {} failed: node(s) {}", name, detail)};
 }
@@ -86,6 +98,7 @@ std::optional<Verdict> Admission::CheckNeeds(const Pod& pod) const {
   if (const Status sysctls = CheckSysctls(pod.spec, settings_.allowed_unsafe_sysctls); !sysctls) {
     return Verdict{"SysctlForbidden", sysctls.error().message};
   }
+  if (auto refusal = CheckPinning(pod.spec, settings_)) return refusal;
   if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
     return Verdict{"PodOSSelectorNodeLabelDoesNotMatch",
                    "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};

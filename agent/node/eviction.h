@@ -15,8 +15,7 @@ namespace podloop {
 class Eviction {
  public:
   struct Hooks {
-    // Removes unused images until that many bytes are free, or none is left.
-    std::function<Task<>(int64_t bytes)> reclaim_disk;
+    std::function<Task<>()> reclaim_disk;  // Removes unused images.
     std::function<void()> on_pressure_change;
   };
 

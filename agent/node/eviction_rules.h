@@ -18,7 +18,6 @@ struct Breach {
   bool hard = false;
   int64_t threshold = 0;
   int64_t available = 0;
-  int64_t to_reclaim = 0;
 };
 
 class PressureTracker {

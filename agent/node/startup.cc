@@ -108,6 +108,9 @@ Result<UniqueFd> ClaimNode(const Settings& settings) {
   if (!lock) return lock;
   if (const Status alone = RefuseBesideKubelet(settings.paths.root_dir); !alone) return alone.error();
   if (const Status swap = settings.node.fail_swap_on ? RefuseSwap() : Status(); !swap) return swap.error();
+  if (settings.node.fail_cgroup_v1 && !PathExists("/sys/fs/cgroup/cgroup.controllers")) {
+    return Error{"the machine uses cgroup v1, and failCgroupV1 is true", Code::kInvalid};
+  }
   SetOomScore(settings.node.oom_score_adj);
   SetOpenFileLimit(settings.node.max_open_files);
   return lock;

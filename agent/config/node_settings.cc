@@ -1,0 +1,223 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/admission/sysctls.h"
+#include "agent/config/groups.h"
+#include "base/text.h"
+
+namespace podloop::config {
+namespace {
+
+constexpr int32_t kSystemPriority = 2'000'000'000;
+constexpr int kMostCpus = 8192;
+constexpr int64_t kLongestStageSeconds = 24 * 3600;
+
+std::string NodeName(Values& values) {
+  std::string name = values.Text("--hostname-override");
+  if (char host[256] = ""; name.empty() && gethostname(host, sizeof host - 1) == 0) name = host;
+  name = Lower(Trim(name));
+  // It becomes part of pod names, and so of paths.
+  if (name.empty() || name.find_first_of("/ ") != std::string::npos) {
+    values.Reject("--hostname-override", fmt::format("must be a host name, got \"{}\"", name));
+  }
+  return name;
+}
+
+// The API server lets a node give itself only these of the labels that Kubernetes reserves.
+bool NodeMaySetLabel(std::string_view key) {
+  const std::string_view domain = key.substr(0, key.find('/'));
+  const auto under = [&](const std::string& parent) { return domain == parent || domain.ends_with("." + parent); };
+  if (domain == key || (!under("kubernetes.io") && !under("k8s.io"))) return true;
+  constexpr std::string_view kAllowed[] = {"kubernetes.io/hostname",
+                                           "kubernetes.io/os",
+                                           "kubernetes.io/arch",
+                                           "beta.kubernetes.io/os",
+                                           "beta.kubernetes.io/arch",
+                                           "beta.kubernetes.io/instance-type",
+                                           "topology.kubernetes.io/zone",
+                                           "topology.kubernetes.io/region",
+                                           "failure-domain.beta.kubernetes.io/zone",
+                                           "failure-domain.beta.kubernetes.io/region"};
+  return under("node.kubernetes.io") || under("kubelet.kubernetes.io") || std::ranges::count(kAllowed, key) > 0;
+}
+
+// How many CPUs a list such as 0-2,5 names.
+std::optional<size_t> CountCpus(std::string_view list) {
+  std::set<int> cpus;
+  for (const std::string_view range : Split(list, ',')) {
+    const auto ends = Split(Trim(range), '-');
+    if (ends.empty() || ends.size() > 2) return std::nullopt;
+    const auto first = ParseNumber<int>(ends.front());
+    const auto last = ParseNumber<int>(ends.back());
+    if (!first || !last || *first > *last || *last >= kMostCpus) return std::nullopt;
+    for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(cpu);
+  }
+  return cpus.size();
+}
+
+ResourceList ReadReserved(Values& values) {
+  ResourceList reserved;
+  for (const std::string_view key : {"kubeReserved", "systemReserved"}) {
+    for (const auto& [name, text] : values.Map(key)) {
+      const auto amount = Quantity::Parse(text);
+      if (name != "cpu" && name != "memory" && name != "ephemeral-storage" && name != "pid") {
+        values.Reject(key, fmt::format("only cpu, memory, ephemeral-storage and pid can be reserved, not {}", name),
+                      "." + name);
+      } else if (!amount || *amount < Quantity()) {
+        values.Reject(key, fmt::format("must be a quantity such as 100m or 1Gi, got \"{}\"", text), "." + name);
+      } else {
+        reserved[name] += *amount;
+      }
+    }
+  }
+  const auto cpus = CountCpus(values.Text("reservedSystemCPUs"));
+  if (!cpus) values.Reject("reservedSystemCPUs", "must be a list of CPUs such as 0-1,4");
+  if (cpus > 0U) reserved["cpu"] = Quantity::Of(static_cast<int64_t>(*cpus));
+  return reserved;
+}
+
+NodeSettings ReadNode(Values& values) {
+  NodeSettings node{.name = NodeName(values),
+                    .labels = values.Map("--node-labels"),
+                    .max_pods = values.Int("maxPods"),
+                    .pods_per_core = values.Int("podsPerCore"),
+                    .reserved = ReadReserved(values),
+                    .allowed_unsafe_sysctls = values.List("allowedUnsafeSysctls"),
+                    .pod_cidr = values.Text("podCIDR"),
+                    .static_cpu_policy = values.Choice("cpuManagerPolicy", {"none", "static"}) == "static",
+                    .static_memory_policy = values.Choice("memoryManagerPolicy", {"None", "Static"}) == "Static",
+                    .fail_swap_on = values.Bool("failSwapOn"),
+                    .fail_cgroup_v1 = values.Bool("failCgroupV1"),
+                    .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
+                    .max_open_files = values.Int("maxOpenFiles")};
+  for (const auto& [key, value] : node.labels) {
+    if (NodeMaySetLabel(key)) continue;
+    values.Reject("--node-labels", fmt::format("a node may not give itself {}; use kubectl label node", key));
+  }
+  for (const std::string& pattern : node.allowed_unsafe_sysctls) {
+    if (IsNamespacedSysctl(pattern)) continue;
+    values.Reject("allowedUnsafeSysctls", fmt::format("{} is not known to be namespaced; net.*, kernel.shm*, "
+                                                      "kernel.msg*, kernel.sem and fs.mqueue.* are",
+                                                      pattern));
+  }
+  return node;
+}
+
+CgroupSettings ReadCgroups(Values& values) {
+  const bool systemd = values.Choice("cgroupDriver", {"cgroupfs", "systemd"}) == "systemd";
+  CgroupSettings cgroups{.driver = systemd ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs,
+                         .per_qos = values.Bool("cgroupsPerQOS"),
+                         .root = values.Text("cgroupRoot"),
+                         .enforce_allocatable = false,
+                         .cpu_cfs_quota = values.Bool("cpuCFSQuota"),
+                         .cpu_cfs_period = values.Time("cpuCFSQuotaPeriod", 1ms, 1s),
+                         .pod_pids_limit = values.Int("podPidsLimit", -1),
+                         .single_process_oom_kill = values.Bool("singleProcessOOMKill")};
+  for (const std::string& level : values.List("enforceNodeAllocatable")) {
+    if (level == "pods") {
+      cgroups.enforce_allocatable = cgroups.per_qos;
+    } else if (level.starts_with("system-reserved") || level.starts_with("kube-reserved")) {
+      values.Ignore(fmt::format("enforceNodeAllocatable ({})", level));
+    } else if (level != "none" && !level.empty()) {
+      values.Reject("enforceNodeAllocatable",
+                    fmt::format("must list pods, system-reserved, kube-reserved or none, got \"{}\"", level));
+    }
+  }
+  return cgroups;
+}
+
+bool CheckSignal(Values& values, std::string_view key, const std::string& signal) {
+  constexpr std::string_view kSignals[] = {"memory.available",  "nodefs.available",   "nodefs.inodesFree",
+                                           "imagefs.available", "imagefs.inodesFree", "pid.available"};
+  if (std::ranges::count(kSignals, signal) > 0) return true;
+  if (signal.starts_with("containerfs.") || signal == "allocatableMemory.available") {
+    values.Ignore(fmt::format("{}.{}", key, signal));
+  } else {
+    values.Reject(key, fmt::format("{} is not one of the signals {}", signal, fmt::join(kSignals, ", ")), "." + signal);
+  }
+  return false;
+}
+
+std::optional<Threshold> ParseThreshold(const std::string& text) {
+  if (text.ends_with('%')) {
+    const auto percent = ParseNumber<double>(std::string_view(text).substr(0, text.size() - 1));
+    if (percent && *percent >= 0 && *percent <= 100) return Threshold{.fraction = *percent / 100};
+  } else if (const auto amount = Quantity::Parse(text); amount && amount->Value() >= 0) {
+    return Threshold{.amount = amount->Value()};
+  }
+  return std::nullopt;
+}
+
+EvictionSettings::BySignal ReadThresholds(Values& values, std::string_view key) {
+  StringMap texts = values.Map(key);
+  if (values.Bool("mergeDefaultEvictionSettings")) texts.merge(JsonView(Values::Default(key)).Map());
+  EvictionSettings::BySignal thresholds;
+  for (const auto& [signal, text] : texts) {
+    // These two turn a signal off.
+    if (!CheckSignal(values, key, signal) || text == "0%" || text == "100%") continue;
+    if (const auto threshold = ParseThreshold(text)) {
+      thresholds[signal] = *threshold;
+    } else {
+      values.Reject(key, fmt::format("must be an amount such as 100Mi or 10%, got \"{}\"", text), "." + signal);
+    }
+  }
+  return thresholds;
+}
+
+EvictionSettings ReadEviction(Values& values) {
+  EvictionSettings eviction{.hard = ReadThresholds(values, "evictionHard"),
+                            .soft = ReadThresholds(values, "evictionSoft"),
+                            .minimum_reclaim = ReadThresholds(values, "evictionMinimumReclaim"),
+                            .pressure_transition = values.Time("evictionPressureTransitionPeriod"),
+                            .max_pod_grace = Seconds(values.Int("evictionMaxPodGracePeriod", INT32_MIN)),
+                            .storage_isolation = values.Bool("localStorageCapacityIsolation")};
+  for (const auto& [signal, text] : values.Map("evictionSoftGracePeriod")) {
+    if (!CheckSignal(values, "evictionSoftGracePeriod", signal)) continue;
+    eviction.soft_grace[signal] = ParseDuration(text).value_or(-1s);
+    if (eviction.soft_grace[signal] >= 0s) continue;
+    values.Reject("evictionSoftGracePeriod", fmt::format("must be a duration such as 1m30s, got \"{}\"", text),
+                  "." + signal);
+  }
+  for (const auto& [signal, threshold] : eviction.soft) {
+    if (eviction.soft_grace.contains(signal)) continue;
+    values.Reject("evictionSoft", fmt::format("{} needs an entry in evictionSoftGracePeriod", signal), "." + signal);
+  }
+  return eviction;
+}
+
+std::vector<ShutdownStage> ReadShutdown(Values& values) {
+  constexpr std::string_view kKey = "shutdownGracePeriodByPodPriority";
+  const Duration whole = values.Time("shutdownGracePeriod", 1s);
+  const Duration critical = values.Time("shutdownGracePeriodCriticalPods", 1s);
+  if (critical > whole) values.Reject("shutdownGracePeriodCriticalPods", "must not exceed shutdownGracePeriod");
+  const json::value listed = values.Get(kKey);
+  if (!listed.is_null() && !listed.is_array()) values.Reject(kKey, "must be a list");
+  std::vector<ShutdownStage> stages;
+  for (const JsonView stage : JsonView(listed).Items()) {
+    const int64_t priority = stage["priority"].Int(stage["priority"] ? INT64_MAX : 0);
+    const int64_t seconds = stage["shutdownGracePeriodSeconds"].Int(-1);
+    if (!std::in_range<int32_t>(priority) || seconds < 0 || seconds > kLongestStageSeconds) {
+      values.Reject(kKey, "needs a whole priority, and shutdownGracePeriodSeconds from 0 to 86400",
+                    fmt::format("[{}]", stages.size()));
+    }
+    stages.push_back({static_cast<int32_t>(priority), Seconds(std::clamp<int64_t>(seconds, 0, kLongestStageSeconds))});
+  }
+  std::ranges::sort(stages, {}, &ShutdownStage::priority);
+  if (whole == 0s) return stages;
+  if (!stages.empty()) values.Reject(kKey, "cannot be set together with shutdownGracePeriod");
+  return {{0, whole - critical}, {kSystemPriority, critical}};
+}
+
+}  // namespace
+
+void ReadNodeSettings(Values& values, Settings& settings) {
+  settings.node = ReadNode(values);
+  settings.cgroups = ReadCgroups(values);
+  settings.eviction = ReadEviction(values);
+  settings.shutdown = ReadShutdown(values);
+}
+
+}  // namespace podloop::config

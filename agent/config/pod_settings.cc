@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/config/groups.h"
+
+namespace podloop::config {
+namespace {
+
+int64_t ByteCount(Values& values, std::string_view key) {
+  const auto size = Quantity::Parse(values.Text(key));
+  if (size && size->Value() >= 0) return size->Value();
+  values.Reject(key, fmt::format("must be a size such as 10Mi, got \"{}\"", values.Text(key)));
+  return 0;
+}
+
+SourceSettings ReadSources(Values& values) {
+  SourceSettings sources{.static_pod_path = values.Text("staticPodPath"),
+                         .static_pod_url = values.Text("staticPodURL"),
+                         .file_check_frequency = values.Time("fileCheckFrequency"),
+                         .http_check_frequency = values.Time("httpCheckFrequency"),
+                         .local_pod_names = values.Bool("--local-pod-names"),
+                         .evidence_budget_bytes = ByteCount(values, "--evidence-budget")};
+  const std::string& url = sources.static_pod_url;
+  if (!url.empty() && !url.starts_with("http://") && !url.starts_with("https://")) {
+    values.Reject("staticPodURL", "must start with http:// or https://");
+  }
+  const json::value headers = values.Get("staticPodURLHeader");
+  for (const auto& [name, list] : JsonView(headers).Members()) {
+    for (const std::string& value : JsonView(list).Strings()) {
+      if ((std::string(name) + value).find_first_of("\r\n") != std::string::npos) {
+        values.Reject("staticPodURLHeader", "must hold no line break");
+      }
+      sources.static_pod_url_headers.emplace_back(name, value);
+    }
+  }
+  return sources;
+}
+
+std::string SocketEndpoint(Values& values, std::string_view key) {
+  std::string endpoint = values.Text(key);
+  if (endpoint.starts_with('/')) return "unix://" + endpoint;
+  if (!endpoint.empty() && !endpoint.starts_with("unix:///")) {
+    values.Reject(key,
+                  fmt::format("must be a socket such as unix:///run/containerd/containerd.sock, got \"{}\"", endpoint));
+  }
+  return endpoint;
+}
+
+// Returns whether ReduceDefaultCrashLoopBackOffDecay is on, which is the one gate that changes anything.
+bool ReadGates(Values& values) {
+  constexpr std::string_view kReducedDecay = "ReduceDefaultCrashLoopBackOffDecay";
+  constexpr std::string_view kAlwaysOn[] = {
+      "KubeletCgroupDriverFromCRI", "KubeletCrashLoopBackOffMax",     "GracefulNodeShutdown", "PodLevelResources",
+      "PodLifecycleSleepAction",    "RotateKubeletServerCertificate", "SidecarContainers"};
+  const json::value gates = values.Get("featureGates");
+  for (const auto& [key, on] : JsonView(gates).Members()) {
+    const std::string_view name = key;
+    if (name == kReducedDecay || (JsonView(on).Bool() && std::ranges::count(kAlwaysOn, name) > 0)) continue;
+    values.Ignore(fmt::format("featureGates.{}", name));
+  }
+  return JsonView(gates)[kReducedDecay].Bool();
+}
+
+SyncSettings ReadSync(Values& values) {
+  SyncSettings sync{.sync_frequency = values.Time("syncFrequency")};
+  if (ReadGates(values)) {
+    sync.first_restart_backoff = 1s;
+    sync.max_restart_backoff = 60s;
+  }
+  if (const Duration cap = values.Time("crashLoopBackOff.maxContainerRestartPeriod", 1s, 300s); cap > 0s) {
+    sync.max_restart_backoff = cap;
+    sync.first_restart_backoff = std::min(sync.first_restart_backoff, cap);
+  }
+  return sync;
+}
+
+ImageSettings ReadImages(Values& values) {
+  ImageSettings images{.max_parallel_pulls = values.Int("maxParallelImagePulls", 1),
+                       .pulls_per_second = values.Int("registryPullQPS"),
+                       .pull_burst = values.Int("registryBurst"),
+                       .gc_high_percent = values.Int("imageGCHighThresholdPercent", 0, 100),
+                       .gc_low_percent = values.Int("imageGCLowThresholdPercent", 0, 100),
+                       .gc_minimum_age = values.Time("imageMinimumGCAge"),
+                       .sandbox_image = values.Text("--pod-infra-container-image")};
+  images.gc_maximum_age = values.Time("imageMaximumGCAge", images.gc_minimum_age);
+  const bool parallel = images.max_parallel_pulls > 1;
+  if (values.IsSet("serializeImagePulls") ? values.Bool("serializeImagePulls") : !parallel) {
+    if (parallel) values.Reject("maxParallelImagePulls", "cannot be above 1 while serializeImagePulls is true");
+    images.max_parallel_pulls = 1;
+  }
+  if (images.gc_low_percent >= images.gc_high_percent) {
+    values.Reject(
+        values.IsSet("imageGCLowThresholdPercent") ? "imageGCLowThresholdPercent" : "imageGCHighThresholdPercent",
+        fmt::format("imageGCLowThresholdPercent ({}) must be below imageGCHighThresholdPercent ({})",
+                    images.gc_low_percent, images.gc_high_percent));
+  }
+  return images;
+}
+
+}  // namespace
+
+void ReadPodSettings(Values& values, Settings& settings) {
+  settings.paths = {.root_dir = values.Text("--root-dir"),
+                    .pod_logs_dir = values.Text("podLogsDir"),
+                    .container_logs_dir = values.Text("--container-logs-dir")};
+  settings.sources = ReadSources(values);
+  settings.runtime = {.endpoint = SocketEndpoint(values, "containerRuntimeEndpoint"),
+                      .image_endpoint = SocketEndpoint(values, "imageServiceEndpoint"),
+                      .request_timeout = values.Time("runtimeRequestTimeout")};
+  settings.sync = ReadSync(values);
+  settings.images = ReadImages(values);
+  settings.logs = {.max_size_bytes = ByteCount(values, "containerLogMaxSize"),
+                   .max_files = values.Int("containerLogMaxFiles", 2),
+                   .monitor_interval = values.Time("containerLogMonitorInterval", 3s)};
+  settings.pod_defaults = {.cluster_dns = values.List("clusterDNS"),
+                           .cluster_domain = values.Text("clusterDomain"),
+                           .resolv_conf = values.Text("resolvConf"),
+                           .seccomp_default = values.Bool("seccompDefault")};
+}
+
+}  // namespace podloop::config

@@ -1,0 +1,1 @@
+podloop_test(config_test agent_config)

@@ -1,0 +1,279 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+
+#include "agent/config/command_line.h"
+#include "agent/config/fields.h"
+#include "agent/config/load.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "test/support/temp_folder.h"
+
+namespace podloop::config {
+namespace {
+
+const std::string kHead = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
+
+Loaded LoadText(const std::string& body, Flags flags = {}) {
+  const TempFolder folder;
+  flags["--config"] = {folder.Write("config.yaml", kHead + body)};
+  return Load(flags);
+}
+
+Settings Good(const std::string& body, const Flags& flags = {}) {
+  const Loaded loaded = LoadText(body, flags);
+  for (const Problem& problem : loaded.problems) FAIL(Describe(problem));
+  return loaded.settings;
+}
+
+std::variant<Settings, int> Run(std::vector<const char*> words) {
+  words.insert(words.begin(), "podloop");
+  auto outcome = ReadCommandLine(static_cast<int>(words.size()), words.data());
+  log::SetLevel(log::Level::kOff);
+  return outcome;
+}
+
+TEST_CASE("with no file nobody is let in, and the defaults are those of the types") {
+  const Loaded loaded = Load({});
+  CHECK(loaded.problems.empty());
+  CHECK(loaded.ignored.empty());
+  const Settings& got = loaded.settings;
+  const Settings want;
+  CHECK_FALSE(got.secure_server.anonymous);
+  CHECK(got.secure_server.authorization_webhook);
+  CHECK(got.server.read_only_port == 0);
+  CHECK(got.server.healthz_port == want.server.healthz_port);
+  CHECK(got.server.debug_socket == want.server.debug_socket);
+  CHECK(got.paths.root_dir == want.paths.root_dir);
+  CHECK(got.runtime.endpoint == want.runtime.endpoint);
+  CHECK(got.sync.max_restart_backoff == want.sync.max_restart_backoff);
+  CHECK(got.images.max_parallel_pulls == 1);
+  CHECK(got.logs.max_size_bytes == want.logs.max_size_bytes);
+  CHECK(got.sources.evidence_budget_bytes == want.sources.evidence_budget_bytes);
+  CHECK(got.cgroups.enforce_allocatable);
+  CHECK(got.eviction.hard.size() == 5);
+  CHECK(got.eviction.hard.at("nodefs.available").Of(1000) == 100);
+  CHECK(got.shutdown.empty());
+}
+
+TEST_CASE("what kubeadm writes gives no warning, and its zeros mean the defaults") {
+  const Loaded loaded = Load({{"--config", {"test/samples/kubeadm-config.yaml"}}});
+  CHECK(loaded.problems.empty());
+  CHECK(loaded.ignored.empty());
+  CHECK(loaded.settings.sync.sync_frequency == 1min);
+  CHECK(loaded.settings.cluster.status_report_frequency == 5min);
+  CHECK(loaded.settings.runtime.endpoint == RuntimeSettings().endpoint);
+  CHECK(loaded.settings.cgroups.driver == CgroupDriver::kSystemd);
+  CHECK(loaded.settings.secure_server.client_ca_file == "/etc/kubernetes/pki/ca.crt");
+}
+
+TEST_CASE("the effective configuration reads back as itself") {
+  const TempFolder folder;
+  const std::string first = Good("maxPods: 7\nsyncFrequency: 90s\nevictionHard: {pid.available: 5%}").effective_json;
+  const Loaded again = Load({{"--config", {folder.Write("config.json", first)}}});
+  CHECK(again.problems.empty());
+  CHECK(again.ignored.empty());
+  CHECK(again.settings.node.max_pods == 7);
+  CHECK(again.settings.effective_json == first);
+}
+
+TEST_CASE("a wrong value is an error with its line and field") {
+  struct Row {
+    std::string body;
+    int line;
+    std::string field;
+    std::string says;
+  };
+  const Row row = GENERATE(values<Row>({
+      {"maxPods: many", 3, "maxPods", "whole number"},
+      {"maxPods: -1", 3, "maxPods", "at least 0"},
+      {"readOnlyPort: 70000", 3, "readOnlyPort", "0 to 65535"},
+      {"syncFrequency: 10", 3, "syncFrequency", "30s"},
+      {"syncFrequency: -1s", 3, "syncFrequency", "duration"},
+      {"failSwapOn: 'false'", 3, "failSwapOn", "true or false"},
+      {"cgroupDriver: system", 3, "cgroupDriver", "cgroupfs or systemd"},
+      {"authentication:\n  anonymous: true", 4, "authentication.anonymous", "enabled"},
+      {"authorization:\n  mode: RBAC", 4, "authorization.mode", "AlwaysAllow"},
+      {"clusterDNS: 10.0.0.1", 3, "clusterDNS", "list"},
+      {"clusterDNS:\n- 10.0.0.1\n- dns", 5, "clusterDNS[1]", "IP address"},
+      {"evictionHard:\n  pid.available: 1%\n  memory.available: lots", 5, "evictionHard.memory.available", "100Mi"},
+      {"evictionHard:\n  memory.free: 1Gi", 4, "evictionHard.memory.free", "memory.available"},
+      {"evictionSoft:\n  memory.available: 1Gi", 4, "evictionSoft.memory.available", "evictionSoftGracePeriod"},
+      {"kubeReserved:\n  gpu: 1", 4, "kubeReserved.gpu", "only cpu"},
+      {"crashLoopBackOff:\n  maxContainerRestartPeriod: 6m", 4, "crashLoopBackOff.maxContainerRestartPeriod", "5m0s"},
+      {"imageGCHighThresholdPercent: 50", 3, "imageGCHighThresholdPercent", "below"},
+      {"serializeImagePulls: true\nmaxParallelImagePulls: 3", 4, "maxParallelImagePulls", "serializeImagePulls"},
+      {"containerLogMaxSize: 10MB", 3, "containerLogMaxSize", "10Mi"},
+      {"containerRuntimeEndpoint: tcp://127.0.0.1:1", 3, "containerRuntimeEndpoint", "unix://"},
+      {"allowedUnsafeSysctls: [vm.swappiness]", 3, "allowedUnsafeSysctls", "namespaced"},
+      {"shutdownGracePeriodCriticalPods: 5s", 3, "shutdownGracePeriodCriticalPods", "exceed"},
+      {"shutdownGracePeriodByPodPriority:\n- priority: 1", 4, "shutdownGracePeriodByPodPriority[0]", "Seconds"},
+      {"registerWithTaints:\n- {key: a, effect: Never}", 4, "registerWithTaints[0]", "NoSchedule"},
+      {"tlsCertFile: a.crt", 3, "tlsCertFile", "together"},
+      {"podCIDR: 10.0.0.0", 3, "podCIDR", "range"},
+      {"reservedSystemCPUs: 3-1", 3, "reservedSystemCPUs", "0-1,4"},
+      {"featureGates: {A: 1}", 3, "featureGates", "true or false"},
+      {"runOnce: true", 3, "runOnce", "only false"},
+  }));
+  INFO(row.body);
+  const Loaded loaded = LoadText(row.body);
+  REQUIRE(loaded.problems.size() == 1);
+  const Problem& problem = loaded.problems[0];
+  CHECK(problem.severity == Severity::kError);
+  CHECK(problem.file.ends_with("/config.yaml"));
+  CHECK(problem.line == row.line);
+  CHECK(problem.field == row.field);
+  CHECK_THAT(problem.message, Catch::Contains(row.says));
+}
+
+TEST_CASE("a file that is absent, empty, broken or of another kind stops start-up") {
+  const TempFolder folder;
+  CHECK(HasErrors(Load({{"--config", {folder / "absent"}}}).problems));
+  CHECK(HasErrors(Load({{"--config-dir", {folder / "absent"}}}).problems));
+  for (const char* text : {"", "a: [", "- 1", "apiVersion: v1\nkind: Pod", "kind: KubeletConfiguration"}) {
+    INFO(text);
+    CHECK(HasErrors(Load({{"--config", {folder.Write("config", text)}}}).problems));
+  }
+  CHECK(LoadText("maxPods: x\nport: x\naddress: x").problems.size() == 3);
+}
+
+TEST_CASE("unknown fields warn with a suggestion, and those without effect are listed") {
+  const Loaded loaded = LoadText(R"(staticPodpath: /a
+logging: {fromat: json}
+hairpinMode: none
+cpuManagerPolicy: static
+topologyManagerPolicy: none
+featureGates: {MemoryQoS: true, SidecarContainers: true})",
+                                 {{"--runtime-cgroups", {"/x"}}});
+  REQUIRE(loaded.problems.size() == 2);
+  CHECK_FALSE(HasErrors(loaded.problems));
+  CHECK(loaded.problems[0].message == "unknown field; did you mean staticPodPath?");
+  CHECK(loaded.problems[1].field == "logging.fromat");
+  REQUIRE(loaded.ignored.size() == 4);
+  CHECK(loaded.ignored[0].starts_with("cpuManagerPolicy ("));
+  CHECK(loaded.ignored[3] == "featureGates.MemoryQoS");
+  CHECK(loaded.settings.node.static_cpu_policy);
+}
+
+TEST_CASE("flags win over drop-ins, which win over the file, and paths start at their file") {
+  const TempFolder folder;
+  folder.Write("d/20-b.conf", kHead + "maxPods: 3\nkubeReserved: {cpu: null}\nclusterDNS: [10.0.0.3]");
+  folder.Write("d/10-a.conf", kHead + "maxPods: 2\npodsPerCore: 2\nkubeReserved: {memory: 1Mi}\npodLogsDir: logs/");
+  folder.Write("d/30-c.conf.bak", "not read");
+  folder.Write("d/sub/e.conf", kHead + "evictionHard: {pid.available: '10'}");
+  const std::string file = folder.Write("config.yaml", kHead + R"(maxPods: 1
+staticPodPath: ./manifests
+clusterDNS: [10.0.0.1, 10.0.0.2]
+kubeReserved: {cpu: 1, pid: 5})");
+  const Loaded loaded = Load({{"--config", {file}}, {"--config-dir", {folder / "d"}}, {"--pods-per-core", {"9"}}});
+  CHECK(loaded.problems.empty());
+  const Settings& got = loaded.settings;
+  CHECK(got.node.max_pods == 3);
+  CHECK(got.node.pods_per_core == 9);
+  CHECK(got.node.reserved == ResourceList{{"memory", Quantity::Of(1 << 20)}, {"pid", Quantity::Of(5)}});
+  CHECK(got.pod_defaults.cluster_dns == std::vector<std::string>{"10.0.0.3"});
+  CHECK(got.sources.static_pod_path == folder / "manifests");
+  CHECK(got.paths.pod_logs_dir == folder / "d/logs");
+  CHECK(got.eviction.hard.size() == 6);
+}
+
+TEST_CASE("settings that depend on each other") {
+  CHECK(Good("maxParallelImagePulls: 3").images.max_parallel_pulls == 3);
+  CHECK(Good("serializeImagePulls: false").images.max_parallel_pulls == 0);
+  CHECK(Good("crashLoopBackOff: {maxContainerRestartPeriod: 2s}").sync.first_restart_backoff == 2s);
+  CHECK(Good("featureGates: {ReduceDefaultCrashLoopBackOffDecay: true}").sync.max_restart_backoff == 60s);
+  CHECK(Good("evictionHard: {memory.available: 1Gi, nodefs.available: 0%}").eviction.hard.size() == 1);
+  CHECK(Good("evictionHard: {nodefs.available: 0%}\nmergeDefaultEvictionSettings: true").eviction.hard.size() == 4);
+  CHECK(Good("reservedSystemCPUs: 0-1,1,4\nkubeReserved: {cpu: 0.5}").node.reserved.at("cpu") == Quantity::Of(3));
+  CHECK(Good("resolvConf: ''").pod_defaults.resolv_conf.empty());
+  CHECK(Good("healthzPort: 0").server.healthz_port == 0);
+  CHECK(Good("nodeStatusUpdateFrequency: 4s").cluster.status_report_frequency == 4s);
+  const auto stages = Good("shutdownGracePeriod: 30s\nshutdownGracePeriodCriticalPods: 10s").shutdown;
+  REQUIRE(stages.size() == 2);
+  CHECK(stages[0].grace == 20s);
+  CHECK(stages[1].grace == 10s);
+}
+
+TEST_CASE("credentials stay out of the effective configuration and of errors") {
+  const Settings got = Good("staticPodURL: http://me:hush@127.0.0.1/a@b\nstaticPodURLHeader: {Authorization: [hush]}");
+  CHECK(got.sources.static_pod_url_headers.at(0).second == "hush");
+  CHECK_THAT(got.effective_json, !Catch::Contains("hush") && Catch::Contains("@127.0.0.1/a@b"));
+  CHECK_THAT(Describe(LoadText("staticPodURLHeader: {Authorization: hush}").problems.at(0)), !Catch::Contains("hush"));
+}
+
+TEST_CASE("flags are read as Go reads them") {
+  const auto outcome = Run({"--node-labels=",
+                            "--max-pods",
+                            "5",
+                            "--max_pods=6",
+                            "--fail-swap-on=false",
+                            "-v=4",
+                            "--anonymous-auth",
+                            "--oom-score-adj",
+                            "-5",
+                            "--hostname-override= Edge-1",
+                            "--resolv-conf=",
+                            "--node-labels=a=1,b=",
+                            "--node-labels",
+                            "a=2",
+                            "--register-with-taints=k=v:NoExecute,j:NoSchedule",
+                            "--eviction-hard=memory.available<1Ki",
+                            "--node-ip=10.0.0.1,FD00:0::1",
+                            "--cluster-dns=",
+                            "--debug-address=localhost:8080",
+                            "--local-pod-names",
+                            "--root-dir",
+                            "/a//b/"});
+  REQUIRE(std::holds_alternative<Settings>(outcome));
+  const auto& got = std::get<Settings>(outcome);
+  CHECK(got.node.max_pods == 6);
+  CHECK_FALSE(got.node.fail_swap_on);
+  CHECK(got.log_level == log::Level::kDebug);
+  CHECK(got.secure_server.anonymous);
+  CHECK(got.node.oom_score_adj == -5);
+  CHECK(got.node.name == "edge-1");
+  CHECK(got.pod_defaults.resolv_conf.empty());
+  CHECK(got.node.labels == StringMap{{"a", "2"}, {"b", ""}});
+  CHECK(got.cluster.taints == std::vector<Taint>{{"k", "v", "NoExecute"}, {"j", "", "NoSchedule"}});
+  CHECK(got.eviction.hard.at("memory.available").amount == 1024);
+  CHECK(got.node.ips == std::vector<std::string>{"10.0.0.1", "fd00::1"});
+  CHECK(got.server.debug_address == "127.0.0.1:8080");
+  CHECK(got.sources.local_pod_names);
+  CHECK(got.paths.root_dir == "/a/b");
+  CHECK(std::get<Settings>(Run({"-v", "4", "--v=2"})).log_level == log::Level::kInfo);
+}
+
+TEST_CASE("a wrong flag ends the program with 1") {
+  const char* word =
+      GENERATE("--max-pod=1", "stray", "--max-pods", "--max-pods=x", "--fail-swap-on=maybe",
+               "--debug-address=0.0.0.0:80", "--debug-address=:80", "--debug-address=127.0.0.1",
+               "--node-ip=10.0.0.1,10.0.0.2", "--node-labels=node-role.kubernetes.io/x=", "--log-level=loud",
+               "--bootstrap-kubeconfig=/a", "--cloud-provider=aws", "--hostname-override=../x");
+  INFO(word);
+  const auto outcome = Run({word});
+  REQUIRE(std::holds_alternative<int>(outcome));
+  CHECK(std::get<int>(outcome) == 1);
+}
+
+TEST_CASE("the manual lists every field and flag as the code treats it") {
+  const auto manual = ReadFile("docs/configuration.md");
+  REQUIRE(manual);
+  const auto cell = [](std::string_view text) { return text.empty() ? " " : fmt::format(" `{}` ", text); };
+  std::vector<std::string> wanted;
+  for (const Field& field : Fields()) {
+    const char* support = field.support == Support::kHonoured  ? "honoured"
+                          : field.support == Support::kCarried ? "carried along"
+                                                               : "refused";
+    wanted.push_back(fmt::format("|{}|{}|{}| {} |{}{} |", cell(field.name), cell(field.flag), cell(field.fallback),
+                                 support, field.help.empty() ? "" : " ", field.help));
+  }
+  std::vector<std::string> listed;
+  for (const std::string_view line : Split(*manual, '\n')) {
+    if (line.starts_with('|') && Split(line, '|').size() == 7 && line.find('`') != std::string_view::npos)
+      listed.emplace_back(line);
+  }
+  CHECK_THAT(listed, Catch::UnorderedEquals(wanted));
+}
+
+}  // namespace
+}  // namespace podloop::config
