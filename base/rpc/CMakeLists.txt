@@ -1,1 +1,25 @@
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET GLOBAL grpc++_unsecure)
+find_package(Protobuf REQUIRED GLOBAL)
+
+# Link rpc_libraries for gRPC's own headers, and rpc_messages for protobuf's.
+add_library(rpc_libraries INTERFACE)
+add_library(rpc_messages INTERFACE)
 podloop_library(base_rpc base)
+target_link_libraries(base_rpc PRIVATE rpc_libraries)
+
+if(PODLOOP_STATIC)
+  # Debian's .pc files leave out what gRPC's archives need from other packages.
+  set(archives ${GRPC_STATIC_LIBRARIES} address_sorting upb re2 cares z)
+  list(REMOVE_DUPLICATES archives)
+  list(REMOVE_ITEM archives atomic rt pthread)
+  list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
+  target_link_libraries(rpc_libraries INTERFACE -Wl,--start-group ${archives} -Wl,--end-group -Wl,--as-needed atomic)
+  target_link_libraries(rpc_messages INTERFACE -l:libprotobuf-lite.a)
+  # See one_core.cc.
+  target_compile_definitions(base_rpc PRIVATE PODLOOP_WRAP_GRPC)
+  target_link_options(base_rpc INTERFACE LINKER:--wrap=gpr_cpu_num_cores,--wrap=gpr_cpu_current_cpu
+                      LINKER:-u,__wrap_gpr_cpu_num_cores)
+else()
+  target_link_libraries(rpc_libraries INTERFACE PkgConfig::GRPC)
+  target_link_libraries(rpc_messages INTERFACE protobuf::libprotobuf-lite)
+endif()

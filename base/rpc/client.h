@@ -13,6 +13,7 @@
 namespace podloop::rpc {
 
 class Connection;
+struct Reply;
 
 // The client of a server on a unix socket. A call that finds no connection makes one, so there is no back-off to wait
 // out after the server restarts. Calls have no deadline of their own; an error carries the server's message.
@@ -26,6 +27,7 @@ class Client {
 
  private:
   Result<std::shared_ptr<Connection>> Connect();
+  Error Failure(const std::shared_ptr<Connection>& connection, const Reply& reply);
 
   UvLoop& loop_;
   std::string socket_path_;

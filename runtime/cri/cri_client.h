@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/rpc/client.h"
+#include "runtime/operation.h"
 #include "runtime/runtime.h"
 
 namespace podloop {
@@ -40,7 +41,8 @@ class CriClient final : public Runtime {
   Task<Result<cri::ImageFilesystem>> ImageFilesystem() override;
 
  private:
-  rpc::Client& images() { return image_service_ ? *image_service_ : runtime_service_; }
+  template <class T>
+  Task<T> Call(Operation operation, std::string request, T (*decode)(const std::string&));
 
   rpc::Client runtime_service_;
   std::optional<rpc::Client> image_service_;  // Only if it has a socket of its own.

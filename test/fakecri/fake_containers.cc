@@ -40,10 +40,7 @@ cri::ContainerStatus StatusOf(const FakeContainer& container, bool verbose) {
     status.reason = container.reason;
     status.message = container.message;
   }
-  if (verbose && container.state == InstanceState::kRunning) {
-    status.pid = container.process.pid;
-    status.info = PidInfo(container.process);
-  }
+  if (verbose && container.state == InstanceState::kRunning) status.pid = container.process.pid;
   return status;
 }
 
@@ -230,6 +227,7 @@ Task<Result<cri::ContainerStatus>> FakeRuntime::ContainerStatus(ContainerId id, 
     const FakeContainer* container = Find(id);
     if (container == nullptr) return NoSuchContainer(id);
     cri::ContainerStatus status = StatusOf(*container, verbose);
+    if (verbose) status.info = InfoOf(id.value, status.pid);
     const std::string& folder = Find(container->sandbox)->config.log_directory;
     if (!folder.empty() && !container->config.log_path.empty()) {
       status.log_path = folder + "/" + container->config.log_path;

@@ -24,7 +24,11 @@ std::string ReservedName(const cri::SandboxMetadata& pod, int attempt) {
   return fmt::format("{}_{}_{}_{}", pod.name, pod.ns, pod.uid.value, attempt);
 }
 
-std::string PidInfo(const FakeProcess& process) { return fmt::format(R"({{"pid":{}}})", process.pid); }
+std::optional<Operation> FindOperation(std::string_view method) {
+  const auto* found = std::ranges::find(kOperations, method, &OperationNames::method);
+  if (found == kOperations.end()) return std::nullopt;
+  return static_cast<Operation>(found - kOperations.begin());
+}
 
 FakeRuntime::FakeRuntime(Loop& loop) : loop_(loop), went_down_(loop) {}
 
@@ -109,6 +113,10 @@ std::string FakeRuntime::NewId() {
 }
 
 FakeProcess FakeRuntime::NewProcess() { return {.pid = kFirstFakePid + static_cast<int>(++serial_), .alive = true}; }
+
+std::string FakeRuntime::InfoOf(const std::string& id, int pid) const {
+  return verbose_info ? verbose_info(id) : fmt::format(R"({{"pid":{}}})", pid);
+}
 
 void FakeRuntime::EndProcess(FakeProcess& process) {
   process.alive = false;

@@ -23,6 +23,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   std::function<Status(const std::string& image, const std::optional<cri::Credentials>&)> registry;
   // Asked for each event, which is delivered once after each delay; none drops it. Unset: once, at once.
   std::function<std::vector<Duration>()> event_delays;
+  // The JSON in the verbose status of a sandbox or container. Unset: just the pid.
+  std::function<std::string(const std::string& id)> verbose_info;
   std::function<void(const FakeChange&)> on_change;
 
   Duration latency = 1ms;   // Of every call.
@@ -129,6 +131,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   void Emit(const PodUid& pod, const std::string& id);
   void EndProcess(FakeProcess& process);
   FakeProcess NewProcess();
+  std::string InfoOf(const std::string& id, int pid) const;
   std::string NewId();
 
   Loop& loop_;

@@ -110,10 +110,8 @@ Task<Result<cri::SandboxStatus>> FakeRuntime::SandboxStatus(SandboxId id, bool v
                               .labels = sandbox->config.labels,
                               .annotations = sandbox->config.annotations};
     if (!sandbox->ip.empty()) status.ips = {sandbox->ip};
-    if (verbose && sandbox->ready) {
-      status.pid = sandbox->process.pid;
-      status.info = PidInfo(sandbox->process);
-    }
+    if (verbose && sandbox->ready) status.pid = sandbox->process.pid;
+    if (verbose) status.info = InfoOf(id.value, status.pid);
     return status;
   });
 }

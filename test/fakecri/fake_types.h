@@ -33,6 +33,9 @@ struct FakeCall {
   std::string target;  // The id, the image, or the name of what is being created.
 };
 
+// By CRI's name for it.
+std::optional<Operation> FindOperation(std::string_view method);
+
 // What becomes of one call.
 struct FakeFault {
   Duration delay{};            // The work takes this much longer. Names are held and a start is "starting" meanwhile.

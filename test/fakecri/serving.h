@@ -98,7 +98,5 @@ Task<T> FakeRuntime::Answer(FakeCall call, Work work) {
 }
 
 std::string ReservedName(const cri::SandboxMetadata& pod, int attempt);
-// The fake's only verbose information.
-std::string PidInfo(const FakeProcess& process);
 
 }  // namespace podloop

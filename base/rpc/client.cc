@@ -1,0 +1,143 @@
+#include "base/rpc/client.h"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/async.h"
+#include "base/rpc/connection.h"
+
+namespace podloop::rpc {
+namespace {
+
+constexpr int kLargestLocalReply = 16 << 20;
+constexpr int kLargestTcpReply = 64 << 10;
+
+// As Go's gRPC spells them.
+std::string_view StatusName(int code) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"OK", "Canceled", "Unknown", "InvalidArgument", "DeadlineExceeded", "NotFound", "AlreadyExists",
+       "PermissionDenied", "ResourceExhausted", "FailedPrecondition", "Aborted", "OutOfRange", "Unimplemented",
+       "Internal", "Unavailable", "DataLoss", "Unauthenticated"});
+  return code >= 0 && code < std::ssize(kNames) ? kNames[code] : "Unknown";
+}
+
+Code CodeOf(const Reply& reply) {
+  const auto* same = std::ranges::find(kSharedCodes, reply.status, &SharedCode::theirs);
+  return same == std::end(kSharedCodes) ? Code::kFailed : same->ours;
+}
+
+// A missing socket file must not read as a missing container.
+Error CannotConnect(std::string_view place, int number) {
+  Error error = SystemError(fmt::format("connect to {}", place), number);
+  if (error.code != Code::kExhausted) error.code = Code::kUnavailable;
+  return error;
+}
+
+// Goes through the loop as any reply does, so that a caller that retries at once cannot hold it.
+Task<Error> Refusal(Loop& loop, Error error) {
+  co_await Sleep(loop, 0s);
+  co_return error;
+}
+
+Result<UniqueFd> StartConnecting(const sockaddr* address, socklen_t size, std::string_view place) {
+  UniqueFd fd(socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!fd || (connect(fd.get(), address, size) != 0 && errno != EINPROGRESS)) return CannotConnect(place, errno);
+  return fd;
+}
+
+Result<UniqueFd> StartConnecting(const TcpTarget& target, std::string_view place) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(target.ip.c_str(), std::to_string(target.port).c_str(), &hints, &found) != 0) {
+    return Error{fmt::format("connect to {}: not an IP address", place), Code::kUnavailable};
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
+  auto fd = StartConnecting(address->ai_addr, address->ai_addrlen, place);
+  const int on = 1;
+  if (fd) setsockopt(fd->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  return fd;
+}
+
+// The handshake gives the first round-trip time, which the kernel still reports once the connection has ended.
+bool WasEverConnected(int fd) {
+  tcp_info info{};
+  socklen_t size = sizeof(info);
+  return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_rtt > 0;
+}
+
+// Ends a TCP connection with a reset, before gRPC can start the orderly close that leads to TIME_WAIT.
+struct ResetConnection {
+  void operator()(Connection* connection) const {
+    const sockaddr nobody{.sa_family = AF_UNSPEC};
+    std::ignore = connect(connection->socket(), &nobody, sizeof(nobody));
+  }
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Connection>> Client::Connect() {
+  if (connection_ && !connection_->IsBroken()) return connection_;
+  connection_.reset();
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (socket_path_.size() >= sizeof(address.sun_path)) return CannotConnect(socket_path_, ENAMETOOLONG);
+  socket_path_.copy(address.sun_path, socket_path_.size());
+  auto fd = StartConnecting(reinterpret_cast<const sockaddr*>(&address), sizeof(address), socket_path_);
+  if (!fd) return fd.error();
+  auto connection = Connection::Over(loop_, std::move(*fd), {"localhost", "podloop", kLargestLocalReply});
+  if (connection) connection_ = *connection;
+  return connection;
+}
+
+Error Client::Failure(const std::shared_ptr<Connection>& connection, const Reply& reply) {
+  if (connection->IsBroken()) {
+    return {fmt::format("the connection to {} was lost: {}", socket_path_, reply.message), Code::kUnavailable};
+  }
+  // The server may be about to go, and then refuses new calls on its old connections.
+  if (CodeOf(reply) == Code::kUnavailable && connection_ == connection) connection_.reset();
+  return {reply.message, CodeOf(reply)};
+}
+
+Task<Result<std::string>> Client::Call(std::string method, std::string request) {
+  const auto connection = Connect();
+  if (!connection) co_return co_await Refusal(loop_, connection.error());
+  Reply reply = co_await (*connection)->Call(std::move(method), std::move(request));
+  if (!reply.ok()) co_return Failure(*connection, reply);
+  co_return std::move(reply.body);
+}
+
+Task<Status> Client::Stream(std::string method, std::string request, std::function<void(std::string)> on_message) {
+  const auto connection = Connect();
+  if (!connection) co_return co_await Refusal(loop_, connection.error());
+  const Reply reply = co_await (*connection)->Stream(std::move(method), std::move(request), std::move(on_message));
+  co_return reply.ok() ? Status() : Failure(*connection, reply);
+}
+
+Task<Result<std::string>> CallOnce(UvLoop& loop, TcpTarget target, std::string method, std::string request,
+                                   Duration timeout) {
+  const bool ipv6 = target.ip.find(':') != std::string::npos;
+  const std::string place = fmt::format("{}:{}", ipv6 ? "[" + target.ip + "]" : target.ip, target.port);
+  auto fd = StartConnecting(target, place);
+  if (!fd) co_return fd.error();
+  const auto connection = Connection::Over(loop, std::move(*fd), {place, target.user_agent, kLargestTcpReply});
+  if (!connection) co_return connection.error();
+  const std::unique_ptr<Connection, ResetConnection> reset(connection->get());
+
+  auto reply = co_await WithTimeout(loop, timeout, (*connection)->Call(std::move(method), std::move(request)));
+  if (reply && reply->ok()) co_return std::move(reply->body);
+  if (!WasEverConnected((*connection)->socket())) {
+    co_return Error{fmt::format("connect to {}: {}", place, reply ? reply->message : "no answer"), Code::kUnavailable};
+  }
+  if (!reply) co_return Error{"no reply within " + FormatDuration(timeout), Code::kTimeout};
+  co_return Error{fmt::format("rpc error: code = {} desc = {}", StatusName(reply->status), reply->message),
+                  CodeOf(*reply) == Code::kUnimplemented ? Code::kUnimplemented : Code::kFailed};
+}
+
+}  // namespace podloop::rpc

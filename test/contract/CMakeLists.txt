@@ -1,0 +1,1 @@
+podloop_test(contract_test fakecri_server)

@@ -1,0 +1,3 @@
+podloop_library(fakecri_server fakecri runtime_cri)
+target_link_libraries(fakecri_server PRIVATE rpc_libraries)
+podloop_program(podloop-fakecri fakecri_server)
