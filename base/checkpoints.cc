@@ -103,6 +103,20 @@ void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& t
   }
 }
 
+Task<Result<Checkpoints::Record>> Checkpoints::Read(CheckpointKind kind, std::string name) {
+  const std::string path = RecordPath(kind, name);
+  Result<std::string> bytes = Error{"it has been erased", Code::kNotFound};
+  if (const auto pending = pending_.find(path); pending == pending_.end()) {
+    bytes = co_await Offload(loop_, [disk = disk_, path] { return disk->Read(path); }, Lane::kCheckpoint);
+  } else if (pending->second.bytes) {
+    bytes = *pending->second.bytes;
+  }
+  if (!bytes) co_return bytes.error();
+  auto record = Unseal(kind, *bytes);
+  if (!record) co_return Error{record.error().message, Code::kInvalid};
+  co_return record;
+}
+
 void Checkpoints::SetAside(const std::string& path, const std::string& bytes, const std::string& why) {
   const std::string aside = path + ".damaged";
   const bool moved = disk_->Write(aside, bytes) && disk_->Remove(path);

@@ -44,6 +44,8 @@ class Checkpoints {
 
   // Blocks, so it is for start-up. A damaged record, or one newer than `kind`, is set aside and reported.
   void Load(CheckpointKind kind, const std::function<void(Record)>& take);
+  // One record, off the loop, as last saved even if that is not on disk yet. A damaged one is kInvalid.
+  Task<Result<Record>> Read(CheckpointKind kind, std::string name);
   // `name` may be any text.
   void Save(CheckpointKind kind, std::string_view name, const json::value& data);
   void Erase(CheckpointKind kind, std::string_view name);

@@ -16,9 +16,10 @@ class LocalNames {
   LocalNames(Loop& loop, StatusManager& statuses, Setter set);
 
  private:
+  using Addresses = std::vector<std::string>;
   struct Member {
     std::string name;
-    std::vector<std::string> ips;
+    Addresses ips;
     bool operator==(const Member&) const = default;
   };
   using Members = std::map<PodUid, Member>;

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <set>
 
 #include "agent/releases/parts.h"
 #include "agent/releases/report.h"
 #include "base/metrics.h"
 
 namespace podloop {
-
-class EvidenceStore;
-class Release;
 
 // Sits between the sources and the loop, and decides which revision of each file pod is wanted. Other pods pass
 // through. A `name` here is namespace/name, without the node suffix.

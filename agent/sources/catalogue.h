@@ -23,7 +23,7 @@ class Catalogue {
     std::vector<Change> objects;
     std::vector<std::string> good_versions;  // The files whose good version is new or gone.
     std::vector<Problem> problems;           // Those that were not there before.
-    std::vector<std::string> mended;
+    std::vector<std::string> mended;         // The files whose errors have gone.
   };
 
   void Restore(const std::string& path, Contents good);
@@ -57,21 +57,24 @@ class Catalogue {
     std::map<std::string, Object> offers;  // By file. The first one wins.
   };
 
-  void InheritIfRenamed(const std::string& path, File& file, uint64_t fingerprint);
+  void InheritIfRenamed(const std::string& path, File& file, const Reading& reading);
   bool RefuseTakenUids(const std::string& path, Reading& reading) const;
   void SetGood(const std::string& path, File& file, std::optional<Contents> good);
   void SetFindings(const std::string& path, File& file, Findings findings);
-  void Classify(const std::string& path);
-  void Resolve(const ObjectKey& key, TimePoint now);
-  std::vector<Problem> Clashes(const ObjectKey& key) const;
+  void Touch(const File& file);
+  void Classify(const std::string& path, const File& file);
+  void Resolve(const ObjectKey& key);
+  void NoteClashes(const ObjectKey& key, const Slot& slot);
   FileReport ReportOf(const std::string& path, const File& file) const;
 
   std::map<std::string, File> files_;
   std::map<ObjectKey, Slot> slots_;
-  std::map<PodUid, ObjectKey> uids_;
-  std::set<std::string> unknown_;             // Files with no good version.
-  std::set<ObjectKey> touched_;               // Since the last TakeChanges.
-  std::map<ObjectKey, TimePoint> lingering_;  // In no file any more, but in use until then.
+  std::set<std::pair<PodUid, std::string>> explicit_uids_;  // With their files.
+  std::set<std::string> leaving_;                           // Files marked kRemoved.
+  std::set<std::string> unknown_;                           // Files with no good version.
+  std::set<ObjectKey> touched_;                             // Since the last TakeChanges.
+  std::set<ObjectKey> edited_out_;                          // Likewise.
+  std::map<ObjectKey, TimePoint> lingering_;                // Edited out of its file, but in use until then.
   std::map<ObjectKey, std::vector<Problem>> clashes_;
   Changes changes_;
 };

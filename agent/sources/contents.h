@@ -29,6 +29,7 @@ struct Object {
 
   explicit operator bool() const { return pod || data; }
   ObjectKey Key() const;
+  bool HasExplicitUid() const { return pod && pod->uid.value != pod->manifest_hash; }
   // Equal but for the line and the time it was seen.
   bool SameAs(const Object& other) const;
 };
@@ -36,7 +37,7 @@ struct Object {
 // A version of a file that can be used.
 struct Contents {
   std::vector<Object> objects;
-  std::set<std::string> oddities;  // Its unknown fields and kinds. An edit may keep these, but not add to them.
+  std::set<std::string> oddities;  // Its unknown fields and its skipped objects, which an edit may keep.
 
   bool SameAs(const Contents& other) const;
 };

@@ -1,0 +1,1 @@
+podloop_library(agent_releases api status)

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "agent/releases/parts.h"
+
+namespace podloop {
+
+// Finds out whether a pod could start now, and keeps asking until it could. It pulls the images meanwhile.
+class Gate {
+ public:
+  // `on_change` is called when it opens and when its obstacle changes.
+  Gate(ReleaseParts& parts, PodPtr pod, std::function<void()> on_change);
+  ~Gate();
+
+  const PodPtr& pod() const { return pod_; }
+  bool IsOpen() const { return open_; }
+  // Nothing until the first check has found one.
+  const std::optional<Obstacle>& obstacle() const { return obstacle_; }
+  // The pod is known not to be able to start, as against not having been found able.
+  bool IsBlocked() const;
+  void CheckNow() { poked_.Notify(); }
+  // Closes an open gate, and checks again after a while.
+  void Hold(Obstacle obstacle);
+
+ private:
+  Task<> Run(Duration delay);
+  Task<Status> Check();
+  Status CheckAdmission() const;
+  Task<Status> CheckImage(std::string container);
+  Task<> AwaitImport(std::string image);
+  void Show(Obstacle obstacle);
+
+  ReleaseParts& parts_;
+  PodPtr pod_;
+  std::function<void()> on_change_;
+  bool open_ = false;
+  std::optional<Obstacle> obstacle_;
+  std::set<std::string> pulled_;  // Containers.
+  Condition poked_;
+  TaskGroup tasks_;
+};
+
+// Fails while a pod of another name has this one's UID.
+Status CheckUidIsFree(const PodDirectory& pods, const Pod& pod);
+
+}  // namespace podloop

@@ -1,0 +1,23 @@
+#pragma once
+
+// How a pod's ledger and its revisions' manifests are kept. A `name` is namespace/name.
+
+#include "agent/releases/ledger.h"
+#include "agent/releases/parts.h"
+
+namespace podloop {
+
+inline constexpr CheckpointKind kLedgers{"releases", 1};
+inline constexpr CheckpointKind kManifests{"revisions", 1};
+
+std::string ManifestRecord(std::string_view name, int number);
+// kNotFound if it is lost for good.
+Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, int number);
+
+// The image id of each container that has one.
+StringMap ImageIdsOf(const PodStatus& status);
+// Those of `ids` that are still here while the pod's tags name, or may be pulled as, something else.
+Task<StringMap> ImagesToPin(ReleaseParts& parts, PodPtr pod, StringMap ids);
+PodPtr WithImages(PodPtr pod, const StringMap& ids);
+
+}  // namespace podloop

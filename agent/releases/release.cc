@@ -1,0 +1,383 @@
+#include "agent/releases/release.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/releases/data_use.h"
+#include "agent/releases/history.h"
+#include "api/pod_codec.h"
+#include "api/pod_facts.h"
+#include "base/log.h"
+
+namespace podloop {
+namespace {
+
+// Without a probe a container is Ready as soon as it starts, even if it then crashes.
+constexpr Duration kSteadyWithoutProbe = 5s;
+constexpr Duration kQueuePoll = 250ms;
+constexpr Duration kReadRetry = 2s;
+constexpr Duration kLongestPinCheck = 2s;
+
+bool IsProbed(const PodSpec& spec) {
+  return std::ranges::all_of(spec.containers, [](const Container& container) {
+    return container.role != ContainerRole::kRegular || container.readiness || container.startup;
+  });
+}
+
+std::string WhyNotReady(const PodView& view) {
+  if (view.obstacle) return view.obstacle->message;
+  if (!view.status->message.empty()) return view.status->message;
+  for (const auto* containers : {&view.status->init_containers, &view.status->containers}) {
+    for (const ContainerStatus& container : *containers) {
+      if (container.ready) continue;
+      const auto* waiting = std::get_if<Waiting>(&container.state);
+      const auto* ended = std::get_if<Terminated>(&container.state);
+      if (waiting != nullptr && container.last_state) ended = &*container.last_state;
+      if (ended != nullptr) return fmt::format("container {} exited with code {}", container.name, ended->exit_code);
+      if (waiting != nullptr) return fmt::format("container {} was waiting ({})", container.name, waiting->reason);
+      return fmt::format("container {} was running but not ready", container.name);
+    }
+  }
+  return "its containers had not started";
+}
+
+// For what the loop sends no word of.
+Task<> PollUntil(Loop& loop, std::function<bool()> holds) {
+  for (Duration pause = 10ms; !holds(); pause = std::min<Duration>(pause * 5 / 4, 1s)) co_await Sleep(loop, pause);
+}
+
+bool IsObserved(const std::optional<PodView>& view) { return view && view->stage != PodStage::kObserving; }
+
+}  // namespace
+
+Release::Release(Shared& shared, std::string name, Ledger ledger)
+    : shared_(shared), name_(std::move(name)), ledger_(std::move(ledger)), wake_(shared.parts.loop, [this] {
+        woken_ = true;
+        if (steps_.empty()) steps_.Spawn(Drive());
+      }) {}
+
+void Release::SetWanted(PodPtr pod) {
+  if (pod == wanted_ && (pod || ledger_.running == 0)) return;
+  wanted_ = std::move(pod);
+  gate_.reset();
+  Wake();
+}
+
+void Release::DataChanged(const DataRef& object) {
+  if (gate_) gate_->CheckNow();
+  // The source has seen to the pod that it knows.
+  if (!given_ || (given_ == wanted_ && !given_->options.restart_on_config_change)) return;
+  const auto is_it = [&](const DataRef& ref) { return ref.kind == object.kind && ref.name == object.name; };
+  if (std::ranges::none_of(DataRefsOf(given_->spec), is_it)) return;
+  parts().next.Resync(given_->uid);
+  data_changed_ = true;
+  Wake();
+}
+
+Release::Answer Release::AskRollback() {
+  if (!rollback_) rollback_ = std::make_shared<Answer::element_type>();
+  Wake();
+  return rollback_;
+}
+
+Task<> Release::Drive() {
+  while (std::exchange(woken_, false)) {
+    if (wanted_) {
+      co_await Advance(wanted_);
+    } else {
+      Retire();
+    }
+  }
+  shared_.on_rest(*this);
+}
+
+// `wanted_` may change during any wait here; then there is another round.
+Task<> Release::Advance(PodPtr wanted) {
+  const std::string& hash = wanted->manifest_hash;
+  if (ledger_.NoteFile(hash)) Save();
+  if (ledger_.PlanFor(hash) == Ledger::Plan::kFollow) running_ = wanted;
+  if (!co_await RecallRunning()) co_return;
+
+  if (const std::optional<PodView> view = ViewOnceBegun()) {
+    NoteReadiness(*view->status);
+    if (IsTrialLost()) co_await Revert(WhyNotReady(*view));
+  }
+  if (const Answer answer = std::exchange(rollback_, nullptr)) {
+    *answer = co_await GoBack(hash, "rolled back on request", false);
+  }
+  if (wanted != wanted_) co_return;
+
+  const Ledger::Plan plan = ledger_.PlanFor(hash);
+  if (plan == Ledger::Plan::kStart && CheckUidIsFree(parts().pods, *wanted)) {
+    co_await Start(wanted);
+  } else if (plan == Ledger::Plan::kStart || plan == Ledger::Plan::kStage) {
+    co_await Stage(wanted);
+  } else {
+    gate_.reset();
+    Give(running_);
+  }
+
+  if (ledger_.trial_left && !wake_.due()) WakeAt(parts().loop.Now() + kQueuePoll);
+  // A pod that is about to be replaced is not restarted first.
+  if (given_ && (!gate_ || gate_->IsBlocked()) && data_task_.empty() && std::exchange(data_changed_, false)) {
+    if (given_->options.restart_on_config_change) data_task_.Spawn(FollowData(given_));
+  }
+}
+
+void Release::Retire() {
+  Give(nullptr);
+  running_.reset();
+  if (rollback_) *std::exchange(rollback_, nullptr) = Error{"no file names the pod any more", Code::kInvalid};
+  if (ledger_.running == 0) return;
+  ledger_.Retire(parts().loop.WallNow());
+  Save();
+}
+
+// After a start of the agent, the revision that runs may be one that no file holds. False if it cannot be told yet.
+Task<bool> Release::RecallRunning() {
+  if (running_ || ledger_.running == 0) co_return true;
+  const auto pod = co_await LoadManifest(parts().checkpoints, name_, ledger_.running);
+  if (pod) {
+    running_ = WithImages(*pod, ledger_.pinned_images);
+  } else if (pod.Is(Code::kNotFound)) {
+    log::Error("{}; the file is used instead", pod.error().message);
+    ledger_.Retire(parts().loop.WallNow());
+  } else {
+    WakeAt(parts().loop.Now() + kReadRetry);
+    co_return false;
+  }
+  co_return true;
+}
+
+Task<> Release::Stage(PodPtr wanted) {
+  if (!gate_) gate_ = std::make_unique<Gate>(parts(), wanted, [this] { Wake(); });
+  if (gate_->IsOpen()) {
+    co_await Start(wanted);
+  } else if (gate_->IsBlocked()) {
+    // Not before: after a reboot the old revision would start only to be stopped.
+    Give(running_);
+  }
+}
+
+Task<> Release::Start(PodPtr pod) {
+  Checkpoints& checkpoints = parts().checkpoints;
+  const std::string record = ManifestRecord(name_, ledger_.NextNumber());
+  const bool on_trial = pod->options.revert_after && ledger_.RollbackTarget(pod->manifest_hash) != 0;
+  checkpoints.Save(kManifests, record, StorePod(*pod));
+  if (on_trial) {
+    const Status stored = co_await checkpoints.Flush(kManifests, record);
+    if (pod != wanted_) co_return;
+    if (!stored && gate_ && gate_->IsOpen()) {
+      gate_->Hold({"StateDiskFailed", "its trial cannot be recorded: " + stored.error().message});
+      co_return;
+    }
+  }
+  gate_.reset();
+  const bool same_uid = running_ && running_->uid == pod->uid;
+  co_await Vacate(pod);
+  const std::vector<int> dropped = ledger_.Start(pod->manifest_hash, pod->options.revert_after, parts().loop.WallNow());
+  Save();
+  for (const int number : dropped) checkpoints.Erase(kManifests, ManifestRecord(name_, number));
+  if (on_trial || same_uid) std::ignore = co_await checkpoints.Flush(kLedgers, name_);
+  running_ = pod;
+  Give(pod);
+  if (ledger_.running == 1) co_return;
+  Record(Event::Kind::kManifest, "ReleaseStarted",
+         fmt::format("revision {} starts{}", ledger_.running,
+                     on_trial ? ", and is reverted unless Ready within " + FormatDuration(*ledger_.trial_left) : ""));
+}
+
+Task<Result<int>> Release::GoBack(std::string hash, std::string why, bool automatic) {
+  const int target = ledger_.RollbackTarget(hash);
+  if (target == 0) co_return Error{"no other revision of the pod has been Ready", Code::kInvalid};
+  if (target == ledger_.running && hash == ledger_.overruled) co_return target;
+  PodPtr pod = running_;
+  StringMap pins = ledger_.pinned_images;
+  if (target != ledger_.running) {
+    const auto stored = co_await LoadManifest(parts().checkpoints, name_, target);
+    if (stored.Is(Code::kNotFound)) {
+      log::Error("{}", stored.error().message);
+      ledger_.Find(target)->rejection = stored.error().message;
+      Save();
+      co_return co_await GoBack(std::move(hash), std::move(why), automatic);
+    }
+    if (!stored) co_return stored.error();
+    if (const Status free = CheckUidIsFree(parts().pods, **stored); !free) co_return free.error();
+    Task<StringMap> check = ImagesToPin(parts(), *stored, ledger_.Find(target)->image_ids);
+    pins = (co_await WithTimeout(parts().loop, kLongestPinCheck, std::move(check))).value_or(StringMap());
+    pod = WithImages(*stored, pins);
+    co_await Vacate(pod);
+  }
+  const std::string text = fmt::format("back to revision {}: {}", target, why);
+  ledger_.RollBack(target, std::move(hash), std::move(why), automatic, parts().loop.WallNow());
+  ledger_.pinned_images = std::move(pins);
+  Save();
+  // A failing disk must not keep a bad release running. The trial that it still holds would end the same way.
+  std::ignore = co_await parts().checkpoints.Flush(kLedgers, name_);
+  running_ = pod;
+  Give(pod);
+  ++(automatic ? shared_.reverts : shared_.rollbacks);
+  Record(automatic ? Event::Kind::kWarning : Event::Kind::kNormal, automatic ? "Reverted" : "RolledBack", text);
+  co_return target;
+}
+
+// The loop takes a pod with the same UID for an update, in which only a new image restarts a container.
+Task<> Release::Vacate(PodPtr successor) {
+  data_task_.Cancel();
+  const PodUid& uid = successor->uid;
+  if (!running_ || running_->uid != uid) co_return;
+  if (running_->spec_json == successor->spec_json && running_->options.devices == successor->options.devices) co_return;
+  Give(running_);
+  co_await PollUntil(parts().loop, [&] { return IsObserved(parts().pods.Find(uid)); });
+  Give(nullptr);
+  co_await PollUntil(parts().loop, [&] { return !parts().pods.Find(uid); });
+}
+
+void Release::Give(PodPtr pod) {
+  if (pod == given_) return;
+  const PodPtr old = std::exchange(given_, pod);
+  if (!old || !pod || old->manifest_hash != pod->manifest_hash) {
+    ready_since_.reset();
+    ready_is_unproven_ = false;
+    slice_end_.reset();
+    data_task_.Cancel();
+    data_changed_ = true;
+  }
+  if (old && (!pod || old->uid != pod->uid)) parts().next.Remove(old->uid);
+  if (!pod) return;
+  parts().next.Put(pod);
+  // A pod that is updated in place may be Ready already.
+  if (old && old->uid == pod->uid) WakeAt(parts().loop.Now() + kQueuePoll);
+}
+
+// Nothing while the status is unknown, or may be that of an earlier run under the same UID.
+std::optional<PodView> Release::ViewOnceBegun() const {
+  if (!given_) return std::nullopt;
+  std::optional<PodView> view = parts().pods.Find(given_->uid);
+  const bool begun = IsObserved(view) && view->wanted && view->status != nullptr && view->stage != PodStage::kQueued &&
+                     view->stage != PodStage::kRemoving && view->pod->manifest_hash == given_->manifest_hash;
+  return begun ? std::move(view) : std::nullopt;
+}
+
+void Release::NoteReadiness(const PodStatus& status) {
+  Revision& revision = *ledger_.Find(ledger_.running);
+  const TimePoint now = parts().loop.Now();
+  const bool succeeded = status.phase == Phase::kSucceeded;
+  if (!succeeded && !status.IsReady()) {
+    ready_since_.reset();
+    if (!std::exchange(ready_is_unproven_, false)) return;
+    revision.ready_at = {};
+    revision.image_ids.clear();
+    Save();
+    return;
+  }
+  ready_since_ = ready_since_.value_or(now);
+  const TimePoint steady_at = *ready_since_ + (succeeded || IsProbed(given_->spec) ? 0s : kSteadyWithoutProbe);
+  const bool steady = now >= steady_at;
+  // It counts from the first moment, since the next edit may come before it is steady.
+  const bool first = !revision.WasReady();
+  StringMap ids = ImageIdsOf(status);
+  ready_is_unproven_ = !steady && (first || ready_is_unproven_);
+  const bool news = first || ledger_.trial_left || ids != revision.image_ids;
+  if (!steady && (news || ready_is_unproven_)) WakeAt(steady_at);
+  if (!first && !(steady && news)) return;
+  if (first) revision.ready_at = parts().loop.WallNow();
+  revision.image_ids = std::move(ids);
+  if (steady && std::exchange(ledger_.trial_left, std::nullopt)) {
+    Record(Event::Kind::kManifest, "ReleaseReady", fmt::format("revision {} has passed its trial", revision.number));
+  }
+  Save();
+}
+
+// The clock runs only while the agent does, and not while the old revision is still stopping.
+bool Release::IsTrialLost() {
+  if (!ledger_.trial_left) return false;
+  const TimePoint now = parts().loop.Now();
+  if (!slice_end_ || *slice_end_ <= now) {
+    const Duration slice = ledger_.TakeTrialSlice(given_->options.revert_after.value_or(0s));
+    slice_end_ = now + slice;
+    if (slice == 0s) return !ready_since_;
+    Save();
+  }
+  WakeAt(*slice_end_);
+  return false;
+}
+
+Task<> Release::Revert(std::string evidence) {
+  const std::string why = fmt::format("revision {} was not Ready within {}: {}", ledger_.running,
+                                      FormatDuration(given_->options.revert_after.value_or(0s)), evidence);
+  const auto back = co_await GoBack(given_->manifest_hash, why, true);
+  if (back) {
+    Wake();
+  } else if (back.Is(Code::kInvalid)) {
+    Record(Event::Kind::kWarning, "FailedRevert", why + "; " + back.error().message);
+    ledger_.trial_left.reset();
+    Save();
+  } else {
+    WakeAt(parts().loop.Now() + kReadRetry);
+  }
+}
+
+Task<> Release::FollowData(PodPtr pod) {
+  // A restart without something that the pod needs would only take it down.
+  if (!co_await CheckData(parts().references, pod)) co_return;
+  const std::string config = co_await DataFingerprint(parts().references, pod);
+  if (config == ledger_.config) co_return;
+  if (!ledger_.config.empty()) {
+    co_await PollUntil(parts().loop, [&] { return IsObserved(parts().pods.Find(pod->uid)); });
+    if (const auto view = ViewOnceBegun(); view && !IsTerminal(view->status->phase)) {
+      const std::string why = "a ConfigMap or Secret that it uses has changed";
+      Record(Event::Kind::kNormal, "ConfigChanged", "restarting because " + why);
+      if (const Status restarted = co_await parts().pods.Restart(pod->uid, why); !restarted) {
+        Record(Event::Kind::kWarning, "FailedRestart", restarted.error().message);
+      }
+    }
+  }
+  ledger_.config = config;
+  Save();
+  Wake();
+}
+
+void Release::Save() { parts().checkpoints.Save(kLedgers, name_, StoreLedger(ledger_)); }
+
+void Release::Record(Event::Kind kind, std::string reason, std::string message) {
+  parts().recorder.Send(given_.get(), {kind, std::move(reason), std::move(message)});
+}
+
+ReleaseState Release::State() const {
+  if (!wanted_) return ReleaseState::kRemoved;
+  if (given_ && given_->manifest_hash == wanted_->manifest_hash) return ReleaseState::kCurrent;
+  if (given_ && ledger_.overruled == wanted_->manifest_hash) return ReleaseState::kRolledBack;
+  return gate_ && !gate_->IsOpen() && gate_->obstacle() ? ReleaseState::kWaiting : ReleaseState::kChecking;
+}
+
+ReleaseReport Release::Report() const {
+  ReleaseReport report{
+      .ns = name_.substr(0, name_.find('/')),
+      .name = name_.substr(name_.find('/') + 1),
+      .state = State(),
+      .wanted = wanted_,
+      .running = given_,
+      .running_revision = given_ ? ledger_.running : 0,
+      .revisions = ledger_.revisions,
+  };
+  if (!wanted_) return report;
+  report.rollback_target = ledger_.RollbackTarget(wanted_->manifest_hash);
+  report.wanted_revision = report.state == ReleaseState::kCurrent ? ledger_.running : ledger_.NextNumber();
+  for (const Revision& revision : ledger_.revisions) {
+    const bool rejected = revision.hash == wanted_->manifest_hash && !revision.rejection.empty();
+    if (rejected && report.state == ReleaseState::kRolledBack) report.wanted_revision = revision.number;
+  }
+  if (report.state == ReleaseState::kWaiting) {
+    report.waits_reason = gate_->obstacle()->reason;
+    report.waits_for = gate_->obstacle()->message;
+  }
+  if (ledger_.trial_left) {
+    const TimePoint now = parts().loop.Now();
+    report.reverts_in = *ledger_.trial_left + std::max<Duration>(slice_end_.value_or(now) - now, 0s);
+  }
+  return report;
+}
+
+}  // namespace podloop

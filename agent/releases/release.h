@@ -1,0 +1,76 @@
+#pragma once
+
+#include "agent/releases/gate.h"
+#include "agent/releases/ledger.h"
+
+namespace podloop {
+
+// Carries out what the ledger decides for one file pod. Its steps never overlap: a change only wakes it.
+class Release {
+ public:
+  struct Shared {
+    ReleaseParts parts;
+    std::function<void(Release&)> on_rest;  // It has done all that it can for now.
+    uint64_t reverts = 0;
+    uint64_t rollbacks = 0;
+  };
+  using Answer = std::shared_ptr<std::optional<Result<int>>>;
+
+  Release(Shared& shared, std::string name, Ledger ledger);
+
+  // What the file says; null once no file names the pod.
+  void SetWanted(PodPtr pod);
+  void DataChanged(const DataRef& object);
+  // The answer is there when it next rests.
+  Answer AskRollback();
+  void Wake() { WakeAt(parts().loop.Now()); }
+
+  const std::string& name() const { return name_; }
+  const Ledger& ledger() const { return ledger_; }
+  const PodPtr& wanted() const { return wanted_; }
+  const PodPtr& given() const { return given_; }
+  bool IsIdle() const { return steps_.empty(); }
+  ReleaseState State() const;
+  ReleaseReport Report() const;
+
+ private:
+  ReleaseParts& parts() const { return shared_.parts; }
+  void WakeAt(TimePoint due) { wake_.StartNoLaterThan(due); }
+  Task<> Drive();
+  Task<> Advance(PodPtr wanted);
+  void Retire();
+  Task<bool> RecallRunning();
+  Task<> Stage(PodPtr wanted);
+  Task<> Start(PodPtr pod);
+  Task<Result<int>> GoBack(std::string hash, std::string why, bool automatic);
+  Task<> Vacate(PodPtr successor);
+  void Give(PodPtr pod);
+
+  std::optional<PodView> ViewOnceBegun() const;
+  void NoteReadiness(const PodStatus& status);
+  bool IsTrialLost();
+  Task<> Revert(std::string evidence);
+  Task<> FollowData(PodPtr pod);
+
+  void Save();
+  void Record(Event::Kind kind, std::string reason, std::string message);
+
+  Shared& shared_;
+  std::string name_;
+  Ledger ledger_;
+  PodPtr wanted_;
+  PodPtr running_;  // The ledger's running revision. After a start it is known before it is given.
+  PodPtr given_;    // What the loop has.
+  std::unique_ptr<Gate> gate_;
+  Answer rollback_;
+  std::optional<TimePoint> ready_since_;
+  bool ready_is_unproven_ = false;
+  std::optional<TimePoint> slice_end_;  // Of the trial.
+  bool data_changed_ = true;
+  bool woken_ = false;
+  Timer wake_;
+  TaskGroup data_task_;
+  TaskGroup steps_;
+};
+
+}  // namespace podloop

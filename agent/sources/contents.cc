@@ -1,0 +1,131 @@
+#include "agent/sources/contents.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+bool IsUnknown(const Problem& problem) {
+  return problem.kind == Problem::Kind::kUnknownField || problem.kind == Problem::Kind::kUnknownKind;
+}
+
+std::string OddityOf(const SkippedObject& skipped) { return skipped.kind + "/" + skipped.name; }
+
+// An object of `good` that `edit` no longer has.
+std::optional<ObjectKey> FirstLost(const Contents& good, const Contents& edit) {
+  std::set<ObjectKey> kept;
+  for (const Object& object : edit.objects) kept.insert(object.Key());
+  for (const Object& object : good.objects) {
+    if (!kept.contains(object.Key())) return object.Key();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ObjectKey DataKey(DataKind kind, std::string ns, std::string name) {
+  return {kind == DataKind::kSecret ? ObjectKey::Kind::kSecret : ObjectKey::Kind::kConfigMap, std::move(ns),
+          std::move(name)};
+}
+
+std::string_view Name(ObjectKey::Kind kind) {
+  return kind == ObjectKey::Kind::kPod ? "Pod" : kind == ObjectKey::Kind::kSecret ? "Secret" : "ConfigMap";
+}
+
+std::string Describe(const ObjectKey& key) { return fmt::format("{} {}/{}", Name(key.kind), key.ns, key.name); }
+
+ObjectKey Object::Key() const {
+  return pod ? ObjectKey{ObjectKey::Kind::kPod, pod->ns, pod->manifest_name}
+             : DataKey(data->kind, data->ns, data->name);
+}
+
+bool Object::SameAs(const Object& other) const {
+  if (pod && other.pod) {
+    return pod->manifest_hash == other.pod->manifest_hash && pod->uid == other.pod->uid &&
+           pod->origin == other.pod->origin;
+  }
+  if (data && other.data) return data == other.data || *data == *other.data;
+  return !*this && !other;
+}
+
+bool Contents::SameAs(const Contents& other) const {
+  return oddities == other.oddities && std::ranges::equal(objects, other.objects, &Object::SameAs);
+}
+
+Reading ReadContents(std::string_view bytes, const StaticOrigin& from) {
+  Manifest manifest = ReadManifest(bytes, from.origin);
+  Reading reading{.findings = {Fingerprint(bytes), std::move(manifest.problems), std::move(manifest.skipped)}};
+  for (const ManifestPod& entry : manifest.pods) {
+    if (const auto pod = MakeStaticPod(entry, from)) {
+      reading.contents.objects.push_back({.pod = *pod, .line = entry.line});
+    } else {
+      reading.findings.problems.push_back({from.origin, entry.line, "metadata.name", pod.error().message});
+    }
+  }
+  for (const ManifestData& entry : manifest.data) {
+    reading.contents.objects.push_back({.data = entry.data, .line = entry.line});
+  }
+  for (const Problem& problem : reading.findings.problems) {
+    if (IsUnknown(problem)) reading.contents.oddities.insert(problem.key);
+  }
+  for (const SkippedObject& skipped : reading.findings.skipped) reading.contents.oddities.insert(OddityOf(skipped));
+  return reading;
+}
+
+Reading Unreadable(std::string path, std::string why) {
+  return {.findings = {.problems = {{.file = std::move(path), .message = std::move(why)}}}};
+}
+
+void RefuseSuspectEdit(const Contents& good, Reading& edit) {
+  std::vector<Problem>& problems = edit.findings.problems;
+  if (problems.empty()) return;
+  const std::optional<ObjectKey> lost = HasErrors(problems) ? std::nullopt : FirstLost(good, edit.contents);
+  const auto is_new = [&](const SkippedObject& skipped) { return !good.oddities.contains(OddityOf(skipped)); };
+  // As when a Pod has been rewritten as a Deployment.
+  const bool replaces = lost && std::ranges::any_of(edit.findings.skipped, is_new);
+  for (Problem& problem : problems) {
+    if (problem.severity == Severity::kError) continue;
+    if (IsUnknown(problem) && !good.oddities.contains(problem.key)) {
+      problem.message += " (new in this edit, so the edit is not used)";
+      problem.severity = Severity::kError;
+    } else if (replaces && problem.kind == Problem::Kind::kSkippedKind) {
+      problem.message += fmt::format(" (this edit also drops {}, so it is not used)", Describe(*lost));
+      problem.severity = Severity::kError;
+    }
+  }
+}
+
+json::value StoreContents(const Contents& contents) {
+  json::array objects;
+  for (const Object& object : contents.objects) {
+    json::object entry;
+    entry[Name(object.Key().kind)] = object.pod ? StorePod(*object.pod) : json::value(EncodeDataObject(*object.data));
+    objects.emplace_back(std::move(entry));
+  }
+  return json::object{{"objects", std::move(objects)},
+                      {"oddities", ToJson(std::vector(contents.oddities.begin(), contents.oddities.end()))}};
+}
+
+Result<Contents> LoadContents(JsonView stored) {
+  Contents contents;
+  for (const JsonView entry : stored["objects"].Items()) {
+    if (entry["Pod"]) {
+      const auto pod = LoadPod(entry["Pod"]);
+      if (!pod) return pod.error();
+      contents.objects.push_back({.pod = *pod});
+    } else {
+      const auto data = entry["Secret"] ? DecodeDataObject(entry["Secret"], DataKind::kSecret)
+                                        : DecodeDataObject(entry["ConfigMap"], DataKind::kConfigMap);
+      if (!data) return data.error();
+      contents.objects.push_back({.data = *data});
+    }
+  }
+  for (const JsonView oddity : stored["oddities"].Items()) contents.oddities.insert(oddity.String());
+  return contents;
+}
+
+}  // namespace podloop

@@ -1,0 +1,265 @@
+#include "agent/sources/file_source.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "agent/sources/scan.h"
+#include "base/files.h"
+#include "base/log.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kLongestScan = 5s;
+constexpr Duration kRescanWithoutEvents = 2s;
+// Where the filesystem cannot name writers, how long after a write a file that was not closed counts as open.
+constexpr Duration kLongestWritePause = 1min;
+constexpr size_t kMostEvents = 4096;
+
+std::string WithoutTrailingSlashes(std::string path) {
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+}  // namespace
+
+// Events say which files to look at, and one scan at a time looks at them off the loop.
+class FileSource::Watcher {
+ public:
+  Watcher(UvLoop& loop, const SourceSettings& settings, ManifestStore& store)
+      : loop_(loop),
+        root_(WithoutTrailingSlashes(settings.static_pod_path)),
+        period_(settings.file_check_frequency),
+        store_(store),
+        inotify_(std::make_shared<UniqueFd>(inotify_init1(IN_NONBLOCK | IN_CLOEXEC))),
+        stalled_(loop, [this] { Publish("it has not answered for " + FormatDuration(kLongestScan)); }),
+        woken_(loop),
+        scanned_(loop) {
+    auto watch = *inotify_ ? FdWatch::Start(loop, inotify_->get(), [this] { Drain(); }) : SystemError("inotify", errno);
+    if (watch) {
+      readable_.emplace(std::move(*watch));
+    } else {
+      DoWithoutEvents(watch.error().message);
+    }
+    for (const std::string& path : store_.catalogue().Paths()) stamps_[path];
+    tasks_.Spawn(Run());
+  }
+
+  Task<> Rescan() {
+    const uint64_t wanted = listings_begun_ + 1;
+    const TimePoint deadline = loop_.Now() + kLongestScan;
+    next_listing_ = loop_.Now();
+    woken_.Notify();
+    while (listings_ended_ < wanted && loop_.Now() < deadline) co_await scanned_.WaitUntil(deadline);
+  }
+
+ private:
+  struct Notice {
+    int watch;
+    uint32_t mask;
+    std::string name;
+  };
+  // A file that is being written or has just gone.
+  struct Unsettled {
+    FileState state;
+    TimePoint since;
+    TimePoint due;
+  };
+
+  void Drain() {
+    char buffer[8192];
+    const ssize_t size = read(inotify_->get(), buffer, sizeof buffer);
+    for (ssize_t at = 0; at < size;) {
+      inotify_event event;
+      std::memcpy(&event, buffer + at, sizeof event);
+      const char* const name = buffer + at + sizeof event;
+      at += static_cast<ssize_t>(sizeof event + event.len);
+      if (notices_.size() == kMostEvents) notices_ = {{-1, IN_Q_OVERFLOW, ""}};
+      notices_.push_back({event.wd, event.mask, event.len > 0 ? name : ""});
+    }
+    woken_.Notify();
+  }
+
+  // Only between scans, since a scan may have set watches that are not known here until it ends.
+  void Interpret(const Notice& notice) {
+    if ((notice.mask & IN_Q_OVERFLOW) != 0) written_at_.clear();
+    if ((notice.mask & IN_Q_OVERFLOW) != 0 || (notice.name.empty() && watches_.contains(notice.watch))) {
+      next_listing_ = loop_.Now();
+      return;
+    }
+    for (auto hook = hooks_.lower_bound({notice.watch, notice.name, ""});
+         hook != hooks_.end() && hook->watch == notice.watch && hook->name == notice.name; ++hook) {
+      if (hook->path == root_) next_listing_ = loop_.Now();
+      if (hook->path != root_ || stamps_.contains(root_)) dirty_.insert(hook->path);
+    }
+    if (notice.watch != folder_watch_) return;
+    const std::string path = root_ + "/" + notice.name;
+    if ((notice.mask & (IN_CREATE | IN_MODIFY)) != 0) {
+      written_at_[path] = loop_.Now();
+    } else if ((notice.mask & IN_ATTRIB) == 0) {
+      written_at_.erase(path);
+    }
+    // A write is followed by a close; to look at each would be wasted.
+    if ((notice.mask & IN_MODIFY) == 0) dirty_.insert(path);
+  }
+
+  Task<> Run() {
+    while (true) {
+      for (const Notice& notice : std::exchange(notices_, {})) Interpret(notice);
+      TimePoint next = next_listing_;
+      for (const auto& [path, unsettled] : unsettled_) {
+        if (unsettled.due <= loop_.Now()) dirty_.insert(path);
+        next = std::min(next, unsettled.due);
+      }
+      if (dirty_.empty() && next > loop_.Now()) {
+        co_await woken_.WaitUntil(next);
+      } else {
+        co_await ScanOnce(next_listing_ <= loop_.Now() || !problem_.empty());
+      }
+    }
+  }
+
+  Task<> ScanOnce(bool list) {
+    const TimePoint began = loop_.Now();
+    if (list) {
+      ++listings_begun_;
+      next_listing_ = began + period_;
+    }
+    auto scan = [request = MakeRequest(list), inotify = inotify_] { return Scan(request, inotify->get()); };
+    stalled_.Start(kLongestScan);
+    ScanResult result = co_await Offload(loop_, std::move(scan));
+    stalled_.Stop();
+    AdoptWatches(result, list);
+    if (result.problem.empty()) {
+      Apply(std::move(result.files), began);
+    } else {
+      // Files that went with their folder were not removed.
+      for (const auto& [path, unsettled] : std::exchange(unsettled_, {})) store_.catalogue().Mark(path, std::nullopt);
+    }
+    Publish(result.problem);
+    listings_ended_ = listings_begun_;
+    scanned_.Notify();
+  }
+
+  ScanRequest MakeRequest(bool list) {
+    const TimePoint now = loop_.Now();
+    ScanRequest request{root_, stamps_.contains(root_), list, {}, store_.OriginOf("")};
+    if (list) {
+      for (const auto& [path, stamp] : stamps_) request.paths[path].stamp = stamp;
+    }
+    for (const std::string& path : std::exchange(dirty_, {})) request.paths[path].stamp.reset();
+    std::erase_if(written_at_, [&](const auto& entry) { return now - entry.second > kLongestWritePause; });
+    for (const auto& [path, at] : written_at_) {
+      if (list || request.paths.contains(path)) request.paths[path].maybe_writing = true;
+    }
+    for (auto& [path, hint] : request.paths) {
+      const auto unsettled = unsettled_.find(path);
+      hint.accept_empty = unsettled != unsettled_.end() && now - unsettled->second.since >= kSettleTime;
+    }
+    return request;
+  }
+
+  void AdoptWatches(ScanResult& result, bool listed) {
+    if (!result.watch_problem.empty()) DoWithoutEvents(result.watch_problem);
+    std::set<int> watches = {result.folder_watch};
+    for (const PathHook& hook : result.hooks) watches.insert(hook.watch);
+    watches.erase(-1);
+    if (listed) {
+      for (const int watch : std::exchange(watches_, {})) {
+        if (!watches.contains(watch)) inotify_rm_watch(inotify_->get(), watch);
+      }
+      hooks_.clear();
+    }
+    watches_.merge(watches);
+    hooks_.merge(result.hooks);
+    folder_watch_ = result.folder_watch;
+  }
+
+  void Apply(std::map<std::string, Sighting> files, TimePoint began) {
+    Catalogue& catalogue = store_.catalogue();
+    std::vector<std::string> gone;
+    // These come first, so that a file under a new name is known to have been renamed.
+    for (const auto& [path, sighting] : files) {
+      if (sighting.kind != Sighting::Kind::kAbsent) continue;
+      Unsettled& removal = Unsettle(path, FileState::kRemoved);
+      removal.due = removal.since + kSettleTime;
+      // What was removed while the agent was down must not start for a moment.
+      if (removal.due <= began || !published_ || catalogue.GoodVersion(path) == nullptr) gone.push_back(path);
+    }
+    for (auto& [path, sighting] : files) {
+      if (sighting.kind == Sighting::Kind::kWriting) {
+        // The kernel reports a close just before the writer stops counting, and a link's target may have no events.
+        Unsettled& write = Unsettle(path, FileState::kWriting);
+        write.due = loop_.Now() + std::clamp<Duration>(loop_.Now() - write.since, 2ms, kSettleTime);
+      } else if (sighting.kind != Sighting::Kind::kAbsent) {
+        unsettled_.erase(path);
+        stamps_[path] = sighting.stamp;
+      }
+      if (sighting.kind == Sighting::Kind::kSkipped) catalogue.Skip(path, std::move(sighting.skip_reason));
+      if (sighting.reading && !catalogue.Offer(path, std::move(*sighting.reading))) stamps_[path].reset();
+    }
+    for (const std::string& path : gone) {
+      catalogue.Forget(path);
+      unsettled_.erase(path);
+      stamps_.erase(path);
+    }
+  }
+
+  Unsettled& Unsettle(const std::string& path, FileState state) {
+    stamps_[path].reset();
+    store_.catalogue().Mark(path, state);
+    Unsettled& unsettled = unsettled_[path];
+    if (unsettled.state != state) unsettled = {state, loop_.Now()};
+    return unsettled;
+  }
+
+  void Publish(std::string problem) {
+    problem_ = std::move(problem);
+    published_ = true;
+    store_.Publish(root_, problem_);
+  }
+
+  void DoWithoutEvents(std::string_view why) {
+    if (period_ <= kRescanWithoutEvents) return;
+    period_ = kRescanWithoutEvents;
+    next_listing_ = loop_.Now();
+    log::Warn("cannot watch {} ({}), so it is read every {}", root_, why, FormatDuration(period_));
+  }
+
+  UvLoop& loop_;
+  std::string root_;
+  Duration period_;
+  ManifestStore& store_;
+  std::shared_ptr<UniqueFd> inotify_;  // Shared with the scan under way.
+  std::optional<FdWatch> readable_;
+  std::vector<Notice> notices_;
+  int folder_watch_ = -1;
+  std::set<int> watches_;
+  std::set<PathHook> hooks_;
+  std::map<std::string, std::optional<FileStamp>> stamps_;  // Every known file.
+  std::set<std::string> dirty_;
+  std::map<std::string, TimePoint> written_at_;
+  std::map<std::string, Unsettled> unsettled_;
+  TimePoint next_listing_;
+  uint64_t listings_begun_ = 0;
+  uint64_t listings_ended_ = 0;
+  std::string problem_;
+  bool published_ = false;
+  Timer stalled_;
+  Condition woken_;
+  Condition scanned_;
+  TaskGroup tasks_;
+};
+
+FileSource::FileSource(UvLoop& loop, const SourceSettings& settings, ManifestStore& store)
+    : watcher_(std::make_unique<Watcher>(loop, settings, store)) {}
+
+FileSource::~FileSource() = default;
+
+Task<> FileSource::Rescan() { return watcher_->Rescan(); }
+
+}  // namespace podloop

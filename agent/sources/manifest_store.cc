@@ -1,0 +1,198 @@
+#include "agent/sources/manifest_store.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/pod_facts.h"
+#include "base/log.h"
+
+namespace podloop {
+namespace {
+
+Error NeedsCluster(std::string_view what) {
+  return {fmt::format("a static pod cannot use {}, which only a cluster provides", what), Code::kInvalid};
+}
+
+size_t CountProblems(const SourceReport& report, Severity severity) {
+  size_t count = 0;
+  for (const FileReport& file : report.files) count += std::ranges::count(file.problems, severity, &Problem::severity);
+  return count;
+}
+
+}  // namespace
+
+ManifestStore::ManifestStore(Loop& loop, Source source, std::string node_name, Checkpoints& checkpoints,
+                             Recorder& recorder)
+    : source_(source),
+      node_name_(std::move(node_name)),
+      loop_(loop),
+      checkpoints_(checkpoints),
+      recorder_(recorder),
+      expiry_(loop, [this] { Flush(); }) {
+  checkpoints_.Load(LastGoodKind(), [this](Checkpoints::Record record) {
+    if (auto contents = LoadContents(record.data)) {
+      catalogue_.Restore(record.name, std::move(*contents));
+    } else {
+      log::Error("the last good version of {} cannot be used: {}", record.name, contents.error().message);
+    }
+  });
+}
+
+CheckpointKind ManifestStore::LastGoodKind() const {
+  return {source_ == Source::kFile ? "last-good-files" : "last-good-url", 1};
+}
+
+StaticOrigin ManifestStore::OriginOf(std::string path) const {
+  return {node_name_, source_, std::move(path), loop_.WallNow()};
+}
+
+SourceReport ManifestStore::Report() const {
+  return {location_, problem_, sent_complete_.value_or(false), catalogue_.Report()};
+}
+
+void ManifestStore::Publish(const std::string& location, const std::string& problem) {
+  if (problem != problem_) {
+    const std::string text = problem.empty()
+                                 ? fmt::format("{} can be read again", location)
+                                 : fmt::format("cannot read {}: {}; its pods stay as they are", location, problem);
+    problem.empty() ? log::Info("{}", text) : log::Warn("{}", text);
+    Record(nullptr, problem.empty() ? "SourceReadable" : "SourceUnreadable", text);
+  }
+  location_ = location;
+  problem_ = problem;
+  Flush();
+}
+
+void ManifestStore::Flush() {
+  const Catalogue::Changes changes = catalogue_.TakeChanges(loop_.Now());
+  if (const auto due = catalogue_.NextExpiry()) expiry_.StartAt(*due);
+  for (const std::string& path : changes.good_versions) {
+    if (const Contents* good = catalogue_.GoodVersion(path)) {
+      checkpoints_.Save(LastGoodKind(), path, StoreContents(*good));
+    } else {
+      checkpoints_.Erase(LastGoodKind(), path);
+    }
+  }
+  Tell(changes);
+  SendPods(changes.objects);
+  SendData(changes.objects);
+}
+
+void ManifestStore::Tell(const Catalogue::Changes& changes) {
+  for (const Problem& problem : changes.problems) {
+    const bool is_error = problem.severity == Severity::kError;
+    is_error ? log::Error("{}", Describe(problem)) : log::Warn("{}", Describe(problem));
+    Record(nullptr, is_error ? "ManifestError" : "ManifestWarning", Describe(problem));
+  }
+  for (const std::string& path : changes.mended) {
+    log::Info("{} is valid again", path);
+    Record(nullptr, "ManifestMended", path + " is valid again");
+  }
+  for (const auto& [key, before, after] : changes.objects) {
+    if (after.pod) {
+      const bool moved = before.pod && before.pod->manifest_hash == after.pod->manifest_hash;
+      Record(after.pod.get(),
+             !before ? "ManifestSeen"
+             : moved ? "ManifestMoved"
+                     : "ManifestChanged",
+             "read from " + after.pod->origin);
+    } else if (before.pod) {
+      Record(before.pod.get(), "ManifestRemoved", "no longer in " + before.pod->origin);
+    } else if (before) {
+      Record(nullptr, after ? "DataChanged" : "DataRemoved", Describe(key) + (after ? " has changed" : " is gone"));
+    }
+  }
+}
+
+void ManifestStore::SendPods(const std::vector<Catalogue::Change>& changes) {
+  // An explicit UID can pass from one pod to another, which Put and Remove cannot express.
+  const auto has_explicit_uid = [](const auto& change) {
+    return change.before.HasExplicitUid() || change.after.HasExplicitUid();
+  };
+  if (sent_complete_ != IsComplete() || std::ranges::any_of(changes, has_explicit_uid)) {
+    sent_complete_ = IsComplete();
+    sink_->Replace(source_, catalogue_.Pods(), IsComplete());
+    return;
+  }
+  for (const auto& [key, before, after] : changes) {
+    if (before.pod && !after) sink_->Remove(before.pod->uid);
+  }
+  // The new version goes first, so that the release stage sees an edit and not a removal.
+  for (const auto& [key, before, after] : changes) {
+    if (!after.pod) continue;
+    sink_->Put(after.pod);
+    if (before.pod && before.pod->uid != after.pod->uid) sink_->Remove(before.pod->uid);
+  }
+}
+
+void ManifestStore::SendData(const std::vector<Catalogue::Change>& changes) {
+  for (const auto& [key, before, after] : changes) {
+    if (!before.pod) continue;
+    for (const DataRef& ref : DataRefsOf(before.pod->spec)) {
+      users_.erase({DataKey(ref.kind, key.ns, ref.name), before.pod->uid});
+    }
+  }
+  for (const auto& [key, before, after] : changes) {
+    if (!after.pod) continue;
+    for (const DataRef& ref : DataRefsOf(after.pod->spec)) {
+      users_.emplace(DataKey(ref.kind, key.ns, ref.name), after.pod->uid);
+    }
+  }
+  for (const auto& [key, before, after] : changes) {
+    const DataPtr& data = after ? after.data : before.data;
+    if (!data) continue;
+    for (auto user = users_.lower_bound({key, PodUid()}); user != users_.end() && user->first == key; ++user) {
+      sink_->Resync(user->second);
+    }
+    data_changes_.Send(key.ns, {data->kind, key.name});
+  }
+}
+
+void ManifestStore::Record(const Pod* pod, std::string reason, std::string message) {
+  recorder_.Send(pod, {Event::Kind::kManifest, std::move(reason), std::move(message)});
+}
+
+Task<Result<DataPtr>> ManifestStore::Data(PodPtr pod, DataKind kind, std::string name) {
+  if (const Object object = catalogue_.Find(DataKey(kind, pod->ns, name))) co_return object.data;
+  co_return Error{fmt::format("{} \"{}\" not found", kind == DataKind::kSecret ? "secret" : "configmap", name),
+                  Code::kNotFound};
+}
+
+Task<Result<std::string>> ManifestStore::Token(PodPtr /*pod*/, TokenProjection /*token*/) {
+  co_return NeedsCluster("a service account token");
+}
+
+Task<Result<BoundVolume>> ManifestStore::Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) {
+  co_return NeedsCluster("a PersistentVolumeClaim");
+}
+
+Task<Result<StringMap>> ManifestStore::ServiceVariables(PodPtr /*pod*/) { co_return StringMap(); }
+
+Task<Result<std::string>> ManifestStore::RuntimeHandler(PodPtr pod) {
+  if (pod->spec.runtime_class.empty()) co_return std::string();
+  co_return NeedsCluster("spec.runtimeClassName");
+}
+
+void WriteManifestMetrics(MetricsWriter& writer, const std::vector<std::pair<Source, SourceReport>>& reports) {
+  writer.Gauge("podloop_manifest_source_readable", "Whether the manifest folder or URL can be read.");
+  for (const auto& [source, report] : reports) writer.Add(report.problem.empty(), {{"source", Name(source)}});
+  writer.Gauge("podloop_manifest_errors", "Errors in the manifests as they are now.");
+  for (const auto& [source, report] : reports) {
+    writer.Add(CountProblems(report, Severity::kError), {{"source", Name(source)}});
+  }
+  writer.Gauge("podloop_manifest_warnings", "Warnings about the manifests as they are now.");
+  for (const auto& [source, report] : reports) {
+    writer.Add(CountProblems(report, Severity::kWarning), {{"source", Name(source)}});
+  }
+  writer.Gauge("podloop_manifest_files", "Manifest files by state.");
+  for (const auto& [source, report] : reports) {
+    using enum FileState;
+    for (const FileState state : {kLoaded, kLastGood, kInvalid, kSkipped, kWriting, kRemoved}) {
+      writer.Add(std::ranges::count(report.files, state, &FileReport::state),
+                 {{"source", Name(source)}, {"state", Name(state)}});
+    }
+  }
+}
+
+}  // namespace podloop

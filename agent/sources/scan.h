@@ -1,0 +1,57 @@
+#pragma once
+
+// The blocking half of the file source: looks at the manifest path and sets the inotify watches that it needs.
+
+#include <array>
+#include <map>
+#include <set>
+
+#include "agent/sources/contents.h"
+
+namespace podloop {
+
+// Device, inode, size and both times. It changes whenever a file does.
+using FileStamp = std::array<int64_t, 5>;
+
+// An inotify event for `name` in the folder `watch` means that `path` may have changed.
+struct PathHook {
+  int watch = -1;
+  std::string name;
+  std::string path;
+  auto operator<=>(const PathHook&) const = default;
+};
+
+struct ScanRequest {
+  struct Hint {
+    std::optional<FileStamp> stamp;  // The file is not read if it still has this one.
+    bool maybe_writing = false;      // Counts only where the filesystem cannot say.
+    bool accept_empty = false;       // Otherwise an empty file is taken to be on its way.
+  };
+
+  std::string root;
+  bool root_was_file = false;
+  bool list = false;  // Also look at the files that `paths` lacks.
+  std::map<std::string, Hint> paths;
+  StaticOrigin from;
+};
+
+struct Sighting {
+  enum class Kind { kAbsent, kUnchanged, kWriting, kSkipped, kRead };
+
+  Kind kind = Kind::kAbsent;
+  std::string skip_reason;
+  std::optional<FileStamp> stamp;  // Nothing if it could not be read.
+  std::unique_ptr<Reading> reading;
+};
+
+struct ScanResult {
+  std::string problem;  // Why the root cannot be read.
+  std::string watch_problem;
+  int folder_watch = -1;
+  std::set<PathHook> hooks;
+  std::map<std::string, Sighting> files;
+};
+
+ScanResult Scan(const ScanRequest& request, int inotify);
+
+}  // namespace podloop
