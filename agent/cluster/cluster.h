@@ -10,6 +10,7 @@
 #include "api/settings.h"
 #include "base/checkpoints.h"
 #include "base/metrics.h"
+#include "base/net/tls.h"
 #include "base/uv_loop.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
@@ -53,8 +54,8 @@ class Cluster {
 
   virtual References& references() = 0;
   virtual Reviewer& reviewer() = 0;
-  // Under serverTLSBootstrap: is called with the PEM chain and key, at once if there is one and after each renewal.
-  virtual void OnServingCertificate(std::function<void(const std::string& pem)> use) = 0;
+  // Under serverTLSBootstrap, once one has been issued.
+  virtual std::optional<KeyPair> ServingCertificate() const = 0;
   virtual ClusterState State() const = 0;
   virtual void WriteMetrics(MetricsWriter& out) const = 0;
 };

@@ -1,0 +1,1 @@
+podloop_library(agent_cluster_client base base_net)

@@ -1,0 +1,150 @@
+#include "agent/cluster/cluster.h"
+
+#include "agent/cluster/node/api_reviewer.h"
+#include "agent/cluster/node/event_writer.h"
+#include "agent/cluster/node/lease.h"
+#include "agent/cluster/node/node_reporter.h"
+#include "agent/cluster/pods/cluster_pods.h"
+#include "agent/cluster/references/cluster_references.h"
+#include "agent/cluster/transport/connection.h"
+#include "base/files.h"
+
+namespace podloop {
+namespace {
+
+// What the kubelet's device plugins offered on this machine.
+std::set<std::string> DeviceResources(const PathSettings& paths) {
+  const Result<std::string> text = ReadFile(paths.root_dir + "/device-plugins/kubelet_internal_checkpoint");
+  const Result<json::value> checkpoint = ParseJson(text ? *text : "");
+  if (!checkpoint) return {};
+  std::set<std::string> resources;
+  for (const auto& [resource, devices] : JsonView(*checkpoint)["Data"]["RegisteredDevices"].Members()) {
+    resources.emplace(resource);
+  }
+  return resources;
+}
+
+// Switching the option off takes the Secrets off the disk.
+Checkpoints* OfflineCopy(const Cluster::Parts& parts) {
+  if (parts.settings.cluster.offline_autonomy) return &parts.checkpoints;
+  for (const CheckpointKind kind : {OfflinePods::kKind, Lookups::kKind, NodeWatch::kKind}) {
+    parts.checkpoints.Load(kind,
+                           [&](const Checkpoints::Record& record) { parts.checkpoints.Erase(kind, record.name); });
+  }
+  return nullptr;
+}
+
+class JoinedCluster final : public Cluster {
+ public:
+  JoinedCluster(const Parts& parts, ChosenKubeconfig kubeconfig)
+      : parts_(parts),
+        own_labels_(parts.node.labels),
+        offline_copy_(OfflineCopy(parts)),
+        connection_(parts.loop, parts.settings.cluster, parts.node.name, std::move(kubeconfig)),
+        events_(api(), parts.node.name, parts.recorder),
+        reviewer_(api(), parts.node.name),
+        references_(api(), parts.node, parts.statuses, offline_copy_,
+                    [this](const PodUid& uid) {
+                      if (sink_ != nullptr) sink_->Resync(uid);
+                    }),
+        node_(api(), parts.node, offline_copy_),
+        lease_(api(), node_, parts.node.name, parts.settings.cluster.lease_duration) {
+    const SecureServerSettings& server = parts.settings.secure_server;
+    if (server.bootstrap_serving_certificate && server.cert_file.empty()) RotateServingCertificate();
+  }
+
+  void Start(PodSink& sink, const PodDirectory& directory) override {
+    sink_ = &sink;
+    parts_.recorder.Send(nullptr, {.reason = "Starting", .message = "Starting kubelet."});
+    pods_.emplace(ClusterPods::Parts{api(), parts_.node.name, sink, parts_.statuses, directory, offline_copy_});
+    subscriptions_ = {node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
+                      pods_->source().OnList([this] { references_.PodsListed(); })};
+    if (node_.heard()) pods_->NodeHeard(node_.uid());
+    NodeState state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),
+                    DeviceResources(parts_.settings.paths)};
+    reporter_.emplace(api(), node_, std::move(state), own_labels_, parts_.runtime, parts_.recorder);
+  }
+
+  void Stop() override {
+    subscriptions_.clear();
+    reporter_.reset();
+    pods_.reset();
+    sink_ = nullptr;
+  }
+
+  References& references() override { return references_; }
+  Reviewer& reviewer() override { return reviewer_; }
+  std::optional<KeyPair> ServingCertificate() const override { return serving_ ? serving_->current() : std::nullopt; }
+
+  ClusterState State() const override {
+    return {.server = connection_.server(),
+            .connected = connection_.api().connected(),
+            .registered = static_cast<bool>(node_.object()),
+            .pods_listed = pods_ && pods_->listed(),
+            .running_offline_copy = pods_ && pods_->running_offline_copy(),
+            .last_error = connection_.api().last_error()};
+  }
+
+  void WriteMetrics(MetricsWriter& out) const override {
+    connection_.api().WriteMetrics(out);
+    out.Gauge("podloop_api_status_backlog", "Pods whose status waits to be sent to the API server.")
+        .Add(pods_ ? pods_->status_backlog() : 0);
+    out.Counter("podloop_api_events_dropped_total", "Events that were over a limit, or that the API server refused.")
+        .Add(events_.dropped());
+    WriteRotationMetrics(out, "client", connection_.rotation());
+    WriteRotationMetrics(out, "server", serving_.get());
+  }
+
+ private:
+  ApiServer& api() { return connection_.api(); }
+
+  std::vector<std::string> Hosts() const {
+    std::vector<std::string> hosts = parts_.node.ips;
+    hosts.push_back(parts_.node.name);
+    return hosts;
+  }
+
+  void RotateServingCertificate() {
+    serving_ = std::make_unique<CertificateRotation>(
+        parts_.loop, CertificateRotation::Options{
+                         .store = {AbsolutePath(parts_.settings.cluster.cert_dir), "kubelet-server"},
+                         .request = [this](bool) { return RequestCertificate(api(), parts_.node.name, Hosts()); },
+                         .hosts = [this] { return Hosts(); }});
+  }
+
+  void WriteRotationMetrics(MetricsWriter& out, const std::string& side, const CertificateRotation* rotation) const {
+    if (rotation == nullptr) return;
+    out.Counter(side == "client" ? "kubelet_certificate_manager_client_expiration_renew_errors_total"
+                                 : "kubelet_server_expiration_renew_errors_total",
+                "Failed attempts to get a new certificate.")
+        .Add(rotation->failures());
+    if (!rotation->current()) return;
+    out.Gauge("kubelet_certificate_manager_" + side + "_ttl_seconds", "Seconds until the certificate expires.")
+        .Add(ToSeconds(rotation->expires_at() - parts_.loop.WallNow()));
+  }
+
+  Parts parts_;
+  StringMap own_labels_;  // The facts' labels become the Node's.
+  Checkpoints* offline_copy_;
+  PodSink* sink_ = nullptr;
+  ClusterConnection connection_;
+  EventWriter events_;
+  ApiReviewer reviewer_;
+  ClusterReferences references_;
+  NodeWatch node_;
+  NodeLease lease_;
+  std::unique_ptr<CertificateRotation> serving_;
+  std::optional<ClusterPods> pods_;
+  std::optional<NodeReporter> reporter_;
+  std::vector<Subscription> subscriptions_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Cluster>> Cluster::Open(Parts parts) {
+  Result<ChosenKubeconfig> kubeconfig = ChooseKubeconfig(parts.settings.cluster, parts.loop.WallNow());
+  if (!kubeconfig) return kubeconfig.error();
+  return std::make_unique<JoinedCluster>(parts, std::move(*kubeconfig));
+}
+
+}  // namespace podloop

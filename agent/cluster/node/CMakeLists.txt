@@ -1,0 +1,1 @@
+podloop_library(agent_cluster_node agent_cluster_client api)

@@ -1,0 +1,42 @@
+#pragma once
+
+// The Node object, and what to send to make the server's copy true. Pure functions.
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/node/machine.h"
+#include "api/event.h"
+#include "runtime/runtime_health.h"
+
+namespace podloop {
+
+// All that the Node's status is made from.
+struct NodeState {
+  const Settings& settings;
+  const NodeFacts& facts;
+  const RuntimeHealth& runtime;
+  MachineInfo machine;
+  // What a device plugin once advertised. podloop cannot hand these out, so it reports none of them.
+  std::set<std::string> device_resources{};
+  json::value images{};  // Null until the runtime has been asked.
+};
+
+// One that is advertised by patching the Node, such as example.com/dongle.
+bool IsExtendedResource(std::string_view name);
+// Why the node is not Ready; empty if it is.
+std::string WhyNotReady(const NodeState& state);
+json::array LargestImages(std::vector<cri::Image> images, int limit);
+
+json::object NewNode(const NodeState& state, const StringMap& labels, WallTime now);
+// All that the node owns, as a strategic merge patch with no heartbeat times. `labels` are those it must have.
+json::object WantedNode(const NodeState& state, const StringMap& labels, JsonView stored, WallTime now);
+// Whether `stored` already says all that `wanted` does.
+bool Covers(JsonView stored, JsonView wanted);
+// Makes `wanted` ready to send.
+json::object NodePatch(json::object wanted, JsonView stored, WallTime now);
+// The Events that the change from `stored` to `wanted` calls for.
+std::vector<Event> NodeEvents(JsonView stored, JsonView wanted);
+
+}  // namespace podloop

@@ -1,0 +1,61 @@
+#include "agent/cluster/node/node_watch.h"
+
+#include "agent/cluster/node/node_object.h"
+
+namespace podloop {
+namespace {
+
+// The part of a Node that admission reads.
+json::value PlacementOf(JsonView node) {
+  StringMap resources = node["status"]["capacity"].Map();
+  std::erase_if(resources, [](const auto& resource) { return !IsExtendedResource(resource.first); });
+  return json::object{{"labels", node["metadata"]["labels"].Value()},
+                      {"taints", node["spec"]["taints"].Value()},
+                      {"extendedResources", ToJson(resources)}};
+}
+
+}  // namespace
+
+NodeWatch::NodeWatch(ApiServer& api, NodeFacts& facts, Checkpoints* offline_copy)
+    : facts_(facts), offline_copy_(offline_copy), handler_([this](JsonView object) { Take(object); }) {
+  if (offline_copy != nullptr) {
+    offline_copy->Load(kKind, [this](Checkpoints::Record record) { Apply(std::move(record.data)); });
+  }
+  tasks_.Spawn(ListAndWatch(api, {"/api/v1/nodes", "metadata.name=" + facts.name}, handler_));
+}
+
+void NodeWatch::TakeAnswer(JsonView object) {
+  if (!this->object() || VersionOf(object) > VersionOf(object_)) Take(object);
+}
+
+void NodeWatch::Take(JsonView object) {
+  heard_ = true;
+  object_ = object.Value();
+  if (object["metadata"]["managedFields"]) object_.get_object()["metadata"].get_object().erase("managedFields");
+  if (json::value placement = PlacementOf(object); object && placement != placement_) {
+    if (offline_copy_ != nullptr) offline_copy_->Save(kKind, "node", placement);
+    Apply(std::move(placement));
+  }
+  changes_.Send();
+}
+
+void NodeWatch::Apply(json::value placement) {
+  placement_ = std::move(placement);
+  const JsonView node(placement_);
+  // If the Node lacks these two, the next report adds them.
+  StringMap labels = node["labels"].Map();
+  for (const char* key : {"kubernetes.io/os", "kubernetes.io/arch"}) labels.insert(facts_.labels.extract(key));
+  facts_.labels = std::move(labels);
+  facts_.taints.clear();
+  for (const JsonView taint : node["taints"].Items()) {
+    facts_.taints.push_back({taint["key"].String(), taint["value"].String(), taint["effect"].String()});
+  }
+  for (ResourceList* list : {&facts_.capacity, &facts_.allocatable}) {
+    std::erase_if(*list, [](const auto& resource) { return IsExtendedResource(resource.first); });
+    for (const auto& [resource, text] : node["extendedResources"].Map()) {
+      if (const auto amount = Quantity::Parse(text)) (*list)[resource] = *amount;
+    }
+  }
+}
+
+}  // namespace podloop

@@ -1,0 +1,133 @@
+#include "agent/cluster/pods/status_patch.h"
+
+#include <algorithm>
+
+namespace podloop {
+namespace {
+
+constexpr std::string_view kResizePending = "PodResizePending";
+
+bool HoldAmounts(ResourceList& asked, const ResourceList& given) {
+  bool differs = false;
+  for (const char* resource : {"cpu", "memory"}) {
+    const Quantity amount = AmountOf(given, resource);
+    if (AmountOf(asked, resource) == amount) continue;
+    differs = true;
+    asked.erase(resource);
+    if (given.contains(resource)) asked[resource] = amount;
+  }
+  return differs;
+}
+
+PodCondition ResizeRefusal(const PodStatus& stored, int64_t generation, WallTime now) {
+  const PodCondition* earlier = stored.FindCondition(kResizePending);
+  return {.type = std::string(kResizePending),
+          .status = "True",
+          .reason = "Infeasible",
+          .message = "podloop does not resize a running pod in place; replace the pod to change its resources",
+          .last_transition = earlier != nullptr ? earlier->last_transition : WholeSeconds(now),
+          .observed_generation = generation};
+}
+
+// In the stored order, which a patch does not promise to change.
+std::vector<PodCondition> MergeConditions(const PodStatus& stored, const PodStatus& local) {
+  std::vector<PodCondition> merged;
+  for (const PodCondition& condition : stored.conditions) {
+    if (const PodCondition* own = local.FindCondition(condition.type)) {
+      merged.push_back(*own);
+    } else if (!IsNodesCondition(condition.type)) {
+      merged.push_back(condition);
+    }
+  }
+  for (const PodCondition& condition : local.conditions) {
+    if (stored.FindCondition(condition.type) == nullptr) merged.push_back(condition);
+  }
+  return merged;
+}
+
+// A field that a patch leaves out is kept; null removes it.
+void NullIfAbsent(json::object& object, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) object.emplace(key, nullptr);
+}
+
+json::array ConditionsPatch(const PodStatus& stored, const PodStatus& wanted, JsonView encoded) {
+  json::array patch;
+  for (const JsonView condition : encoded.Items()) {
+    const std::string_view type = condition["type"].Text();
+    const PodCondition* before = stored.FindCondition(type);
+    if (!IsNodesCondition(type) && before != nullptr && *before == *wanted.FindCondition(type)) continue;
+    json::object fields = condition.Members();
+    NullIfAbsent(fields, {"reason", "message"});
+    patch.push_back(std::move(fields));
+  }
+  for (const PodCondition& condition : stored.conditions) {
+    if (wanted.FindCondition(condition.type) != nullptr) continue;
+    patch.push_back(json::object{{"type", condition.type}, {"$patch", "delete"}});
+  }
+  return patch;
+}
+
+// These lists merge by address, so an old address stays unless it is deleted by name.
+void DeleteOldAddresses(json::value& list, const std::vector<std::string>& stored,
+                        const std::vector<std::string>& wanted) {
+  json::array* const entries = list.if_array();
+  for (const std::string& address : stored) {
+    if (entries == nullptr || std::ranges::count(wanted, address) != 0) continue;
+    entries->push_back(json::object{{"ip", address}, {"$patch", "delete"}});
+  }
+}
+
+}  // namespace
+
+bool IsNodesCondition(std::string_view type) {
+  return type == "PodScheduled" || type == "Initialized" || type == "PodReadyToStartContainers" ||
+         type == "ContainersReady" || type == "Ready" || type == kResizePending || type == "PodResizeInProgress";
+}
+
+bool HoldResources(Pod& pod) {
+  if (pod.generation <= 1 || !pod.api_status) return false;
+  bool held = false;
+  for (Container& container : pod.spec.containers) {
+    const ContainerStatus* status = pod.api_status->FindContainer(container.name);
+    if (status == nullptr || !status->resources || status->container_id.empty()) continue;
+    held |= HoldAmounts(container.resources.requests, status->resources->requests);
+    held |= HoldAmounts(container.resources.limits, status->resources->limits);
+  }
+  return held;
+}
+
+PodStatus MergeStatus(const PodStatus& stored, PodStatus local, bool resize_refused, WallTime now) {
+  const bool ended = IsTerminal(local.phase);
+  std::erase_if(local.conditions, [&](const PodCondition& condition) {
+    return !IsNodesCondition(condition.type) && !(ended && condition.type == "DisruptionTarget");
+  });
+  local.observed_generation = std::max(local.observed_generation, stored.observed_generation);
+  if (resize_refused && !ended && local.FindCondition(kResizePending) == nullptr) {
+    local.conditions.push_back(ResizeRefusal(stored, local.observed_generation, now));
+  }
+  local.conditions = MergeConditions(stored, local);
+  local.qos = stored.qos;
+  if (stored.start_time != WallTime()) local.start_time = stored.start_time;
+  if (IsTerminal(stored.phase)) {
+    local.phase = stored.phase;
+    local.reason = stored.reason;
+    local.message = stored.message;
+    for (PodCondition& condition : local.conditions) {
+      if (condition.type == "Ready" || condition.type == "ContainersReady") condition.status = "False";
+    }
+  }
+  return local;
+}
+
+json::object StatusPatch(const PodUid& uid, const PodStatus& stored, const PodStatus& wanted) {
+  json::object status = EncodePodStatus(wanted);
+  status.erase("qosClass");
+  NullIfAbsent(status, {"reason", "message", "hostIP", "hostIPs", "podIP", "podIPs"});
+  DeleteOldAddresses(status["hostIPs"], stored.host_ips, wanted.host_ips);
+  DeleteOldAddresses(status["podIPs"], stored.pod_ips, wanted.pod_ips);
+  status["conditions"] = ConditionsPatch(stored, wanted, status["conditions"]);
+  // The uid cannot be changed, so the server refuses the patch if the name is now another pod's.
+  return {{"metadata", json::object{{"uid", uid.value}}}, {"status", std::move(status)}};
+}
+
+}  // namespace podloop

@@ -1,0 +1,234 @@
+#include "agent/cluster/references/cluster_references.h"
+
+#include <fmt/core.h>
+
+#include "agent/cluster/references/objects.h"
+#include "api/pod_codec.h"
+#include "api/pod_facts.h"
+#include "base/net/url.h"
+
+namespace podloop {
+namespace {
+
+// Publishes the variables of all the Services in a selection.
+class ServiceSet final : public WatchHandler {
+ public:
+  explicit ServiceSet(Lookups::Lookup& lookup) : lookup_(lookup) {}
+
+  void BeginList() override { services_.clear(); }
+  void Listed(JsonView object) override { services_[object["metadata"]["name"].String()] = VariablesOfService(object); }
+  void EndList() override { Publish(); }
+  void Changed(JsonView object) override {
+    Listed(object);
+    Publish();
+  }
+  void Deleted(JsonView object) override {
+    services_.erase(object["metadata"]["name"].String());
+    Publish();
+  }
+  void Failed(const Error& error) override { lookup_.Fail(error); }
+
+ private:
+  void Publish() {
+    StringMap all;
+    for (const auto& [name, variables] : services_) all.insert(variables.begin(), variables.end());
+    lookup_.Publish(std::move(all));
+  }
+
+  Lookups::Lookup& lookup_;
+  std::map<std::string, StringMap> services_;
+};
+
+json::object TokenRequest(const Pod& pod, const TokenProjection& token) {
+  json::object spec{{"expirationSeconds", token.lifetime.count()},
+                    {"boundObjectRef",
+                     json::object{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid.value}}}};
+  if (!token.audience.empty()) spec["audiences"].emplace_array().emplace_back(token.audience);
+  return {{"apiVersion", "authentication.k8s.io/v1"}, {"kind", "TokenRequest"}, {"spec", std::move(spec)}};
+}
+
+std::string Named(std::string_view kind, std::string_view name) { return fmt::format("{} \"{}\"", kind, name); }
+
+}  // namespace
+
+ClusterReferences::ClusterReferences(ApiServer& api, const NodeFacts& node, StatusManager& statuses,
+                                     Checkpoints* offline_copy, std::function<void(const PodUid&)> resync)
+    : api_(api),
+      node_(node),
+      statuses_(statuses),
+      lookups_(api, offline_copy, std::move(resync)),
+      forget_unused_(api.loop(), [this] { lookups_.ForgetUnused(); }),
+      status_changes_(statuses.OnChange([this](const PodUid& uid) { OnStatus(uid); })) {}
+
+void ClusterReferences::OnStatus(const PodUid& uid) {
+  const StatusManager::Entry* entry = statuses_.Find(uid);
+  if (entry == nullptr || entry->finished) {
+    prefetched_.erase(uid);
+    lookups_.Release(uid);
+  } else if (!entry->pod->IsStatic() && !IsTerminal(entry->status.phase)) {
+    Prefetch(entry->pod);
+  }
+}
+
+// What only a container's start asks for must be at hand when one restarts during an outage.
+void ClusterReferences::Prefetch(const PodPtr& pod) {
+  if (!prefetched_.insert(pod->uid).second) return;
+  for (const DataRef& reference : DataRefsOf(pod->spec)) UseData(*pod, reference.kind, reference.name);
+  UseServices(*pod);
+  if (!pod->spec.runtime_class.empty()) UseRuntimeClass(*pod);
+}
+
+template <class T>
+Task<Result<T>> ClusterReferences::Ask(PodPtr pod, LookupPtr lookup, std::string what) {
+  Prefetch(pod);
+  Result<Lookups::Answer> answer = co_await lookups_.Await(std::move(lookup));
+  if (!answer) co_return Error{"cannot use " + what + ": " + answer.error().message, Code::kUnavailable};
+  if (T* value = std::get_if<T>(&*answer)) co_return std::move(*value);
+  co_return Error{"the local copy of " + what + " is damaged"};
+}
+
+Task<Result<DataPtr>> ClusterReferences::Data(PodPtr pod, DataKind kind, std::string name) {
+  const std::string what = Named(kind == DataKind::kSecret ? "secret" : "configmap", name);
+  Result<DataPtr> data = co_await Ask<DataPtr>(pod, UseData(*pod, kind, name), what);
+  if (data && !*data) co_return Error{what + " not found", Code::kNotFound};
+  co_return data;
+}
+
+Task<Result<std::string>> ClusterReferences::Token(PodPtr pod, TokenProjection token) {
+  const std::string key = fmt::format("token/{}/{}/{}", pod->uid.value, token.lifetime.count(), token.audience);
+  const auto fetch = [&](Lookup& lookup) { return KeepTokenFresh(lookup, pod, token); };
+  return Ask<std::string>(pod, lookups_.Use(pod->uid, key, fetch),
+                          Named("a token of service account", pod->spec.service_account));
+}
+
+Task<Result<BoundVolume>> ClusterReferences::Claim(PodPtr pod, ClaimVolume claim) {
+  const auto fetch = [&](Lookup& lookup) {
+    return FetchOnce(lookup, [this, pod, claim] { return ReadClaim(pod, claim); });
+  };
+  LookupPtr lookup = lookups_.Use(pod->uid, "claim/" + pod->uid.value + "/" + claim.claim_name, fetch);
+  Result<BoundVolume> volume =
+      co_await Ask<BoundVolume>(pod, std::move(lookup), Named("PersistentVolumeClaim", claim.claim_name));
+  if (volume) volume->read_only = claim.read_only;
+  co_return volume;
+}
+
+Task<Result<StringMap>> ClusterReferences::ServiceVariables(PodPtr pod) {
+  StringMap all;
+  for (const LookupPtr& lookup : UseServices(*pod)) {
+    Result<StringMap> variables = co_await Ask<StringMap>(pod, lookup, "the cluster's Services");
+    if (!variables) co_return variables;
+    all.merge(*variables);
+  }
+  co_return all;
+}
+
+Task<Result<std::string>> ClusterReferences::RuntimeHandler(PodPtr pod) {
+  if (pod->spec.runtime_class.empty()) co_return std::string();
+  co_return co_await Ask<std::string>(pod, UseRuntimeClass(*pod), Named("RuntimeClass", pod->spec.runtime_class));
+}
+
+Lookups::LookupPtr ClusterReferences::UseData(const Pod& pod, DataKind kind, const std::string& name) {
+  const std::string resource = kind == DataKind::kSecret ? "secrets" : "configmaps";
+  return lookups_.Use(pod.uid, resource + "/" + pod.ns + "/" + name, [&](Lookup& lookup) {
+    return FollowData(lookup, {CorePath(pod.ns, resource), "metadata.name=" + name}, kind);
+  });
+}
+
+// The pod's own namespace comes first, and wins. Other namespaces' Services are never fetched.
+std::vector<Lookups::LookupPtr> ClusterReferences::UseServices(const Pod& pod) {
+  std::vector<LookupPtr> used;
+  const auto use = [&](const std::string& ns, const std::string& selector) {
+    used.push_back(lookups_.Use(pod.uid, "services/" + ns + "/" + selector, [&](Lookup& lookup) {
+      return FollowServices(lookup, {CorePath(ns, "services"), selector});
+    }));
+  };
+  if (pod.spec.service_links) use(pod.ns, "");
+  if (!pod.spec.service_links || pod.ns != "default") use("default", "metadata.name=kubernetes");
+  return used;
+}
+
+// For each pod by itself, since a class may be deleted and made again with another handler.
+Lookups::LookupPtr ClusterReferences::UseRuntimeClass(const Pod& pod) {
+  return lookups_.Use(pod.uid, "handler/" + pod.uid.value, [&](Lookup& lookup) {
+    return FetchOnce(lookup, [this, name = pod.spec.runtime_class] { return ReadHandler(name); });
+  });
+}
+
+Task<> ClusterReferences::Follow(Selection selection, WatchHandler& handler) {
+  while (watches_ >= kMaxWatches) {
+    co_await ListUntilHeard(api_, selection, handler);
+    co_await Sleep(api_.loop(), 50s + api_.loop().Jitter(10s));
+  }
+  const std::unique_ptr<size_t, decltype([](size_t* count) { --*count; })> slot(&++watches_);
+  co_await ListAndWatch(api_, selection, handler);
+}
+
+Task<> ClusterReferences::FollowData(Lookup& lookup, Selection selection, DataKind kind) {
+  const auto publish = [&](JsonView object) {
+    const Result<DataPtr> data = object ? DecodeDataObject(object, kind) : DataPtr();
+    data ? lookup.Publish(*data) : lookup.Fail(data.error());
+  };
+  SingleObject handler(publish, [&](const Error& error) { lookup.Fail(error); });
+  co_await Follow(std::move(selection), handler);
+}
+
+Task<> ClusterReferences::FollowServices(Lookup& lookup, Selection selection) {
+  ServiceSet services(lookup);
+  co_await Follow(std::move(selection), services);
+}
+
+// Publishes a new token and returns its lifetime.
+Task<Result<Seconds>> ClusterReferences::RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token) {
+  const std::string account = pod->spec.service_account.empty() ? "default" : pod->spec.service_account;
+  auto request = api_.Send("POST", CorePath(pod->ns, "serviceaccounts", account) + "/token", TokenRequest(*pod, token));
+  const ApiServer::Answer answer = co_await request;
+  if (!answer) co_return answer.error();
+  const JsonView issued(*answer);
+  if (issued["status"]["token"].Text().empty()) co_return Error{"the API server's answer holds no token"};
+  lookup.Publish(issued["status"]["token"].String());
+  co_return Seconds(issued["spec"]["expirationSeconds"].Int(token.lifetime.count()));
+}
+
+// At 80% of the lifetime, or after a day. While renewal fails, the old token goes on being served.
+Task<> ClusterReferences::KeepTokenFresh(Lookup& lookup, PodPtr pod, TokenProjection token) {
+  for (RetryDelay delay(100ms, 1min);;) {
+    const Result<Seconds> lifetime = co_await RenewToken(lookup, pod, token);
+    if (lifetime) {
+      delay.Reset();
+      co_await Sleep(api_.loop(), std::clamp<Seconds>(*lifetime / 5 * 4, 1min, 24h) - api_.loop().Jitter(10s));
+    } else {
+      lookup.Fail(lifetime.error());
+      co_await api_.Pause(delay.Next(api_.loop()));
+    }
+  }
+}
+
+Task<> ClusterReferences::FetchOnce(Lookup& lookup, std::function<Task<Result<Lookups::Answer>>()> attempt) {
+  for (RetryDelay delay(100ms, 10s);;) {
+    Result<Lookups::Answer> answer = co_await attempt();
+    if (answer) co_return lookup.Publish(std::move(*answer));
+    lookup.Fail(answer.error());
+    co_await api_.Pause(delay.Next(api_.loop()));
+  }
+}
+
+Task<Result<Lookups::Answer>> ClusterReferences::ReadClaim(PodPtr pod, ClaimVolume claim) {
+  const ApiServer::Answer claimed = co_await api_.Get(CorePath(pod->ns, "persistentvolumeclaims", claim.claim_name));
+  if (!claimed) co_return claimed.error();
+  const Result<std::string> name = VolumeOfClaim(*claimed, claim, *pod);
+  if (!name) co_return name.error();
+  const ApiServer::Answer volume = co_await api_.Get("/api/v1/persistentvolumes/" + EscapeUrlPart(*name));
+  if (!volume) co_return volume.error();
+  const Result<BoundVolume> place = PlaceOfVolume(*volume, *claimed, node_);
+  if (!place) co_return place.error();
+  co_return *place;
+}
+
+Task<Result<Lookups::Answer>> ClusterReferences::ReadHandler(std::string runtime_class) {
+  const ApiServer::Answer answer =
+      co_await api_.Get("/apis/node.k8s.io/v1/runtimeclasses/" + EscapeUrlPart(runtime_class));
+  if (!answer) co_return answer.error();
+  co_return JsonView(*answer)["handler"].String();
+}
+
+}  // namespace podloop

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <set>
+
+#include "agent/cluster/client/list_watch.h"
+#include "agent/cluster/references/lookups.h"
+#include "api/node.h"
+#include "status/status_manager.h"
+
+namespace podloop {
+
+// Answers what cluster pods refer to, from the API server. A pod holds its lookups until it has finished.
+class ClusterReferences final : public References {
+ public:
+  // Each watch is a TLS connection. Objects beyond this many are read once a minute instead.
+  static constexpr size_t kMaxWatches = 48;
+
+  // `resync` is called for a pod when something that it has asked for changes or appears.
+  ClusterReferences(ApiServer& api, const NodeFacts& node, StatusManager& statuses, Checkpoints* offline_copy,
+                    std::function<void(const PodUid&)> resync);
+
+  Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
+  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
+  Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
+  Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
+  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
+
+  // After the pods have been listed, what the local copy holds for others can go.
+  void PodsListed() { forget_unused_.StartNoLaterThan(api_.loop().Now() + 1min); }
+  size_t size() const { return lookups_.size(); }
+
+ private:
+  using Lookup = Lookups::Lookup;
+  using LookupPtr = Lookups::LookupPtr;
+
+  void OnStatus(const PodUid& uid);
+  void Prefetch(const PodPtr& pod);
+  template <class T>
+  Task<Result<T>> Ask(PodPtr pod, LookupPtr lookup, std::string what);
+  LookupPtr UseData(const Pod& pod, DataKind kind, const std::string& name);
+  std::vector<LookupPtr> UseServices(const Pod& pod);
+  LookupPtr UseRuntimeClass(const Pod& pod);
+
+  Task<> Follow(Selection selection, WatchHandler& handler);
+  Task<> FollowData(Lookup& lookup, Selection selection, DataKind kind);
+  Task<> FollowServices(Lookup& lookup, Selection selection);
+  Task<Result<Seconds>> RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token);
+  Task<> KeepTokenFresh(Lookup& lookup, PodPtr pod, TokenProjection token);
+  Task<> FetchOnce(Lookup& lookup, std::function<Task<Result<Lookups::Answer>>()> attempt);
+  Task<Result<Lookups::Answer>> ReadClaim(PodPtr pod, ClaimVolume claim);
+  Task<Result<Lookups::Answer>> ReadHandler(std::string runtime_class);
+
+  ApiServer& api_;
+  const NodeFacts& node_;
+  const StatusManager& statuses_;
+  size_t watches_ = 0;
+  std::set<PodUid> prefetched_;
+  Lookups lookups_;
+  Timer forget_unused_;
+  Subscription status_changes_;
+};
+
+}  // namespace podloop

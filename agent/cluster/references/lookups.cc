@@ -1,0 +1,120 @@
+#include "agent/cluster/references/lookups.h"
+
+#include "api/pod_codec.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kFirstAnswerPatience = 5s;
+
+json::object Stored(const DataPtr& data) {
+  if (!data) return {{"absent", true}};
+  return {{data->kind == DataKind::kSecret ? "secret" : "configMap", EncodeDataObject(*data)}};
+}
+json::object Stored(const std::string& text) { return {{"text", text}}; }
+json::object Stored(const StringMap& variables) { return {{"variables", ToJson(variables)}}; }
+json::object Stored(const BoundVolume& volume) {
+  return {{"path", volume.host_path.path},
+          {"pathType", static_cast<int>(volume.host_path.type)},
+          {"honoursFsGroup", volume.honours_fs_group},
+          {"readOnly", volume.read_only}};
+}
+
+json::value StoreAnswer(const Lookups::Answer& answer) {
+  return std::visit([](const auto& value) { return Stored(value); }, answer);
+}
+
+std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
+  if (stored["absent"]) return DataPtr();
+  if (stored["text"]) return stored["text"].String();
+  if (stored["variables"]) return stored["variables"].Map();
+  if (stored["path"]) {
+    return BoundVolume{{stored["path"].String(), static_cast<HostPathType>(stored["pathType"].Int())},
+                       stored["honoursFsGroup"].Bool(),
+                       stored["readOnly"].Bool()};
+  }
+  const Result<DataPtr> data = stored["secret"] ? DecodeDataObject(stored["secret"], DataKind::kSecret)
+                                                : DecodeDataObject(stored["configMap"], DataKind::kConfigMap);
+  if (!data) return std::nullopt;
+  return *data;
+}
+
+}  // namespace
+
+Lookups::Lookup::Lookup(Lookups& owner, std::string key)
+    : owner_(owner),
+      key_(std::move(key)),
+      patient_until_(owner.api_.loop().Now() + kFirstAnswerPatience),
+      published_(owner.api_.loop()) {
+  if (auto remembered = owner.remembered_.extract(key_)) {
+    answer_ = std::move(remembered.mapped());
+    fingerprint_ = Fingerprint(json::serialize(StoreAnswer(*answer_)));
+  }
+}
+
+void Lookups::Lookup::Publish(Answer answer) {
+  heard_ = true;
+  published_.Notify();
+  const json::value stored = StoreAnswer(answer);
+  const uint64_t fingerprint = Fingerprint(json::serialize(stored));
+  if (std::exchange(fingerprint_, fingerprint) == fingerprint) return;
+  // Variables are read when a container starts, so only a pod that lacks them has anything to do.
+  const bool matters = handed_out_ && !(answer_ && std::holds_alternative<StringMap>(answer));
+  answer_ = std::move(answer);
+  if (owner_.offline_copy_ != nullptr) owner_.offline_copy_->Save(kKind, key_, stored);
+  if (!matters) return;
+  for (const PodUid& user : users_) owner_.on_change_(user);
+}
+
+Lookups::Lookups(ApiServer& api, Checkpoints* offline_copy, std::function<void(const PodUid&)> on_change)
+    : api_(api), offline_copy_(offline_copy), on_change_(std::move(on_change)) {
+  if (offline_copy == nullptr) return;
+  offline_copy->Load(kKind, [this](const Checkpoints::Record& record) {
+    if (auto answer = LoadAnswer(record.data)) {
+      remembered_.emplace(record.name, std::move(*answer));
+    } else {
+      Erase(record.name);
+    }
+  });
+}
+
+Lookups::LookupPtr Lookups::Use(const PodUid& user, const std::string& key, const Fetch& fetch) {
+  LookupPtr& lookup = lookups_[key];
+  if (!lookup) {
+    lookup = std::make_shared<Lookup>(*this, key);
+    lookup->fetcher_.Spawn(fetch(*lookup));
+  }
+  if (lookup->users_.insert(user).second) keys_[user].push_back(key);
+  return lookup;
+}
+
+Task<Result<Lookups::Answer>> Lookups::Await(LookupPtr lookup) {
+  if (!lookup->heard_ && api_.connected()) co_await lookup->published_.WaitUntil(lookup->patient_until_);
+  lookup->handed_out_ = true;
+  if (lookup->answer_) co_return *lookup->answer_;
+  co_return Error{lookup->failure_, Code::kUnavailable};
+}
+
+void Lookups::Release(const PodUid& user) {
+  const auto keys = keys_.extract(user);
+  if (!keys) return;
+  for (const std::string& key : keys.mapped()) {
+    Lookup& lookup = *lookups_[key];
+    lookup.users_.erase(user);
+    if (!lookup.users_.empty()) continue;
+    lookup.fetcher_.Cancel();
+    lookups_.erase(key);
+    Erase(key);
+  }
+}
+
+void Lookups::ForgetUnused() {
+  for (const auto& [key, answer] : std::exchange(remembered_, {})) Erase(key);
+}
+
+void Lookups::Erase(const std::string& key) {
+  if (offline_copy_ != nullptr) offline_copy_->Erase(kKind, key);
+}
+
+}  // namespace podloop

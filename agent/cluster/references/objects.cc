@@ -1,0 +1,108 @@
+#include "agent/cluster/references/objects.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "agent/admission/placement.h"
+#include "base/net/url.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+std::string VariableName(std::string_view name) {
+  std::string upper;
+  for (const unsigned char c : name) upper += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return upper;
+}
+
+std::vector<NodeRequirement> RequirementsOf(JsonView list) {
+  std::vector<NodeRequirement> requirements;
+  for (const JsonView item : list.Items()) {
+    requirements.push_back({item["key"].String(), item["operator"].String(), item["values"].Strings()});
+  }
+  return requirements;
+}
+
+bool IsOnNode(JsonView volume_spec, const NodeFacts& node) {
+  const JsonView required = volume_spec["nodeAffinity"]["required"];
+  if (!required) return true;
+  PodSpec placement;
+  placement.required_node_affinity.emplace();
+  for (const JsonView term : required["nodeSelectorTerms"].Items()) {
+    placement.required_node_affinity->push_back(
+        {RequirementsOf(term["matchExpressions"]), RequirementsOf(term["matchFields"])});
+  }
+  return SelectsNode(placement, node);
+}
+
+std::optional<HostPathType> HostPathTypeNamed(std::string_view name) {
+  constexpr std::string_view kNames[] = {"",       "DirectoryOrCreate", "Directory",  "FileOrCreate", "File",
+                                         "Socket", "CharDevice",        "BlockDevice"};
+  const auto* const found = std::ranges::find(kNames, name);
+  if (found == std::end(kNames)) return std::nullopt;
+  return static_cast<HostPathType>(found - std::begin(kNames));
+}
+
+}  // namespace
+
+StringMap VariablesOfService(JsonView service) {
+  const std::string address = service["spec"]["clusterIP"].String();
+  if (address.empty() || address == "None") return {};
+  const std::string name = VariableName(service["metadata"]["name"].Text());
+  StringMap variables{{name + "_SERVICE_HOST", address}};
+  for (const JsonView port : service["spec"]["ports"].Items()) {
+    const int number = static_cast<int>(port["port"].Int());
+    const std::string protocol = port["protocol"] ? Lower(port["protocol"].Text()) : "tcp";
+    const std::string url = protocol + "://" + JoinHostPort(address, number);
+    const std::string link = fmt::format("{}_PORT_{}_{}", name, number, VariableName(protocol));
+    // insert() keeps what is there, so the first two are the first port's.
+    variables.insert({{name + "_SERVICE_PORT", std::to_string(number)},
+                      {name + "_PORT", url},
+                      {link, url},
+                      {link + "_PROTO", protocol},
+                      {link + "_PORT", std::to_string(number)},
+                      {link + "_ADDR", address}});
+    if (const std::string_view port_name = port["name"].Text(); !port_name.empty()) {
+      variables[name + "_SERVICE_PORT_" + VariableName(port_name)] = std::to_string(number);
+    }
+  }
+  return variables;
+}
+
+Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, const Pod& pod) {
+  const auto is_this_pod = [&](JsonView owner) {
+    return owner["controller"].Bool() && owner["uid"].Text() == pod.uid.value;
+  };
+  if (asked.ephemeral && std::ranges::none_of(claim["metadata"]["ownerReferences"].Items(), is_this_pod)) {
+    return Error{"it was not created for this pod"};
+  }
+  // A pod that already runs keeps its claim, which the cluster holds back until the pod has gone.
+  const bool runs = pod.api_status && pod.api_status->phase == Phase::kRunning;
+  if (claim["metadata"]["deletionTimestamp"] && !runs) return Error{"it is being deleted"};
+  if (claim["status"]["phase"].Text() != "Bound" || !claim["spec"]["volumeName"]) return Error{"it is not bound"};
+  return claim["spec"]["volumeName"].String();
+}
+
+Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFacts& node) {
+  const JsonView spec = volume["spec"];
+  const auto problem = [&](std::string_view what) {
+    return Error{fmt::format("PersistentVolume \"{}\" {}", volume["metadata"]["name"].Text(), what)};
+  };
+  if (spec["claimRef"]["uid"].Text() != claim["metadata"]["uid"].Text()) return problem("is bound to another claim");
+  if (!IsOnNode(spec, node)) return problem("has a nodeAffinity that this node does not match");
+  if (spec["volumeMode"].Text() == "Block") return problem("has spec.volumeMode Block, which podloop does not support");
+  if (!spec["mountOptions"].Items().empty()) return problem("has spec.mountOptions, which podloop does not support");
+  if (const JsonView local = spec["local"]) {
+    return BoundVolume{.host_path = {local["path"].String(), HostPathType::kDirectory}, .honours_fs_group = true};
+  }
+  if (const auto type = HostPathTypeNamed(spec["hostPath"]["type"].Text()); type && spec["hostPath"]) {
+    return BoundVolume{.host_path = {spec["hostPath"]["path"].String(), *type}};
+  }
+  return problem(spec["csi"] ? "has spec.csi, and podloop supports only local and hostPath volumes"
+                             : "is neither a local nor a hostPath volume, the only kinds that podloop supports");
+}
+
+}  // namespace podloop

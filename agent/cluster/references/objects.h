@@ -1,0 +1,18 @@
+#pragma once
+
+// What Services, claims and volumes mean to a pod. Pure functions.
+
+#include "api/node.h"
+#include "api/references.h"
+
+namespace podloop {
+
+// NAME_SERVICE_HOST and the rest; nothing for a Service without a cluster IP.
+StringMap VariablesOfService(JsonView service);
+
+// The name of the PersistentVolume that the pod may use through this claim.
+Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, const Pod& pod);
+// Where that volume is on this node.
+Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFacts& node);
+
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_library(fakeapi agent_cluster_client)
