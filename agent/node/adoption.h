@@ -36,11 +36,15 @@ class Adoption final : public PodSink {
   struct Held {
     std::optional<std::vector<PodPtr>> pods;  // Nothing until the source has spoken.
     bool complete = false;
+    // By namespace/name, for the names that no pod has claimed yet.
+    std::map<std::string, std::vector<cri::SandboxEntry>> sandboxes;
   };
 
   Task<> ListSandboxes();
   void Review();
+  const cri::SandboxEntry* ChooseSandbox(const Pod& pod, const std::vector<cri::SandboxEntry>& namesakes) const;
   Task<> Judge(PodPtr pod, cri::SandboxEntry sandbox);
+  Task<Status> TryToAdopt(PodPtr pod, cri::SandboxEntry sandbox);
   void Release();
   void PassOn(Source source, std::vector<PodPtr> pods, bool complete);
   PodPtr Renamed(PodPtr pod);
@@ -55,8 +59,7 @@ class Adoption final : public PodSink {
   PodSink& next_;
   std::map<PodUid, Alias> aliases_;  // By our UID.
   std::map<Source, Held> held_{{Source::kFile, {}}, {Source::kHttp, {}}};
-  // By source and namespace/name: the sandbox that a pod could take over. Nothing until the runtime has answered.
-  std::optional<std::map<std::pair<std::string, std::string>, cri::SandboxEntry>> candidates_;
+  bool listed_ = false;
   std::set<PodUid> judging_;
   Timer release_;
   TaskGroup tasks_;

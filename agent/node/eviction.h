@@ -27,9 +27,9 @@ class Eviction {
   Task<> WatchPressure();
   Task<bool> RelievePressure();
   Task<std::vector<Breach>> Observe();
-  Task<std::vector<Consumer>> MeasureConsumers(Scarce scarce);
+  Task<std::vector<Consumer>> MeasureConsumers(Breach breach);
   Task<> WatchLimits();
-  Task<> EnforceLimits(PodPtr pod, std::set<PodUid>& overrunning);
+  Task<bool> EnforceLimits(PodPtr pod);
   Task<> Evict(PodPtr pod, std::string signal, std::string message, Seconds grace);
   std::vector<PodPtr> ActivePods() const;
 
@@ -41,10 +41,10 @@ class Eviction {
   Recorder& recorder_;
   Hooks hooks_;
   PressureTracker tracker_{settings_};
+  bool separate_imagefs_ = false;
   std::set<std::string_view> announced_;  // Signals whose present breach has been reported.
   std::set<PodUid> overrunning_;          // Critical pods whose present overrun has been reported.
   std::map<std::string, uint64_t> evictions_;
-  TaskGroup evicting_;
   TaskGroup tasks_;
 };
 

@@ -8,6 +8,7 @@
 
 struct sd_bus;
 struct sd_bus_message;
+struct sd_bus_slot;
 
 namespace podloop {
 
@@ -28,6 +29,7 @@ class Logind {
   struct Unref {
     void operator()(sd_bus* bus) const;
     void operator()(sd_bus_message* message) const;
+    void operator()(sd_bus_slot* slot) const;
   };
   using Message = std::unique_ptr<sd_bus_message, Unref>;
   struct Method;
@@ -38,6 +40,7 @@ class Logind {
 
   UvLoop& loop_;
   std::unique_ptr<sd_bus, Unref> bus_;
+  UniqueFd socket_;  // A duplicate: sd-bus closes its own while the watch is still on.
   std::optional<FdWatch> watch_;
   bool shutting_down_ = false;
   Condition changed_;

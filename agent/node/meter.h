@@ -68,6 +68,7 @@ class MachineMeter final : public Meter {
   const NodeFacts& node_;
   const Settings& settings_;
   std::string image_folder_;
+  std::weak_ptr<void> measuring_disks_;
 };
 
 }  // namespace podloop

@@ -16,13 +16,14 @@ class NodeStats final : public Stats {
   Task<std::string> ResourceMetrics() override;
 
  private:
-  // CPU nanoseconds and when they were read, by container id; the node's are under "".
+  // CPU nanoseconds by pod uid and container name. Either is empty for a total.
   struct Reading {
     TimePoint at;
-    std::map<std::string, std::pair<WallTime, uint64_t>> cpu;
+    std::map<std::pair<PodUid, std::string>, uint64_t> cpu;
   };
 
   Task<Result<NodeUsage>> Read();
+  void FillRates(NodeUsage& usage);
 
   Loop& loop_;
   Runtime& runtime_;

@@ -22,7 +22,7 @@ class GracefulShutdown {
 
  private:
   Task<> StayConnected();
-  Task<Status> Serve(Logind& logind);
+  Task<Error> Serve();
   Task<> ExtendDelay(Logind& logind);
   void SetShuttingDown(bool shutting_down);
 

@@ -1,0 +1,31 @@
+#pragma once
+
+// Whether what the kubelet started is what a manifest asks for. No I/O.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/node.h"
+#include "runtime/cri_types.h"
+#include "runtime/host/host_facts.h"
+
+namespace podloop {
+
+// A pod as the runtime's verbose statuses show it.
+struct Workload {
+  struct Part {
+    cri::ContainerStatus status;
+    cri::Image image;
+  };
+  cri::SandboxStatus sandbox;
+  std::vector<Part> containers;  // The newest instance of each.
+  std::string mountinfo;         // /proc/self/mountinfo, the only record of which subPath is mounted.
+};
+
+// The first difference, such as `container "app" differs in its env`; nothing if there is none.
+// It quotes no value. `pod` has the workload's UID.
+std::optional<std::string> FindDifference(const Pod& pod, const Workload& workload, NodeFacts node,
+                                          const HostFacts& host);
+
+}  // namespace podloop

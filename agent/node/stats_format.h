@@ -1,0 +1,19 @@
+#pragma once
+
+// Statistics in the kubelet's two formats.
+
+#include "agent/node/meter.h"
+#include "agent/node/stats.h"
+
+namespace podloop {
+
+struct StorageReadings {
+  NodeLevels levels;
+  std::map<PodUid, PodDisk> pods;
+};
+
+json::object EncodeSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,
+                           const std::optional<StorageReadings>& storage);
+std::string EncodeResourceMetrics(const Result<NodeUsage>& usage);
+
+}  // namespace podloop
