@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "api/expansion.h"
 #include "base/text.h"
 #include "runtime/host/downward.h"
-#include "runtime/host/expansion.h"
 #include "runtime/host/fields.h"
 
 namespace podloop {

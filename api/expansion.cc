@@ -1,4 +1,4 @@
-#include "runtime/host/expansion.h"
+#include "api/expansion.h"
 
 namespace podloop {
 
