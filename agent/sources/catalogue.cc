@@ -20,12 +20,12 @@ std::string_view Name(FileState state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-void Catalogue::Restore(const std::string& path, Contents good) {
+void Catalogue::Restore(const std::string& path, FileContents good) {
   SetGood(path, files_[path], std::move(good));
   changes_.good_versions.clear();
 }
 
-bool Catalogue::Offer(const std::string& path, Reading reading) {
+bool Catalogue::Offer(const std::string& path, FileReading reading) {
   File& file = files_[path];
   file.mark.reset();
   file.skip_reason.clear();
@@ -33,12 +33,12 @@ bool Catalogue::Offer(const std::string& path, Reading reading) {
   if (file.good) RefuseSuspectEdit(*file.good, reading);
   const bool refused = RefuseTakenUids(path, reading);
   if (HasErrors(reading.findings.problems)) {
-    for (const Object& object : reading.contents.objects) {
+    for (const FileObject& object : reading.contents.objects) {
       if (object.pod) reading.findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
     }
   } else {
     if (file.good)
-      std::ranges::transform(file.good->objects, std::inserter(edited_out_, edited_out_.end()), &Object::Key);
+      std::ranges::transform(file.good->objects, std::inserter(edited_out_, edited_out_.end()), &FileObject::Key);
     SetGood(path, file, std::move(reading.contents));
   }
   SetFindings(path, file, std::move(reading.findings));
@@ -72,10 +72,10 @@ void Catalogue::Forget(const std::string& path) {
 }
 
 // Otherwise renaming a broken file, or breaking it on the way, would lose its last good version.
-void Catalogue::InheritIfRenamed(const std::string& path, File& file, const Reading& reading) {
+void Catalogue::InheritIfRenamed(const std::string& path, File& file, const FileReading& reading) {
   for (const std::string& old_path : leaving_) {
     const File& old = files_.at(old_path);
-    const auto was_in_old = [&](const Object& object) {
+    const auto was_in_old = [&](const FileObject& object) {
       const auto slot = slots_.find(object.Key());
       return slot != slots_.end() && slot->second.offers.contains(old_path);
     };
@@ -88,15 +88,15 @@ void Catalogue::InheritIfRenamed(const std::string& path, File& file, const Read
 }
 
 // A copy of a dumped pod keeps its metadata.uid, and the node tells pods apart by that alone.
-bool Catalogue::RefuseTakenUids(const std::string& path, Reading& reading) const {
+bool Catalogue::RefuseTakenUids(const std::string& path, FileReading& reading) const {
   std::map<PodUid, ObjectKey> owners;
   bool refused = false;
-  for (const Object& object : reading.contents.objects) {
+  for (const FileObject& object : reading.contents.objects) {
     if (!object.HasExplicitUid()) continue;
     const PodUid& uid = object.pod->uid;
     for (auto use = explicit_uids_.lower_bound({uid, ""}); use != explicit_uids_.end() && use->first == uid; ++use) {
       if (use->second == path) continue;
-      for (const Object& other : files_.at(use->second).good->objects) {
+      for (const FileObject& other : files_.at(use->second).good->objects) {
         if (other.pod && other.pod->uid == uid) owners.emplace(uid, other.Key());
       }
     }
@@ -109,18 +109,18 @@ bool Catalogue::RefuseTakenUids(const std::string& path, Reading& reading) const
   return refused;
 }
 
-void Catalogue::SetGood(const std::string& path, File& file, std::optional<Contents> good) {
+void Catalogue::SetGood(const std::string& path, File& file, std::optional<FileContents> good) {
   if (file.good && good ? !file.good->SameAs(*good) : file.good || good) changes_.good_versions.push_back(path);
   Touch(file);
   if (file.good) {
-    for (const Object& object : file.good->objects) {
+    for (const FileObject& object : file.good->objects) {
       slots_[object.Key()].offers.erase(path);
       if (object.HasExplicitUid()) explicit_uids_.erase({object.pod->uid, path});
     }
   }
   file.good = std::move(good);
   if (!file.good) return;
-  for (Object& object : file.good->objects) {
+  for (FileObject& object : file.good->objects) {
     Slot& slot = slots_[object.Key()];
     if (object.SameAs(slot.used)) object = {slot.used.pod, slot.used.data, object.line};
     slot.offers[path] = object;
@@ -129,7 +129,7 @@ void Catalogue::SetGood(const std::string& path, File& file, std::optional<Conte
   Touch(file);
 }
 
-void Catalogue::SetFindings(const std::string& path, File& file, Findings findings) {
+void Catalogue::SetFindings(const std::string& path, File& file, FileFindings findings) {
   AppendNew(file.findings.problems, findings.problems, changes_.problems);
   if (HasErrors(file.findings.problems) && !HasErrors(findings.problems)) changes_.mended.push_back(path);
   file.findings = std::move(findings);
@@ -137,7 +137,7 @@ void Catalogue::SetFindings(const std::string& path, File& file, Findings findin
 
 void Catalogue::Touch(const File& file) {
   if (!file.good) return;
-  for (const Object& object : file.good->objects) touched_.insert(object.Key());
+  for (const FileObject& object : file.good->objects) touched_.insert(object.Key());
 }
 
 void Catalogue::Classify(const std::string& path, const File& file) {
@@ -166,7 +166,7 @@ Catalogue::Changes Catalogue::TakeChanges(TimePoint now) {
 
 void Catalogue::Resolve(const ObjectKey& key) {
   Slot& slot = slots_[key];
-  const Object winner = slot.offers.empty() ? Object() : slot.offers.begin()->second;
+  const FileObject winner = slot.offers.empty() ? FileObject() : slot.offers.begin()->second;
   if (!winner.SameAs(slot.used)) changes_.objects.push_back({key, std::exchange(slot.used, winner), winner});
   NoteClashes(key, slot);
   if (!winner) slots_.erase(key);
@@ -205,14 +205,14 @@ std::vector<std::string> Catalogue::Paths() const {
   return paths;
 }
 
-const Contents* Catalogue::GoodVersion(const std::string& path) const {
+const FileContents* Catalogue::GoodVersion(const std::string& path) const {
   const auto file = files_.find(path);
   return file != files_.end() && file->second.good ? &*file->second.good : nullptr;
 }
 
-Object Catalogue::Find(const ObjectKey& key) const {
+FileObject Catalogue::Find(const ObjectKey& key) const {
   const auto slot = slots_.find(key);
-  return slot == slots_.end() ? Object() : slot->second.used;
+  return slot == slots_.end() ? FileObject() : slot->second.used;
 }
 
 std::vector<PodPtr> Catalogue::Pods() const {
@@ -244,7 +244,7 @@ FileReport Catalogue::ReportOf(const std::string& path, const File& file) const 
       .unused_pods = file.findings.unused_pods,
   };
   if (!file.good) return report;
-  for (const Object& object : file.good->objects) {
+  for (const FileObject& object : file.good->objects) {
     const ObjectKey key = object.Key();
     const std::string& winner = slots_.at(key).offers.begin()->first;
     report.objects.push_back(

@@ -16,8 +16,8 @@ class Catalogue {
  public:
   struct Change {
     ObjectKey key;
-    Object before;  // Empty if it is new,
-    Object after;   // or gone.
+    FileObject before;  // Empty if it is new,
+    FileObject after;   // or gone.
   };
   struct Changes {
     std::vector<Change> objects;
@@ -26,9 +26,9 @@ class Catalogue {
     std::vector<std::string> mended;         // The files whose errors have gone.
   };
 
-  void Restore(const std::string& path, Contents good);
+  void Restore(const std::string& path, FileContents good);
   // False if the file was refused because of another one, so that it is worth offering again unchanged.
-  bool Offer(const std::string& path, Reading reading);
+  bool Offer(const std::string& path, FileReading reading);
   void Skip(const std::string& path, std::string reason);
   // For kWriting and kRemoved, which change nothing that is in use; nothing for a file that is there and closed.
   void Mark(const std::string& path, std::optional<FileState> state);
@@ -40,27 +40,27 @@ class Catalogue {
   // Every file has a good version, so no pod is wanted that cannot be named.
   bool complete() const { return unknown_.empty(); }
   std::vector<std::string> Paths() const;
-  const Contents* GoodVersion(const std::string& path) const;
-  Object Find(const ObjectKey& key) const;
+  const FileContents* GoodVersion(const std::string& path) const;
+  FileObject Find(const ObjectKey& key) const;
   std::vector<PodPtr> Pods() const;
   std::vector<FileReport> Report() const;
 
  private:
   struct File {
-    std::optional<Contents> good;
-    Findings findings;
+    std::optional<FileContents> good;
+    FileFindings findings;
     std::string skip_reason;
     std::optional<FileState> mark;
   };
   struct Slot {
-    Object used;
-    std::map<std::string, Object> offers;  // By file. The first one wins.
+    FileObject used;
+    std::map<std::string, FileObject> offers;  // By file. The first one wins.
   };
 
-  void InheritIfRenamed(const std::string& path, File& file, const Reading& reading);
-  bool RefuseTakenUids(const std::string& path, Reading& reading) const;
-  void SetGood(const std::string& path, File& file, std::optional<Contents> good);
-  void SetFindings(const std::string& path, File& file, Findings findings);
+  void InheritIfRenamed(const std::string& path, File& file, const FileReading& reading);
+  bool RefuseTakenUids(const std::string& path, FileReading& reading) const;
+  void SetGood(const std::string& path, File& file, std::optional<FileContents> good);
+  void SetFindings(const std::string& path, File& file, FileFindings findings);
   void Touch(const File& file);
   void Classify(const std::string& path, const File& file);
   void Resolve(const ObjectKey& key);

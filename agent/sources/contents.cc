@@ -16,10 +16,10 @@ bool IsUnknown(const Problem& problem) {
 std::string OddityOf(const SkippedObject& skipped) { return skipped.kind + "/" + skipped.name; }
 
 // An object of `good` that `edit` no longer has.
-std::optional<ObjectKey> FirstLost(const Contents& good, const Contents& edit) {
+std::optional<ObjectKey> FirstLost(const FileContents& good, const FileContents& edit) {
   std::set<ObjectKey> kept;
-  for (const Object& object : edit.objects) kept.insert(object.Key());
-  for (const Object& object : good.objects) {
+  for (const FileObject& object : edit.objects) kept.insert(object.Key());
+  for (const FileObject& object : good.objects) {
     if (!kept.contains(object.Key())) return object.Key();
   }
   return std::nullopt;
@@ -38,12 +38,12 @@ std::string_view Name(ObjectKey::Kind kind) {
 
 std::string Describe(const ObjectKey& key) { return fmt::format("{} {}/{}", Name(key.kind), key.ns, key.name); }
 
-ObjectKey Object::Key() const {
+ObjectKey FileObject::Key() const {
   return pod ? ObjectKey{ObjectKey::Kind::kPod, pod->ns, pod->manifest_name}
              : DataKey(data->kind, data->ns, data->name);
 }
 
-bool Object::SameAs(const Object& other) const {
+bool FileObject::SameAs(const FileObject& other) const {
   if (pod && other.pod) {
     return pod->manifest_hash == other.pod->manifest_hash && pod->uid == other.pod->uid &&
            pod->origin == other.pod->origin;
@@ -52,13 +52,13 @@ bool Object::SameAs(const Object& other) const {
   return !*this && !other;
 }
 
-bool Contents::SameAs(const Contents& other) const {
-  return oddities == other.oddities && std::ranges::equal(objects, other.objects, &Object::SameAs);
+bool FileContents::SameAs(const FileContents& other) const {
+  return oddities == other.oddities && std::ranges::equal(objects, other.objects, &FileObject::SameAs);
 }
 
-Reading ReadContents(std::string_view bytes, const StaticOrigin& from) {
+FileReading ReadContents(std::string_view bytes, const StaticOrigin& from) {
   Manifest manifest = ReadManifest(bytes, from.origin);
-  Reading reading{.findings = {Fingerprint(bytes), std::move(manifest.problems), std::move(manifest.skipped)}};
+  FileReading reading{.findings = {Fingerprint(bytes), std::move(manifest.problems), std::move(manifest.skipped)}};
   for (const ManifestPod& entry : manifest.pods) {
     if (const auto pod = MakeStaticPod(entry, from)) {
       reading.contents.objects.push_back({.pod = *pod, .line = entry.line});
@@ -76,11 +76,11 @@ Reading ReadContents(std::string_view bytes, const StaticOrigin& from) {
   return reading;
 }
 
-Reading Unreadable(std::string path, std::string why) {
+FileReading Unreadable(std::string path, std::string why) {
   return {.findings = {.problems = {{.file = std::move(path), .message = std::move(why)}}}};
 }
 
-void RefuseSuspectEdit(const Contents& good, Reading& edit) {
+void RefuseSuspectEdit(const FileContents& good, FileReading& edit) {
   std::vector<Problem>& problems = edit.findings.problems;
   if (problems.empty()) return;
   const std::optional<ObjectKey> lost = HasErrors(problems) ? std::nullopt : FirstLost(good, edit.contents);
@@ -99,9 +99,9 @@ void RefuseSuspectEdit(const Contents& good, Reading& edit) {
   }
 }
 
-json::value StoreContents(const Contents& contents) {
+json::value StoreContents(const FileContents& contents) {
   json::array objects;
-  for (const Object& object : contents.objects) {
+  for (const FileObject& object : contents.objects) {
     json::object entry;
     entry[Name(object.Key().kind)] = object.pod ? StorePod(*object.pod) : json::value(EncodeDataObject(*object.data));
     objects.emplace_back(std::move(entry));
@@ -110,8 +110,8 @@ json::value StoreContents(const Contents& contents) {
                       {"oddities", ToJson(std::vector(contents.oddities.begin(), contents.oddities.end()))}};
 }
 
-Result<Contents> LoadContents(JsonView stored) {
-  Contents contents;
+Result<FileContents> LoadContents(JsonView stored) {
+  FileContents contents;
   for (const JsonView entry : stored["objects"].Items()) {
     if (entry["Pod"]) {
       const auto pod = LoadPod(entry["Pod"]);

@@ -22,7 +22,7 @@ std::string_view Name(ObjectKey::Kind kind);
 std::string Describe(const ObjectKey& key);
 
 // A pod, a data object or nothing.
-struct Object {
+struct FileObject {
   PodPtr pod;
   DataPtr data;
   int line = 0;
@@ -31,37 +31,37 @@ struct Object {
   ObjectKey Key() const;
   bool HasExplicitUid() const { return pod && pod->uid.value != pod->manifest_hash; }
   // Equal but for the line and the time it was seen.
-  bool SameAs(const Object& other) const;
+  bool SameAs(const FileObject& other) const;
 };
 
 // A version of a file that can be used.
-struct Contents {
-  std::vector<Object> objects;
+struct FileContents {
+  std::vector<FileObject> objects;
   std::set<std::string> oddities;  // Its unknown fields and its skipped objects, which an edit may keep.
 
-  bool SameAs(const Contents& other) const;
+  bool SameAs(const FileContents& other) const;
 };
 
 // What there is to say about a file as it is now.
-struct Findings {
+struct FileFindings {
   uint64_t fingerprint = 0;  // Of its bytes; 0 if they could not be read.
   std::vector<Problem> problems;
   std::vector<SkippedObject> skipped;
   std::vector<std::string> unused_pods;
 };
 
-struct Reading {
-  Contents contents;
-  Findings findings;
+struct FileReading {
+  FileContents contents;
+  FileFindings findings;
 };
 
 // Takes long for a large file, so call it off the loop.
-Reading ReadContents(std::string_view bytes, const StaticOrigin& from);
-Reading Unreadable(std::string path, std::string why);
+FileReading ReadContents(std::string_view bytes, const StaticOrigin& from);
+FileReading Unreadable(std::string path, std::string why);
 // Turns into errors the warnings that suggest that this edit of `good` is a mistake.
-void RefuseSuspectEdit(const Contents& good, Reading& edit);
+void RefuseSuspectEdit(const FileContents& good, FileReading& edit);
 
-json::value StoreContents(const Contents& contents);
-Result<Contents> LoadContents(JsonView stored);
+json::value StoreContents(const FileContents& contents);
+Result<FileContents> LoadContents(JsonView stored);
 
 }  // namespace podloop

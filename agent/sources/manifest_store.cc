@@ -68,7 +68,7 @@ void ManifestStore::Flush() {
   const Catalogue::Changes changes = catalogue_.TakeChanges(loop_.Now());
   if (const auto due = catalogue_.NextExpiry()) expiry_.StartAt(*due);
   for (const std::string& path : changes.good_versions) {
-    if (const Contents* good = catalogue_.GoodVersion(path)) {
+    if (const FileContents* good = catalogue_.GoodVersion(path)) {
       checkpoints_.Save(LastGoodKind(), path, StoreContents(*good));
     } else {
       checkpoints_.Erase(LastGoodKind(), path);
@@ -154,7 +154,7 @@ void ManifestStore::Record(const Pod* pod, std::string reason, std::string messa
 }
 
 Task<Result<DataPtr>> ManifestStore::Data(PodPtr pod, DataKind kind, std::string name) {
-  if (const Object object = catalogue_.Find(DataKey(kind, pod->ns, name))) co_return object.data;
+  if (const FileObject object = catalogue_.Find(DataKey(kind, pod->ns, name))) co_return object.data;
   co_return Error{fmt::format("{} \"{}\" not found", kind == DataKind::kSecret ? "secret" : "configmap", name),
                   Code::kNotFound};
 }

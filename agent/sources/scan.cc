@@ -41,7 +41,7 @@ std::optional<bool> HasWriter(int fd) {
 }
 
 Sighting CannotRead(const std::string& path, std::string why) {
-  return {.kind = Sighting::Kind::kRead, .reading = std::make_unique<Reading>(Unreadable(path, std::move(why)))};
+  return {.kind = Sighting::Kind::kRead, .reading = std::make_unique<FileReading>(Unreadable(path, std::move(why)))};
 }
 
 class Scanner {
@@ -119,7 +119,7 @@ class Scanner {
     if (HasWriter(file->get()).value_or(false)) return {Sighting::Kind::kWriting};
     StaticOrigin from = request_.from;
     from.origin = path;
-    return {Sighting::Kind::kRead, "", stamp, std::make_unique<Reading>(ReadContents(*bytes, from))};
+    return {Sighting::Kind::kRead, "", stamp, std::make_unique<FileReading>(ReadContents(*bytes, from))};
   }
 
   // Walks `path` as the kernel would, and hooks each link on the way and the place where the walk ends.

@@ -41,7 +41,7 @@ struct Sighting {
   Kind kind = Kind::kAbsent;
   std::string skip_reason;
   std::optional<FileStamp> stamp;  // Nothing if it could not be read.
-  std::unique_ptr<Reading> reading;
+  std::unique_ptr<FileReading> reading;
 };
 
 struct ScanResult {

@@ -37,9 +37,9 @@ Task<> UrlSource::Poll() {
       if (const uint64_t fingerprint = Fingerprint(*body); std::exchange(last_body, fingerprint) != fingerprint) {
         // As for the kubelet, an empty body asks for no pods.
         auto read = [text = std::move(*body), from = store_.OriginOf(name)] {
-          return text.empty() ? Reading() : ReadContents(text, from);
+          return text.empty() ? FileReading() : ReadContents(text, from);
         };
-        Reading reading = co_await Offload(loop_, std::move(read));
+        FileReading reading = co_await Offload(loop_, std::move(read));
         for (const std::string& earlier_url : catalogue.Paths()) {
           if (earlier_url != name) catalogue.Forget(earlier_url);
         }
