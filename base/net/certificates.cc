@@ -44,12 +44,6 @@ bool Fill(X509* certificate, const CertificatePlan& plan) {
          AddExtension(certificate, NID_subject_alt_name, (IsIpAddress(plan.host) ? "IP:" : "DNS:") + plan.host);
 }
 
-std::string Written(const openssl::Bio& bio) {
-  char* bytes = nullptr;
-  const long size = BIO_get_mem_data(bio.get(), &bytes);
-  return {bytes, static_cast<size_t>(size)};
-}
-
 }  // namespace
 
 Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* issuer) {
@@ -75,7 +69,7 @@ Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* iss
       PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) != 1) {
     return openssl::LastError("cannot sign a certificate");
   }
-  return KeyPair{Written(certificate_pem), Written(key_pem)};
+  return KeyPair{openssl::Written(certificate_pem), openssl::Written(key_pem)};
 }
 
 }  // namespace podloop

@@ -15,16 +15,7 @@ namespace {
 
 constexpr size_t kWritePiece = 64 << 10;
 constexpr Duration kAcceptPause = 100ms;
-constexpr Duration kDrainTime = 500ms;
-
-// Closing a socket with unread bytes resets it, and the client would lose the refusal.
-Task<> Drain(Stream& stream) {
-  shutdown(stream.fd(), SHUT_WR);
-  for (std::string bytes;; bytes.clear()) {
-    const Result<size_t> count = co_await stream.Read(bytes);
-    if (!count || *count == 0) co_return;
-  }
-}
+constexpr Duration kLingerTime = 500ms;
 
 }  // namespace
 
@@ -221,7 +212,7 @@ Task<bool> HttpServer::ServeRequest(HttpClientLink& link, HttpReader& reader, Du
   co_await exchange.Finish();
   if (refused) {
     link.waited_for_since = loop_.Now();
-    co_await WithTimeout(loop_, kDrainTime, Drain(*link.stream));
+    co_await WithTimeout(loop_, kLingerTime, link.stream->Linger());
   }
   co_return exchange.keep_alive_;
 }

@@ -17,8 +17,8 @@ Task<> Pour(Stream& from, Stream& to) {
   for (std::string bytes;; bytes.clear()) {
     const Result<size_t> count = co_await from.Read(bytes);
     if (!count || *count == 0) co_return;
-    const Status written = co_await to.Write(bytes);
-    if (!written) co_return;
+    // If `to` has closed, its last bytes are still on their way back, and that direction will end the splice.
+    std::ignore = co_await to.Write(bytes);
   }
 }
 
@@ -86,6 +86,15 @@ Task<> Stream::PeerGone() {
 bool Stream::IsPeerGone() const {
   pollfd asked{.fd = fd(), .events = POLLRDHUP};
   return poll(&asked, 1, 0) > 0;
+}
+
+Task<> Stream::Linger() {
+  layer_.reset();
+  shutdown(fd(), SHUT_WR);
+  for (std::string bytes;; bytes.clear()) {
+    const Result<size_t> count = co_await Read(bytes);
+    if (!count || *count == 0) co_return;
+  }
 }
 
 void Stream::SkipTimeWait() {

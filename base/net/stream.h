@@ -44,6 +44,9 @@ class Stream {
   // Ends when the peer has closed its side. Reads nothing.
   Task<> PeerGone();
   bool IsPeerGone() const;
+  // Closes our side and drops what arrives until the peer closes too. A close with bytes unread is a reset, which can
+  // destroy the last thing that we sent.
+  Task<> Linger();
   // Makes the coming close leave no TIME_WAIT entry. The peer still reads a clean end, but unsent bytes are dropped.
   void SkipTimeWait();
 

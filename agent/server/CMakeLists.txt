@@ -1,0 +1,1 @@
+podloop_library(agent_server base_net probes runtime_logs)

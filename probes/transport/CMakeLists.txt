@@ -1,0 +1,1 @@
+podloop_library(probes_transport probes base_net base_rpc)

@@ -1,0 +1,1 @@
+podloop_test(probes_transport_test probes_transport)

@@ -1,0 +1,228 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <fstream>
+#include <thread>
+
+#include "base/text.h"
+#include "probes/transport/real_prober.h"
+#include "test/net/scripted_server.h"
+#include "test/support/sim_loop.h"
+
+namespace podloop {
+namespace {
+
+using enum ProbeOutcome::Kind;
+using Catch::Contains;
+
+ProbeRequest RequestFor(Handler handler, Seconds timeout, Container container = {}) {
+  container.readiness = Probe{.handler = std::move(handler)};
+  const auto pod = std::make_shared<Pod>(Pod{.spec = {.containers = {container}}});
+  const Container& app = pod->spec.containers[0];
+  return {pod, &app, &app.readiness->handler, ContainerId("id"), "127.0.0.1", timeout};
+}
+
+struct Rig {
+  ProbeOutcome Probe(Handler handler, Seconds timeout = 30s) {
+    return Await(loop, prober.RunProbe(RequestFor(std::move(handler), timeout)));
+  }
+  Status Hook(Handler handler) { return Await(loop, prober.RunHook(RequestFor(std::move(handler), 0s))); }
+
+  UvLoop loop;
+  RealProber prober{loop, {}};
+};
+
+// Sockets in any state with one end at `port`, the listener included.
+int SocketsAt(int port) {
+  std::ifstream table("/proc/net/tcp");
+  int count = 0;
+  for (std::string line; std::getline(table, line);)
+    count += line.find(fmt::format(":{:04X} ", port)) != std::string::npos;
+  return count;
+}
+
+TEST_CASE_METHOD(Rig, "an HTTP probe is judged as the kubelet does, whatever the target sends") {
+  using enum Script::Then;
+  struct Row {
+    Script script;
+    ProbeOutcome::Kind want;
+    const char* message;
+    Seconds timeout = 30s;
+  };
+  const Row rows[] = {
+      {{"HTTP/1.1 204 No Content\r\n\r\n", kStall}, kSuccess, ""},
+      {{"HTTP/1.1 200 OK\r\n\r\n", kRepeat, std::string(65536, 'x')}, kSuccess, ""},
+      {{"HTTP/1.1 503 Busy\r\n\r\n\nwarming up\nmore"}, kFailure, "HTTP probe failed with statuscode: 503|warming up$"},
+      {{"HTTP/1.1 302 Found\r\nLocation: http://localhost:1/\r\n\r\naway"}, kWarning, "redirects, Response body: away"},
+      {{"HTTP/1.1 302 Found\r\nLocation: /again\r\n\r\n"}, kFailure, "stopped after 10 redirects"},
+      {{"HTTP/1.1 200 OK\r\n", kRepeat, "A: " + std::string(999, 'b') + "\r\n"}, kFailure, "bytes of headers"},
+      {{"", kReset}, kFailure, "reset by peer"},
+      {{""}, kFailure, "EOF"},
+      {{"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nab"}, kError, "unexpected EOF"},
+      {{"HTTP/1.1 2", kStall}, kFailure, "while awaiting headers", 1s},
+      {{"HTTP/1.1 200 OK\r\n\r\nab", kStall}, kError, "body: context deadline exceeded", 1s},
+  };
+  for (const Row& row : rows) {
+    INFO(row.script.bytes);
+    const HttpServer target(loop, Loopback(), Performing(loop, row.script));
+    const ProbeOutcome outcome = Probe(HttpGetAction{.port = target.port()}, row.timeout);
+    CHECK(outcome.kind == row.want);
+    CHECK_THAT(outcome.message + "|" + outcome.detail + "$", Contains(row.message));
+  }
+}
+
+TEST_CASE_METHOD(Rig, "the request is the kubelet's") {
+  std::vector<HttpRequest> seen;
+  const HttpServer target(loop, Loopback(), AtOnce([&](HttpExchange& exchange) {
+                            seen.push_back(exchange.request());
+                            exchange.AddHeader("Location", "../there");
+                            exchange.Respond(exchange.path() == "/a/moved" ? 307 : 500, "");
+                          }));
+  SECTION("with its defaults, at a named port") {
+    const Container app{.ports = {{.name = "web", .container_port = target.port()}}};
+    Await(loop, prober.RunProbe(RequestFor(HttpGetAction{.path = "up date?x=1", .port = "web"}, 30s, app)));
+    CHECK(seen.at(0).target == "/up%20date?x=1");
+    CHECK(seen[0].headers == HttpHeaders{{"Host", JoinHostPort("127.0.0.1", target.port())},
+                                         {"User-Agent", "kube-probe/1.34"},
+                                         {"Accept", "*/*"},
+                                         {"Connection", "close"}});
+  }
+  SECTION("with the manifest's headers, across a redirect") {
+    const HttpHeaders given{{"host", "app.test"}, {"accept", ""}, {"user-agent", "me"}, {"X", "1"}, {"X", "2"}};
+    CHECK(Probe(HttpGetAction{.path = "/a/moved", .port = target.port(), .headers = given}).kind == kFailure);
+    CHECK(seen.at(1).target == "/there");
+    CHECK(seen[1].headers ==
+          HttpHeaders{{"host", "app.test"}, {"user-agent", "me"}, {"X", "1"}, {"X", "2"}, {"Connection", "close"}});
+  }
+  SECTION("for a hook, which any status satisfies") {
+    CHECK(Hook(HttpGetAction{.port = target.port()}));
+    CHECK(FindHeader(seen.at(0).headers, "User-Agent") == "kube-lifecycle/1.34");
+  }
+}
+
+TEST_CASE_METHOD(Rig, "HTTPS takes any certificate") {
+  const TlsContextPtr tls = *TlsContext::ForServer({Issue(CertificatePlan::Use::kServer, {"unrelated"}, nullptr, 99h)});
+  const HttpServer target(loop, Loopback(), Performing(loop, {"HTTP/1.0 200 OK\r\n\r\nok"}), {}, Always(tls));
+  CHECK(Probe(HttpGetAction{.port = target.port(), .https = true}).kind == kSuccess);
+}
+
+TEST_CASE_METHOD(Rig, "only a hook falls back from HTTPS to HTTP, and without its Authorization") {
+  std::optional<HttpRequest> seen;
+  const auto note = [&](HttpExchange& exchange) { seen = exchange.request(); };
+  const HttpServer target(loop, Loopback(), AtOnce(note), {.header_bytes = 150});
+  const HttpGetAction action{.port = target.port(), .https = true, .headers = {{"Authorization", "x"}}};
+  CHECK_THAT(Probe(action).message, Contains("server gave HTTP response to HTTPS client"));
+  CHECK(Hook(action));
+  CHECK_FALSE(FindHeader(seen.value().headers, "Authorization"));
+}
+
+TEST_CASE_METHOD(Rig, "a dead listener is a failure, and the agent's own trouble is not") {
+  Listener listener = Loopback();
+  const Handler handlers[] = {TcpSocketAction{.port = listener.port}, HttpGetAction{.port = listener.port},
+                              GrpcAction{.port = listener.port}};
+  listener = {};
+  for (const Handler& handler : handlers) {
+    const ProbeOutcome refused = Probe(handler);
+    CHECK(refused.kind == kFailure);
+    CHECK_THAT(Lower(refused.message), Contains("connection refused"));
+    const NoDescriptors none;
+    CHECK(Probe(handler).kind == kError);
+  }
+}
+
+TEST_CASE_METHOD(Rig, "what cannot be asked is an error") {
+  CHECK(Probe(TcpSocketAction{.port = "absent"}).kind == kError);
+  const Listener listener = Loopback();
+  ProbeRequest request = RequestFor(TcpSocketAction{.port = listener.port}, 30s);
+  request.pod_ip = "";
+  CHECK(Await(loop, prober.RunProbe(request)).kind == kError);
+  std::const_pointer_cast<Pod>(request.pod)->spec.host_network = true;
+  CHECK(Await(loop, prober.RunProbe(request)).kind == kSuccess);
+  CHECK_FALSE(Hook(TcpSocketAction{.port = listener.port}));
+}
+
+TEST_CASE_METHOD(Rig, "a timeout that passes while the agent is held up is not a failure") {
+  const Listener silent = Loopback();
+  Timer stall(loop, [] { std::this_thread::sleep_for(2200ms); });
+  stall.Start(0s);
+  CHECK(Probe(HttpGetAction{.port = silent.port}, 1s).kind == kError);
+}
+
+TEST_CASE_METHOD(Rig, "probes leave no socket behind, not even in TIME_WAIT") {
+  const Script::Then then = GENERATE(Script::Then::kClose, Script::Then::kRepeat);
+  const HttpServer target(loop, Loopback(), Performing(loop, {"HTTP/1.0 200 OK\r\n\r\n", then, std::string(999, 'x')}));
+  const int before = SocketsAt(target.port());
+  for (int i = 0; i < 20; ++i) {
+    CHECK(Probe(HttpGetAction{.port = target.port()}).kind == kSuccess);
+    CHECK(Probe(TcpSocketAction{.port = target.port()}).kind == kSuccess);
+  }
+  CHECK(RunUntil(loop, [&] { return SocketsAt(target.port()) <= before; }, 10s));
+}
+
+TEST_CASE_METHOD(Rig, "the target of a TCP probe reads a clean end") {
+  const Listener listener = Loopback();
+  CHECK(Probe(TcpSocketAction{.port = listener.port}).kind == kSuccess);
+  const UniqueFd accepted(accept(listener.fd.get(), nullptr, nullptr));
+  char byte = 0;
+  CHECK(recv(accepted.get(), &byte, 1, 0) == 0);
+}
+
+struct FakeExec {
+  Task<Result<CommandResult>> Run(std::vector<std::string> command) {
+    ran = std::move(command);
+    if (!result) co_await Sleep(loop, 24h);
+    co_return *result;
+  }
+  Task<bool> Answers() {
+    if (frozen) co_await Sleep(loop, 24h);
+    co_return true;
+  }
+
+  std::optional<Result<CommandResult>> result;
+  bool frozen = false;
+  SimLoop loop{};
+  std::vector<std::string> ran{};
+  ExecRunner runner{[this](auto, auto, auto command, auto) { return Run(command); },
+                    [this](auto, auto) { return Answers(); }};
+};
+
+TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime is alive") {
+  struct Row {
+    std::optional<Result<CommandResult>> result;
+    bool frozen;
+    ProbeOutcome::Kind want;
+    const char* message;
+    Duration took = 0s;
+  };
+  const char* const timed_out = "command timed out: \"check $(A) $(B)$(C)\" timed out after 3s";
+  const Row rows[] = {
+      {CommandResult{0, "fine"}, false, kSuccess, "fine"},
+      {CommandResult{2, "bad"}, false, kFailure, "bad"},
+      {Error{"deadline", Code::kTimeout}, false, kFailure, timed_out},
+      {Error{"no runtime", Code::kUnavailable}, false, kError, "no runtime"},
+      {std::nullopt, false, kFailure, timed_out, 5s},
+      {std::nullopt, true, kUnanswered, timed_out, 5s},
+  };
+  const Container app{.env = {{"A", "old"}, {"A", "$(B)"}, {"B", FieldRef{"metadata.name"}}}};
+  for (const Row& row : rows) {
+    FakeExec exec{row.result, row.frozen};
+    const TimePoint began = exec.loop.Now();
+    const ProbeRequest request = RequestFor(ExecAction{{"check", "$(A)", "$(B)$(C)"}}, 3s, app);
+    const ProbeOutcome outcome = exec.loop.Await(ProbeByExec(exec.loop, exec.runner, request));
+    CHECK(outcome.kind == row.want);
+    CHECK(outcome.message.starts_with(row.message));
+    CHECK(exec.loop.Now() - began == row.took);
+    CHECK(exec.ran == std::vector<std::string>{"check", "$(B)", "$(C)"});
+  }
+}
+
+TEST_CASE("an exec hook expands nothing and fails with its exit code") {
+  FakeExec exec{CommandResult{3, "oops"}};
+  const Status status =
+      exec.loop.Await(HookByExec(exec.runner, RequestFor(ExecAction{{"$(A)"}}, 0s, {.env = {{"A", "a"}}})));
+  CHECK(status.error().message == "command '$(A)' exited with 3: oops");
+  CHECK(exec.ran[0] == "$(A)");
+}
+
+}  // namespace
+}  // namespace podloop
