@@ -35,7 +35,9 @@ std::string_view UnquoteAdvice(JsonView value) {
 void CheckText(const Cursor& at, const Field& field, Syntax syntax) {
   const std::string_view text = at.Text();
   if (const std::string_view fault = SyntaxFault(syntax, text); !fault.empty()) {
-    at.Fail(syntax == Syntax::kEnvName ? std::string(fault) : fmt::format("{}, got {}", fault, Quoted(text)));
+    // A bad name of this kind often holds the value too, as in "name: KEY=secret".
+    const bool quiet = syntax == Syntax::kEnvName || syntax == Syntax::kHeaderName;
+    at.Fail(quiet ? std::string(fault) : fmt::format("{}, got {}", fault, Quoted(text)));
   }
   if (field.choices == nullptr) return;
   const std::vector<std::string_view> choices = Words(field.choices);
@@ -194,7 +196,11 @@ void WarnOfUnknownFields(const Cursor& object, schema::Fields fields, schema::Fi
     const Field* field = schema::Find(fields, member.key());
     if (field != nullptr && field->shape != Shape::kObject) continue;
     const Cursor value = object[member.key()];
-    if (field == nullptr) {
+    if (const size_t mark = member.key().find_first_of(":="); mark != std::string_view::npos) {
+      // What follows the mark is a value, which may be secret.
+      object[member.key().substr(0, mark + 1)].Warn("unknown field; put \": \" between a name and its value",
+                                                    Problem::Kind::kUnknownField);
+    } else if (field == nullptr) {
       value.Warn("unknown field" + AdviceOnUnknown(member.key(), fields, outer), Problem::Kind::kUnknownField);
     } else if (field->holder == Holder::kOne) {
       WarnOfUnknownFields(value, field->Members(), fields);

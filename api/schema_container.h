@@ -32,7 +32,6 @@ inline constexpr Field kValueFrom[] = {
     Object("fileKeyRef", kFileKeySelector).Refused(),
 };
 inline constexpr Field kEnvVar[] = {
-    // A name is quoted in no message, since "name: KEY=secret" is a common slip.
     Str("name", kEnvName).Required(),
     Str("value").Sensitive(),
     Object("valueFrom", kValueFrom),

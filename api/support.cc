@@ -27,7 +27,7 @@ std::string_view WhyRefused(const schema::Field& field, JsonView value, std::str
     return "only disk and Memory are supported by podloop";
   }
   if (field.name == "restartPolicy" && parent != "spec" && (parent != "initContainers" || value.Text() != "Always")) {
-    return "podloop supports only Always, on an init container";
+    return "podloop supports only Always, on an init container; the pod's own is spec.restartPolicy";
   }
   return "";
 }

@@ -137,14 +137,12 @@ void ValidateResizePolicy(const Cursor& container, bool never_restarts) {
   RequireUnique(policies, "resourceName");
   for (const Cursor& policy : policies) {
     policy["restartPolicy"].FailIf(never_restarts && policy["restartPolicy"].Text() != "NotRequired",
-                                   "must be NotRequired for a container that is never restarted");
+                                   "must be NotRequired with restartPolicy: Never");
   }
 }
 
 void ValidateInitContainer(const Cursor& container) {
-  if (const Cursor policy = container["restartPolicy"]) {
-    return policy.FailIf(policy.Text() != "Always", "must be Always, which makes a sidecar, or be left out");
-  }
+  if (container["restartPolicy"].Text() == "Always") return;
   constexpr std::string_view kOnlySidecars = "is allowed on an init container only with restartPolicy: Always";
   for (const char* key : {"livenessProbe", "readinessProbe", "startupProbe"}) container[key].Forbid(kOnlySidecars);
   const Cursor lifecycle = container["lifecycle"];
@@ -168,11 +166,7 @@ void ValidateContainers(const Cursor& spec) {
   for (size_t i = 0; i < containers.size(); ++i) {
     const Cursor& container = containers[i];
     const bool init = i < init_count;
-    if (init) {
-      ValidateInitContainer(container);
-    } else {
-      container["restartPolicy"].Forbid("is allowed only on an init container; the pod's is spec.restartPolicy");
-    }
+    if (init) ValidateInitContainer(container);
     if (i <= init_count) host_ports.clear();
     ValidatePorts(container, !init && spec["hostNetwork"].Bool(), host_ports);
     ValidateEnv(container);

@@ -35,14 +35,18 @@ void ValidateAmounts(const Cursor& list) {
   for (const auto& [name, amount] : ReadResourceList(list.view())) ValidateAmount(list[name], name, amount);
 }
 
+void RequireCpuOrMemoryWithHugePages(const Cursor& list) {
+  const auto is_huge = [](const json::key_value_pair& entry) { return entry.key().starts_with(kHugePages); };
+  list.FailIf(std::ranges::any_of(list.Members(), is_huge) && !list["cpu"] && !list["memory"],
+              "huge pages need cpu or memory too");
+}
+
 void ValidateRequirements(const Cursor& at) {
   ValidateAmounts(at["limits"]);
   ValidateAmounts(at["requests"]);
   // Defaulting has given each limit a request.
   const Resources resources = ReadResources(at.view());
-  bool huge_pages = false;
   for (const auto& [name, request] : resources.requests) {
-    huge_pages = huge_pages || name.starts_with(kHugePages);
     const auto limit = resources.limits.find(name);
     const bool limited = limit != resources.limits.end();
     if (!IsNativeResource(name) || name.starts_with(kHugePages)) {
@@ -52,8 +56,7 @@ void ValidateRequirements(const Cursor& at) {
           fmt::format("must be at most the limit, {}, got {}", limit->second.String(), request.String()));
     }
   }
-  at.FailIf(huge_pages && !resources.requests.contains("cpu") && !resources.requests.contains("memory"),
-            "huge pages need cpu or memory too");
+  RequireCpuOrMemoryWithHugePages(at["requests"]);
 }
 
 void ValidateClaims(const Cursor& spec) {
@@ -101,6 +104,7 @@ void ValidatePodLevel(const Cursor& spec) {
 void ValidateResources(const Cursor& spec) {
   for (const Cursor& container : ContainersOf(spec)) ValidateRequirements(container["resources"]);
   ValidateAmounts(spec["overhead"]);
+  RequireCpuOrMemoryWithHugePages(spec["overhead"]);
   ValidateClaims(spec);
   if (spec["resources"]) ValidatePodLevel(spec);
 }

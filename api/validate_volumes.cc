@@ -102,9 +102,7 @@ void ValidateVolumes(const Cursor& spec) {
     ValidateProjected(volume["projected"], static_cast<bool>(spec["serviceAccountName"]));
     ValidateClaimTemplate(volume["ephemeral"]["volumeClaimTemplate"]);
     ValidateDriverVolume(volume);
-    const size_t kinds = volume.Members().size() - volume.Members().count("name") - volume.Members().count("image");
-    volume["image"].FailIf(kinds == 0, "image volumes are off in Kubernetes 1.34, and podloop does not run them");
-    volume.FailIf(kinds > 1, "must have only one kind of source");
+    volume.FailIf(volume.Members().size() - volume.Members().count("name") > 1, "must have only one kind of source");
   }
 }
 

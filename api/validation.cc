@@ -105,6 +105,10 @@ void ValidateMetadata(const Cursor& metadata) {
   for (const Cursor& owner : metadata["ownerReferences"].Each()) {
     owner.FailIf(owner["controller"].Bool() && ++controllers > 1, "only one owner may be the controller");
   }
+  const std::vector<std::string> finalizers = metadata["finalizers"].Strings();
+  metadata["finalizers"].FailIf(
+      std::ranges::count(finalizers, "orphan") > 0 && std::ranges::count(finalizers, "foregroundDeletion") > 0,
+      "cannot hold both orphan and foregroundDeletion");
   for (const Cursor& finalizer : metadata["finalizers"].Each()) {
     const std::string_view name = finalizer.Text();
     const bool standard = name == "kubernetes" || name == "orphan" || name == "foregroundDeletion";

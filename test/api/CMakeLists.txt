@@ -1,0 +1,1 @@
+podloop_test(api_test api)

@@ -1,0 +1,77 @@
+#include "agent/validate/validate.h"
+
+#include <catch2/catch.hpp>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "test/support/temp_folder.h"
+
+namespace podloop {
+namespace {
+
+using Catch::Contains;
+
+constexpr std::string_view kPod =
+    "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers: [{name: app, image: web}]\n";
+
+struct Outcome {
+  int code;
+  std::string out;
+  std::string err;
+};
+
+Outcome Validate(const ValidateOptions& options, std::string_view input = "") {
+  const TempFolder streams;
+  std::FILE* in = std::fopen(streams.Write("in", input).c_str(), "r");
+  std::FILE* out = std::fopen((streams / "out").c_str(), "w");
+  std::FILE* err = std::fopen((streams / "err").c_str(), "w");
+  const int code = RunValidate(options, in, out, err);
+  for (std::FILE* stream : {in, out, err}) std::fclose(stream);
+  return {code, *ReadFile(streams / "out"), *ReadFile(streams / "err")};
+}
+
+TEST_CASE("warnings fail only with --strict, and messages go to stderr") {
+  const std::string text = std::string(kPod) + "  hostNetwrok: true\n";
+  const Outcome lenient = Validate({.paths = {"-"}}, text);
+  CHECK(lenient.code == 0);
+  CHECK(lenient.out.empty());
+  CHECK_THAT(lenient.err, Contains("warning: <stdin>:6: spec.hostNetwrok: unknown field; did you mean hostNetwork?"));
+  CHECK(Validate({.paths = {"-"}, .strict = true}, text).code == 1);
+  CHECK(Validate({.paths = {"-"}, .strict = true}, kPod).code == 0);
+}
+
+TEST_CASE("JSON output holds the accepted objects with defaults, under their own names") {
+  const Outcome outcome = Validate({.paths = {"-"}, .json = true}, std::string(kPod) + "---\nkind: Pod\n");
+  CHECK(outcome.code == 1);
+  const json::value list = *ParseJson(outcome.out);
+  CHECK(JsonView(list)["kind"].Text() == "List");
+  REQUIRE(JsonView(list)["items"].Items().size() == 1);
+  const JsonView pod = JsonView(list)["items"].Items()[0];
+  CHECK(pod["metadata"]["name"].Text() == "web");
+  CHECK(pod["spec"]["restartPolicy"].Text() == "Always");
+}
+
+TEST_CASE("a folder is read as the agent reads it") {
+  const TempFolder folder;
+  folder.Write("a.yaml", kPod);
+  folder.Write("a.yaml.bak", kPod);
+  folder.Write("inner/b.yaml", "[");
+  const Outcome clean = Validate({.paths = {folder.path()}, .strict = true});
+  CHECK(clean.code == 0);
+  CHECK_THAT(clean.err, Contains("a.yaml.bak: skipped: backup file") && Contains("inner: skipped"));
+
+  folder.Write("b", kPod);
+  const Outcome clash = Validate({.paths = {folder.path()}});
+  CHECK(clash.code == 1);
+  CHECK_THAT(clash.err, Contains(folder / "b:1") && Contains("already defined in " + folder / "a.yaml:1"));
+}
+
+TEST_CASE("a path that cannot be read is an error, and the others are still checked") {
+  const TempFolder folder;
+  const Outcome outcome = Validate({.paths = {folder / "absent", "/dev/zero", folder.Write("a", kPod)}});
+  CHECK(outcome.code == 1);
+  CHECK_THAT(outcome.err, Contains("absent: cannot be read") && Contains("larger than") && Contains("1 valid object,"));
+}
+
+}  // namespace
+}  // namespace podloop
