@@ -9,7 +9,6 @@
 #include "agent/sources/report.h"
 #include "base/channel.h"
 #include "probes/probe_manager.h"
-#include "runtime/images/image_puller.h"
 #include "runtime/tracked_runtime.h"
 
 namespace podloop {
@@ -21,10 +20,9 @@ struct DebugParts {
   const RuntimeHealth& runtime_health;
   Runtime& runtime;  // Untracked: the endpoint tracks its own calls.
   CallTracker& calls;
-  ImagePuller& images;
   PodDirectory& pods;
   StatusManager& statuses;
-  ProbeManager& probes;
+  const ProbeManager& probes;
   Recorder& recorder;
   Releases& releases;
   Stats& stats;

@@ -1,0 +1,175 @@
+// Logs and exec.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/debug/routes.h"
+#include "agent/words/words.h"
+#include "base/text.h"
+#include "runtime/logs/log_paths.h"
+#include "runtime/logs/log_reader.h"
+
+namespace podloop::debug {
+namespace {
+
+// What podloopctl tells its user beside the log.
+constexpr const char* kNoteHeader = "Podloop-Note";
+
+// A copy of what a request needs of one container, which stays valid while the loop turns.
+struct Runs {
+  PodPtr pod;  // Null if it is absent.
+  std::string container;
+  std::optional<Instance> current;
+  std::optional<Instance> previous;
+  std::string waits;  // Why there is no current one.
+};
+
+Result<std::string> ChooseContainer(const Request& request, const Pod& pod) {
+  std::string asked(request.Get("container"));
+  std::vector<std::string> names;
+  names.reserve(pod.spec.containers.size());
+  for (const Container& container : pod.spec.containers) names.push_back(container.name);
+  if (!asked.empty()) {
+    if (pod.FindContainer(asked) != nullptr) return asked;
+    return Error{fmt::format("pod {} has no container {}; it has {}", pod.name, asked, Join(names, ", ")),
+                 Code::kNotFound};
+  }
+  const auto named = pod.annotations.find("kubectl.kubernetes.io/default-container");
+  if (named != pod.annotations.end() && pod.FindContainer(named->second) != nullptr) return named->second;
+  const auto first = std::ranges::find(pod.spec.containers, ContainerRole::kRegular, &Container::role);
+  if (first == pod.spec.containers.end()) return Error{"the pod has no container", Code::kNotFound};
+  if (names.size() > 1) {
+    request.exchange.AddHeader(kNoteHeader,
+                               fmt::format("Defaulted container {} out of: {}", first->name, Join(names, ", ")));
+  }
+  return first->name;
+}
+
+Result<Runs> RunsOf(const Request& request, const PodName& name) {
+  const Survey survey = request.Look();
+  const Facts facts = survey.FactsOf(name);
+  if (!facts.view) return Runs{.container = std::string(request.Get("container")), .waits = NoSuchPod(facts).message};
+  const PodView& view = *facts.view;
+  Result<std::string> container = ChooseContainer(request, *view.pod);
+  // A container that only an earlier revision had may still have a kept log.
+  if (!container && !request.Has("previous")) return container.error();
+  Runs runs{.pod = view.pod, .container = container ? *container : std::string(request.Get("container"))};
+  runs.waits = fmt::format("Container {} is not running. {}", runs.container, Explain(facts).front().cause);
+  const ContainerStatus* status = view.status != nullptr ? view.status->FindContainer(runs.container) : nullptr;
+  if (view.observed == nullptr || status == nullptr) return runs;
+  for (const Instance& instance : view.observed->instances) {
+    if (instance.name != runs.container || instance.state == InstanceState::kCreated) continue;
+    if (!runs.current) runs.current = instance;
+    // As for kubectl, a container in back-off has the same run as its current and its previous one.
+    if (status->last_state && status->last_state->container_id.ends_with(instance.id.value)) runs.previous = instance;
+  }
+  return runs;
+}
+
+Result<LogOptions> LogOptionsOf(const Request& request) {
+  LogOptions options{.follow = request.Has("follow"), .timestamps = request.Has("timestamps"), .rotated = true};
+  if (const std::string_view tail = request.Get("tail"); !tail.empty()) {
+    options.tail_lines = ParseNumber<int64_t>(tail);
+    if (options.tail_lines.value_or(-1) < 0) return Error{"`tail` must be a number of lines", Code::kInvalid};
+  }
+  if (const std::string_view since = request.Get("since"); !since.empty()) {
+    const std::optional<Duration> ago = ParseDuration(since);
+    options.since = ago ? request.parts.loop.WallNow() - *ago : ParseTime(since);
+    if (!options.since) return Error{"`since` must be a duration such as 5m, or an RFC 3339 time", Code::kInvalid};
+  }
+  return options;
+}
+
+Task<Status> StreamLog(const Request& request, PodPtr pod, Instance instance, LogOptions options) {
+  const PodDirectory& pods = request.parts.pods;
+  const auto is_running = [&pods, uid = pod->uid, name = instance.name, id = instance.id] {
+    const std::optional<PodView> view = pods.Find(uid);
+    const Instance* newest = view && view->observed != nullptr ? view->observed->Newest(name) : nullptr;
+    return newest != nullptr && newest->id == id && newest->state == InstanceState::kRunning;
+  };
+  LogReader reader(request.parts.loop, LogFile(request.parts.settings.paths, *pod, instance.name, instance.attempt),
+                   options, is_running);
+  Result<std::string> piece = co_await reader.Next();
+  if (!piece) co_return piece.error();
+  Status sent = co_await request.exchange.BeginStream(200, kPlainText);
+  while (sent && piece && !piece->empty()) {
+    sent = co_await request.exchange.Write(*piece);
+    if (sent) piece = co_await reader.Next();
+  }
+  if (!piece) request.exchange.Abort();
+  co_return Status();
+}
+
+Status ReplyWithKeptLog(const Request& request, const Evidence& kept, const LogOptions& options) {
+  std::string_view log = options.since && kept.finished_at < *options.since ? std::string_view() : kept.log;
+  for (int64_t lines = std::ranges::count(log, '\n') + (log.ends_with('\n') ? 0 : 1);
+       !log.empty() && lines > options.tail_lines.value_or(lines); --lines) {
+    log.remove_prefix(std::min(log.find('\n'), log.size() - 1) + 1);
+  }
+  request.exchange.AddHeader(
+      kNoteHeader,
+      fmt::format("The kept end of the log of container {}, revision {}, which exited {} at {}", kept.container,
+                  kept.revision, kept.exit_code, words::Clock(kept.finished_at, request.parts.loop.WallNow())));
+  request.exchange.Respond(200, std::string(log));
+  return {};
+}
+
+Task<Status> SendPreviousLog(const Request& request, PodName name, Runs runs, LogOptions options) {
+  std::vector<Evidence> evidence;
+  if (!name.from_cluster) evidence = co_await request.parts.releases.LoadEvidence(name.Text());
+  const auto kept = std::ranges::find_if(evidence, [&](const Evidence& it) {
+    const bool is_current = runs.current && it.id == runs.current->id && !(runs.previous && it.id == runs.previous->id);
+    return !is_current && (runs.container.empty() || it.container == runs.container);
+  });
+  // After a revert, the run before this one belongs to another revision.
+  const bool kept_is_later = kept != evidence.end() && runs.previous && kept->pod != runs.pod->uid &&
+                             kept->finished_at > runs.previous->finished_at;
+  if (runs.previous && !kept_is_later) {
+    options.follow = false;
+    const Status streamed = co_await StreamLog(request, runs.pod, *runs.previous, options);
+    if (!streamed.Is(Code::kNotFound) || kept == evidence.end()) co_return streamed;
+  }
+  if (kept != evidence.end()) co_return ReplyWithKeptLog(request, *kept, options);
+  if (!runs.pod) co_return Error{runs.waits, Code::kNotFound};
+  co_return Error{fmt::format("container {} of pod {} has no previous run", runs.container, name.name),
+                  Code::kNotFound};
+}
+
+}  // namespace
+
+Task<Status> GetLogs(const Request& request) {
+  const Result<LogOptions> options = LogOptionsOf(request);
+  if (!options) co_return options.error();
+  const Result<PodName> name = request.Target();
+  if (!name) co_return name.error();
+  const Result<Runs> runs = RunsOf(request, *name);
+  if (!runs) co_return runs.error();
+  if (request.Has("previous") || !runs->pod) co_return co_await SendPreviousLog(request, *name, *runs, *options);
+  if (!runs->current) co_return Error{runs->waits, Code::kUnavailable};
+  co_return co_await StreamLog(request, runs->pod, *runs->current, *options);
+}
+
+Task<Status> PostExec(const Request& request) {
+  const Result<json::value> body = ParseJson(request.exchange.request().body);
+  const JsonView asked = body ? JsonView(*body) : JsonView();
+  const std::vector<std::string> command = asked["command"].Strings();
+  const int64_t timeout = asked["timeoutSeconds"].Int();
+  if (command.empty() || timeout < 0 || timeout > 1'000'000) {
+    co_return Error{R"(the body must be like {"command": ["ls", "/"], "timeoutSeconds": 10})", Code::kInvalid};
+  }
+  const Result<PodName> name = request.Target();
+  if (!name) co_return name.error();
+  const Result<Runs> runs = RunsOf(request, *name);
+  if (!runs) co_return runs.error();
+  if (!runs->current || runs->current->state != InstanceState::kRunning) {
+    co_return Error{runs->waits, runs->pod ? Code::kUnavailable : Code::kNotFound};
+  }
+  const Result<cri::ExecOutput> output = co_await TrackedRuntime(request.parts.runtime, request.parts.calls, runs->pod)
+                                             .ExecSync(runs->current->id, command, Seconds(timeout));
+  if (!output) co_return output.error();
+  co_return request.Reply(json::object{
+      {"exitCode", output->exit_code}, {"stdout", EncodeBase64(output->out)}, {"stderr", EncodeBase64(output->err)}});
+}
+
+}  // namespace podloop::debug

@@ -1,0 +1,29 @@
+#pragma once
+
+// The JSON under /v1/. Members may be added, but none is renamed or dropped.
+
+#include "agent/debug/debug_endpoint.h"
+#include "agent/debug/wait.h"
+
+namespace podloop::debug {
+
+// The STATUS column, as kubectl would show it, but naming what holds up a whole pod.
+std::string StatusWord(const PodView& view);
+
+// These two need facts.view.
+json::object EncodeSummary(const Facts& facts);
+json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& timeline);
+json::object EncodeWhy(const Facts& facts);
+json::object EncodeProgress(const Facts& facts, const Progress& progress);
+json::object EncodeRelease(const ReleaseReport& release);
+json::object EncodeRevision(const Revision& revision, const std::vector<Evidence>& evidence);
+// `pod` is namespace/name, or empty for the node.
+json::object EncodeEvent(std::string_view pod, const TimelineEntry& entry);
+json::object EncodeManifests(const std::vector<SourceReport>& sources);
+json::object EncodeNode(const DebugParts& parts, WallTime started_at);
+json::object EncodeUsage(const NodeUsage& usage, const NodeFacts& node);
+
+// One line of valid UTF-8, whatever bytes the strings hold.
+std::string JsonLine(const json::value& value);
+
+}  // namespace podloop::debug

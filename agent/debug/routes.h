@@ -1,0 +1,56 @@
+#pragma once
+
+#include "agent/debug/encode.h"
+#include "agent/debug/survey.h"
+#include "base/async.h"
+#include "base/net/http_server.h"
+
+namespace podloop::debug {
+
+inline constexpr std::string_view kJsonLines = "application/x-ndjson";
+
+// One request, and what its handler may use. It outlives the handler's task.
+struct Request {
+  const DebugParts& parts;
+  const Timeline& timeline;
+  HttpExchange& exchange;
+  bool for_root = false;
+  WallTime agent_started_at;
+
+  Survey Look() const { return {parts, timeline, for_root}; }
+  std::string_view Get(std::string_view parameter) const { return exchange.query().Get(parameter); }
+  bool Has(std::string_view flag) const { return Get(flag) == "true" || Get(flag) == "1"; }
+  // The pod in /v1/pods/NAME/...
+  Result<PodName> Target() const { return Look().Resolve(Get("namespace"), exchange.segments()[2]); }
+  Status Reply(const json::value& body) const {
+    exchange.Respond(200, JsonLine(body), kJsonType);
+    return {};
+  }
+};
+
+// The same once the files have been read again, so that an edit made just before the request counts.
+Task<Result<PodName>> FreshTarget(const Request& request);
+// With the reason, for a pod that is absent.
+Error NoSuchPod(const Facts& facts);
+
+// A handler that fails has not begun its answer.
+Task<Status> GetNode(const Request& request);
+Task<Status> GetManifests(const Request& request);
+Task<Status> GetEvents(const Request& request);
+Task<Status> GetUsage(const Request& request);
+Task<Status> GetConfig(const Request& request);
+Task<Status> PutLogLevel(const Request& request);
+
+Task<Status> GetPods(const Request& request);
+Task<Status> GetPodObjects(const Request& request);
+Task<Status> GetPod(const Request& request);
+Task<Status> GetWhy(const Request& request);
+Task<Status> GetWait(const Request& request);
+Task<Status> GetHistory(const Request& request);
+Task<Status> PostRestart(const Request& request);
+Task<Status> PostRollback(const Request& request);
+
+Task<Status> GetLogs(const Request& request);
+Task<Status> PostExec(const Request& request);
+
+}  // namespace podloop::debug

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "agent/debug/debug_endpoint.h"
+#include "agent/debug/facts.h"
+
+namespace podloop::debug {
+
+// A pod as its operator names it.
+struct PodName {
+  std::string ns;
+  std::string name;  // Without the node suffix.
+  bool from_cluster = false;
+  auto operator<=>(const PodName&) const = default;
+
+  std::string Text() const { return ns + "/" + name; }
+};
+PodName NameOf(const Pod& pod);
+
+// One look at the whole node, from which each pod's facts are cheap to draw. It lasts until the loop next turns.
+class Survey {
+ public:
+  Survey(const DebugParts& parts, const Timeline& timeline, bool for_root);
+  Survey(const Survey&) = delete;
+  Survey& operator=(const Survey&) = delete;
+
+  const NodeState& node() const { return node_; }
+  std::vector<PodName> Pods() const;
+  // `name` may have the node suffix. With no `ns`, the default namespace comes first and then any other.
+  // A name that nothing is known of is given back as it is; one that fits several pods is kInvalid.
+  Result<PodName> Resolve(std::string_view ns, std::string_view name) const;
+  Facts FactsOf(const PodName& pod) const;
+  std::vector<TimelineEntry> TimelineOf(const PodName& pod) const;
+
+ private:
+  struct Versions {
+    std::optional<PodView> wanted;
+    std::optional<PodView> leaving;
+  };
+  std::vector<PodName> AbsentPods() const;
+
+  const DebugParts& parts_;
+  const Timeline& timeline_;
+  bool for_root_;
+  std::string suffix_;
+  NodeState node_;
+  std::map<PodName, Versions> pods_;
+  std::map<std::string, std::vector<const FileReport*>> files_;  // By namespace/name.
+  std::map<PodName, std::vector<CallInFlight>> calls_;
+};
+
+}  // namespace podloop::debug

@@ -1,0 +1,75 @@
+#include "agent/debug/wait.h"
+
+#include <array>
+
+namespace podloop::debug {
+namespace {
+
+int ExitCodeOf(const Pod& pod, const PodStatus& status) {
+  if (status.phase == Phase::kSucceeded) return 0;
+  for (const Container& container : pod.spec.containers) {
+    if (container.role != ContainerRole::kInit && container.role != ContainerRole::kRegular) continue;
+    const ContainerStatus* found = status.FindContainer(container.name);
+    const auto* exit = found != nullptr ? std::get_if<Terminated>(&found->state) : nullptr;
+    if (exit != nullptr && exit->exit_code > 0 && exit->exit_code < 256) return exit->exit_code;
+  }
+  return 1;
+}
+
+// Nothing if what runs is what the file says.
+std::optional<Progress> JudgeRevision(const Facts& facts) {
+  using enum Progress::State;
+  for (const FileReport* file : facts.files) {
+    const std::optional<Finding> fault = ExplainFile(facts, *file);
+    if (!fault || fault->reason == "DuplicateManifest") continue;
+    return Progress{fault->tone == Tone::kBad ? kHopeless : kPending, facts.view ? *fault : ExplainAbsence(facts)};
+  }
+  if (!facts.release || facts.release->state == ReleaseState::kRemoved) return std::nullopt;
+  if (facts.release->state != ReleaseState::kCurrent) {
+    return Progress{facts.release->state == ReleaseState::kRolledBack ? kHopeless : kPending, *ExplainRelease(facts)};
+  }
+  if (HasArrived(facts)) return std::nullopt;
+  return Progress{kPending, {Tone::kBusy, "Starting", "It is starting."}};
+}
+
+}  // namespace
+
+Progress Judge(const Facts& facts, Goal goal) {
+  using enum Progress::State;
+  if (auto behind = JudgeRevision(facts)) return std::move(*behind);
+  Finding finding = Explain(facts).front();
+  if (!facts.view) return {finding.tone == Tone::kBusy ? kPending : kAbsent, std::move(finding)};
+  const PodView& view = *facts.view;
+  if (!view.wanted || view.status == nullptr) return {kPending, std::move(finding)};
+
+  if (IsTerminal(view.status->phase)) {
+    if (goal == Goal::kReady) return {kHopeless, std::move(finding)};
+    return {kReached, std::move(finding), ExitCodeOf(*view.pod, *view.status)};
+  }
+  if (goal == Goal::kReady) return {finding.reason == "Ready" ? kReached : kPending, std::move(finding)};
+  if (view.pod->spec.restart_policy == RestartPolicy::kAlways && !view.pod->spec.active_deadline) {
+    return {kHopeless,
+            {Tone::kBad,
+             "NeverFinishes",
+             "It never finishes, because its restartPolicy is Always.",
+             {},
+             "Give a job restartPolicy Never or OnFailure."}};
+  }
+  if (finding.reason == "Ready") finding = {Tone::kBusy, "Running", "It is running."};
+  return {kPending, std::move(finding)};
+}
+
+bool HasArrived(const Facts& facts) {
+  if (!facts.release || !facts.release->running) return true;
+  const Pod& given = *facts.release->running;
+  // A manifest that sets its own UID keeps it across edits.
+  return facts.view && facts.view->wanted && facts.view->pod->uid == given.uid &&
+         facts.view->pod->manifest_hash == given.manifest_hash;
+}
+
+std::string_view Name(Progress::State state) {
+  constexpr std::array<std::string_view, 4> kNames{"pending", "absent", "hopeless", "reached"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+}  // namespace podloop::debug

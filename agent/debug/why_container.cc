@@ -1,0 +1,296 @@
+// Why one container is not ready: its exits, its image and its probes.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "agent/debug/why.h"
+#include "agent/words/words.h"
+#include "base/text.h"
+
+namespace podloop::debug {
+namespace {
+
+struct WaitWords {
+  std::string_view reason;
+  std::string_view cause;  // Follows the container's name.
+  std::string_view advice;
+};
+constexpr std::string_view kPullAdvice =
+    "Check the name, the registry and its credentials, or import the image: it is noticed within seconds.";
+constexpr auto kWaits = std::to_array<WaitWords>({
+    {"ErrImagePull", "cannot pull its image", kPullAdvice},
+    {"ImagePullBackOff", "cannot pull its image", kPullAdvice},
+    {"RegistryUnavailable", "cannot reach the registry of its image", kPullAdvice},
+    {"SignatureValidationFailed", "has an image whose signature is refused", ""},
+    {"ErrImageNeverPull", "has no image: it is not on this machine, and imagePullPolicy is Never",
+     "It starts within seconds of an import, such as `ctr -n k8s.io images import FILE`."},
+    {"InvalidImageName", "has an image name that is not valid", "Mend the name in its manifest."},
+    {"ImageInspectError", "has an image that the runtime cannot read", ""},
+    {"CreateContainerConfigError", "cannot be set up as its manifest asks",
+     "It starts once what it refers to is there, or its manifest is mended."},
+    {"DeviceNotFound", "needs a device that is absent", "It starts once the device is there."},
+    {"CreateContainerError", "could not be created by the runtime", ""},
+    {"RunContainerError", "could not be started by the runtime", "Check its command and its mounts."},
+    {"PostStartHookError", "was stopped, because its postStart hook failed", ""},
+});
+
+std::string Capitalised(std::string text) {
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
+
+std::string PortText(const PortRef& port) {
+  const int* number = std::get_if<int>(&port);
+  return number != nullptr ? std::to_string(*number) : std::get<std::string>(port);
+}
+
+std::string_view ExitMeaning(int code) {
+  switch (code) {
+    case 126: return ", as a shell does for a command that cannot be run";
+    case 127: return ", as a shell does for a command that is not found";
+    case 128 + 6: return " (SIGABRT)";
+    case 128 + 9: return " (SIGKILL)";
+    case 128 + 11: return " (SIGSEGV)";
+    case 128 + 15: return " (SIGTERM)";
+    default: return "";
+  }
+}
+
+// The newest event about this run of the container whose reason and text fit.
+const TimelineEntry* FindEvent(const Facts& facts, const Container& container, const Terminated& run,
+                               std::string_view reason, std::string_view text) {
+  for (auto entry = facts.timeline.rbegin(); entry != facts.timeline.rend(); ++entry) {
+    // A status has whole seconds, and a folded entry stands for every repeat.
+    if (entry->at >= run.started_at && entry->first_at <= run.finished_at + 1s && entry->event.reason == reason &&
+        entry->event.container == container.name && entry->event.message.find(text) != std::string::npos) {
+      return &*entry;
+    }
+  }
+  return nullptr;
+}
+
+const ProbeReport* FindProbe(const Facts& facts, const Container& container, ProbeKind kind) {
+  const auto found = std::ranges::find_if(
+      facts.probes, [&](const ProbeReport& probe) { return probe.container == container.name && probe.kind == kind; });
+  return found != facts.probes.end() && ProbeOf(container, kind) ? &*found : nullptr;
+}
+
+// "returned 503", for "has ... seven times".
+std::string ProbeFault(const ProbeOutcome& outcome) {
+  constexpr std::string_view kStatusCode = "statuscode: ";
+  const std::string& message = outcome.message;
+  const auto has = [&](std::string_view text) { return message.find(text) != std::string::npos; };
+  if (outcome.kind == ProbeOutcome::Kind::kError) return "been impossible to run";
+  if (outcome.kind == ProbeOutcome::Kind::kUnanswered) return "got no answer from the runtime";
+  if (has(kStatusCode)) return "returned " + message.substr(message.find(kStatusCode) + kStatusCode.size(), 3);
+  if (has("connection refused")) return "found nothing listening";
+  if (has("timed out") || has("timeout") || has("deadline exceeded")) return "timed out";
+  return "failed";
+}
+
+std::string ProbeSubject(const Facts& facts, const Container& container, ProbeKind kind) {
+  return fmt::format("The {} probe of {}, {},", Lower(Name(kind)), Subject(container),
+                     ProbeAction(*ProbeOf(container, kind), facts.for_root));
+}
+
+Finding ExplainProbe(const Facts& facts, const Container& container, const ProbeReport& report) {
+  const Probe& probe = *ProbeOf(container, report.kind);
+  const std::string subject = ProbeSubject(facts, container, report.kind);
+  const std::string name(Name(report.kind));
+  Finding finding{Tone::kBusy, name + "ProbePending"};
+  if (report.next_run) finding.next = fmt::format("The probe runs {}. ", When(facts, *report.next_run));
+  if (report.bad_runs > 0) {
+    finding.reason = name + "ProbeFailing";
+    // A failure that is too early to count, or within a start-up allowance, is how most programs start.
+    if (report.kind != ProbeKind::kStartup && facts.node.wall - report.bad_since >= probe.period)
+      finding.tone = Tone::kBad;
+    finding.cause = fmt::format("{} has {} {} since {}.", subject, ProbeFault(report.last_bad),
+                                words::Times(report.bad_runs), words::Clock(report.bad_since, facts.node.wall));
+    finding.evidence.push_back(words::Shorten(Trim(report.last_bad.message), 400));
+    if (!report.last_bad.detail.empty()) finding.evidence.push_back("the body begins: " + report.last_bad.detail);
+  } else if (report.recent.empty()) {
+    finding.cause = subject + " has not run yet.";
+    if (probe.initial_delay > 0s)
+      finding.evidence.push_back(fmt::format("initialDelaySeconds is {}", probe.initial_delay.count()));
+  } else {
+    finding.cause = subject + " passes, but not yet often enough.";
+  }
+  if (report.kind == ProbeKind::kReadiness) {
+    finding.next +=
+        fmt::format("The container is ready once it passes{}; failing it never causes a restart.",
+                    probe.success_threshold > 1 ? " " + words::Times(probe.success_threshold) + " in a row" : "");
+  } else {
+    finding.next += fmt::format("The container is killed if it fails {} more.",
+                                words::Times(std::max(1, probe.failure_threshold - report.counted_failures)));
+  }
+  return finding;
+}
+
+std::optional<Finding> ExplainRunning(const Facts& facts, const Container& container, const ContainerStatus& status,
+                                      const Running& running) {
+  const std::string subject = Capitalised(Subject(container));
+  if (container.role == ContainerRole::kInit) {
+    return Finding{
+        Tone::kBusy,
+        "InitRunning",
+        fmt::format("{} is still running, after {}.", subject, words::Roughly(facts.node.wall - running.started_at)),
+        {},
+        fmt::format("`{}` shows what it does.", Command(facts, "logs", "-c " + container.name))};
+  }
+  if (status.ready) return std::nullopt;
+  const ProbeReport* report = FindProbe(facts, container, status.started ? ProbeKind::kReadiness : ProbeKind::kStartup);
+  if (report == nullptr) {
+    Finding finding{Tone::kBusy, "Starting", subject + " runs, but is not ready yet."};
+    if (!facts.view->activity.empty()) finding.evidence.push_back("under way: " + facts.view->activity);
+    return finding;
+  }
+  Finding finding = ExplainProbe(facts, container, *report);
+  if (status.last_state) {
+    // A probe that keeps killing the container is found freshly started most of the time.
+    const Finding before = ExplainExit(facts, container, *status.last_state);
+    finding.evidence.push_back(
+        fmt::format("it has restarted {}. Last time: {}", words::Times(status.restart_count), before.cause));
+    if (before.reason.ends_with("ProbeFailed")) finding.tone = Tone::kBad;
+  }
+  return finding;
+}
+
+Finding ExplainRestart(const Facts& facts, const Container& container, const ContainerStatus& status,
+                       const Terminated& exit, const Obstacle* obstacle) {
+  Finding finding = ExplainExit(facts, container, exit);
+  if (status.restart_count > 0) finding.evidence.push_back("it has restarted " + words::Times(status.restart_count));
+  if (exit.exit_code == 0 && finding.reason == "Exited") {
+    finding.evidence.emplace_back(
+        "it is restarted even after exit code 0; a job needs restartPolicy OnFailure or Never");
+  }
+  finding.next = "It starts again in a moment.";
+  if (obstacle != nullptr && obstacle->retry_at) {
+    finding.next = fmt::format("It starts again {}. `{}` skips the wait.", When(facts, *obstacle->retry_at),
+                               Command(facts, "restart"));
+  }
+  return finding;
+}
+
+Finding ExplainCreation(const Facts& facts) {
+  for (const CallInFlight& call : facts.calls) {
+    if (call.operation != Operation::kPullImage) continue;
+    return {Tone::kBusy,
+            "Pulling",
+            fmt::format("The image {} is being pulled.", call.target),
+            {"the pull began " + words::Roughly(facts.node.now - call.since) + " ago"},
+            "The pod goes on once it is here."};
+  }
+  const std::string& activity = facts.view->activity;
+  return {Tone::kBusy, "Starting", activity.empty() ? "It is starting." : fmt::format("It is starting: {}.", activity)};
+}
+
+Finding ExplainWaiting(const Facts& facts, const Container& container, const Waiting& waiting,
+                       const Obstacle* obstacle) {
+  const auto* known = std::ranges::find(kWaits, waiting.reason, &WaitWords::reason);
+  const WaitWords wording = known != kWaits.end() ? *known : WaitWords{"", "cannot start", ""};
+  Finding finding{Tone::kBad, waiting.reason, fmt::format("{} {}.", Capitalised(Subject(container)), wording.cause)};
+  if (!waiting.message.empty()) finding.evidence.push_back(waiting.message);
+  if (obstacle != nullptr && obstacle->retry_at) {
+    finding.next = fmt::format("podloop tries again {}. ", When(facts, *obstacle->retry_at));
+  }
+  finding.next += wording.advice;
+  return finding;
+}
+
+bool RunsAgain(const Pod& pod, const Container& container, const Terminated& exit) {
+  if (container.role == ContainerRole::kSidecar) return true;
+  if (pod.spec.restart_policy == RestartPolicy::kNever) return false;
+  return exit.exit_code != 0 ||
+         (pod.spec.restart_policy == RestartPolicy::kAlways && container.role == ContainerRole::kRegular);
+}
+
+}  // namespace
+
+Finding ExplainExit(const Facts& facts, const Container& container, const Terminated& exit) {
+  const std::string subject = Capitalised(Subject(container));
+  Finding finding{Tone::kBad, "Exited",
+                  fmt::format("{} exited {}{}.", subject, exit.exit_code, ExitMeaning(exit.exit_code))};
+  if (exit.reason == "OOMKilled") {
+    const Quantity limit = AmountOf(container.resources.limits, "memory");
+    finding.reason = exit.reason;
+    finding.cause =
+        fmt::format("{} exited {}, OOMKilled {}.", subject, exit.exit_code,
+                    limit > Quantity() ? "at its " + limit.String() + " memory limit"
+                                       : "with no limit of its own: the pod or the machine ran out of memory");
+  } else if (exit.reason == "StartError" || exit.reason == "ContainerCannotRun") {
+    finding.reason = "StartError";
+    finding.cause = subject + " could not be started by the runtime.";
+  }
+  for (const ProbeKind kind : {ProbeKind::kLiveness, ProbeKind::kStartup}) {
+    const std::string name(Name(kind));
+    if (!ProbeOf(container, kind) || !FindEvent(facts, container, exit, "Killing", "failed " + Lower(name) + " probe"))
+      continue;
+    finding.reason = name + "ProbeFailed";
+    finding.cause = fmt::format("{} was killed, because its {} probe, {}, failed {}.", subject, Lower(name),
+                                ProbeAction(*ProbeOf(container, kind), facts.for_root),
+                                words::Times(ProbeOf(container, kind)->failure_threshold));
+    if (const TimelineEntry* failure = FindEvent(facts, container, exit, "Unhealthy", name)) {
+      finding.evidence.push_back(failure->event.message);
+    }
+  }
+  if (!exit.message.empty()) finding.evidence.push_back(words::Shorten(Trim(exit.message), 600));
+  if (exit.started_at != WallTime() && exit.finished_at != WallTime()) {
+    const Duration ran = exit.finished_at - exit.started_at;
+    finding.evidence.push_back(fmt::format("it ended at {}, after {}", words::Clock(exit.finished_at, facts.node.wall),
+                                           ran < 1s ? "less than a second" : words::Roughly(ran)));
+  }
+  if (const auto said = facts.last_words.find(container.name); said != facts.last_words.end())
+    finding.output = said->second;
+  return finding;
+}
+
+std::optional<Finding> ExplainContainer(const Facts& facts, const Container& container, const ContainerStatus& status) {
+  if (const auto* running = std::get_if<Running>(&status.state))
+    return ExplainRunning(facts, container, status, *running);
+  const auto found = facts.view->container_obstacles.find(container.name);
+  const Obstacle* obstacle = found != facts.view->container_obstacles.end() ? &found->second : nullptr;
+  if (const auto* exit = std::get_if<Terminated>(&status.state)) {
+    if (RunsAgain(*facts.view->pod, container, *exit)) return ExplainRestart(facts, container, status, *exit, obstacle);
+    if (exit->exit_code == 0 && container.role == ContainerRole::kInit) return std::nullopt;
+    Finding finding = ExplainExit(facts, container, *exit);
+    if (exit->exit_code == 0) finding.tone = Tone::kBusy;
+    finding.next = "It is not restarted, so the pod is not ready again. It finishes when its other containers do.";
+    return finding;
+  }
+  const auto& waiting = std::get<Waiting>(status.state);
+  if (waiting.reason == "CrashLoopBackOff" && status.last_state) {
+    return ExplainRestart(facts, container, status, *status.last_state, obstacle);
+  }
+  if (waiting.reason.empty() || waiting.reason == "ContainerCreating" || waiting.reason == "PodInitializing") {
+    return ExplainCreation(facts);
+  }
+  return ExplainWaiting(facts, container, waiting, obstacle);
+}
+
+std::optional<Finding> ExplainLiveness(const Facts& facts, const Container& container) {
+  const ProbeReport* report = FindProbe(facts, container, ProbeKind::kLiveness);
+  if (report == nullptr || report->bad_runs == 0) return std::nullopt;
+  return ExplainProbe(facts, container, *report);
+}
+
+std::string Subject(const Container& container) {
+  constexpr std::array<std::string_view, 4> kRoles{"init container", "sidecar", "container", "ephemeral container"};
+  return fmt::format("{} {}", kRoles[static_cast<size_t>(container.role)], container.name);
+}
+
+std::string ProbeAction(const Probe& probe, bool for_root) {
+  if (const auto* http = std::get_if<HttpGetAction>(&probe.handler)) {
+    return fmt::format("GET {} on port {}", http->path.substr(0, for_root ? 80 : http->path.find('?')),
+                       PortText(http->port));
+  }
+  if (const auto* tcp = std::get_if<TcpSocketAction>(&probe.handler)) return "TCP port " + PortText(tcp->port);
+  if (const auto* grpc = std::get_if<GrpcAction>(&probe.handler)) return fmt::format("gRPC port {}", grpc->port);
+  const auto* exec = std::get_if<ExecAction>(&probe.handler);
+  // A command line may hold a password.
+  return exec != nullptr && for_root ? fmt::format("`{}`", words::Shorten(Join(exec->command, " "), 60)) : "a command";
+}
+
+}  // namespace podloop::debug
