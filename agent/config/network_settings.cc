@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "agent/config/groups.h"
+#include "api/formats.h"
 #include "base/text.h"
 
 namespace podloop::config {
@@ -98,10 +99,12 @@ std::vector<Taint> ReadTaints(Values& values) {
     Taint taint{item["key"].String(), item["value"].String(), item["effect"].String()};
     const bool known =
         taint.effect == "NoSchedule" || taint.effect == "PreferNoSchedule" || taint.effect == "NoExecute";
-    if (taint.key.empty() || !known || (item["value"] && !item["value"].Value().is_string())) {
-      values.Reject("registerWithTaints",
-                    "needs a key, a string or no value, and the effect NoSchedule, PreferNoSchedule or NoExecute",
-                    fmt::format("[{}]", taints.size()));
+    if (!Matches(Syntax::kQualifiedName, taint.key) || !Matches(Syntax::kLabelValue, taint.value) || !known ||
+        (item["value"] && !item["value"].Value().is_string())) {
+      values.Reject(
+          "registerWithTaints",
+          "needs a key and a value as a label has them, and the effect NoSchedule, PreferNoSchedule or NoExecute",
+          fmt::format("[{}]", taints.size()));
     }
     taints.push_back(std::move(taint));
   }

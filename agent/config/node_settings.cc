@@ -6,6 +6,7 @@
 
 #include "agent/admission/sysctls.h"
 #include "agent/config/groups.h"
+#include "api/formats.h"
 #include "base/text.h"
 
 namespace podloop::config {
@@ -94,6 +95,9 @@ NodeSettings ReadNode(Values& values) {
                     .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
                     .max_open_files = values.Int("maxOpenFiles")};
   for (const auto& [key, value] : node.labels) {
+    for (const auto fault : {SyntaxFault(Syntax::kQualifiedName, key), SyntaxFault(Syntax::kLabelValue, value)}) {
+      if (!fault.empty()) values.Reject("--node-labels", fmt::format("{}={}: {}", key, value, fault));
+    }
     if (NodeMaySetLabel(key)) continue;
     values.Reject("--node-labels", fmt::format("a node may not give itself {}; use kubectl label node", key));
   }

@@ -60,6 +60,25 @@ bool IsKubeletOfThisNode(const std::string& process, const std::string& root) {
   return theirs && IsSameFile(process + (theirs->starts_with('/') ? "/root" : "/cwd/") + *theirs, root);
 }
 
+void SetOomScore(int score) {
+  const std::string path = "/proc/self/oom_score_adj";
+  const auto file = OpenFile(path, O_WRONLY);
+  const Status set = file ? WriteAll(file->get(), std::to_string(score), path) : file.error();
+  if (!set) log::Warn("oomScoreAdj is not applied: {}", set.error().message);
+}
+
+void SetOpenFileLimit(rlim_t wanted) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{wanted, std::max(wanted, limit.rlim_max)};
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) return;
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  log::Warn("maxOpenFiles is {}, but this process may open only {}", wanted, limit.rlim_cur);
+}
+
+}  // namespace
+
 Status RefuseBesideKubelet(const std::string& root) {
   const auto names = ListFolder("/proc");
   if (!names) return names.error();
@@ -83,25 +102,6 @@ Status RefuseSwap() {
                            lines[1].substr(0, lines[1].find(' '))),
                Code::kInvalid};
 }
-
-void SetOomScore(int score) {
-  const std::string path = "/proc/self/oom_score_adj";
-  const auto file = OpenFile(path, O_WRONLY);
-  const Status set = file ? WriteAll(file->get(), std::to_string(score), path) : file.error();
-  if (!set) log::Warn("oomScoreAdj is not applied: {}", set.error().message);
-}
-
-void SetOpenFileLimit(rlim_t wanted) {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit raised{wanted, std::max(wanted, limit.rlim_max)};
-  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) return;
-  limit.rlim_cur = std::min(wanted, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
-  log::Warn("maxOpenFiles is {}, but this process may open only {}", wanted, limit.rlim_cur);
-}
-
-}  // namespace
 
 Result<UniqueFd> ClaimNode(const Settings& settings) {
   auto lock = LockRootFolder(settings.paths.root_dir);

@@ -9,4 +9,8 @@ namespace podloop {
 // under failSwapOn. Sets the agent's OOM score and open-file limit. Keep the descriptor: it is the lock.
 Result<UniqueFd> ClaimNode(const Settings& settings);
 
+// Two of those checks. A kubelet counts if it shares this pid namespace and the folder `root`.
+Status RefuseBesideKubelet(const std::string& root);
+Status RefuseSwap();
+
 }  // namespace podloop
