@@ -17,16 +17,6 @@ Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, in
                   lost ? Code::kNotFound : Code::kUnavailable};
 }
 
-StringMap ImageIdsOf(const PodStatus& status) {
-  StringMap ids;
-  for (const auto* containers : {&status.init_containers, &status.containers}) {
-    for (const ContainerStatus& container : *containers) {
-      if (!container.image_id.empty()) ids[container.name] = container.image_id;
-    }
-  }
-  return ids;
-}
-
 Task<StringMap> ImagesToPin(ReleaseParts& parts, PodPtr pod, StringMap ids) {
   StringMap pins;
   for (const Container& container : pod->spec.containers) {

@@ -14,8 +14,6 @@ std::string ManifestRecord(std::string_view name, int number);
 // kNotFound if it is lost for good.
 Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, int number);
 
-// The image id of each container that has one.
-StringMap ImageIdsOf(const PodStatus& status);
 // Those of `ids` that are still here while the pod's tags name, or may be pulled as, something else.
 Task<StringMap> ImagesToPin(ReleaseParts& parts, PodPtr pod, StringMap ids);
 PodPtr WithImages(PodPtr pod, const StringMap& ids);

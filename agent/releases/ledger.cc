@@ -4,12 +4,6 @@
 #include <ranges>
 
 namespace podloop {
-namespace {
-
-constexpr int kTrialSlices = 10;
-constexpr Duration kShortestSlice = 500ms;
-
-}  // namespace
 
 Ledger::Plan Ledger::PlanFor(std::string_view hash) const {
   if (running == 0) return Plan::kStart;
@@ -35,12 +29,6 @@ std::vector<int> Ledger::Start(std::string hash, std::optional<Duration> revert_
     revisions.erase(oldest);
   }
   return dropped;
-}
-
-Duration Ledger::TakeTrialSlice(Duration whole) {
-  const Duration slice = std::min(*trial_left, std::max(whole / kTrialSlices, kShortestSlice));
-  *trial_left -= slice;
-  return slice;
 }
 
 int Ledger::RollbackTarget(std::string_view hash) const {

@@ -33,9 +33,6 @@ struct Ledger {
   bool NoteFile(std::string_view hash);
   // Puts it on trial if there is a revision to go back to. Gives the revisions that drop out of the history.
   std::vector<int> Start(std::string hash, std::optional<Duration> revert_after, WallTime now);
-  // The next part of a trial that is to last `whole`; 0 once it is used up. It is charged before it passes, so that
-  // a release that keeps bringing the machine down still runs out of time.
-  Duration TakeTrialSlice(Duration whole);
   // The last revision that was Ready, has not been rolled back and is not `hash`; 0 if there is none.
   int RollbackTarget(std::string_view hash) const;
   void RollBack(int target, std::string hash, std::string why, bool automatic, WallTime now);

@@ -13,34 +13,9 @@
 namespace podloop {
 namespace {
 
-// Without a probe a container is Ready as soon as it starts, even if it then crashes.
-constexpr Duration kSteadyWithoutProbe = 5s;
 constexpr Duration kQueuePoll = 250ms;
 constexpr Duration kReadRetry = 2s;
 constexpr Duration kLongestPinCheck = 2s;
-
-bool IsProbed(const PodSpec& spec) {
-  return std::ranges::all_of(spec.containers, [](const Container& container) {
-    return container.role != ContainerRole::kRegular || container.readiness || container.startup;
-  });
-}
-
-std::string WhyNotReady(const PodView& view) {
-  if (view.obstacle) return view.obstacle->message;
-  if (!view.status->message.empty()) return view.status->message;
-  for (const auto* containers : {&view.status->init_containers, &view.status->containers}) {
-    for (const ContainerStatus& container : *containers) {
-      if (container.ready) continue;
-      const auto* waiting = std::get_if<Waiting>(&container.state);
-      const auto* ended = std::get_if<Terminated>(&container.state);
-      if (waiting != nullptr && container.last_state) ended = &*container.last_state;
-      if (ended != nullptr) return fmt::format("container {} exited with code {}", container.name, ended->exit_code);
-      if (waiting != nullptr) return fmt::format("container {} was waiting ({})", container.name, waiting->reason);
-      return fmt::format("container {} was running but not ready", container.name);
-    }
-  }
-  return "its containers had not started";
-}
 
 // For what the loop sends no word of.
 Task<> PollUntil(Loop& loop, std::function<bool()> holds) {
@@ -99,10 +74,7 @@ Task<> Release::Advance(PodPtr wanted) {
   if (ledger_.PlanFor(hash) == Ledger::Plan::kFollow) running_ = wanted;
   if (!co_await RecallRunning()) co_return;
 
-  if (const std::optional<PodView> view = ViewOnceBegun()) {
-    NoteReadiness(*view->status);
-    if (IsTrialLost()) co_await Revert(WhyNotReady(*view));
-  }
+  co_await Judge();
   if (const Answer answer = std::exchange(rollback_, nullptr)) {
     *answer = co_await GoBack(hash, "rolled back on request", false);
   }
@@ -238,9 +210,7 @@ void Release::Give(PodPtr pod) {
   if (pod == given_) return;
   const PodPtr old = std::exchange(given_, pod);
   if (!old || !pod || old->manifest_hash != pod->manifest_hash) {
-    ready_since_.reset();
-    ready_is_unproven_ = false;
-    slice_end_.reset();
+    trial_ = {};
     data_task_.Cancel();
     data_changed_ = true;
   }
@@ -260,48 +230,19 @@ std::optional<PodView> Release::ViewOnceBegun() const {
   return begun ? std::move(view) : std::nullopt;
 }
 
-void Release::NoteReadiness(const PodStatus& status) {
-  Revision& revision = *ledger_.Find(ledger_.running);
-  const TimePoint now = parts().loop.Now();
-  const bool succeeded = status.phase == Phase::kSucceeded;
-  if (!succeeded && !status.IsReady()) {
-    ready_since_.reset();
-    if (!std::exchange(ready_is_unproven_, false)) return;
-    revision.ready_at = {};
-    revision.image_ids.clear();
-    Save();
-    return;
+// A trial's clock does not run while the old revision is still stopping.
+Task<> Release::Judge() {
+  const std::optional<PodView> view = ViewOnceBegun();
+  if (!view) co_return;
+  const Trial::Finding found =
+      trial_.Observe(ledger_, *given_, *view->status, parts().loop.Now(), parts().loop.WallNow());
+  if (found.ledger_changed) Save();
+  if (found.next_look != TimePoint::max()) WakeAt(found.next_look);
+  if (found.outcome == Trial::Outcome::kPassed) {
+    Record(Event::Kind::kManifest, "ReleaseReady", fmt::format("revision {} has passed its trial", ledger_.running));
+  } else if (found.outcome == Trial::Outcome::kLost) {
+    co_await Revert(view->obstacle ? view->obstacle->message : WhyNotReady(*view->status));
   }
-  ready_since_ = ready_since_.value_or(now);
-  const TimePoint steady_at = *ready_since_ + (succeeded || IsProbed(given_->spec) ? 0s : kSteadyWithoutProbe);
-  const bool steady = now >= steady_at;
-  // It counts from the first moment, since the next edit may come before it is steady.
-  const bool first = !revision.WasReady();
-  StringMap ids = ImageIdsOf(status);
-  ready_is_unproven_ = !steady && (first || ready_is_unproven_);
-  const bool news = first || ledger_.trial_left || ids != revision.image_ids;
-  if (!steady && (news || ready_is_unproven_)) WakeAt(steady_at);
-  if (!first && !(steady && news)) return;
-  if (first) revision.ready_at = parts().loop.WallNow();
-  revision.image_ids = std::move(ids);
-  if (steady && std::exchange(ledger_.trial_left, std::nullopt)) {
-    Record(Event::Kind::kManifest, "ReleaseReady", fmt::format("revision {} has passed its trial", revision.number));
-  }
-  Save();
-}
-
-// The clock runs only while the agent does, and not while the old revision is still stopping.
-bool Release::IsTrialLost() {
-  if (!ledger_.trial_left) return false;
-  const TimePoint now = parts().loop.Now();
-  if (!slice_end_ || *slice_end_ <= now) {
-    const Duration slice = ledger_.TakeTrialSlice(given_->options.revert_after.value_or(0s));
-    slice_end_ = now + slice;
-    if (slice == 0s) return !ready_since_;
-    Save();
-  }
-  WakeAt(*slice_end_);
-  return false;
 }
 
 Task<> Release::Revert(std::string evidence) {
@@ -360,6 +301,7 @@ ReleaseReport Release::Report() const {
       .wanted = wanted_,
       .running = given_,
       .running_revision = given_ ? ledger_.running : 0,
+      .reverts_in = trial_.TimeLeft(ledger_, parts().loop.Now()),
       .revisions = ledger_.revisions,
   };
   if (!wanted_) return report;
@@ -372,10 +314,6 @@ ReleaseReport Release::Report() const {
   if (report.state == ReleaseState::kWaiting) {
     report.waits_reason = gate_->obstacle()->reason;
     report.waits_for = gate_->obstacle()->message;
-  }
-  if (ledger_.trial_left) {
-    const TimePoint now = parts().loop.Now();
-    report.reverts_in = *ledger_.trial_left + std::max<Duration>(slice_end_.value_or(now) - now, 0s);
   }
   return report;
 }

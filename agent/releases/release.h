@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/releases/gate.h"
-#include "agent/releases/ledger.h"
+#include "agent/releases/trial.h"
 
 namespace podloop {
 
@@ -47,8 +47,7 @@ class Release {
   void Give(PodPtr pod);
 
   std::optional<PodView> ViewOnceBegun() const;
-  void NoteReadiness(const PodStatus& status);
-  bool IsTrialLost();
+  Task<> Judge();
   Task<> Revert(std::string evidence);
   Task<> FollowData(PodPtr pod);
 
@@ -63,9 +62,7 @@ class Release {
   PodPtr given_;    // What the loop has.
   std::unique_ptr<Gate> gate_;
   Answer rollback_;
-  std::optional<TimePoint> ready_since_;
-  bool ready_is_unproven_ = false;
-  std::optional<TimePoint> slice_end_;  // Of the trial.
+  Trial trial_;
   bool data_changed_ = true;
   bool woken_ = false;
   Timer wake_;

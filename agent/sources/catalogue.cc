@@ -30,7 +30,8 @@ bool Catalogue::Offer(const std::string& path, FileReading reading) {
   file.mark.reset();
   file.skip_reason.clear();
   if (!file.good) InheritIfRenamed(path, file, reading);
-  if (file.good) RefuseSuspectEdit(*file.good, reading);
+  if (const FileContents* earlier = file.good ? &*file.good : Rival(reading.contents))
+    RefuseSuspectEdit(*earlier, reading);
   const bool refused = RefuseTakenUids(path, reading);
   if (HasErrors(reading.findings.problems)) {
     for (const FileObject& object : reading.contents.objects) {
@@ -85,6 +86,15 @@ void Catalogue::InheritIfRenamed(const std::string& path, File& file, const File
       return;
     }
   }
+}
+
+// A new file that names an object in use, such as a tool's draft, is as much an edit of that object.
+const FileContents* Catalogue::Rival(const FileContents& contents) const {
+  for (const FileObject& object : contents.objects) {
+    const auto slot = slots_.find(object.Key());
+    if (slot != slots_.end() && !slot->second.offers.empty()) return GoodVersion(slot->second.offers.begin()->first);
+  }
+  return nullptr;
 }
 
 // A copy of a dumped pod keeps its metadata.uid, and the node tells pods apart by that alone.

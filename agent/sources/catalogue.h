@@ -58,6 +58,7 @@ class Catalogue {
   };
 
   void InheritIfRenamed(const std::string& path, File& file, const FileReading& reading);
+  const FileContents* Rival(const FileContents& contents) const;
   bool RefuseTakenUids(const std::string& path, FileReading& reading) const;
   void SetGood(const std::string& path, File& file, std::optional<FileContents> good);
   void SetFindings(const std::string& path, File& file, FileFindings findings);

@@ -147,7 +147,14 @@ class FileSource::Watcher {
 
   ScanRequest MakeRequest(bool list) {
     const TimePoint now = loop_.Now();
-    ScanRequest request{root_, stamps_.contains(root_), list, {}, store_.OriginOf("")};
+    const auto inside = stamps_.lower_bound(root_ + "/");
+    ScanRequest request{
+        .root = root_,
+        .root_was_file = stamps_.contains(root_),
+        .root_held_files = inside != stamps_.end() && inside->first.starts_with(root_ + "/"),
+        .list = list,
+        .from = store_.OriginOf(""),
+    };
     if (list) {
       for (const auto& [path, stamp] : stamps_) request.paths[path].stamp = stamp;
     }

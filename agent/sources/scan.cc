@@ -58,6 +58,8 @@ class Scanner {
       result_.problem = ErrorText(failure);
     } else if (failure == 0 && S_ISDIR(info.st_mode)) {
       LookAtFolder();
+    } else if (request_.root_held_files) {
+      result_.problem = "it is no longer a folder";
     } else {
       for (const auto& [path, hint] : request_.paths) result_.files[path] = {};
       result_.files[root] = LookAt(root);

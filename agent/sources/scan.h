@@ -30,6 +30,7 @@ struct ScanRequest {
 
   std::string root;
   bool root_was_file = false;
+  bool root_held_files = false;
   bool list = false;  // Also look at the files that `paths` lacks.
   std::map<std::string, Hint> paths;
   StaticOrigin from;

@@ -120,6 +120,13 @@ TEST_CASE_METHOD(Folder, "of two files that name one pod, the first by name wins
   CHECK(rig->File("b.yaml").problems.empty());
 }
 
+TEST_CASE_METHOD(Folder, "a misspelt copy does not take a pod's place, though its name sorts first") {
+  Write("web.yaml", PodText("web"));
+  Write("tmp1234", PodText("web", "v2", kMisspelt));
+  CHECK(rig->sink.Steps() == "+web:v1");
+  CHECK(rig->File("tmp1234").state == FileState::kInvalid);
+}
+
 TEST_CASE_METHOD(Folder, "a pod that moves to another file is not restarted") {
   Write("a.yaml", PodText("web") + PodText("db"));
   Write("a.yaml", PodText("web"));

@@ -194,6 +194,8 @@ TEST_CASE_METHOD(Watched, "a folder may come late, vanish and be swapped") {
   Expect("+web:v1");
   fs::remove_all(temp / "etc/pods");
   ExpectNothing();
+  temp.Write("etc/pods", "not a folder");
+  ExpectNothing();
   CHECK(!rig->store.Report().problem.empty());
   Stop();
   Start("etc/pods/");

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "agent/releases/ledger.h"
+
+namespace podloop {
+
+// Judges one run of the ledger's running revision: whether it has been Ready, and whether its time is up.
+// No I/O and no clock.
+class Trial {
+ public:
+  enum class Outcome { kNone, kPassed, kLost };
+  struct Finding {
+    bool ledger_changed = false;
+    Outcome outcome = Outcome::kNone;
+    TimePoint next_look = TimePoint::max();  // Unless the status changes sooner.
+  };
+
+  // The first call starts the clock.
+  Finding Observe(Ledger& ledger, const Pod& pod, const PodStatus& status, TimePoint now, WallTime wall_now);
+  // Nothing if the revision is not on trial.
+  std::optional<Duration> TimeLeft(const Ledger& ledger, TimePoint now) const;
+
+ private:
+  void NoteReady(Ledger& ledger, const PodStatus& status, bool steady, WallTime wall_now, Finding& finding);
+  void CountDown(Ledger& ledger, Duration whole, TimePoint now, Finding& finding);
+
+  std::optional<TimePoint> ready_since_;
+  bool unproven_ = false;  // The revision is marked Ready, but has not been so for long enough.
+  TimePoint slice_end_;
+};
+
+// In a few words, such as "container app exited with code 1".
+std::string WhyNotReady(const PodStatus& status);
+
+}  // namespace podloop
