@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+
+#include "base/async.h"
+#include "base/json.h"
+#include "base/net/http.h"
+#include "base/uv_loop.h"
+
+namespace podloop::ctl {
+
+// Runs the loop until the task has ended.
+template <class T>
+T RunToEnd(UvLoop& loop, Task<T> task) {
+  struct Driver {
+    static Task<> Drive(UvLoop& loop, Task<T> task, std::optional<T>& result) {
+      result.emplace(co_await task);
+      // A task that ends without suspending does so before the loop runs.
+      co_await Sleep(loop, 0s);
+      loop.Stop();
+    }
+  };
+  std::optional<T> result;
+  TaskGroup group;
+  group.Spawn(Driver::Drive(loop, std::move(task), result));
+  loop.Run();
+  return std::move(*result);
+}
+
+// The reasons of Errors that the agent did not give itself.
+inline constexpr std::string_view kNoAgent = "NoAgent";
+inline constexpr std::string_view kBrokenOff = "BrokenOff";
+inline constexpr std::string_view kTimedOut = "TimedOut";
+
+// Blocking calls to the agent's socket. An Error's message is meant for the user as it is.
+class Client {
+ public:
+  using Limit = std::optional<Duration>;
+  using Receiver = std::function<void(std::string_view)>;
+  static constexpr Duration kPatience = 30s;
+
+  explicit Client(std::string socket) : socket_(std::move(socket)) {}
+
+  Result<json::value> Call(HttpRequest request, Limit limit = kPatience);
+  Result<json::value> Get(std::string target) { return Call({.target = std::move(target)}); }
+  // Hands on the body as it comes.
+  Status Stream(HttpRequest request, const Receiver& receive, Limit limit = std::nullopt);
+  Status StreamJsonLines(std::string target, const std::function<void(const json::value&)>& receive,
+                         Limit limit = std::nullopt);
+
+  const std::string& socket() const { return socket_; }
+  UvLoop& loop() { return loop_; }
+  // Hears what the agent has to say beside an answer.
+  Receiver on_note;
+
+ private:
+  Task<Status> Exchange(HttpRequest request, const Receiver& receive);
+  Error Unreachable(const Error& cause) const;
+
+  std::string socket_;
+  UvLoop loop_;
+};
+
+}  // namespace podloop::ctl

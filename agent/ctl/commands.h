@@ -1,0 +1,64 @@
+#pragma once
+
+#include "agent/ctl/client.h"
+#include "agent/ctl/views.h"
+#include "api/settings.h"
+
+namespace podloop::ctl {
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+inline constexpr int kExitNoAgent = 69;  // EX_UNAVAILABLE
+
+// The command line. Each command reads the part that it declares.
+struct Options {
+  std::string socket = ServerSettings().debug_socket;
+  std::string ns;
+  bool all_namespaces = false;
+  std::string output;
+  bool watch = false;
+  std::string pod;
+  std::vector<std::string> words;  // What follows the pod, or the verb if it takes none.
+  std::string container;
+  bool follow = false;
+  bool previous = false;
+  bool timestamps = false;
+  int64_t tail = -1;
+  std::string since;
+  std::string goal = "ready";
+  std::optional<Duration> timeout;
+  bool quiet = false;
+  bool containers = false;
+  std::string sort_by;
+  int revision = 0;
+  bool strict = false;
+  std::string config;
+};
+
+// Each gives the exit code, or an error for the caller to print.
+using Command = Result<int> (*)(Client&, const Options&);
+Result<int> Pods(Client& client, const Options& options);
+Result<int> DescribePod(Client& client, const Options& options);
+Result<int> Why(Client& client, const Options& options);
+Result<int> Events(Client& client, const Options& options);
+Result<int> Logs(Client& client, const Options& options);
+Result<int> Exec(Client& client, const Options& options);
+Result<int> Top(Client& client, const Options& options);
+Result<int> Wait(Client& client, const Options& options);
+Result<int> Restart(Client& client, const Options& options);
+Result<int> History(Client& client, const Options& options);
+Result<int> Rollback(Client& client, const Options& options);
+Result<int> Manifests(Client& client, const Options& options);
+Result<int> Validate(Client& client, const Options& options);
+Result<int> Node(Client& client, const Options& options);
+Result<int> Config(Client& client, const Options& options);
+Result<int> LogLevel(Client& client, const Options& options);
+Result<int> Doctor(Client& client, const Options& options);
+Result<int> Completion(Client& client, const Options& options);
+
+// On standard error, beside a command's output.
+void Note(std::string_view text);
+// Prints it, and gives the exit code.
+int Fail(const Error& error);
+
+}  // namespace podloop::ctl

@@ -1,0 +1,195 @@
+// Looks at the machine. diagnose.cc judges what is found.
+
+#include "agent/ctl/doctor.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "agent/config/command_line.h"
+#include "agent/ctl/commands.h"
+#include "agent/ctl/formats.h"
+#include "agent/node/proc.h"
+#include "agent/node/startup.h"
+#include "agent/words/words.h"
+#include "api/manifest.h"
+#include "base/net/socket.h"
+#include "base/net/url.h"
+#include "runtime/cri/cri_client.h"
+
+namespace podloop::ctl {
+namespace {
+
+constexpr const char* kPackagedConfig = "/etc/podloop/config.yaml";
+constexpr Duration kAnswerLimit = 5s;
+
+// The part of a running agent's settings that is checked here.
+Settings SettingsOf(JsonView node, JsonView config) {
+  Settings settings;
+  settings.runtime.endpoint = node["runtime"]["endpoint"].String();
+  settings.runtime.image_endpoint = config["imageServiceEndpoint"].String();
+  settings.paths.root_dir = node["rootDir"].String();
+  if (config["podLogsDir"]) settings.paths.pod_logs_dir = config["podLogsDir"].String();
+  settings.sources.static_pod_path = config["staticPodPath"].String();
+  settings.sources.static_pod_url = config["staticPodURL"].String();
+  settings.cluster.kubeconfig = node["cluster"]["server"].String();
+  if (config["cgroupDriver"].Text() == "systemd") settings.cgroups.driver = CgroupDriver::kSystemd;
+  return settings;
+}
+
+std::variant<Settings, int> ReadSettings(const Options& options) {
+  std::vector<const char*> arguments{"podloop"};
+  if (!options.config.empty() || (options.words.empty() && PathExists(kPackagedConfig))) {
+    arguments.insert(arguments.end(), {"--config", options.config.empty() ? kPackagedConfig : options.config.c_str()});
+  }
+  for (const std::string& word : options.words) arguments.push_back(word.c_str());
+  return ReadCommandLine(static_cast<int>(arguments.size()), arguments.data());
+}
+
+// containerd calls its network ready without looking for the programs.
+std::vector<std::string> MissingPlugins(const cri::RuntimeStatus& status, JsonView config) {
+  std::vector<std::string> missing;
+  std::vector<std::string> folders = config["cni"]["binDirs"].Strings();
+  if (!config["cni"]["binDir"].Text().empty()) folders.push_back(config["cni"]["binDir"].String());
+  const auto text = status.info.find("cniconfig");
+  const Result<json::value> cni = ParseJson(text != status.info.end() ? text->second : "");
+  if (!cni || folders.empty()) return missing;
+  for (const JsonView network : JsonView(*cni)["Networks"].Items()) {
+    for (const JsonView plugin : network["Config"]["Plugins"].Items()) {
+      for (const std::string& type : {plugin["Network"]["type"].String(), plugin["Network"]["ipam"]["type"].String()}) {
+        const auto holds = [&](const std::string& folder) { return PathExists(folder + "/" + type); };
+        if (!type.empty() && std::ranges::none_of(folders, holds)) missing.push_back(folders.front() + "/" + type);
+      }
+    }
+  }
+  return missing;
+}
+
+Task<> AskRuntime(Runtime& runtime, Machine& machine) {
+  const Result<cri::Version> version = co_await runtime.Version();
+  const Result<cri::RuntimeStatus> status =
+      version ? co_await runtime.RuntimeStatus(/*verbose=*/true) : version.error();
+  machine.runtime = status ? version : status.error();
+  if (!status) co_return;
+  machine.runtime_status = *status;
+  if (const Result<CgroupDriver> driver = co_await runtime.RuntimeConfig()) machine.runtime_driver = *driver;
+  const json::value config = RuntimeConfigOf(*status);
+  machine.missing_plugins = MissingPlugins(*status, config);
+  const Result<cri::Image> image = co_await runtime.ImageStatus(JsonView(config)["sandboxImage"].String());
+  machine.sandbox_image_present = static_cast<bool>(image);
+}
+
+void LookAtRuntime(UvLoop& loop, Machine& machine) {
+  constexpr std::string_view kScheme = "unix://";
+  const std::string& endpoint = machine.settings.runtime.endpoint;
+  // gRPC gives one error for an absent socket and a forbidden one.
+  const auto dialled =
+      RunToEnd(loop, ConnectUnix(loop, endpoint.substr(endpoint.starts_with(kScheme) ? kScheme.size() : 0)));
+  if (!dialled) {
+    machine.runtime = dialled.error();
+    return;
+  }
+  machine.runtime = Error{"it does not answer in " + FormatDuration(kAnswerLimit), Code::kTimeout};
+  CriClient runtime(loop, machine.settings.runtime);
+  RunToEnd(loop, WithTimeout(loop, kAnswerLimit, AskRuntime(runtime, machine)));
+}
+
+void LookAtPorts(Machine& machine) {
+  const Settings& settings = machine.settings;
+  const auto look = [&](std::string setting, const std::string& address, int port) {
+    if (port != 0 && !ListenTcp(address, port) && machine.root)
+      machine.taken_ports.emplace_back(std::move(setting), port);
+  };
+  look("healthzPort", settings.server.healthz_address, settings.server.healthz_port);
+  look("readOnlyPort", settings.server.address, settings.server.read_only_port);
+  const SecureServerSettings& secure = settings.secure_server;
+  if (secure.enabled && (secure.anonymous || !secure.client_ca_file.empty() || !settings.cluster.kubeconfig.empty())) {
+    look("port", secure.address, secure.port);
+  }
+  if (const auto debug = SplitHostPort(settings.server.debug_address)) {
+    look("--debug-address", debug->host == "localhost" ? "127.0.0.1" : debug->host, debug->port);
+  }
+}
+
+void LookAtManifests(Machine& machine) {
+  const std::string& path = machine.settings.sources.static_pod_path;
+  struct stat about{};
+  if (path.empty()) return;
+  if (stat(path.c_str(), &about) != 0) {
+    machine.manifests = SystemError(path, errno).message;
+    return;
+  }
+  machine.manifests_open_to_all = (about.st_mode & S_IWOTH) != 0;
+  const auto names = ListFolder(path);
+  for (const std::string& name : names ? *names : std::vector<std::string>{""}) {
+    if (names && !SkipReason(name).empty()) continue;
+    const auto bytes = ReadFile(names ? fmt::format("{}/{}", path, name) : path);
+    if (bytes && !ReadManifest(*bytes, name).IsValid()) ++machine.faulty_manifests;
+  }
+}
+
+void LookAtHost(Machine& machine) {
+  const Settings& settings = machine.settings;
+  machine.root = geteuid() == 0;
+  machine.systemd = PathExists("/run/systemd/system");
+  for (const std::string& folder : {settings.paths.root_dir, settings.paths.pod_logs_dir}) {
+    if (access(NearestExisting(folder).c_str(), W_OK) != 0) machine.unwritable.push_back(folder);
+  }
+  if (const Status alone = RefuseBesideKubelet(settings.paths.root_dir); !alone)
+    machine.kubelet = alone.error().message;
+  LookAtManifests(machine);
+  // An agent that runs has passed these.
+  if (machine.agent || machine.agent.Is(Code::kDenied) || machine.agent.Is(Code::kTimeout)) return;
+  if (const Status swap = RefuseSwap(); !swap && settings.node.fail_swap_on) machine.swap = swap.error().message;
+  LookAtPorts(machine);
+}
+
+int Report(const std::vector<Check>& checks, const Options& options) {
+  constexpr std::array<std::pair<std::string_view, Ink>, 3> kResults{
+      {{"ok", Ink::kGreen}, {"warning", Ink::kYellow}, {"failed", Ink::kRed}}};
+  const Terminal terminal = Terminal::Of(stdout);
+  std::string text;
+  json::array items;
+  for (const Check& check : checks) {
+    const auto& [result, ink] = kResults[static_cast<size_t>(check.result)];
+    items.push_back(
+        json::object{{"name", check.name}, {"result", result}, {"finding", check.finding}, {"remedy", check.remedy}});
+    text += terminal.Paragraph(ink, fmt::format("{:9}{}", result, check.name), 24, check.finding);
+    if (!check.remedy.empty()) text += terminal.Paragraph(ink, "", 24, check.remedy);
+  }
+  const int64_t failed = std::ranges::count(checks, Check::Result::kFailed, &Check::result);
+  const int64_t warned = std::ranges::count(checks, Check::Result::kWarning, &Check::result);
+  text += failed + warned == 0
+              ? "\nAll is well.\n"
+              : fmt::format("\n{}, {}.\n", words::Count(failed, "failure"), words::Count(warned, "warning"));
+  const json::value data = json::object{{"items", std::move(items)}};
+  Print(options.output == "json" ? ToPrettyJson(data) : options.output == "yaml" ? ToYaml(data) : text);
+  return failed > 0 ? kExitFailed : 0;
+}
+
+}  // namespace
+
+Result<int> Doctor(Client& client, const Options& options) {
+  Machine machine;
+  const auto node = client.Call({.target = "/v1/node"}, kAnswerLimit);
+  const auto config = node ? client.Get("/v1/config") : node;
+  if (config) {
+    machine.agent_problems = JsonView(*node)["problems"].Strings();
+  } else {
+    machine.agent = config.error();
+  }
+  if (config && options.config.empty() && options.words.empty()) {
+    machine.settings = SettingsOf(*node, *config);
+  } else {
+    auto settings = ReadSettings(options);
+    if (std::holds_alternative<int>(settings)) return Error{"podloop would not start with this configuration"};
+    machine.settings = std::move(std::get<Settings>(settings));
+  }
+  LookAtHost(machine);
+  LookAtRuntime(client.loop(), machine);
+  return Report(Diagnose(machine), options);
+}
+
+}  // namespace podloop::ctl
