@@ -13,12 +13,14 @@ if(PODLOOP_STATIC)
   list(REMOVE_DUPLICATES archives)
   list(REMOVE_ITEM archives atomic rt pthread)
   list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
-  target_link_libraries(rpc_libraries INTERFACE -Wl,--start-group ${archives} -Wl,--end-group -Wl,--as-needed atomic)
+  target_link_libraries(rpc_libraries INTERFACE -Wl,--start-group ${archives} -Wl,--end-group atomic)
   target_link_libraries(rpc_messages INTERFACE -l:libprotobuf-lite.a)
-  # See one_core.cc.
-  target_compile_definitions(base_rpc PRIVATE PODLOOP_WRAP_GRPC)
-  target_link_options(base_rpc INTERFACE LINKER:--wrap=gpr_cpu_num_cores,--wrap=gpr_cpu_current_cpu
-                      LINKER:-u,__wrap_gpr_cpu_num_cores)
+
+  # trim_grpc.cc depends on gRPC's internals, so any other version is linked whole.
+  if(GRPC_VERSION MATCHES "^1\\.51\\.")
+    set_source_files_properties(trim_grpc.cc PROPERTIES COMPILE_DEFINITIONS PODLOOP_TRIM_GRPC)
+    target_link_options(base_rpc INTERFACE LINKER:--undefined=gpr_cpu_num_cores)
+  endif()
 else()
   target_link_libraries(rpc_libraries INTERFACE PkgConfig::GRPC)
   target_link_libraries(rpc_messages INTERFACE protobuf::libprotobuf-lite)

@@ -1,9 +1,9 @@
 #include "base/rpc/client.h"
 
 #include <fmt/core.h>
+#include <linux/tcp.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -19,6 +19,8 @@ namespace {
 
 constexpr int kLargestLocalReply = 16 << 20;
 constexpr int kLargestTcpReply = 64 << 10;
+constexpr int kTcpReceiveBuffer = 2048;
+constexpr Duration kFloodCheckPeriod = 20ms;
 
 // As Go's gRPC spells them.
 std::string_view StatusName(int code) {
@@ -49,7 +51,13 @@ Task<Error> Refusal(Loop& loop, Error error) {
 
 Result<UniqueFd> StartConnecting(const sockaddr* address, socklen_t size, std::string_view place) {
   UniqueFd fd(socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!fd || (connect(fd.get(), address, size) != 0 && errno != EINPROGRESS)) return CannotConnect(place, errno);
+  if (!fd) return CannotConnect(place, errno);
+  if (address->sa_family != AF_UNIX) {
+    const int on = 1;
+    setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    setsockopt(fd.get(), SOL_SOCKET, SO_RCVBUF, &kTcpReceiveBuffer, sizeof(kTcpReceiveBuffer));
+  }
+  if (connect(fd.get(), address, size) != 0 && errno != EINPROGRESS) return CannotConnect(place, errno);
   return fd;
 }
 
@@ -61,16 +69,32 @@ Result<UniqueFd> StartConnecting(const TcpTarget& target, std::string_view place
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
   auto fd = StartConnecting(address->ai_addr, address->ai_addrlen, place);
-  const int on = 1;
-  if (fd) setsockopt(fd->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  if (!fd) return fd;
+  // On this machine a refusal has arrived by now. gRPC would not pass the cause on.
+  int refusal = 0;
+  socklen_t size = sizeof(refusal);
+  getsockopt(fd->get(), SOL_SOCKET, SO_ERROR, &refusal, &size);
+  if (refusal != 0) return CannotConnect(place, refusal);
   return fd;
 }
 
-// The handshake gives the first round-trip time, which the kernel still reports once the connection has ended.
-bool WasEverConnected(int fd) {
+tcp_info TcpInfoOf(int fd) {
   tcp_info info{};
   socklen_t size = sizeof(info);
-  return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_rtt > 0;
+  getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
+// The handshake gives the first round-trip time, which the kernel still reports once the connection has ended.
+bool WasEverConnected(int fd) { return TcpInfoOf(fd).tcpi_rtt > 0; }
+bool IsFlooded(int fd) { return TcpInfoOf(fd).tcpi_bytes_received > uint64_t{2} * kLargestTcpReply; }
+
+// gRPC checks a message's size only once it holds all of it, which may be gigabytes. So the kernel's count is
+// watched, and the small receive buffer limits what can arrive between two looks.
+Task<> UntilLateOrFlooded(Loop& loop, int fd, TimePoint deadline) {
+  do {
+    co_await Sleep(loop, std::min(kFloodCheckPeriod, deadline - loop.Now()));
+  } while (loop.Now() < deadline && !IsFlooded(fd));
 }
 
 // Ends a TCP connection with a reset, before gRPC can start the orderly close that leads to TIME_WAIT.
@@ -129,12 +153,15 @@ Task<Result<std::string>> CallOnce(UvLoop& loop, TcpTarget target, std::string m
   const auto connection = Connection::Over(loop, std::move(*fd), {place, target.user_agent, kLargestTcpReply});
   if (!connection) co_return connection.error();
   const std::unique_ptr<Connection, ResetConnection> reset(connection->get());
+  const int socket = (*connection)->socket();
 
-  auto reply = co_await WithTimeout(loop, timeout, (*connection)->Call(std::move(method), std::move(request)));
+  auto reply = co_await Unless(loop, UntilLateOrFlooded(loop, socket, loop.Now() + timeout),
+                               (*connection)->Call(std::move(method), std::move(request)));
   if (reply && reply->ok()) co_return std::move(reply->body);
-  if (!WasEverConnected((*connection)->socket())) {
-    co_return Error{fmt::format("connect to {}: {}", place, reply ? reply->message : "no answer"), Code::kUnavailable};
+  if (!WasEverConnected(socket)) {
+    co_return Error{fmt::format("connect to {}: {}", place, reply ? "unreachable" : "no answer"), Code::kUnavailable};
   }
+  if (IsFlooded(socket)) co_return Error{fmt::format("the reply is larger than {} bytes", kLargestTcpReply)};
   if (!reply) co_return Error{"no reply within " + FormatDuration(timeout), Code::kTimeout};
   co_return Error{fmt::format("rpc error: code = {} desc = {}", StatusName(reply->status), reply->message),
                   CodeOf(*reply) == Code::kUnimplemented ? Code::kUnimplemented : Code::kFailed};

@@ -10,7 +10,6 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <thread>
 
 #include "base/async.h"
@@ -94,7 +93,6 @@ Result<std::shared_ptr<Connection>> Connection::Over(UvLoop& loop, UniqueFd sock
   arguments.SetUserAgentPrefix(options.user_agent);
   arguments.SetMaxReceiveMessageSize(options.largest_reply);
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kLargestHeaders);
-  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // A fixed window needs no pings to measure the link, and so no timers.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);

@@ -2,9 +2,9 @@
 
 // Registry credentials in Docker's formats, matched to an image by the kubelet's rules.
 
+#include "api/image_name.h"
 #include "api/references.h"
 #include "runtime/cri_types.h"
-#include "runtime/images/image_name.h"
 
 namespace podloop {
 

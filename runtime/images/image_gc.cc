@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <limits>
 
+#include "api/image_name.h"
 #include "base/log.h"
-#include "runtime/images/image_name.h"
 
 namespace podloop {
 namespace {
@@ -20,8 +20,8 @@ constexpr Duration kImageCheckPeriod = 5min;
 void AddSpellings(std::set<std::string>& names, const std::string& text) {
   names.insert(text);
   if (const auto name = ParseImageName(text)) {
-    names.insert(name->Canonical());
-    names.insert(name->requested);
+    names.insert(name->String());
+    names.insert(*WithDefaultTag(text));
   }
 }
 
@@ -61,10 +61,11 @@ ImageGc::ImageGc(Loop& loop, Runtime& runtime, ImageSettings settings, Recorder&
 
 Task<> ImageGc::Run() {
   // The first look starts the images' minimum age. It waits until start-up, the busiest time, is over.
-  co_await Sleep(loop_, 10s);
+  co_await Sleep(loop_, 5s);
   while (true) {
     Report(co_await CheckOnce());
-    co_await Sleep(loop_, kImageCheckPeriod);
+    co_await Sleep(loop_,
+                   comes_of_age_ ? std::min(*comes_of_age_ - loop_.Now(), kImageCheckPeriod) : kImageCheckPeriod);
   }
 }
 
@@ -73,8 +74,7 @@ Task<Status> ImageGc::CheckOnce() {
   const auto freed = co_await Collect(wanted ? *wanted : 0);
   if (!wanted) co_return wanted.error();
   if (!freed) co_return freed.error();
-  // Nothing is old enough to go at the first look, which is no failure.
-  if (*freed >= *wanted || !std::exchange(looked_before_, true)) co_return Status();
+  if (*freed >= *wanted || comes_of_age_) co_return Status();
   co_return Error{fmt::format("the image filesystem is over {}% full, and too few images are unused to bring it to {}%",
                               settings_.gc_high_percent, settings_.gc_low_percent),
                   Code::kExhausted, "FreeDiskSpaceFailed"};
@@ -103,6 +103,7 @@ Task<Result<uint64_t>> ImageGc::BytesOverLimit() {
 // Returns the bytes freed.
 Task<Result<uint64_t>> ImageGc::Collect(uint64_t wanted_bytes) {
   const Semaphore::Permit turn = co_await turn_.Acquire();
+  comes_of_age_.reset();
   const auto unused = co_await FindUnused();
   if (!unused) co_return unused.error();
   uint64_t freed = 0;
@@ -110,7 +111,11 @@ Task<Result<uint64_t>> ImageGc::Collect(uint64_t wanted_bytes) {
   for (const cri::Image& image : *unused) {
     const Usage usage = usage_[image.id];
     const bool too_old = settings_.gc_maximum_age > 0s && loop_.Now() - usage.last_used > settings_.gc_maximum_age;
-    if (!too_old && (freed >= wanted_bytes || loop_.Now() - usage.first_seen < settings_.gc_minimum_age)) continue;
+    if (!too_old && freed >= wanted_bytes) continue;
+    if (const TimePoint of_age = usage.first_seen + settings_.gc_minimum_age; loop_.Now() < of_age) {
+      comes_of_age_ = std::min(of_age, comes_of_age_.value_or(of_age));
+      continue;
+    }
     // Removals are slow, and a manifest may have named this image meanwhile.
     if (IsSpared(image)) continue;
     if (const Status removed = co_await runtime_.RemoveImage(image.id); !removed) {
@@ -165,6 +170,14 @@ Task<Result<std::set<std::string>>> ImageGc::NamesInUse() {
   // containerd pins its sandbox image only if it pulled it itself.
   if (const auto text = status->info.find("config"); text != status->info.end()) {
     if (const auto config = ParseJson(text->second)) AddSpellings(names, JsonView(*config)["sandboxImage"].String());
+  }
+  // Not every version names it there, but each sandbox does.
+  const auto sandboxes = co_await runtime_.ListSandboxes(PodUid());
+  if (!sandboxes) co_return sandboxes.error();
+  if (!sandboxes->empty()) {
+    const auto sandbox = co_await runtime_.SandboxStatus(sandboxes->front().id, /*verbose=*/true);
+    const auto info = ParseJson(sandbox ? sandbox->info : "");
+    if (info) AddSpellings(names, JsonView(*info)["image"].String());
   }
   co_return names;
 }

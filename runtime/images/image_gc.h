@@ -54,7 +54,7 @@ class ImageGc {
   Measure measure_;
   std::map<std::string, Usage> usage_;  // By image id.
   Semaphore turn_;
-  bool looked_before_ = false;
+  std::optional<TimePoint> comes_of_age_;  // The first of the images that would have gone but for their youth.
   std::string last_problem_;
   uint64_t removed_for_space_ = 0;
   uint64_t removed_for_age_ = 0;

@@ -48,7 +48,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   if (spec == nullptr) co_return Error{"the pod has no container " + container, Code::kInvalid};
   const Request request{runtime, references, pod, *spec, std::move(sandbox_config)};
   const std::string& image = spec->image;
-  const auto name = ParseImageName(image);
+  const auto name = WithDefaultTag(image);
   if (!name) {
     co_return Refuse(request, "InspectFailed",
                      {fmt::format("Failed to apply default image tag \"{}\": {}", image, name.error().message),
@@ -56,7 +56,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   }
 
   if (spec->pull_policy != PullPolicy::kAlways) {
-    auto present = co_await runtime.ImageStatus(name->requested);
+    auto present = co_await runtime.ImageStatus(*name);
     if (present) {
       Clear(request);
       Record(request, Event::Kind::kNormal, "Pulled",
@@ -79,7 +79,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   co_return co_await Pull(request, *name);
 }
 
-Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const ImageName& name) {
+Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const std::string& name) {
   const std::string& image = request.container.image;
   Record(request, Event::Kind::kNormal, "Pulling", fmt::format("Pulling image \"{}\"", image));
   const TimePoint asked = loop_.Now();
@@ -105,14 +105,14 @@ Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const ImageNa
 }
 
 // As the kubelet does: each login in turn, and anonymously only if there is none.
-Task<Result<std::string>> ImagePuller::PullWith(const Request& request, const ImageName& name,
+Task<Result<std::string>> ImagePuller::PullWith(const Request& request, const std::string& name,
                                                 const std::vector<cri::Credentials>& keyring) {
-  if (keyring.empty()) co_return co_await request.runtime.PullImage(name.requested, {}, request.sandbox_config);
+  if (keyring.empty()) co_return co_await request.runtime.PullImage(name, {}, request.sandbox_config);
   Error failure;
   for (cri::Credentials credentials : keyring) {
     // containerd drops credentials whose server is not, letter for letter, the host that it talks to.
     credentials.server.clear();
-    auto pulled = co_await request.runtime.PullImage(name.requested, std::move(credentials), request.sandbox_config);
+    auto pulled = co_await request.runtime.PullImage(name, std::move(credentials), request.sandbox_config);
     if (pulled) co_return pulled;
     if (failure.message.find(pulled.error().message) != std::string::npos) continue;
     failure = {failure.message + (failure.message.empty() ? "" : "; ") + pulled.error().message, pulled.error().code};
@@ -121,7 +121,7 @@ Task<Result<std::string>> ImagePuller::PullWith(const Request& request, const Im
 }
 
 // What cannot be read is reported and skipped, since the image may need no login.
-Task<std::vector<cri::Credentials>> ImagePuller::FindCredentials(const Request& request, const ImageName& name) {
+Task<std::vector<cri::Credentials>> ImagePuller::FindCredentials(const Request& request, const std::string& name) {
   Keyring secrets;
   std::vector<std::string> unusable;
   for (const std::string& secret_name : request.pod->spec.image_pull_secrets) {
@@ -138,11 +138,12 @@ Task<std::vector<cri::Credentials>> ImagePuller::FindCredentials(const Request& 
            fmt::format("Unable to retrieve some image pull secrets ({}); attempting to pull the image may not succeed.",
                        Join(unusable, ", ")));
   }
-  Keyring found = Matching(secrets, name);
+  const ImageName image = *ParseImageName(name);
+  Keyring found = Matching(secrets, image);
   if (root_dir_.empty()) co_return found;
   const auto node = co_await Offload(loop_, [root_dir = root_dir_] { return ReadNodeKeyring(root_dir); });
   if (node) {
-    std::ranges::move(Matching(*node, name), std::back_inserter(found));
+    std::ranges::move(Matching(*node, image), std::back_inserter(found));
   } else {
     Record(request, Event::Kind::kWarning, "FailedToReadDockerConfig",
            "Unable to use the node's registry credentials: " + node.error().message);

@@ -7,8 +7,6 @@
 
 namespace podloop {
 
-struct ImageName;
-
 // Gets containers their images: pull policy, back-off, the node's limits on pulls, and credentials.
 class ImagePuller {
  public:
@@ -33,10 +31,10 @@ class ImagePuller {
     std::string reported;  // The waiting reason of the last event.
   };
 
-  Task<Result<cri::Image>> Pull(const Request& request, const ImageName& name);
-  Task<Result<std::string>> PullWith(const Request& request, const ImageName& name,
+  Task<Result<cri::Image>> Pull(const Request& request, const std::string& name);
+  Task<Result<std::string>> PullWith(const Request& request, const std::string& name,
                                      const std::vector<cri::Credentials>& keyring);
-  Task<std::vector<cri::Credentials>> FindCredentials(const Request& request, const ImageName& name);
+  Task<std::vector<cri::Credentials>> FindCredentials(const Request& request, const std::string& name);
   bool TakeToken();
   Error BackOff(const Request& request, const Error& cause);
   Error CannotInspect(const Request& request, const Error& cause);

@@ -1,2 +1,2 @@
-podloop_library(fakecri runtime_images)
+podloop_library(fakecri runtime)
 podloop_subfolders()

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/images/image_name.h"
+#include "api/image_name.h"
 #include "test/fakecri/serving.h"
 
 namespace podloop {
@@ -15,7 +15,7 @@ constexpr int kFirstFakePid = 5'000'000;
 
 std::string CanonicalOrAsGiven(std::string_view name) {
   const auto parsed = ParseImageName(name);
-  return parsed ? parsed->Canonical() : std::string(name);
+  return parsed ? parsed->String() : std::string(name);
 }
 
 }  // namespace

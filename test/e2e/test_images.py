@@ -1,0 +1,107 @@
+"""Pulls from a real registry on the node's loopback, and image garbage collection."""
+
+import base64
+import json
+import socket
+from pathlib import Path
+
+import pytest
+from harness import container, images, pod, sh, stays, until
+
+OPEN, LOCKED = "127.0.0.1:5000", "127.0.0.1:5001"
+USER, PASSWORD = "ann", "open-sesame"
+HTPASSWD = "ann:$2b$04$mYgL/awL3LxODF1tocgw2.zEV1ka20qPCT12dzTFkKhWy6bS74ipW\n"
+NODE_LOGIN = Path("/var/lib/kubelet/config.json")
+
+
+def start_registry(node, address, locked):
+    name = f"registry-{locked}"
+    config = {"version": 0.1, "storage": {"inmemory": {}}, "http": {"addr": address}}
+    if locked:
+        (node.logs / "htpasswd").write_text(HTPASSWD)
+        config["auth"] = {"htpasswd": {"realm": "e2e", "path": str(node.logs / "htpasswd")}}
+    (node.logs / f"{name}.yml").write_text(json.dumps(config))
+    node.spawn(name, ["docker-registry", "serve", node.logs / f"{name}.yml"])
+    host, port = address.split(":")
+    until("the registry listens", lambda: socket.create_connection((host, int(port))).close() is None)
+
+
+def publish(name):
+    """Leaves an image of its own in the registry and not on the node."""
+    images.load([name], ["sh", "-c", name])
+    sh(f"ctr -n k8s.io images push --plain-http --user {USER}:{PASSWORD} {name}")
+    sh(f"ctr -n k8s.io images rm {name}")
+    return name
+
+
+def docker_config(password):
+    return json.dumps({"auths": {LOCKED: {"auth": base64.b64encode(f"{USER}:{password}".encode()).decode()}}})
+
+
+def pull_secret(name, password):
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name},
+        "type": "kubernetes.io/dockerconfigjson",
+        "stringData": {".dockerconfigjson": docker_config(password)},
+    }
+
+
+def present():
+    return set(sh("ctr -n k8s.io images ls -q").split())
+
+
+@pytest.fixture(scope="module")
+def module_node(make_module_node):
+    node = make_module_node()
+    start_registry(node, OPEN, locked=False)
+    start_registry(node, LOCKED, locked=True)
+    node.start_agent()
+    return node
+
+
+def test_an_open_registry_needs_no_login(node):
+    publish(f"{OPEN}/open:latest")
+    node.put(pod("open", container(image=f"{OPEN}/open")))
+    node.await_ready("open")
+    assert node.container("open")["imageID"].startswith(f"{OPEN}/open@sha256:")
+
+
+def test_a_refused_pull_is_retried_with_the_login_that_the_node_has_by_then(node):
+    node.put(pod("locked", container(image=publish(f"{LOCKED}/locked:1"))))
+    waiting = node.await_waiting("locked", "ImagePullBackOff")["state"]["waiting"]
+    assert "authorization failed" in waiting["message"]
+    NODE_LOGIN.write_text(docker_config(PASSWORD))
+    try:
+        node.await_ready("locked")
+    finally:
+        NODE_LOGIN.unlink()
+
+
+def test_pull_secrets_are_tried_in_turn_and_stay_out_of_the_log(node):
+    node.put(pull_secret("stale", "old-password"))
+    node.put(pull_secret("current", PASSWORD))
+    secrets = [{"name": name} for name in ("absent", "stale", "current")]
+    node.put(pod("secret", container(image=publish(f"{LOCKED}/secret:1")), imagePullSecrets=secrets))
+    node.await_ready("secret")
+    assert PASSWORD not in node.log() and "old-password" not in node.log()
+
+
+def test_an_import_ends_the_back_off(node):
+    node.put(pod("imported", container(image=f"{OPEN}/imported:1")))
+    node.await_waiting("imported", "ImagePullBackOff")
+    images.load([f"{OPEN}/imported:1"], ["sh"])
+    node.await_ready("imported")
+
+
+def test_garbage_collection_spares_the_sandbox_image_and_what_manifests_name(fresh_node):
+    for name in ("junk", "named"):
+        images.load([f"e2e.test/{name}:1"], [name])
+    # Its init container never ends, so no container is made from the named image.
+    fresh_node.put(pod("later", container(image="e2e.test/named:1"), initContainers=[container(name="first")]))
+    fresh_node.start_agent(
+        {"imageGCHighThresholdPercent": 1, "imageGCLowThresholdPercent": 0, "imageMinimumGCAge": "1s"}
+    )
+    until("the unused image goes", lambda: "e2e.test/junk:1" not in present())
+    stays("the others are kept", lambda: {images.PAUSE, images.BUSYBOX, "e2e.test/named:1"} <= present(), 2)

@@ -1,0 +1,1 @@
+podloop_test(images_test runtime_images fakecri)

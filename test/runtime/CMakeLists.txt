@@ -1,0 +1,1 @@
+podloop_test(runtime_test runtime fakecri)
