@@ -60,8 +60,8 @@ class JoinedCluster final : public Cluster {
     subscriptions_ = {node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
                       pods_->source().OnList([this] { references_.PodsListed(); })};
     if (node_.heard()) pods_->NodeHeard(node_.uid());
-    NodeState state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),
-                    DeviceResources(parts_.settings.paths)};
+    NodeSources state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),
+                      DeviceResources(parts_.settings.paths)};
     reporter_.emplace(api(), node_, std::move(state), own_labels_, parts_.runtime, parts_.recorder);
   }
 

@@ -17,7 +17,7 @@ JsonView ConditionOf(JsonView conditions, std::string_view type) {
   return {};
 }
 
-json::array Conditions(const NodeState& state, JsonView stored, WallTime now) {
+json::array Conditions(const NodeSources& state, JsonView stored, WallTime now) {
   json::array conditions;
   const auto add = [&](std::string_view type, bool holds, std::string_view reason, std::string_view message) {
     const std::string_view status = holds ? "True" : "False";
@@ -52,7 +52,7 @@ json::object OwnAmounts(const ResourceList& list) {
 }
 
 // An extended resource is allocatable for as long as its owner keeps it in the capacity.
-void PutResources(json::object& status, const NodeState& state, JsonView stored) {
+void PutResources(json::object& status, const NodeSources& state, JsonView stored) {
   json::object capacity = OwnAmounts(state.facts.capacity);
   json::object allocatable = OwnAmounts(state.facts.allocatable);
   for (const auto& [resource, amount] : stored["capacity"].Map()) {
@@ -67,7 +67,7 @@ void PutResources(json::object& status, const NodeState& state, JsonView stored)
   status["allocatable"] = std::move(allocatable);
 }
 
-json::object NodeInfo(const NodeState& state) {
+json::object NodeInfo(const NodeSources& state) {
   const cri::Version& runtime = state.runtime.version;
   json::object info{{"machineID", state.machine.machine_id},
                     {"systemUUID", state.machine.system_uuid},
@@ -95,7 +95,7 @@ void PutRuntimeFeatures(json::object& status, const cri::RuntimeStatus& runtime)
   status["features"].emplace_object()["supplementalGroupsPolicy"] = runtime.supplemental_groups_policy;
 }
 
-json::object WantedStatus(const NodeState& state, JsonView stored, WallTime now) {
+json::object WantedStatus(const NodeSources& state, JsonView stored, WallTime now) {
   json::object status;
   PutResources(status, state, stored);
   status["conditions"] = Conditions(state, stored["conditions"], now);
@@ -131,7 +131,7 @@ bool IsExtendedResource(std::string_view name) {
   return name.find('/') != std::string_view::npos && name.find("kubernetes.io/") == std::string_view::npos;
 }
 
-std::string WhyNotReady(const NodeState& state) {
+std::string WhyNotReady(const NodeSources& state) {
   if (state.facts.shutting_down) return "node is shutting down";
   if (!state.runtime.problem.empty()) return "container runtime is down: " + state.runtime.problem;
   if (!state.runtime.status.network_ready) {
@@ -154,7 +154,7 @@ json::array LargestImages(std::vector<cri::Image> images, int limit) {
   return largest;
 }
 
-json::object NewNode(const NodeState& state, const StringMap& labels, WallTime now) {
+json::object NewNode(const NodeSources& state, const StringMap& labels, WallTime now) {
   const ClusterSettings& cluster = state.settings.cluster;
   std::vector<Taint> taints = cluster.taints;
   if (cluster.external_cloud_provider) {
@@ -171,7 +171,7 @@ json::object NewNode(const NodeState& state, const StringMap& labels, WallTime n
   return node;
 }
 
-json::object WantedNode(const NodeState& state, const StringMap& labels, JsonView stored, WallTime now) {
+json::object WantedNode(const NodeSources& state, const StringMap& labels, JsonView stored, WallTime now) {
   return {{"metadata", WantedMetadata(state.settings, labels)}, {"status", WantedStatus(state, stored["status"], now)}};
 }
 

@@ -13,7 +13,7 @@
 namespace podloop {
 
 // All that the Node's status is made from.
-struct NodeState {
+struct NodeSources {
   const Settings& settings;
   const NodeFacts& facts;
   const RuntimeHealth& runtime;
@@ -26,12 +26,12 @@ struct NodeState {
 // One that is advertised by patching the Node, such as example.com/dongle.
 bool IsExtendedResource(std::string_view name);
 // Why the node is not Ready; empty if it is.
-std::string WhyNotReady(const NodeState& state);
+std::string WhyNotReady(const NodeSources& state);
 json::array LargestImages(std::vector<cri::Image> images, int limit);
 
-json::object NewNode(const NodeState& state, const StringMap& labels, WallTime now);
+json::object NewNode(const NodeSources& state, const StringMap& labels, WallTime now);
 // All that the node owns, as a strategic merge patch with no heartbeat times. `labels` are those it must have.
-json::object WantedNode(const NodeState& state, const StringMap& labels, JsonView stored, WallTime now);
+json::object WantedNode(const NodeSources& state, const StringMap& labels, JsonView stored, WallTime now);
 // Whether `stored` already says all that `wanted` does.
 bool Covers(JsonView stored, JsonView wanted);
 // Makes `wanted` ready to send.

@@ -18,7 +18,7 @@ bool IsDefaultLabel(std::string_view key) {
 
 }  // namespace
 
-NodeReporter::NodeReporter(ApiServer& api, NodeWatch& watch, NodeState state, StringMap labels, Runtime& runtime,
+NodeReporter::NodeReporter(ApiServer& api, NodeWatch& watch, NodeSources state, StringMap labels, Runtime& runtime,
                            Recorder& recorder)
     : api_(api),
       loop_(api.loop()),

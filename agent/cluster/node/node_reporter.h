@@ -13,7 +13,7 @@ namespace podloop {
 class NodeReporter {
  public:
   // `labels` are those that the node registers with.
-  NodeReporter(ApiServer& api, NodeWatch& watch, NodeState state, StringMap labels, Runtime& runtime,
+  NodeReporter(ApiServer& api, NodeWatch& watch, NodeSources state, StringMap labels, Runtime& runtime,
                Recorder& recorder);
 
  private:
@@ -28,7 +28,7 @@ class NodeReporter {
   ApiServer& api_;
   Loop& loop_;
   NodeWatch& watch_;
-  NodeState state_;
+  NodeSources state_;
   StringMap labels_;
   Runtime& runtime_;
   Recorder& recorder_;

@@ -12,7 +12,7 @@ namespace {
 
 bool HasEnded(const Pod& pod) { return pod.api_status && IsTerminal(pod.api_status->phase); }
 
-std::shared_ptr<Pod> WithStatus(const Pod& pod, PodStatus status) {
+PodPtr WithStatus(const Pod& pod, PodStatus status) {
   auto copy = std::make_shared<Pod>(pod);
   copy->api_status = std::make_shared<const PodStatus>(std::move(status));
   return copy;
@@ -31,14 +31,13 @@ OfflinePods::OfflinePods(Loop& loop, Checkpoints& checkpoints, StatusManager& st
 }
 
 void OfflinePods::Load(const Checkpoints::Record& record) {
-  const JsonView stored(record.data);
-  const Result<PodPtr> loaded = LoadPod(stored["pod"]);
+  const Result<PodPtr> loaded = LoadPod(record.data);
   if (!loaded) {
     log::Error("cannot read the local copy of pod {}: {}", record.name, loaded.error().message);
     checkpoints_.Erase(kKind, record.name);
     return;
   }
-  const std::shared_ptr<Pod> pod = WithStatus(**loaded, DecodePodStatus(stored["status"]));
+  const auto pod = std::make_shared<Pod>(**loaded);
   HoldResources(*pod);
   kept_[pod->uid] = pod;
 }
@@ -77,9 +76,7 @@ PodPtr OfflinePods::Keep(PodPtr pod) {
   if (pod->IsBeingDeleted()) {
     Forget(pod->uid);
   } else {
-    const PodStatus status = pod->api_status ? *pod->api_status : PodStatus();
-    checkpoints_.Save(kKind, pod->uid.value,
-                      json::object{{"pod", StorePod(*pod)}, {"status", EncodePodStatus(status)}});
+    checkpoints_.Save(kKind, pod->uid.value, StorePod(*pod));
   }
   return pod;
 }

@@ -1,0 +1,1 @@
+podloop_test(cluster_test agent_cluster fakeapi fakecri)

@@ -1,0 +1,193 @@
+"""podloop as a node of a real cluster, under the Node authorizer and NodeRestriction."""
+
+import json
+import os
+import socket
+import ssl
+from pathlib import Path
+
+import pytest
+from harness import IDLE, condition, container, images, is_ready, lines, pod, report, sh, shared, stays, until
+from harness.control_plane import PKI, ControlPlane, why_no_kubernetes
+
+CURRENT_PEM = Path("/var/lib/kubelet/pki/kubelet-client-current.pem")
+QUICK_LEASE = {"nodeLeaseDurationSeconds": 8}
+HERE = {"nodeSelector": {"kubernetes.io/hostname": "node"}}
+
+
+@pytest.fixture(scope="module")
+def control_plane(make_module_node):
+    if reason := why_no_kubernetes():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    plane = ControlPlane(make_module_node(), monitor_grace="15s")
+    plane.start_agent(QUICK_LEASE | {"rotateCertificates": True})
+    return plane
+
+
+@pytest.fixture
+def cluster(control_plane):
+    control_plane.node.enter()
+    yield control_plane
+    assert control_plane.node.agent.poll() is None, "the agent has exited"
+
+
+def resource(kind, name, version="v1", **fields):
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
+
+
+def requests_for(cluster, signer, node):
+    items = cluster.get(f"csr --field-selector spec.signerName=kubernetes.io/{signer}")["items"]
+    return [item for item in items if item["spec"]["username"] == f"system:node:{node}"]
+
+
+def test_the_inline_certificate_is_rotated_and_the_new_one_used(cluster):
+    until("it asks for a certificate", lambda: requests_for(cluster, "kube-apiserver-client-kubelet", "node"), step=1)
+    until("it is stored", lambda: "prime256v1" in sh(f"openssl x509 -in {CURRENT_PEM} -noout -text"))
+    assert CURRENT_PEM.is_symlink()
+
+    def renewed():
+        return cluster.get("-n kube-node-lease lease node")["spec"]["renewTime"]
+
+    before = renewed()
+    until("the Lease is renewed with it", lambda: renewed() != before, step=1)
+
+
+def test_controllers_drive_pods_to_their_end(cluster):
+    def template(name, app, **spec):
+        return {"metadata": {"labels": {"app": name}}, "spec": pod(name, app, **HERE, **spec)["spec"]}
+
+    shop = {"selector": {"matchLabels": {"app": "shop"}}, "template": template("shop", container())}
+    job = template("sum", container(script="echo $JOB_COMPLETION_INDEX >> /shared/out"), restartPolicy="Never")
+    cluster.apply(
+        resource("Deployment", "shop", "apps/v1", spec=shop),
+        resource("Job", "sum", "batch/v1", spec={"completions": 2, "completionMode": "Indexed", "template": job}),
+    )
+    cluster.kubectl("wait job/sum --for=condition=Complete --timeout=90s")
+    assert lines("sum") == ["0", "1"]
+    cluster.kubectl("rollout status deployment/shop --timeout=90s")
+    assert cluster.get("events --field-selector reason=Started")["items"]
+    cluster.kubectl("delete deployment/shop job/sum --cascade=foreground --timeout=90s")
+
+
+def test_references_come_from_the_cluster_and_never_from_files(cluster):
+    cluster.node.put(resource("ConfigMap", "look", data={"colour": "from a file"}))
+    mounts = [{"name": "look", "mountPath": "/look"}]
+    volumes = [{"name": "look", "configMap": {"name": "look"}}]
+    token = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+    script = report("cat /look/colour; echo", "echo $KUBERNETES_SERVICE_HOST", f"cat {token}")
+    cluster.apply(pod("wired", container(script=script, mounts=mounts), volumes=volumes, **HERE))
+    until("it waits", lambda: cluster.get("events --field-selector reason=FailedMount")["items"], step=0.5)
+    cluster.apply(resource("ConfigMap", "look", data={"colour": "red"}))
+    colour, address, jwt = until("the pod reports", lambda: lines("wired"))
+    assert (colour, address) == ("red", "10.96.0.1")
+    assert json.loads(cluster.kubectl(
+        "create --validate=false -o json -f -",
+        json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": jwt}}),
+    ))["status"]["authenticated"]
+
+    static = pod("local", container(script=report("cat /look/colour"), mounts=mounts), volumes=volumes)
+    assert cluster.node.output(static) == ["from a file"]
+    cluster.await_ready("pod local-node")
+
+
+def test_kubectl_cp_attach_and_debug(cluster):
+    app = container(script="read word; echo got $word > /shared/out; " + IDLE, stdin=True)
+    cluster.apply(pod("tools", app, **HERE))
+    cluster.await_ready("pod tools")
+    sent, back = shared("tools") / "sent", shared("tools") / "back"
+    sent.write_bytes(os.urandom(1 << 20))
+    cluster.kubectl(f"cp {sent} tools:/tmp/file")
+    cluster.kubectl(f"cp tools:/tmp/file {back}")
+    assert back.read_bytes() == sent.read_bytes()
+
+    cluster.node.spawn("attach", ["sh", "-c", f"(echo hello; sleep 60) | {cluster.command} attach -i tools"])
+    assert until("the container reads its input", lambda: lines("tools")) == ["got hello"]
+
+    cluster.kubectl(f"debug tools --image={images.BUSYBOX} -c probe --target=app --profile=general -- ps")
+    until("it saw the target's processes", lambda: "sleep 3600" in cluster.kubectl("logs tools -c probe"), step=0.5)
+    assert is_ready(cluster.get("pod tools"))
+
+
+def test_a_claim_on_a_local_volume_outlives_its_pod(cluster):
+    size = {"storage": "1Mi"}
+    here = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["node"]}
+    volume = {"capacity": size, "accessModes": ["ReadWriteOnce"], "local": {"path": str(shared("disk"))},
+              "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}}
+    app = container(script="echo kept > /data/out; " + IDLE, mounts=[{"name": "data", "mountPath": "/data"}])
+    cluster.apply(
+        resource("PersistentVolume", "disk", spec=volume),
+        resource("PersistentVolumeClaim", "data", spec=claim),
+        pod("writer", app, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+    )
+    until("the pod writes", lambda: lines("disk"))
+    cluster.kubectl("delete pod writer --timeout=60s")
+    stays("the data is kept", lambda: lines("disk") == ["kept"], 2)
+
+
+def test_runtime_class_extended_resource_and_resize(cluster):
+    cluster.kubectl("""patch node node --subresource=status -p '{"status":{"capacity":{"example.test/key":"1"}}}'""")
+    app = container(resources={"requests": {"cpu": "10m"}, "limits": {"example.test/key": "1"}})
+    runtime_class = resource("RuntimeClass", "plain", "node.k8s.io/v1", handler="runc")
+    cluster.apply(runtime_class, pod("special", app, runtimeClassName="plain"))
+    cluster.await_ready("pod special")
+
+    more = {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "20m"}}}]}}
+    cluster.kubectl(f"patch pod special --subresource=resize -p '{json.dumps(more)}'")
+    refusal = until("it is answered", lambda: condition(cluster.get("pod special"), "PodResizePending"), step=0.5)
+    assert refusal["reason"] == "Infeasible"
+    status = cluster.get("pod special")["status"]["containerStatuses"][0]
+    assert (status["restartCount"], status["resources"]["requests"]["cpu"]) == (0, "10m")
+
+
+def test_a_second_node_joins_is_cut_off_reboots_and_comes_back(cluster, make_node):
+    worker = make_node(name="worker", ip="10.77.0.2", pod_subnets=["10.89.0.0/16"])
+    cluster.join(worker, QUICK_LEASE | {"serverTLSBootstrap": True}, ["--offline-autonomy"])
+    assert "KubeletVersion" not in worker.log("kubeadm")
+
+    request = until("it asks for a certificate", lambda: requests_for(cluster, "kubelet-serving", "worker"), step=1)
+    cluster.kubectl(f"certificate approve {request[0]['metadata']['name']}")
+
+    def serves_verified():
+        context = ssl.create_default_context(cafile=f"{PKI}/ca.crt")
+        with context.wrap_socket(socket.create_connection((worker.ip, 10250)), server_hostname=worker.ip) as connection:
+            return connection.getpeercert()
+
+    until("the cluster's CA vouches for its port", serves_verified, step=0.5)
+
+    env = [{"name": "WORD", "valueFrom": {"secretKeyRef": {"name": "login", "key": "word"}}}]
+    cluster.apply(
+        resource("Secret", "login", stringData={"word": "abc"}),
+        pod("till", container(script="echo $WORD >> /shared/out; " + IDLE, env=env), nodeName="worker"),
+        pod("moved", nodeName="worker"),
+        pod("once", container(script="echo ran >> /shared/out"), nodeName="worker", restartPolicy="Never"),
+    )
+    cluster.await_ready("pod till")
+    cluster.await_ready("pod moved")
+    cluster.kubectl("wait pod/once --for=jsonpath={.status.phase}=Succeeded")
+
+    running = worker.tasks()
+    cluster.set_link(worker, up=False)
+    until("the cluster gives its pods up", lambda: not is_ready(cluster.get("pod till")), step=1)
+    assert is_ready(cluster.get("node node"))
+    assert worker.tasks() == running
+    cluster.set_link(worker, up=True)
+    cluster.await_ready("node worker")
+    cluster.await_ready("pod till")
+    assert worker.tasks() == running
+
+    cluster.set_link(worker, up=False)
+    worker.power_cut()
+    worker.start_agent_again()
+    assert worker.output(pod("offline", container(script=report("echo up")))) == ["up"]
+    until("the local copy runs", lambda: lines("till") == ["abc", "abc"])
+    cluster.kubectl("delete pod moved --force --grace-period=0")
+    cluster.set_link(worker, up=True)
+
+    def restarts():
+        return cluster.get("pod till")["status"]["containerStatuses"][0]["restartCount"]
+
+    until("the cluster hears of the reboot", lambda: restarts() == 1, step=1)
+    until("the pod that was deleted meanwhile goes", lambda: "moved" not in worker.pods())
+    cluster.await_ready("pod offline-worker")
+    assert lines("once") == ["ran"]
