@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "status/pod_status_builder.h"
+
 namespace podloop::debug {
 namespace {
 
@@ -11,7 +13,9 @@ int ExitCodeOf(const Pod& pod, const PodStatus& status) {
     if (container.role != ContainerRole::kInit && container.role != ContainerRole::kRegular) continue;
     const ContainerStatus* found = status.FindContainer(container.name);
     const auto* exit = found != nullptr ? std::get_if<Terminated>(&found->state) : nullptr;
-    if (exit != nullptr && exit->exit_code > 0 && exit->exit_code < 256) return exit->exit_code;
+    // A container that never ran is given a code all the same.
+    if (exit == nullptr || exit->reason == kLostReason) continue;
+    if (exit->exit_code > 0 && exit->exit_code < 256) return exit->exit_code;
   }
   return 1;
 }

@@ -1,0 +1,1 @@
+podloop_test(ctl_test agent_ctl)

@@ -1,0 +1,126 @@
+#include <catch2/catch.hpp>
+
+#include "agent/ctl/doctor.h"
+#include "agent/ctl/formats.h"
+#include "agent/ctl/views.h"
+#include "agent/words/words.h"
+#include "api/document.h"
+#include "base/text.h"
+
+namespace podloop::ctl {
+namespace {
+
+TEST_CASE("ages are spelled as kubectl spells them") {
+  const std::map<Duration, std::string> ages{{-5s, "0s"},      {119s, "119s"}, {192s, "3m12s"}, {47min + 5s, "47m"},
+                                             {303min, "5h3m"}, {47h, "47h"},   {50h, "2d2h"},   {300h, "12d"}};
+  for (const auto& [age, text] : ages) CHECK(words::Roughly(age) == text);
+  CHECK(words::Shorten("añb", 2) == "a…");
+}
+
+TEST_CASE("a table lines up by characters, fits the terminal and disarms escapes") {
+  Table table({.width = 40}, {"NAME", "NOTE"});
+  table.Add({{"größe"}, {std::string(60, 'x')}});
+  table.Add({{"a\x1b"}, {""}});
+  CHECK(table.Take() == "NAME    NOTE\ngröße   " + std::string(31, 'x') + "…\na\\x1b\n");
+}
+
+TEST_CASE("colour and wrapping are for terminals only") {
+  const std::string text = "one two three four five six seven `eight nine`";
+  CHECK(Terminal().Paragraph(Ink::kRed, "A", 2, text) == "A " + text + "\n");
+  CHECK(Terminal{.width = 32}.Paragraph(Ink::kRed, "A", 2, text) ==
+        "A one two three four five six\n  seven `eight nine`\n");
+  CHECK(Terminal{.colour = true}.Paint(Ink::kRed, "\x1b[2J") == "\x1b[31m\\x1b[2J\x1b[0m");
+}
+
+TEST_CASE("YAML and JSON output read back as the same value") {
+  const json::value value =
+      *ParseJson(R"({"a": ["yes", "1.0", "0o7", "", "x: y", "x #y", "a:", "- b", "null", "two\nlines",
+      "\u001b\u007f\u009b", "größe", "/bin/sh", 1, 0.5, true, null, [], {}, [[1, 2], {"k": [3], "l": {"m": 4}}]], "on": {"~": 1}})");
+  for (const std::string& text : {ToYaml(value), ToPrettyJson(value)}) {
+    INFO(text);
+    const Documents read = ReadDocuments(text, "out");
+    REQUIRE(read.documents.size() == 1);
+    CHECK(read.documents[0].value == value);
+    CHECK(text.find_first_of("\x1b\x7f") == std::string::npos);
+  }
+}
+
+TEST_CASE("a diff shows what changed, with a little around it") {
+  const auto diff = [](std::string_view a, std::string_view b) { return Join(DiffLines(a, b, 1), "|"); };
+  CHECK(diff("a\nb\n", "a\nb\n").empty());
+  CHECK(diff("", "a\n") == "+a");
+  CHECK(diff("a\nb\nc\nd\n", "a\nb\nX\nd\n") == " b|-c|+X| d");
+  CHECK(diff("a\nb\nc\nd\ne\nf\n", "b\nc\nd\ne\nf\ng\n") == "-a| b|...| f|+g");
+}
+
+TEST_CASE("why shows cause, evidence, output and what comes next") {
+  const json::value why =
+      *ParseJson(R"({"namespace": "shop", "shortName": "web", "status": "CrashLoopBackOff", "tone": "bad",
+      "why": [{"tone": "bad", "cause": "It exited 1.", "evidence": ["one", "two"], "output": ["\u001b]0;x"], "next": "Again."},
+              {"tone": "busy", "cause": "A trial."}]})");
+  CHECK(ShowWhy({}, why) == R"(shop/web is not ready: CrashLoopBackOff
+
+  Cause     It exited 1.
+  Evidence  one
+            two
+  Output    | \x1b]0;x
+  Next      Again.
+
+  Also      A trial.
+)");
+}
+
+Machine HealthyMachine() {
+  Machine machine{.runtime = cri::Version{"containerd", "1.6"},
+                  .runtime_status = {.runtime_ready = true, .network_ready = true},
+                  .systemd = true,
+                  .sandbox_image_present = true};
+  machine.settings.sources.static_pod_path = "/m";
+  machine.runtime_status.info["config"] =
+      R"({"sandboxImage": "pause:3", "containerd": {"defaultRuntimeName": "runc", "runtimes": {"runc": {"options": {}}}}})";
+  return machine;
+}
+
+TEST_CASE("doctor names each fault and its remedy") {
+  using enum Check::Result;
+  struct Row {
+    const char* name;
+    Check::Result result;
+    const char* says;
+    void (*spoil)(Machine&);
+  };
+  const std::vector<Row> rows{
+      {"agent", kWarning, "systemctl enable", [](Machine& m) { m.agent = Error{"", Code::kNotFound}; }},
+      {"agent", kFailed, "short of memory", [](Machine& m) { m.agent_problems = {"short of memory"}; }},
+      {"permissions", kWarning, "sudo", [](Machine& m) { m.root = false; }},
+      {"permissions", kFailed, "/var/log/pods", [](Machine& m) { m.unwritable = {"/var/log/pods"}; }},
+      {"runtime", kFailed, "containerRuntimeEndpoint", [](Machine& m) { m.runtime = Error{"", Code::kNotFound}; }},
+      {"runtime", kFailed, "disabled_plugins", [](Machine& m) { m.runtime = Error{"", Code::kUnimplemented}; }},
+      {"network", kFailed, "/etc/cni/net.d", [](Machine& m) { m.runtime_status.network_ready = false; }},
+      {"network", kFailed, "bin_dir", [](Machine& m) { m.missing_plugins = {"/opt/cni/bin/bridge"}; }},
+      {"cgroups", kFailed, "cgroupDriver: cgroupfs",
+       [](Machine& m) { m.settings.cgroups.driver = CgroupDriver::kSystemd; }},
+      {"cgroups", kWarning, "does not say", [](Machine& m) { m.runtime_status.info.clear(); }},
+      {"sandbox image", kWarning, "images import", [](Machine& m) { m.sandbox_image_present = false; }},
+      {"kubelet", kFailed, "pid 7", [](Machine& m) { m.kubelet = "pid 7"; }},
+      {"swap", kFailed, "swapoff", [](Machine& m) { m.swap = "swapoff -a"; }},
+      {"ports", kFailed, "healthzPort", [](Machine& m) { m.taken_ports = {{"healthzPort", 10248}}; }},
+      {"manifests", kWarning, "staticPodPath", [](Machine& m) { m.settings.sources.static_pod_path.clear(); }},
+      {"manifests", kFailed, "chmod o-w /m", [](Machine& m) { m.manifests_open_to_all = true; }},
+      {"manifests", kFailed, "validate /m", [](Machine& m) { m.faulty_manifests = 2; }},
+  };
+  for (const Row& row : rows) {
+    INFO(row.says);
+    Machine machine = HealthyMachine();
+    row.spoil(machine);
+    std::vector<Check> faults = Diagnose(machine);
+    std::erase_if(faults, [](const Check& check) { return check.result == kOk; });
+    REQUIRE(faults.size() == 1);
+    CHECK(faults[0].name == row.name);
+    CHECK(faults[0].result == row.result);
+    CHECK_THAT(faults[0].finding + faults[0].remedy, Catch::Contains(row.says));
+  }
+}
+
+}  // namespace
+}  // namespace podloop::ctl
