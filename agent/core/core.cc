@@ -14,7 +14,6 @@ std::set<Source> ConfiguredSources(const CoreParts& parts) {
 Core::Core(const CoreParts& parts)
     : channels_(parts.loop),
       config_(channels_.config, ConfiguredSources(parts)),
-      status_(parts.loop),
       records_(parts.checkpoints, parts.node.boot_id),
       node_runtime_(parts.runtime, parts.calls),
       pleg_(
@@ -22,12 +21,12 @@ Core::Core(const CoreParts& parts)
           [this] { channels_.housekeeping.Send({}); }),
       probes_(parts.loop, parts.prober, parts.recorder,
               [this](ProbeResult result) { channels_.Send(std::move(result)); }),
-      context_{parts, pleg_, probes_, status_, records_, metrics_},
+      context_{parts, pleg_, probes_, records_, metrics_},
       workers_(context_, channels_.sync_tick),
       housekeeper_(context_, config_, workers_),
       select_(parts.loop),
       runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
-  RunSyncLoop(select_, channels_, config_, status_, *this);
+  RunSyncLoop(select_, channels_, config_, parts.status, *this);
 }
 
 void Core::HandlePodAdditions(std::span<const PodPtr> pods) {
@@ -83,6 +82,11 @@ Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
     worker->Fail({"Terminated", "Pod was terminated in response to imminent node shutdown."}, grace);
   }
   co_await workers_.Await(uid, [](const PodWorker& each) { return each.stage() >= PodStage::kFinished; });
+}
+
+bool Core::HasHeardStaticSources() const {
+  const auto heard = [&](Source source) { return !config_.IsConfigured(source) || config_.IsHeardInFull(source); };
+  return heard(Source::kFile) && heard(Source::kHttp);
 }
 
 Status Core::Health() const {

@@ -11,8 +11,11 @@ class Core final : public PodDirectory, private SyncHandler {
   explicit Core(const CoreParts& parts);
 
   PodSink& sink() { return config_; }
-  StatusManager& status() { return status_; }
+  StatusManager& status() { return context_.status; }
   const ProbeManager& probes() const { return probes_; }
+  // For a change in the node's facts.
+  void ResyncAll() { workers_.RetryAll(); }
+  bool HasHeardStaticSources() const;
   std::vector<ChannelStats> Channels() const { return select_.Stats(); }
   // Fails, with the cause, when the runtime or the loop is stuck.
   Status Health() const;
@@ -39,7 +42,6 @@ class Core final : public PodDirectory, private SyncHandler {
 
   SyncChannels channels_;
   PodConfig config_;
-  StatusManager status_;
   PodRecords records_;
   WorkerMetrics metrics_;
   TrackedRuntime node_runtime_;

@@ -23,6 +23,7 @@ struct CoreParts {
   ImagePuller& images;
   PodHost& host;
   Prober& prober;
+  StatusManager& status;
   Checkpoints& checkpoints;
   Recorder& recorder;
   const NodeFacts& node;
@@ -53,7 +54,6 @@ struct WorkerMetrics {
 struct WorkerContext : CoreParts {
   Pleg& pleg;
   ProbeManager& probes;
-  StatusManager& status;
   PodRecords& records;
   WorkerMetrics& metrics;
 

@@ -1,0 +1,236 @@
+#include "agent/app/agent.h"
+
+#include "agent/app/event_log.h"
+#include "agent/app/runtime_adapters.h"
+#include "agent/cluster/cluster.h"
+#include "agent/core/core.h"
+#include "agent/debug/debug_endpoint.h"
+#include "agent/node/addresses.h"
+#include "agent/node/adoption.h"
+#include "agent/node/eviction.h"
+#include "agent/node/node_stats.h"
+#include "agent/node/notifier.h"
+#include "agent/node/shutdown.h"
+#include "agent/releases/local_names.h"
+#include "agent/releases/releases.h"
+#include "agent/server/servers.h"
+#include "agent/sources/file_source.h"
+#include "agent/sources/manifest_store.h"
+#include "agent/sources/url_source.h"
+#include "probes/transport/real_prober.h"
+#include "runtime/cri/cri_client.h"
+#include "runtime/host/linux_pod_host.h"
+#include "runtime/images/image_gc.h"
+#include "runtime/logs/log_rotator.h"
+#include "runtime/pidfd_watcher.h"
+
+namespace podloop {
+
+// Members are in the order of their dependencies, so each is destroyed before what it uses.
+class Agent::Parts {
+ public:
+  Parts(UvLoop& loop, const Settings& settings, NodeFacts node)
+      : loop_(loop), settings_(settings), node_(std::move(node)) {}
+  ~Parts() {
+    if (cluster_) cluster_->Stop();
+  }
+
+  Status Start() {
+    if (Status joined = OpenCluster(); !joined) return joined;
+    StartCore();
+    StartStaticSources();
+    StartNodeDuties();
+    if (Status serving = StartServers(); !serving) return serving;
+    if (cluster_) cluster_->Start(core_->sink(), *core_);
+    notifier_.Ready();
+    return {};
+  }
+
+  Task<> Stop() {
+    notifier_.Stopping();
+    co_await checkpoints_.FlushAll();
+  }
+
+ private:
+  RuntimeFor Views() {
+    return [this](PodPtr pod) { return TrackedRuntime(cri_, calls_, std::move(pod)); };
+  }
+
+  PodPtr FindPod(const PodUid& uid) const {
+    const StatusManager::Entry* entry = statuses_.Find(uid);
+    return entry != nullptr ? entry->pod : nullptr;
+  }
+
+  Status OpenCluster() {
+    if (settings_.cluster.kubeconfig.empty()) return {};
+    auto cluster =
+        Cluster::Open({loop_, settings_, node_, monitor_.health(), runtime_, statuses_, recorder_, checkpoints_});
+    if (!cluster) return cluster.error();
+    cluster_ = std::move(*cluster);
+    return {};
+  }
+
+  void StartCore() {
+    std::map<Source, References*> sources;
+    if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
+    if (!settings_.sources.static_pod_url.empty()) {
+      sources[Source::kHttp] = &url_store_.emplace(loop_, Source::kHttp, node_.name, checkpoints_, recorder_);
+    }
+    if (cluster_) sources[Source::kApi] = &cluster_->references();
+    core_.emplace(CoreParts{
+        loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
+        settings_.node, settings_.sync, std::move(sources),
+        [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); }});
+  }
+
+  // files and URL -> adoption -> releases -> the loop
+  void StartStaticSources() {
+    const SourceSettings& sources = settings_.sources;
+    releases_.emplace(ReleaseParts{loop_, checkpoints_, recorder_, core_->sink(), *core_, statuses_, file_store_,
+                                   ReleaseHostOf(loop_, Views(), images_, file_store_, settings_.paths)},
+                      sources.evidence_budget_bytes);
+    adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_);
+    file_store_.Connect(*adoption_);
+    links_.push_back(file_store_.OnDataChange(
+        [this](const std::string& ns, const DataRef& object) { releases_->DataChanged(ns, object); }));
+    if (!sources.static_pod_path.empty()) file_source_.emplace(loop_, sources, file_store_);
+    if (url_store_) {
+      url_store_->Connect(*adoption_);
+      url_source_.emplace(loop_, sources, *url_store_);
+    }
+    if (sources.local_pod_names) {
+      local_names_.emplace(loop_, statuses_, [this](const PodUid& uid, std::vector<HostAlias> names) {
+        host_.SetLocalNames(uid, std::move(names));
+      });
+    }
+  }
+
+  void StartNodeDuties() {
+    const auto resync_all = [this] { core_->ResyncAll(); };
+    addresses_.emplace(loop_, node_, settings_.node, resync_all);
+    image_gc_.emplace(loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); });
+    eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
+                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, [] {}});
+    shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
+    stats_.emplace(loop_, runtime_, meter_, *core_, node_);
+    links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
+      if (const StatusManager::Entry* entry = statuses_.Find(uid)) return rotator_.Track(*entry->pod, entry->status);
+      rotator_.Forget(uid);
+    }));
+    links_.push_back(monitor_.OnChange([this] {
+      const std::string& problem = monitor_.health().problem;
+      notifier_.SetStatus(problem.empty() ? "Running pods" : problem);
+    }));
+  }
+
+  std::optional<std::vector<std::string>> ImagesToSpare() const {
+    if (!core_->HasHeardStaticSources()) return std::nullopt;
+    auto images = file_source_ ? releases_->ImagesToSpare() : std::vector<std::string>();
+    for (const auto& [uid, entry] : statuses_.entries()) {
+      // A cluster pod that has not ended may need its images again while the registry is out of reach.
+      if (!images || (!entry.pod->IsStatic() && entry.finished)) continue;
+      for (const Container& container : entry.pod->spec.containers) images->push_back(container.image);
+    }
+    return images;
+  }
+
+  Status StartServers() {
+    ServerSources sources{*core_,
+                          core_->probes(),
+                          *stats_,
+                          runtime_,
+                          [this] { return core_->Health(); },
+                          [this](MetricsWriter& writer) { WriteMetrics(writer); }};
+    DebugParts debug{loop_,  settings_, node_,           monitor_.health(), cri_,       calls_,
+                     *core_, statuses_, core_->probes(), recorder_,         *releases_, *stats_};
+    debug.manifests = [this] {
+      std::vector<SourceReport> reports;
+      for (auto& [source, report] : ManifestReports()) reports.push_back(std::move(report));
+      return reports;
+    };
+    debug.channels = [this] { return core_->Channels(); };
+    debug.health = [this] {
+      const Status health = core_->Health();
+      return health ? "" : health.error().message;
+    };
+    if (file_source_) debug.rescan = [this] { return file_source_->Rescan(); };
+    if (cluster_) {
+      sources.reviewer = &cluster_->reviewer();
+      sources.issued_certificate = [this] { return cluster_->ServingCertificate(); };
+      debug.cluster = [this] { return cluster_->State(); };
+    }
+    auto servers = Servers::Start(loop_, settings_, std::move(sources));
+    if (!servers) return servers.error();
+    servers_ = std::move(*servers);
+    auto endpoint = DebugEndpoint::Open(std::move(debug));
+    if (!endpoint) return endpoint.error();
+    debug_ = std::move(*endpoint);
+    return {};
+  }
+
+  std::vector<std::pair<Source, SourceReport>> ManifestReports() const {
+    std::vector<std::pair<Source, SourceReport>> reports;
+    if (file_source_) reports.emplace_back(Source::kFile, file_store_.Report());
+    if (url_store_) reports.emplace_back(Source::kHttp, url_store_->Report());
+    return reports;
+  }
+
+  void WriteMetrics(MetricsWriter& writer) const {
+    core_->WriteMetrics(writer);
+    calls_.WriteMetrics(writer);
+    image_gc_->WriteMetrics(writer);
+    eviction_->WriteMetrics(writer);
+    releases_->WriteMetrics(writer);
+    WriteManifestMetrics(writer, ManifestReports());
+    if (cluster_) cluster_->WriteMetrics(writer);
+  }
+
+  UvLoop& loop_;
+  const Settings& settings_;
+  NodeFacts node_;
+  SystemdNotifier notifier_{loop_};
+  Recorder recorder_;
+  Subscription event_log_ = recorder_.Subscribe(LogEvent);
+  Checkpoints checkpoints_{loop_, CheckpointFolder(settings_.paths.root_dir + "/podloop")};
+  StatusManager statuses_{loop_};
+
+  CriClient cri_{loop_, settings_.runtime};
+  CallTracker calls_{loop_, recorder_, settings_.runtime.request_timeout};
+  TrackedRuntime runtime_{cri_, calls_};
+  RuntimeMonitor monitor_{loop_, runtime_};
+  PidfdWatcher processes_{loop_};
+  ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
+  CgroupTree cgroups_{settings_.cgroups};
+  LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
+  LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
+  RealProber prober_{loop_, ExecThrough(Views(), [this](const PodUid& uid) { return FindPod(uid); })};
+  MachineMeter meter_{loop_, runtime_, cgroups_, node_, settings_};
+
+  ManifestStore file_store_{loop_, Source::kFile, node_.name, checkpoints_, recorder_};
+  std::optional<ManifestStore> url_store_;
+  std::unique_ptr<Cluster> cluster_;
+  // Before the core, whose workers may be waiting inside it.
+  std::optional<Releases> releases_;
+  std::optional<Core> core_;
+  std::optional<Adoption> adoption_;
+  std::optional<FileSource> file_source_;
+  std::optional<UrlSource> url_source_;
+  std::optional<LocalNames> local_names_;
+
+  std::optional<NodeAddresses> addresses_;
+  std::optional<ImageGc> image_gc_;
+  std::optional<Eviction> eviction_;
+  std::optional<GracefulShutdown> shutdown_;
+  std::optional<NodeStats> stats_;
+  std::unique_ptr<Servers> servers_;
+  std::unique_ptr<DebugEndpoint> debug_;
+  std::vector<Subscription> links_;
+};
+
+Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node)
+    : parts_(std::make_unique<Parts>(loop, settings, std::move(node))) {}
+Agent::~Agent() = default;
+Status Agent::Start() { return parts_->Start(); }
+Task<> Agent::Stop() { return parts_->Stop(); }
+
+}  // namespace podloop

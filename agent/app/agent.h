@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "api/settings.h"
+#include "base/task.h"
+#include "base/uv_loop.h"
+
+namespace podloop {
+
+// Every part of the agent, wired together. It holds no logic of its own.
+class Agent {
+ public:
+  Agent(UvLoop& loop, const Settings& settings, NodeFacts node);
+  ~Agent();
+
+  // Fails if a port is taken or the cluster's credentials cannot be read. Work begins when the loop runs.
+  Status Start();
+  // Waits for the checkpoints. Pods are left as they are.
+  Task<> Stop();
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,63 @@
+#include "agent/app/runtime_adapters.h"
+
+#include "runtime/host/linux_pod_host.h"
+#include "runtime/logs/log_paths.h"
+#include "runtime/logs/log_reader.h"
+
+namespace podloop {
+namespace {
+
+Task<Result<CommandResult>> RunCommand(TrackedRuntime runtime, ContainerId id, std::vector<std::string> command,
+                                       Seconds timeout) {
+  auto output = co_await runtime.ExecSync(std::move(id), std::move(command), timeout);
+  if (!output) co_return output.error();
+  co_return CommandResult{output->exit_code, std::move(output->out) + output->err};
+}
+
+// Statistics go through the container's shim, as an exec does.
+Task<bool> ShimAnswers(TrackedRuntime runtime, ContainerId id) {
+  const auto stats = co_await runtime.Stats(std::move(id));
+  co_return static_cast<bool>(stats);
+}
+
+Task<Result<std::string>> LocalImageId(TrackedRuntime runtime, std::string name) {
+  const auto image = co_await runtime.ImageStatus(std::move(name));
+  if (!image) co_return image.error();
+  co_return image->id;
+}
+
+Task<Status> FetchImage(TrackedRuntime runtime, ImagePuller& images, References& references, PodPtr pod,
+                        std::string container) {
+  const auto image = co_await images.Ensure(runtime, references, std::move(pod), std::move(container), std::nullopt);
+  co_return image ? Status() : image.error();
+}
+
+}  // namespace
+
+ExecRunner ExecThrough(RuntimeFor runtime, std::function<PodPtr(const PodUid&)> find_pod) {
+  return {
+      .run =
+          [=](const PodUid& uid, ContainerId id, std::vector<std::string> command, Seconds timeout) {
+            return RunCommand(runtime(find_pod(uid)), std::move(id), std::move(command), timeout);
+          },
+      .answers = [=](const PodUid& uid, ContainerId id) { return ShimAnswers(runtime(find_pod(uid)), std::move(id)); }};
+}
+
+ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, References& references,
+                          const PathSettings& paths) {
+  return {.image_id = [=](std::string image) { return LocalImageId(runtime(nullptr), std::move(image)); },
+          .ensure_image =
+              [=, &images, &references](const PodPtr& pod, std::string container) {
+                return FetchImage(runtime(pod), images, references, pod, std::move(container));
+              },
+          .forget_pulls = [&images](const PodUid& uid) { images.Forget(uid); },
+          .check_host_paths = [&loop](PodPtr pod) { return CheckHostPaths(loop, std::move(pod)); },
+          .last_log =
+              [&loop, &paths](const PodPtr& pod, const Instance& instance, int lines, size_t bytes) {
+                return Offload(loop, [=, file = LogFile(paths, *pod, instance.name, instance.attempt)] {
+                  return LastLogLines(file, lines, bytes);
+                });
+              }};
+}
+
+}  // namespace podloop

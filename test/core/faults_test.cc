@@ -1,0 +1,247 @@
+// The whole agent against the fake runtime, on its worst days.
+
+#include "base/files.h"
+#include "test/core/rig.h"
+
+namespace podloop {
+namespace {
+
+constexpr std::string_view kProbed = R"(containers: [{name: app, image: 'app:1',
+  readinessProbe: {tcpSocket: {port: 1}, periodSeconds: 5}, startupProbe: {tcpSocket: {port: 1}}}])";
+
+// Applies `fault` to the first call of `operation` alone.
+std::function<FakeFault(const FakeCall&)> Once(Operation operation, FakeFault fault) {
+  return [=, spent = false](const FakeCall& call) mutable {
+    return call.operation == operation && !std::exchange(spent, true) ? fault : FakeFault{};
+  };
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Rig, "an agent restart changes no status and disturbs no container") {
+  const PodPtr ready = SpecPod("ready", kProbed), unready = SpecPod("unready", kProbed);
+  prober.passes = [&](auto& request, auto kind) { return request.pod == ready || kind == ProbeKind::kStartup; };
+  Want({ready, unready});
+  loop.RunFor(1min);
+  const std::map<PodUid, PodStatus> before{{ready->uid, *StatusOf(ready)}, {unready->uid, *StatusOf(unready)}};
+  RestartAgent();
+  CHECK(StatusOf(ready) == nullptr);
+  int updates = 0;
+  const Subscription watch = agent->core.status().OnChange([&](const PodUid& uid) {
+    ++updates;
+    CHECK(agent->core.status().Find(uid)->status == before.at(uid));
+  });
+  loop.RunFor(5min);
+  CHECK(updates == 2);
+  CHECK(starts.size() == 2);
+  CHECK(stops.empty());
+}
+
+TEST_CASE_METHOD(Rig, "back-off and attempts hold across agent restarts and clock steps") {
+  runtime.behaviour = [](auto&) { return FakeBehaviour{.exit_after = 10ms, .exit_code = 1}; };
+  const PodPtr pod = SpecPod("crashy");
+  Want({pod});
+  for (const Duration step : {Duration(-40s), Duration(10min), -loop.WallNow().time_since_epoch(), Duration(0s)}) {
+    const size_t runs = starts.size();
+    Until([&] { return starts.size() > std::max<size_t>(runs, 1); }, 5min);
+    loop.RunFor(2s);
+    loop.StepWallClock(step);
+    RestartAgent();
+  }
+  loop.RunFor(1s);
+  REQUIRE(starts.size() == 5);
+  CHECK((starts[4] - starts[3]) / 1s == 40);
+  CHECK(App(pod).restart_count == 4);
+}
+
+TEST_CASE_METHOD(Rig, "a start time in the future does not put off the first probe") {
+  const PodPtr pod = SpecPod("web",
+                             "containers: [{name: app, image: 'app:1', readinessProbe: {tcpSocket: {port: 1}, "
+                             "initialDelaySeconds: 5, periodSeconds: 300}}]");
+  Want({pod});
+  Until([&] { return !starts.empty(); });
+  loop.StepWallClock(-24h);
+  if (GENERATE(true, false)) {
+    KillAgent();
+    disk->files.clear();
+    Start();
+  }
+  UntilReady(pod, 5100ms);
+  CHECK(loop.Now() - starts[0] >= 5s);
+}
+
+TEST_CASE_METHOD(Rig, "after a reboot that wipes the runtime, counts go on and finished pods stay finished") {
+  const PodPtr pod = SpecPod("web"),
+               job = SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Want({pod, job});
+  UntilReady(job);
+  Crash(job, 0);
+  for (int restarts = 1; restarts <= 3; ++restarts) {
+    UntilReady(pod);
+    Crash(pod);
+    Until([&] { return App(pod).restart_count == restarts && IsReady(pod); });
+  }
+  loop.RunFor(1s);
+  Reboot(/*wipe=*/true);
+  if (GENERATE(true, false)) host.folders.clear();
+  Start();
+  UntilReady(pod);
+  CHECK(App(pod).restart_count == 4);
+  CHECK(App(pod).last_state->exit_code == 137);
+  CHECK(StatusOf(job)->phase == Phase::kSucceeded);
+  CHECK(runtime.ContainersOf(job->uid).empty());
+}
+
+TEST_CASE_METHOD(Rig, "one hung call holds up one pod, and is named") {
+  const PodPtr stuck = SpecPod("stuck"), other = SpecPod("other"), newcomer = SpecPod("newcomer");
+  Want({stuck, other});
+  loop.RunFor(1s);
+  runtime.fault = [&](const FakeCall& call) { return FakeFault{.hang = call.pod == stuck->uid}; };
+  Crash(stuck);
+  Crash(other);
+  Want({stuck, other, newcomer});
+  Until([&] { return App(other).restart_count == 1 && IsReady(other) && IsReady(newcomer); }, 200ms);
+  loop.RunFor(1min);
+  CHECK(agent->core.Health());
+  CHECK(std::ranges::count(agent->calls.InFlight(), stuck, &CallInFlight::pod) == 1);
+  runtime.fault = nullptr;
+  UntilReady(stuck, 3min);
+}
+
+TEST_CASE_METHOD(Rig, "a runtime restart is ridden out, and health says so meanwhile") {
+  runtime.has_events = GENERATE(true, false);
+  const PodPtr steady = SpecPod("steady"), dies = SpecPod("dies");
+  Want({steady, dies});
+  loop.RunFor(1s);
+  runtime.SetUp(false);
+  Crash(dies);
+  const Duration outage = GENERATE(1s, 600s);
+  loop.RunFor(outage);
+  if (outage > 1min) CHECK_FALSE(agent->core.Health());
+  runtime.SetUp(true);
+  Until([&] { return App(dies).restart_count == 1 && IsReady(dies); }, 2s);
+  CHECK(IsReady(steady));
+  CHECK(stops.empty());
+  Until([&] { return static_cast<bool>(agent->core.Health()); }, 2s);
+}
+
+TEST_CASE_METHOD(Rig, "late, repeated and reordered events start nothing twice") {
+  runtime.has_events = true;
+  runtime.event_delays = [&] { return std::vector<Duration>{loop.Jitter(5ms), loop.Jitter(50ms), loop.Jitter(2s)}; };
+  Run(SpecPod("web"));
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "a call whose answer is lost, or whose caller dies, makes no twin") {
+  const Operation operation = GENERATE(Operation::kRunSandbox, Operation::kCreateContainer, Operation::kStartContainer);
+  const bool killed = GENERATE(true, false);
+  runtime.fault = Once(operation, killed ? FakeFault{.delay = 20s} : FakeFault{.lose_reply = true});
+  const PodPtr pod = SpecPod("web");
+  Want({pod});
+  loop.RunFor(1s);
+  if (killed) RestartAgent();
+  UntilReady(pod);
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+  CHECK(runtime.sandboxes().size() == 1);
+  CHECK(App(pod).restart_count == 0);
+}
+
+TEST_CASE_METHOD(Rig, "a name that a dead stranger holds is stepped over") {
+  const PodPtr pod = SpecPod("web");
+  cri::SandboxConfig unlabelled{.metadata = {pod->name, pod->ns, pod->uid, 0}};
+  const SandboxId holder = *loop.Await(runtime.RunSandbox(unlabelled));
+  REQUIRE(loop.Await(runtime.StopSandbox(holder)));
+  Want({pod});
+  UntilReady(pod, 2s);
+  CHECK(runtime.sandboxes().at(runtime.FindAlive(pod->uid, "app")->sandbox).config.metadata.attempt == 1);
+}
+
+TEST_CASE_METHOD(Rig, "a manifest that comes back during a failing teardown runs again") {
+  runtime.behaviour = [](auto&) { return FakeBehaviour{.stop_delay = 5s}; };
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  const Operation operation = GENERATE(Operation::kStopContainer, Operation::kStopSandbox, Operation::kRemoveContainer,
+                                       Operation::kRemoveSandbox);
+  runtime.fault = Once(operation, {.error = Error{"no", GENERATE(Code::kNotFound, Code::kFailed)}});
+  Want({});
+  loop.RunFor(1s);
+  Want({pod});
+  Until([&] { return starts.size() == 2 && IsReady(pod); }, 6s);
+}
+
+TEST_CASE_METHOD(Rig, "leftovers are reaped only when their own source has been heard in full") {
+  auto clustered = std::make_shared<Pod>(*SpecPod("clustered"));
+  clustered->uid = PodUid("1-2-3");
+  clustered->source = Source::kApi;
+  clustered->annotations["kubernetes.io/config.source"] = "api";
+  const PodPtr dropped = SpecPod("dropped"), old = SpecPod("edited"), edited = SpecPod("edited", kProbed);
+  sources.insert(Source::kApi);
+  Want({dropped, old});
+  agent->core.sink().Put(clustered);
+  loop.RunFor(1s);
+  KillAgent();
+  if (GENERATE(true, false)) sources.erase(Source::kApi);
+  host.folders[PodUid("4-5-6")];
+
+  wanted = {edited};
+  Start(/*complete=*/false);
+  loop.RunFor(10min);
+  CHECK(IsReady(edited));
+  CHECK(runtime.ContainersOf(old->uid).empty());
+  CHECK(runtime.FindAlive(dropped->uid, "app") != nullptr);
+  Publish(/*complete=*/true);
+  loop.RunFor(10min);
+  CHECK(runtime.ContainersOf(dropped->uid).empty());
+  CHECK(runtime.FindAlive(clustered->uid, "app") != nullptr);
+  CHECK(host.folders.contains(PodUid("4-5-6")));
+  CHECK(agent->core.Leftovers().at(0).uid == clustered->uid);
+}
+
+TEST_CASE_METHOD(Rig, "a leftover folder is removed, and one that holds a mount is listed") {
+  host.folders[PodUid("plain")];
+  host.folders[PodUid("mounted")];
+  host.mounted.insert(PodUid("mounted"));
+  Want({});
+  loop.RunFor(1s);
+  CHECK(host.folders.size() == 1);
+  CHECK(agent->core.Leftovers().at(0).why == "volumes/data is a mount");
+}
+
+TEST_CASE_METHOD(Rig, "a full disk or a torn checkpoint stops no pod") {
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  if (GENERATE(true, false)) {
+    disk->full = true;
+    Crash(pod);
+    loop.RunFor(1s);
+  } else {
+    disk->files.begin()->second.resize(100);
+  }
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(IsReady(pod));
+  CHECK(stops.empty());
+  CHECK(agent->checkpoints.problems().size() == 1);
+}
+
+TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
+  const auto sample = ReadFile("test/samples/pods-1.ckpt");
+  REQUIRE(sample);
+  disk->files["pods/sample.ckpt"] = *sample;
+  Checkpoints checkpoints(loop, disk);
+  const PodRecords records(checkpoints, "boot");
+  REQUIRE(records.unclaimed().size() == 1);
+  const PodRecord& record = records.unclaimed().begin()->second;
+  CHECK(record.pod->FullName() == "default/web-node");
+  CHECK(record.pod->FindContainer("app")->pre_stop.has_value());
+  CHECK(record.status.containers.at(0).restart_count == 1);
+  CHECK(record.status.containers.at(0).last_state->exit_code == 3);
+  CHECK(record.status.IsReady());
+  CHECK(record.memory.Of("app").backoff == 10s);
+  CHECK(record.memory.Of("app").state == InstanceState::kRunning);
+  CHECK(record.memory.active_since.has_value());
+}
+
+}  // namespace podloop

@@ -1,0 +1,84 @@
+#include "test/simnode/fake_host.h"
+
+#include <fmt/core.h>
+
+#include "api/pod_facts.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kDiskTime = 1ms;
+
+StringMap LabelsOf(const Pod& pod) {
+  return {{std::string(cri::kPodNameLabel), pod.name},
+          {std::string(cri::kPodNamespaceLabel), pod.ns},
+          {std::string(cri::kPodUidLabel), pod.uid.value}};
+}
+
+}  // namespace
+
+Task<Status> FakeHost::Prepare(PodPtr pod, References& /*references*/) {
+  if (prepare_error) co_return *prepare_error;
+  if (std::exchange(folders[pod->uid].has_volumes, true)) co_return {};
+  co_await Sleep(loop_, kDiskTime);
+  co_return {};
+}
+
+Task<Result<cri::SandboxConfig>> FakeHost::SandboxConfig(PodPtr pod, References& /*references*/, int attempt) {
+  cri::SandboxConfig config{
+      .metadata = {pod->name, pod->ns, pod->uid, attempt}, .labels = LabelsOf(*pod), .annotations = pod->annotations};
+  if (pod->spec.host_network) config.security.namespaces.network = cri::NamespaceMode::kNode;
+  co_return config;
+}
+
+Task<Result<cri::ContainerConfig>> FakeHost::ContainerConfig(PodPtr pod, References& /*references*/,
+                                                             InstanceRequest request) {
+  co_await Sleep(loop_, kDiskTime);
+  const Container& container = *pod->FindContainer(request.container);
+  const std::set<int>& logs = folders[pod->uid].logs[container.name];
+  cri::ContainerConfig config{.name = container.name,
+                              .attempt = std::max(request.attempt, logs.empty() ? 0 : *logs.rbegin() + 1),
+                              .image_ref = request.image.id,
+                              .user_image = container.image,
+                              .command = container.command,
+                              .labels = LabelsOf(*pod)};
+  config.labels.emplace(cri::kContainerNameLabel, container.name);
+  config.annotations.emplace(cri::kHashAnnotation, fmt::format("{:x}", ContainerHash(container)));
+  config.annotations.emplace(cri::kGraceAnnotation, std::to_string(pod->spec.termination_grace.count()));
+  co_return config;
+}
+
+Task<std::string> FakeHost::TerminationMessage(PodPtr /*pod*/, Instance /*instance*/) {
+  co_await Sleep(loop_, kDiskTime);
+  co_return termination_message;
+}
+
+Task<> FakeHost::RemoveInstanceFiles(PodPtr pod, Instance instance) {
+  if (folders.contains(pod->uid)) folders.at(pod->uid).logs[instance.name].erase(instance.attempt);
+  co_await Sleep(loop_, kDiskTime);
+}
+
+Task<Status> FakeHost::Release(PodUid uid) {
+  if (on_delete) on_delete(uid, false);
+  if (folders.contains(uid)) folders.at(uid).has_volumes = false;
+  co_await Sleep(loop_, kDiskTime);
+  co_return {};
+}
+
+Task<Status> FakeHost::Remove(PodUid uid) {
+  if (mounted.contains(uid)) co_return Error{"volumes/data is a mount"};
+  if (on_delete) on_delete(uid, true);
+  folders.erase(uid);
+  co_await Sleep(loop_, kDiskTime);
+  co_return {};
+}
+
+Task<Result<std::vector<PodUid>>> FakeHost::ListPods() {
+  std::vector<PodUid> uids;
+  uids.reserve(folders.size());
+  for (const auto& [uid, folder] : folders) uids.push_back(uid);
+  co_await Sleep(loop_, kDiskTime);
+  co_return uids;
+}
+
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_test(status_test status)
