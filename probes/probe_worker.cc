@@ -82,7 +82,7 @@ Task<> ProbeWorker::Perform() {
 void ProbeWorker::Conclude(Run run) {
   Shorten(run.outcome.message);
   Shorten(run.outcome.detail);
-  const Finding finding = FindingOf(run.outcome.kind, kind_);
+  const ProbeFinding finding = FindingOf(run.outcome.kind, kind_);
   const Health before = verdict();
   tally_ = Advance(tally_, finding, run.early, spec());
   Remember(run);
@@ -90,7 +90,7 @@ void ProbeWorker::Conclude(Run run) {
 
   if (const std::optional<Event> event = EventOf(run)) services_.recorder.Send(subject_.pod.get(), *event);
   if (verdict() == before) return;
-  const std::string why = finding == Finding::kPassed ? "" : ": " + run.outcome.message;
+  const std::string why = finding == ProbeFinding::kPassed ? "" : ": " + run.outcome.message;
   services_.recorder.Send(
       subject_.pod.get(),
       {Event::Kind::kProbe, std::string(Name(kind_)),
@@ -99,17 +99,17 @@ void ProbeWorker::Conclude(Run run) {
   announce(verdict());
 }
 
-void ProbeWorker::Schedule(const Run& run, Finding finding) {
+void ProbeWorker::Schedule(const Run& run, ProbeFinding finding) {
   if (IsSettled(kind_, verdict())) return Stop();
   if (!run.early) regular_due_ = NextRegularRun(*slot_, spec().period, run.began, finding);
-  if (finding == Finding::kPassed) trying_since_.reset();
+  if (finding == ProbeFinding::kPassed) trying_since_.reset();
   const TimePoint now = services_.loop.Now();
   const std::optional<Duration> pause = trying_since_ ? EarlyPause(spec(), now - *trying_since_) : std::nullopt;
   timer_.StartAt(pause ? std::min(now + *pause, regular_due_) : regular_due_);
 }
 
 void ProbeWorker::Remember(const Run& run) {
-  const bool passed = FindingOf(run.outcome.kind, kind_) == Finding::kPassed;
+  const bool passed = FindingOf(run.outcome.kind, kind_) == ProbeFinding::kPassed;
   const bool early_miss = run.early && !passed;
   const WallTime at = services_.loop.WallNow() - std::chrono::duration_cast<WallTime::duration>(run.took);
   if (early_miss && last_was_early_miss_) recent_.pop_back();
@@ -126,18 +126,18 @@ void ProbeWorker::Remember(const Run& run) {
   }
   if (bad_runs_++ == 0) bad_since_ = at;
   last_bad_ = run.outcome;
-  if (!run.early) ++(FindingOf(run.outcome.kind, kind_) == Finding::kFailed ? counts_.failed : counts_.unknown);
+  if (!run.early) ++(FindingOf(run.outcome.kind, kind_) == ProbeFinding::kFailed ? counts_.failed : counts_.unknown);
 }
 
 std::optional<Event> ProbeWorker::EventOf(const Run& run) const {
-  const Finding finding = FindingOf(run.outcome.kind, kind_);
+  const ProbeFinding finding = FindingOf(run.outcome.kind, kind_);
   const auto event = [&](const char* reason, std::string_view what) {
     return Event{Event::Kind::kWarning, reason, fmt::format("{} probe {}: {}", Name(kind_), what, run.outcome.message),
                  subject_.container->name};
   };
   if (run.outcome.kind == ProbeOutcome::Kind::kWarning) return event("ProbeWarning", "warning");
-  if (finding == Finding::kPassed || run.early) return std::nullopt;
-  return event("Unhealthy", finding == Finding::kFailed ? "failed" : "errored and resulted in unknown state");
+  if (finding == ProbeFinding::kPassed || run.early) return std::nullopt;
+  return event("Unhealthy", finding == ProbeFinding::kFailed ? "failed" : "errored and resulted in unknown state");
 }
 
 ProbeReport ProbeWorker::Report() const {

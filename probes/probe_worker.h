@@ -67,7 +67,7 @@ class ProbeWorker {
   void OnTimer();
   Task<> Perform();
   void Conclude(Run run);
-  void Schedule(const Run& run, Finding finding);
+  void Schedule(const Run& run, ProbeFinding finding);
   void Remember(const Run& run);
   std::optional<Event> EventOf(const Run& run) const;
 

@@ -26,19 +26,19 @@ TimePoint RoundUp(TimePoint earliest, TimePoint origin, Duration step) {
 
 }  // namespace
 
-Finding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind) {
+ProbeFinding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind) {
   using enum ProbeOutcome::Kind;
-  if (outcome == kSuccess || outcome == kWarning) return Finding::kPassed;
-  if (outcome == kFailure || (outcome == kUnanswered && kind == ProbeKind::kReadiness)) return Finding::kFailed;
-  return Finding::kNothing;
+  if (outcome == kSuccess || outcome == kWarning) return ProbeFinding::kPassed;
+  if (outcome == kFailure || (outcome == kUnanswered && kind == ProbeKind::kReadiness)) return ProbeFinding::kFailed;
+  return ProbeFinding::kNothing;
 }
 
-Tally Advance(Tally tally, Finding finding, bool early, const Probe& probe) {
-  if (finding == Finding::kPassed) {
+Tally Advance(Tally tally, ProbeFinding finding, bool early, const Probe& probe) {
+  if (finding == ProbeFinding::kPassed) {
     tally.failures = 0;
     if (tally.passes < probe.success_threshold) ++tally.passes;
     if (tally.passes >= probe.success_threshold) tally.verdict = Health::kPassing;
-  } else if (finding == Finding::kFailed) {
+  } else if (finding == ProbeFinding::kFailed) {
     tally.passes = 0;
     if (!early && tally.failures < probe.failure_threshold) ++tally.failures;
     if (tally.failures >= probe.failure_threshold) tally.verdict = Health::kFailing;
@@ -57,8 +57,8 @@ std::optional<Duration> EarlyPause(const Probe& probe, Duration elapsed) {
   return pause;
 }
 
-TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, Finding finding) {
-  return finding == Finding::kFailed ? began + period : RoundUp(began + period / 2, slot, period);
+TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, ProbeFinding finding) {
+  return finding == ProbeFinding::kFailed ? began + period : RoundUp(began + period / 2, slot, period);
 }
 
 TimePoint ProbeGrid::Book(ProbeKind kind, const Probe& probe, TimePoint earliest) {

@@ -10,10 +10,10 @@
 
 namespace podloop {
 
-enum class Finding { kPassed, kFailed, kNothing };
+enum class ProbeFinding { kPassed, kFailed, kNothing };
 
 // An exec that the runtime does not answer takes a pod out of service, but is no reason to kill it.
-Finding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind);
+ProbeFinding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind);
 
 struct Tally {
   Health verdict = Health::kUnknown;
@@ -23,7 +23,7 @@ struct Tally {
 };
 
 // An early try can bring good news, but its failure never counts.
-[[nodiscard]] Tally Advance(Tally tally, Finding finding, bool early, const Probe& probe);
+[[nodiscard]] Tally Advance(Tally tally, ProbeFinding finding, bool early, const Probe& probe);
 // Liveness is over once it has failed, and startup with either verdict.
 bool IsSettled(ProbeKind kind, Health verdict);
 
@@ -32,7 +32,7 @@ bool IsSettled(ProbeKind kind, Health verdict);
 std::optional<Duration> EarlyPause(const Probe& probe, Duration elapsed);
 // When the next regular run is due, after one that began at `began`. Runs keep to `slot` plus whole periods, so the
 // rate is exact; only a failure puts off the next run, so that two which count are never less than a period apart.
-TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, Finding finding);
+TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, ProbeFinding finding);
 
 // Gives each probe a slot on a coarse grid. Probes that share a slot wake the agent once, and a crowded slot spills
 // into later ones, so that many probes spread over their period.

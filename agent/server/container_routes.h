@@ -12,10 +12,12 @@ namespace podloop {
 // /containerLogs/<namespace>/<pod>/<container>
 Task<> ServeContainerLogs(Loop& loop, const PodDirectory& pods, const PathSettings& paths, HttpExchange& exchange);
 
+// Runtime::OpenStream.
+using StreamOpener = std::function<Task<Result<std::string>>(cri::StreamRequest)>;
 std::optional<cri::StreamRequest::Kind> StreamKindOf(std::string_view first_segment);
 // /exec and /attach/<namespace>/<pod>[/<uid>]/<container>, and /portForward/<namespace>/<pod>[/<uid>]. The upgraded
 // connection is joined to the runtime's streaming server, and nothing in it is parsed here.
-Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, Runtime& runtime, cri::StreamRequest::Kind kind,
+Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, StreamOpener open, cri::StreamRequest::Kind kind,
                    HttpExchange& exchange);
 
 // The pods as the runtime has them.

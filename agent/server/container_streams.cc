@@ -105,7 +105,7 @@ std::optional<StreamKind> StreamKindOf(std::string_view first_segment) {
   return std::nullopt;
 }
 
-Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, Runtime& runtime, StreamKind kind, HttpExchange& exchange) {
+Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, StreamOpener open, StreamKind kind, HttpExchange& exchange) {
   const auto refuse = [&exchange](int status, const std::string& why) { exchange.Respond(status, why + "\n"); };
   const HttpRequest& asked = exchange.request();
   if (asked.method != "GET" && asked.method != "POST") co_return refuse(405, "405: Method Not Allowed");
@@ -115,7 +115,7 @@ Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, Runtime& runtime, Str
     co_return refuse(404, aimed.error().message);
   if (!FindHeader(asked.headers, "Upgrade")) co_return refuse(500, "Upgrade request required");
 
-  const Result<std::string> url = co_await runtime.OpenStream(std::move(*request));
+  const Result<std::string> url = co_await open(std::move(*request));
   if (!url) co_return refuse(url.Is(Code::kNotFound) ? 404 : 500, url.error().message);
   auto backend = co_await WithTimeout(loop, kUpgradeTime, AskForUpgrade(loop, *url, exchange));
   if (!backend || !*backend) {

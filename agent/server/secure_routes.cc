@@ -31,7 +31,10 @@ Task<> SecureRoutes::Route(std::string_view first_segment, HttpExchange& exchang
       stream || first_segment == "containerLogs" || first_segment == "runningpods" || first_segment == "configz";
   if (!debugging) co_return co_await ServeReadOnly(sources_, exchange);
   if (!settings_.secure_server.debugging_handlers) co_return exchange.Respond(405, "Debug endpoints are disabled.\n");
-  if (stream) co_return co_await ServeStream(loop_, sources_.pods, sources_.runtime, *stream, exchange);
+  if (stream) {
+    const StreamOpener open = std::bind_front(&Runtime::OpenStream, &sources_.runtime);
+    co_return co_await ServeStream(loop_, sources_.pods, open, *stream, exchange);
+  }
   if (!RequireGet(exchange)) co_return;
   if (first_segment == "containerLogs") {
     co_await ServeContainerLogs(loop_, sources_.pods, settings_.paths, exchange);

@@ -31,7 +31,9 @@ TEST_CASE("results in a row decide the verdict") {
     Tally tally;
     std::string verdicts;
     for (const char result : row.results) {
-      const Finding finding = result == 'P' ? Finding::kPassed : result == '-' ? Finding::kNothing : Finding::kFailed;
+      const ProbeFinding finding = result == 'P'   ? ProbeFinding::kPassed
+                                   : result == '-' ? ProbeFinding::kNothing
+                                                   : ProbeFinding::kFailed;
       tally = Advance(tally, finding, result == 'f', probe);
       verdicts += tally.verdict == kPassing ? '+' : tally.verdict == kFailing ? '!' : '.';
     }
@@ -42,12 +44,12 @@ TEST_CASE("results in a row decide the verdict") {
 TEST_CASE("regular runs keep their slot, and failures stay a period apart") {
   struct Row {
     Duration began;
-    Finding finding;
+    ProbeFinding finding;
     Duration next;
   };
-  for (const Row& row : {Row{100s, Finding::kPassed, 110s}, Row{110'040ms, Finding::kPassed, 120s},
-                         Row{110'040ms, Finding::kNothing, 120s}, Row{110'040ms, Finding::kFailed, 120'040ms},
-                         Row{119s, Finding::kPassed, 130s}, Row{500s, Finding::kPassed, 510s}}) {
+  for (const Row& row : {Row{100s, ProbeFinding::kPassed, 110s}, Row{110'040ms, ProbeFinding::kPassed, 120s},
+                         Row{110'040ms, ProbeFinding::kNothing, 120s}, Row{110'040ms, ProbeFinding::kFailed, 120'040ms},
+                         Row{119s, ProbeFinding::kPassed, 130s}, Row{500s, ProbeFinding::kPassed, 510s}}) {
     CHECK(NextRegularRun(TimePoint(100s), 10s, TimePoint(row.began), row.finding) == TimePoint(row.next));
   }
 }

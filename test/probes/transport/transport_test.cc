@@ -4,8 +4,8 @@
 #include <fstream>
 #include <thread>
 
-#include "base/text.h"
 #include "probes/transport/real_prober.h"
+#include "test/fakecri/server/rpc_server.h"
 #include "test/net/scripted_server.h"
 #include "test/support/sim_loop.h"
 
@@ -120,11 +120,11 @@ TEST_CASE_METHOD(Rig, "a dead listener is a failure, and the agent's own trouble
   Listener listener = Loopback();
   const Handler handlers[] = {TcpSocketAction{.port = listener.port}, HttpGetAction{.port = listener.port},
                               GrpcAction{.port = listener.port}};
-  listener = {};
+  const int port = std::exchange(listener, {}).port;
   for (const Handler& handler : handlers) {
     const ProbeOutcome refused = Probe(handler);
     CHECK(refused.kind == kFailure);
-    CHECK_THAT(Lower(refused.message), Contains("connection refused"));
+    CHECK_THAT(refused.message, Contains("connect") && Contains(JoinHostPort("127.0.0.1", port)));
     const NoDescriptors none;
     CHECK(Probe(handler).kind == kError);
   }
@@ -167,7 +167,35 @@ TEST_CASE_METHOD(Rig, "the target of a TCP probe reads a clean end") {
   CHECK(recv(accepted.get(), &byte, 1, 0) == 0);
 }
 
-struct FakeExec {
+Task<Status> AnswerHealth(Loop& loop, std::string method, std::string request, RpcServer::Send send) {
+  if (method != "/grpc.health.v1.Health/Check") co_return Error{"wrong method"};
+  if (request.ends_with("old")) co_return Error{"no such method", Code::kUnimplemented};
+  if (request.ends_with("slow")) co_await Sleep(loop, 1h);
+  if (request.ends_with("absent")) co_return Error{"unknown service", Code::kNotFound};
+  send(request == "\x0a\xc8\x01" + std::string(200, 'x') ? "\x08\x01" : request.ends_with("down") ? "\x08\x02" : "");
+  co_return Status();
+}
+
+TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING") {
+  const Result<RpcServer> target =
+      RpcServer::Listen(loop, "127.0.0.1:0", std::bind_front(AnswerHealth, std::ref(loop)));
+  REQUIRE(target);
+  CHECK(Probe(GrpcAction{target->port(), std::string(200, 'x')}).kind == kSuccess);
+  const std::pair<std::string, const char*> rows[] = {
+      {"down", "service unhealthy (responded with \"NOT_SERVING\")"},
+      {"", "service unhealthy (responded with \"UNKNOWN\")"},
+      {"old", "does not implement the grpc health protocol"},
+      {"absent", "health rpc probe failed: rpc error: code = NotFound"},
+      {"slow", "timeout: health rpc did not complete within 1s"},
+  };
+  for (const auto& [service, message] : rows) {
+    const ProbeOutcome outcome = Probe(GrpcAction{target->port(), service}, service == "slow" ? 1s : 30s);
+    CHECK(outcome.kind == kFailure);
+    CHECK_THAT(outcome.message, Contains(message));
+  }
+}
+
+struct ScriptedExec {
   Task<Result<CommandResult>> Run(std::vector<std::string> command) {
     ran = std::move(command);
     if (!result) co_await Sleep(loop, 24h);
@@ -205,7 +233,7 @@ TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime i
   };
   const Container app{.env = {{"A", "old"}, {"A", "$(B)"}, {"B", FieldRef{"metadata.name"}}}};
   for (const Row& row : rows) {
-    FakeExec exec{row.result, row.frozen};
+    ScriptedExec exec{row.result, row.frozen};
     const TimePoint began = exec.loop.Now();
     const ProbeRequest request = RequestFor(ExecAction{{"check", "$(A)", "$(B)$(C)"}}, 3s, app);
     const ProbeOutcome outcome = exec.loop.Await(ProbeByExec(exec.loop, exec.runner, request));
@@ -217,7 +245,7 @@ TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime i
 }
 
 TEST_CASE("an exec hook expands nothing and fails with its exit code") {
-  FakeExec exec{CommandResult{3, "oops"}};
+  ScriptedExec exec{CommandResult{3, "oops"}};
   const Status status =
       exec.loop.Await(HookByExec(exec.runner, RequestFor(ExecAction{{"$(A)"}}, 0s, {.env = {{"A", "a"}}})));
   CHECK(status.error().message == "command '$(A)' exited with 3: oops");

@@ -1,0 +1,1 @@
+podloop_test(server_test agent_server fakecri)
