@@ -140,7 +140,8 @@ const cri::SandboxEntry* Adoption::ChooseSandbox(const Pod& pod,
 Task<> Adoption::Judge(PodPtr pod, cri::SandboxEntry sandbox) {
   for (Duration pause = kFirstAdoptionRetry;; pause = std::min(2 * pause, kLongestAdoptionRetry)) {
     const Status judged = co_await TryToAdopt(pod, sandbox);
-    if (judged) break;
+    // Nothing lives on in a sandbox that has ended, so one that the runtime cannot describe is not worth waiting for.
+    if (judged || (!sandbox.ready && judged.Is(Code::kFailed))) break;
     if (pause == kFirstAdoptionRetry) {
       log::Warn("pod {} waits until the runtime says what runs under its name: {}", pod->FullName(),
                 judged.error().message);

@@ -59,8 +59,7 @@ void Eviction::WriteMetrics(MetricsWriter& metrics) const {
 }
 
 Task<> Eviction::WatchPressure() {
-  // The pods that already run are admitted first: a restart under pressure must not refuse them.
-  Duration pause = kEvictionInterval;
+  Duration pause = kSettling;
   while (true) {
     co_await Sleep(loop_, pause);
     const bool evicted = co_await RelievePressure();

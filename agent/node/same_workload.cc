@@ -37,13 +37,13 @@ StringMap RecordedEnv(JsonView config) {
 
 // In a cluster the kubelet adds these for each Service: X_SERVICE_HOST, X_SERVICE_PORT*, X_PORT and X_PORT_*.
 bool IsServiceVariable(const std::string& name, const StringMap& env) {
-  constexpr std::string_view kMarks[] = {"_SERVICE_HOST", "_SERVICE_PORT", "_PORT"};
-  return std::ranges::any_of(kMarks, [&](std::string_view mark) {
-    const size_t at = name.rfind(mark);
+  for (size_t at = name.find('_'); at != std::string::npos; at = name.find('_', at + 1)) {
     const std::string service = name.substr(0, at);
-    return at != std::string::npos && env.contains(service + "_SERVICE_HOST") &&
-           env.contains(service + "_SERVICE_PORT");
-  });
+    const std::string_view rest = std::string_view(name).substr(at);
+    if (!rest.starts_with("_SERVICE_") && !rest.starts_with("_PORT")) continue;
+    if (env.contains(service + "_SERVICE_HOST") && env.contains(service + "_SERVICE_PORT")) return true;
+  }
+  return false;
 }
 
 // The addresses that the instance was told of: a finished pod has lost its own, and the node's may have changed.

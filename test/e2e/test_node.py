@@ -1,0 +1,92 @@
+"""The node's own duties: the command line, start-up, admission, storage limits and statistics."""
+
+import json
+import socket
+import subprocess
+
+from harness import BUILD, IDLE, NODE_IP, container, get, pod, sh, stays, until
+
+
+def run(program, *words):
+    return subprocess.run([program, *words], capture_output=True, text=True, timeout=60)
+
+
+def test_called_as_kubelet_the_version_is_what_kubeadm_parses(tmp_path):
+    (tmp_path / "kubelet").symlink_to(BUILD / "podloop")
+    name, version = run(tmp_path / "kubelet", "--version").stdout.split()
+    assert name == "Kubernetes" and version.startswith("v1.34.")
+    assert run(BUILD / "podloop", "--version").stdout.startswith("podloop ")
+    assert "--pod-manifest-path" in run(BUILD / "podloop", "--help").stdout
+
+
+def test_a_wrong_value_stops_start_up_and_one_warning_names_the_rest(tmp_path):
+    config = tmp_path / "config.yaml"
+    head = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+    config.write_text(head + "hairpinMode: none\nmaxPods: many\nkubeletCgroups: /k\n")
+    done = run(BUILD / "podloop", f"--config={config}", "--print-config")
+    assert done.returncode == 1 and f"{config}:4: maxPods: must be a whole number" in done.stderr
+    assert len([line for line in done.stderr.splitlines() if "hairpinMode" in line and "kubeletCgroups" in line]) == 1
+
+
+def test_a_second_podloop_is_refused(node):
+    done = run(BUILD / "podloop", "--fail-swap-on=false")
+    assert done.returncode == 1 and "another podloop" in done.stderr
+
+
+def test_pods_that_do_not_fit_are_refused(node):
+    node.put(pod("gpu", container(resources={"limits": {"example.test/gpu": 1}})))
+    node.put(pod("elsewhere", nodeSelector={"zone": "b"}))
+    node.put(pod("here", nodeSelector={"kubernetes.io/os": "linux"}))
+    assert "spec.containers[0].resources" in node.await_phase("gpu", "Failed")["status"]["message"]
+    assert node.await_phase("elsewhere", "Failed")["status"]["reason"] == "NodeAffinity"
+    assert node.await_ready("here")["status"]["hostIP"] == NODE_IP
+    assert node.runtime_ids("gpu") == node.runtime_ids("elsewhere") == []
+
+
+def test_an_overrun_is_measured_and_reported_but_the_static_pod_stays(node):
+    app = container(script="head -c 3m /dev/zero > /v/f; " + IDLE, mounts=[{"name": "v", "mountPath": "/v"}])
+    node.put(pod("full", app, volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]))
+    node.await_ready("full")
+    before = node.running("full")
+    until("the overrun is reported", lambda: 'Usage of EmptyDir volume "v" exceeds the limit "1Mi"' in node.log())
+    assert node.running("full") == before
+
+    summary = json.loads(get("http://127.0.0.1:10255/stats/summary"))
+    (stats,) = [entry for entry in summary["pods"] if entry["podRef"]["name"] == f"full-{node.name}"]
+    assert stats["volume"][0]["usedBytes"] >= 3 << 20
+    assert stats["containers"][0]["memory"]["workingSetBytes"] > 0
+    assert summary["node"]["cpu"]["usageCoreNanoSeconds"] >= stats["cpu"]["usageCoreNanoSeconds"] > 0
+    assert 0 < summary["node"]["fs"]["availableBytes"] < summary["node"]["fs"]["capacityBytes"]
+    assert f'container_cpu_usage_seconds_total{{container="app",namespace="default",pod="full-{node.name}"}}' in get(
+        "http://127.0.0.1:10255/metrics/resource"
+    )
+
+
+def test_static_pods_run_under_pressure(fresh_node):
+    fresh_node.start_agent({"evictionHard": {"memory.available": "1Pi", "nodefs.available": "1Pi"}})
+    until("the pressure is reported", lambda: "Attempting to reclaim memory" in fresh_node.log())
+    fresh_node.put(pod("critical"))
+    fresh_node.await_ready("critical")
+    stays("it keeps running", lambda: len(fresh_node.running("critical")) == 2, 11, 1)
+
+
+def test_an_address_that_comes_late_reaches_the_pods(fresh_node):
+    sh("ip address flush dev eth0")
+    fresh_node.start_agent()
+    fresh_node.put(pod("early", hostNetwork=True))
+    assert "hostIP" not in fresh_node.await_ready("early")["status"]
+    sh("ip address add 10.99.0.1/24 dev eth0")
+    until("the status has it", lambda: fresh_node.pod("early")["status"]["hostIP"] == "10.99.0.1", 30)
+
+
+def test_systemd_is_told_of_start_life_and_stop(fresh_node):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("/run/notify")
+        systemd.settimeout(30)
+        fresh_node.start_agent(env={"NOTIFY_SOCKET": "/run/notify", "WATCHDOG_USEC": "2000000"})
+        heard = []
+        while heard.count(b"WATCHDOG=1") < 2 or b"READY=1" not in heard:
+            heard.append(systemd.recv(4096))
+        assert fresh_node.stop_agent() == 0
+        while b"STOPPING=1" not in heard:
+            heard.append(systemd.recv(4096))
