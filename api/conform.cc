@@ -52,7 +52,7 @@ json::value ConformInteger(const Cursor& at, const Field& field, bool zero_is_un
   const bool whole = at.Value().is_int64() || (at.Value().is_double() && std::abs(real) < 9e18 && at.OptionalInt());
   if (!whole) {
     at.Value().is_number() ? at.Fail("must be a whole number that fits in 64 bits")
-                           : FailType(at, "a whole number", UnquoteAdvice(at));
+                           : FailType(at, "a whole number", UnquoteAdvice(at.view()));
     return nullptr;
   }
   const int64_t number = at.Int();
@@ -114,12 +114,12 @@ json::value ConformOne(const Cursor& at, const Field& field) {
     case Shape::kBytes:
     case Shape::kTime: return ConformText(at, field, zero_is_unset);
     case Shape::kBool:
-      if (!at.Value().is_bool()) FailType(at, "true or false", UnquoteAdvice(at));
+      if (!at.Value().is_bool()) FailType(at, "true or false", UnquoteAdvice(at.view()));
       return at.Bool() || !zero_is_unset ? json::value(at.Bool()) : nullptr;
     case Shape::kInt32:
     case Shape::kInt64: return at ? ConformInteger(at, field, zero_is_unset) : 0;
     case Shape::kPort:
-      at.FailIf(!UnquoteAdvice(at).empty() && !Matches(Syntax::kPortName, at.Text()),
+      at.FailIf(!UnquoteAdvice(at.view()).empty() && !Matches(Syntax::kPortName, at.Text()),
                 "must be a port's name or a number without quotes");
       return at.Value().is_string() ? ConformText(at, field, false) : ConformInteger(at, field, false);
     case Shape::kQuantity: return ConformQuantity(at, field);

@@ -64,7 +64,7 @@ class Validation {
     const Result<std::vector<std::string>> names = ListFolder(folder);
     if (!names) return Report({.file = folder, .message = names.error().message});
     for (const std::string& name : *names) {
-      const std::string path = folder + (folder.ends_with('/') ? "" : "/") + name;
+      const std::string path = fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
       std::string_view skip = SkipReason(name);
       // A dangling link has no type, and is reported when it is opened.
       if (const mode_t type = FileType(path); skip.empty() && type != 0 && type != S_IFREG) skip = "not a regular file";
