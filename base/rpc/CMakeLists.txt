@@ -18,7 +18,8 @@ if(PODLOOP_STATIC)
 
   # trim_grpc.cc depends on gRPC's internals, so any other version is linked whole.
   if(GRPC_VERSION MATCHES "^1\\.51\\.")
-    set_source_files_properties(trim_grpc.cc PROPERTIES COMPILE_DEFINITIONS PODLOOP_TRIM_GRPC)
+    set_source_files_properties(trim_grpc.cc PROPERTIES COMPILE_DEFINITIONS PODLOOP_TRIM_GRPC
+                                                        SKIP_UNITY_BUILD_INCLUSION ON)
     target_link_options(base_rpc INTERFACE LINKER:--undefined=gpr_cpu_num_cores)
   endif()
 else()

@@ -44,7 +44,7 @@ class Connection {
   Connection(UvLoop& loop, UniqueFd socket, std::shared_ptr<grpc::Channel> channel)
       : loop_(loop), socket_(std::move(socket)), channel_(std::move(channel)) {}
 
-  // The connection must outlive these tasks.
+  // The connection must outlive these tasks. They set no gRPC deadline, since trim_grpc.cc stops gRPC's timers.
   Task<Reply> Call(std::string method, std::string request);
   Task<Reply> Stream(std::string method, std::string request, std::function<void(std::string)> on_message);
 

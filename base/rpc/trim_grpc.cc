@@ -4,6 +4,10 @@
 
 #ifdef PODLOOP_TRIM_GRPC
 
+#include <grpc/event_engine/event_engine.h>
+
+#include <cstdlib>
+
 // gRPC sizes its thread pools and tables by the number of cores, but one loop makes every call.
 extern "C" unsigned gpr_cpu_num_cores() { return 1; }
 extern "C" unsigned gpr_cpu_current_cpu() { return 0; }
@@ -12,6 +16,17 @@ extern "C" unsigned gpr_cpu_current_cpu() { return 0; }
 [[gnu::weak]] void grpc_client_channel_global_init_backup_polling() {}
 [[gnu::weak]] void grpc_resolver_dns_ares_init() {}
 [[gnu::weak]] void grpc_resolver_dns_ares_shutdown() {}
+
+// gRPC's timer thread wakes twice a second even when it has no timers. Every deadline here is on the loop's clock.
+[[gnu::weak]] void grpc_timer_manager_init() {}
+[[gnu::weak]] void grpc_timer_manager_shutdown() {}
+[[gnu::weak]] void grpc_timer_manager_set_threading(bool /*enabled*/) {}
+[[gnu::weak]] void grpc_kick_poller() {}
+
+// grpc::Channel refers to these, and they to all of gRPC's connection management. They mean nothing for a channel over
+// a given socket, so nothing here calls them.
+extern "C" [[gnu::weak]] void grpc_channel_check_connectivity_state() { std::abort(); }
+extern "C" [[gnu::weak]] void grpc_channel_watch_connectivity_state() { std::abort(); }
 
 namespace grpc_core {
 
@@ -43,5 +58,37 @@ using Builder = CoreConfiguration::Builder;
 [[gnu::weak]] void RegisterWeightedTargetLbPolicy(Builder* /*builder*/) {}
 
 }  // namespace grpc_core
+
+namespace grpc_event_engine::experimental {
+namespace {
+
+// Each channel holds an engine, but in this version only the parts left out above give it work. The real one would
+// keep four threads.
+class IdleEngine final : public EventEngine {
+ public:
+  absl::StatusOr<std::unique_ptr<Listener>> CreateListener(
+      Listener::AcceptCallback /*on_accept*/, absl::AnyInvocable<void(absl::Status)> /*on_shutdown*/,
+      const EndpointConfig& /*config*/, std::unique_ptr<MemoryAllocatorFactory> /*memory*/) override {
+    return absl::UnimplementedError("");
+  }
+  ConnectionHandle Connect(OnConnectCallback /*on_connect*/, const ResolvedAddress& /*address*/,
+                           const EndpointConfig& /*config*/, MemoryAllocator /*memory*/, Duration /*limit*/) override {
+    return {};
+  }
+  bool CancelConnect(ConnectionHandle /*handle*/) override { return true; }
+  bool IsWorkerThread() override { return false; }
+  std::unique_ptr<DNSResolver> GetDNSResolver(const DNSResolver::ResolverOptions& /*options*/) override { return {}; }
+  void Run(Closure* /*work*/) override {}
+  void Run(absl::AnyInvocable<void()> /*work*/) override {}
+  TaskHandle RunAfter(Duration /*delay*/, Closure* /*work*/) override { return {}; }
+  TaskHandle RunAfter(Duration /*delay*/, absl::AnyInvocable<void()> /*work*/) override { return {}; }
+  bool Cancel(TaskHandle /*handle*/) override { return true; }
+};
+
+}  // namespace
+
+[[gnu::weak]] std::unique_ptr<EventEngine> DefaultEventEngineFactory() { return std::make_unique<IdleEngine>(); }
+
+}  // namespace grpc_event_engine::experimental
 
 #endif
