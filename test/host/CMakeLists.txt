@@ -1,0 +1,1 @@
+podloop_test(host_test runtime_host fakecri)

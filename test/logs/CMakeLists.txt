@@ -1,0 +1,1 @@
+podloop_test(logs_test runtime_logs fakecri)
