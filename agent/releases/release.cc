@@ -71,7 +71,7 @@ Task<> Release::Drive() {
 Task<> Release::Advance(PodPtr wanted) {
   const std::string& hash = wanted->manifest_hash;
   if (ledger_.NoteFile(hash)) Save();
-  if (ledger_.PlanFor(hash) == Ledger::Plan::kFollow) running_ = wanted;
+  if (ledger_.PlanFor(hash) == Ledger::Plan::kFollow) Follow(wanted);
   if (!co_await RecallRunning()) co_return;
 
   co_await Judge();
@@ -94,6 +94,17 @@ Task<> Release::Advance(PodPtr wanted) {
   // A pod that is about to be replaced is not restarted first.
   if (given_ && (!gate_ || gate_->IsBlocked()) && data_task_.empty() && std::exchange(data_changed_, false)) {
     if (given_->options.restart_on_config_change) data_task_.Spawn(FollowData(given_));
+  }
+}
+
+void Release::Follow(PodPtr wanted) {
+  // A pod that was taken over from the kubelet comes back under its computed UID when an edit of it is undone.
+  if (given_ && given_->uid != wanted->uid && wanted->uid.value == wanted->manifest_hash) {
+    parts().checkpoints.Save(kManifests, ManifestRecord(name_, ledger_.running), StorePod(*given_));
+    ledger_.restored = true;
+    Save();
+  } else {
+    running_ = std::move(wanted);
   }
 }
 

@@ -38,6 +38,7 @@ class Release {
   void WakeAt(TimePoint due) { wake_.StartNoLaterThan(due); }
   Task<> Drive();
   Task<> Advance(PodPtr wanted);
+  void Follow(PodPtr wanted);
   void Retire();
   Task<bool> RecallRunning();
   Task<> Stage(PodPtr wanted);

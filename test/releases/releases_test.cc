@@ -93,6 +93,17 @@ TEST_CASE_METHOD(ReleaseRig, "the superseded UID that a source removes does not 
   CHECK(Steps().empty());
 }
 
+TEST_CASE_METHOD(ReleaseRig, "undoing an edit that waits does not restart an adopted pod") {
+  agent->releases.Put(WithUid(*WebPod().Make(), PodUid("kubelets")));
+  loop.RunFor(1s);
+  Write({"absent"});
+  Write({});
+  CHECK(Steps() == "+v1");
+  CHECK(Report().state == ReleaseState::kCurrent);
+  PowerCut();
+  CHECK(agent->Current()->uid.value == "kubelets");
+}
+
 TEST_CASE_METHOD(ReleaseRig, "pods of other sources pass through") {
   auto pod = std::make_shared<Pod>(*WebPod{"absent", kRevert}.Make());
   pod->source = Source::kHttp;
