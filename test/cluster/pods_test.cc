@@ -67,7 +67,7 @@ TEST_CASE_METHOD(PodsRig, "a list of many pages arrives as one set of this node'
 
 TEST_CASE_METHOD(PodsRig, "a list that fails, or that is not a list, is not an empty one") {
   fake.CreatePod(PodObject("web"), "node");
-  const ApiReply reply = GENERATE(ApiReply{500, "{}"}, ApiReply{403, ""}, ApiReply{200, "{}"}, ApiReply{200, "<html>"});
+  ApiReply reply = GENERATE(ApiReply{500, "{}"}, ApiReply{403, ""}, ApiReply{200, "{}"}, ApiReply{200, "<html>"});
   fake.intercept = [&](const ApiRequest&) { return reply; };
   Boot();
   loop.RunFor(10min);

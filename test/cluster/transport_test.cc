@@ -40,9 +40,7 @@ std::string SignRequest(const std::string& request_pem, const KeyPair& authority
   X509_sign(certificate.get(), openssl::ParseKey(authority.key).get(), EVP_sha256());
   const openssl::Bio pem(BIO_new(BIO_s_mem()));
   PEM_write_bio_X509(pem.get(), certificate.get());
-  char* bytes = nullptr;
-  const long size = BIO_get_mem_data(pem.get(), &bytes);
-  return {bytes, static_cast<size_t>(size)};
+  return openssl::Written(pem);
 }
 
 // An HTTPS server on loopback that says who it takes the caller for.

@@ -1,5 +1,7 @@
 #include "agent/cluster/node/node_object.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -210,7 +212,7 @@ std::vector<Event> NodeEvents(JsonView stored, JsonView wanted) {
     if (before["status"].Text() == condition["status"].Text()) continue;
     // KubeletHasDiskPressure is announced as NodeHasDiskPressure, and so on.
     const std::string reason = "Node" + condition["reason"].String().substr(std::string_view("Kubelet").size());
-    events.push_back({.reason = reason, .message = "Node " + name + " status is now: " + reason});
+    events.push_back({.reason = reason, .message = fmt::format("Node {} status is now: {}", name, reason)});
   }
   const std::string boot = wanted["status"]["nodeInfo"]["bootID"].String();
   if (const auto last = stored["status"]["nodeInfo"]["bootID"].Text(); !last.empty() && last != boot) {

@@ -39,12 +39,6 @@ bool AddHosts(X509_REQ* request, std::vector<std::string> hosts) {
   return added;
 }
 
-std::string TextOf(const openssl::Bio& bio) {
-  std::string text(BIO_ctrl_pending(bio.get()), '\0');
-  BIO_read(bio.get(), text.data(), static_cast<int>(text.size()));
-  return text;
-}
-
 std::string UpdatedPath(const CertificateStore& store) { return store.folder + "/" + store.prefix + "-updated.pem"; }
 
 }  // namespace
@@ -85,7 +79,7 @@ Result<SigningRequest> NewSigningRequest(const std::string& node_name, const std
       PEM_write_bio_X509_REQ(request_pem.get(), request.get()) == 1 &&
       PEM_write_bio_PrivateKey_traditional(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
   if (!made) return openssl::LastError("cannot make a certificate signing request");
-  return SigningRequest{TextOf(request_pem), TextOf(key_pem)};
+  return SigningRequest{openssl::Written(request_pem), openssl::Written(key_pem)};
 }
 
 Result<KeyPair> ReadPemFile(const std::string& path) {
