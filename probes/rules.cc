@@ -79,7 +79,9 @@ TimePoint ProbeGrid::Book(ProbeKind kind, const Probe& probe, TimePoint earliest
 
 void ProbeGrid::Release(const Probe& probe, TimePoint slot) {
   const auto found = load_.find(PlaceOf(probe, slot));
-  if (found != load_.end() && (found->second -= LoadOf(probe)) <= 0) load_.erase(found);
+  if (found == load_.end()) return;
+  found->second -= LoadOf(probe);
+  if (found->second <= 0) load_.erase(found);
 }
 
 }  // namespace podloop

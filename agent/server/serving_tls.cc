@@ -28,7 +28,7 @@ Result<KeyPair> MakeSelfSigned(const std::string& host, WallTime now) {
                        .lifetime = 365 * 24h,
                        .rsa = true};
   const Result<KeyPair> authority = IssueCertificate(plan);
-  if (!authority) return authority;
+  if (!authority) return authority.error();
   plan.use = CertificatePlan::Use::kServer;
   plan.subject = {fmt::format("{}@{}", host, stamp)};
   Result<KeyPair> pair = IssueCertificate(plan, &*authority);

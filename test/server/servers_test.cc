@@ -23,6 +23,7 @@ using CertificateUse = CertificatePlan::Use;
 struct ListedPods : PodDirectory {
   std::vector<PodUid> Uids() const override {
     std::vector<PodUid> uids;
+    uids.reserve(views.size());
     for (const auto& [uid, view] : views) uids.push_back(uid);
     return uids;
   }
