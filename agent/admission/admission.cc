@@ -201,7 +201,8 @@ void Admission::Remove(const PodUid& uid) {
   if (!removed) return;
   const Pod& pod = *removed.mapped();
   for (const auto& [name, amount] : Demand(pod)) {
-    if ((used_[name] -= amount) == 0) used_.erase(name);
+    used_[name] -= amount;
+    if (used_[name] == 0) used_.erase(name);
   }
   for (const ContainerPort* port : HostPorts(pod)) {
     const auto [first, last] = ports_.equal_range({port->host_port, port->protocol});

@@ -33,8 +33,8 @@ struct Field {
   std::string_view name;  // Dotted where it is nested; empty for what is only a flag.
   std::string_view flag;  // With its dashes; empty if there is none.
   Type type;
-  std::string_view fallback;  // The default, spelled as a flag's value.
   Support support;
+  std::string_view fallback;  // The default, spelled as a flag's value.
   std::string_view help;
 
   std::string_view key() const { return name.empty() ? flag : name; }
