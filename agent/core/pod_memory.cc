@@ -87,6 +87,21 @@ ObservedPod RecallInstances(const PodStatus& status, const PodMemory& memory) {
   return pod;
 }
 
+RecordAge CompareRecord(const ObservedPod& recalled, const ObservedPod& fresh) {
+  RecordAge age = RecordAge::kCurrent;
+  for (const Instance& instance : fresh.instances) {
+    const Instance* known = recalled.Newest(instance.name);
+    if (fresh.Newest(instance.name) != &instance ||
+        std::ranges::count(recalled.instances, instance.id, &Instance::id) > 0)
+      continue;
+    const bool went_back =
+        known != nullptr && known->state != InstanceState::kCreated && instance.attempt <= known->attempt;
+    if (went_back && (instance.MayRun() || instance.attempt == known->attempt)) return RecordAge::kOfAnotherLife;
+    if (!went_back) age = RecordAge::kBehind;
+  }
+  return age;
+}
+
 ObservedPod WithRemembered(ObservedPod fresh, const ObservedPod& earlier) {
   for (const Instance& known : earlier.instances) {
     int newer = 0;

@@ -42,6 +42,13 @@ struct PodMemory {
 // The instances that a status speaks of, as the start of a pod's history after an agent restart.
 ObservedPod RecallInstances(const PodStatus& status, const PodMemory& memory);
 
+enum class RecordAge {
+  kCurrent,
+  kBehind,         // The pod has started something since.
+  kOfAnotherLife,  // The pod was removed since, and its uid used again.
+};
+RecordAge CompareRecord(const ObservedPod& recalled, const ObservedPod& fresh);
+
 // `fresh`, with each container's last two instances kept from `earlier` where the runtime has lost them. So restart
 // counts go on, and what has run is not taken for new.
 ObservedPod WithRemembered(ObservedPod fresh, const ObservedPod& earlier);

@@ -43,12 +43,18 @@ PodWorker::PodWorker(const WorkerContext& context, const Hooks& hooks, PodPtr po
         Fail({"DeadlineExceeded", "Pod was active on the node longer than the specified deadline"}, std::nullopt);
       }) {
   if (record) memory_ = std::move(record->memory);
+  // If it is still unwanted, Remove() follows. If not, what was stopped for the removal must not pass for finished.
+  if (std::exchange(memory_.removing, false) && pod_->IsStatic()) {
+    restart_ = "it is wanted again, and its removal was cut short";
+    restart_is_recalled_ = true;
+  }
   const bool ended_at_server = pod_->api_status && IsTerminal(pod_->api_status->phase);
   if (record && !ended_at_server) {
     earlier_status_ = std::make_unique<const PodStatus>(std::move(record->status));
   } else if (pod_->api_status) {
     earlier_status_ = std::make_unique<const PodStatus>(*pod_->api_status);
   }
+  unchecked_record_ = record && !ended_at_server;
   if (!earlier_status_) return;
   observed_ = RecallInstances(*earlier_status_, memory_);
   over_ = ended_ = IsTerminal(earlier_status_->phase);
@@ -85,6 +91,7 @@ void PodWorker::Update(PodPtr pod) {
 
 void PodWorker::Restart(std::string why) {
   restart_ = std::move(why);
+  restart_is_recalled_ = false;
   obstacles_.RetryNow(context_.loop.Now());
   if (!IsEnding()) Interrupt();
   Sync();
@@ -162,6 +169,7 @@ Task<Status> PodWorker::Observe() {
     blind_ |= !seen;
     if (!seen) co_return Error{"error determining status: " + seen.error().message, seen.error().code, "FailedSync"};
   }
+  if (std::exchange(unchecked_record_, false)) DropOutdatedRecord();
   ObservedPod now = WithRemembered(context_.pleg.Known(pod_->uid), observed_);
   for (Instance& instance : now.instances) {
     const auto before = std::ranges::find(observed_.instances, instance.id, &Instance::id);
@@ -179,6 +187,20 @@ Task<Status> PodWorker::Observe() {
   memory_.NoteStates(observed_, context_.loop.Now(),
                      first_look ? std::optional(context_.loop.WallNow()) : std::nullopt);
   co_return {};
+}
+
+// A disk that was full or read-only leaves an old record behind, which must not be taken as a reason to stop anything.
+void PodWorker::DropOutdatedRecord() {
+  const RecordAge age = CompareRecord(observed_, context_.pleg.Known(pod_->uid));
+  if (age == RecordAge::kCurrent) return;
+  if (std::exchange(restart_is_recalled_, false)) restart_.reset();
+  if (ended_ || age == RecordAge::kOfAnotherLife) {
+    memory_ = {.removing = memory_.removing};
+    over_ = ended_ = false;
+  }
+  if (age != RecordAge::kOfAnotherLife) return;
+  observed_ = {};
+  earlier_status_.reset();
 }
 
 void PodWorker::SyncProbes() {

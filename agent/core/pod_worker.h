@@ -59,6 +59,7 @@ class PodWorker {
   // Nothing is done on the strength of an old look. True if the step must begin again with a new one.
   bool MustLookFirst();
   Task<Status> Observe();
+  void DropOutdatedRecord();
   void Publish();
   void SyncProbes();
   void ApplyRestart();
@@ -108,6 +109,8 @@ class PodWorker {
   std::optional<std::string> restart_;
   std::optional<Seconds> grace_override_;
   std::optional<TimePoint> stop_deadline_;
+  bool restart_is_recalled_ = false;
+  bool unchecked_record_ = false;
   bool paused_ = false;
   bool over_ = false;     // It has run its course.
   bool stopped_ = false;  // It is ending and nothing of it runs any more.

@@ -93,8 +93,12 @@ Task<Result<PodWorker::Step>> PodWorker::End() {
 }
 
 Task<Result<PodWorker::Step>> PodWorker::StopEverything() {
-  Publish();
-  Enter(PodStage::kStopping);
+  // A pod that had ended before this agent began must not be shown alive for the length of a clean-up.
+  if (stage_ != PodStage::kObserving || std::ranges::any_of(observed_.sandboxes, &ObservedSandbox::ready) ||
+      std::ranges::any_of(observed_.instances, &Instance::MayRun)) {
+    Publish();
+    Enter(PodStage::kStopping);
+  }
   if (obstacles_.Blocks(Obstacles::kWholePod, context_.loop.Now())) co_return Step::kDone;
   std::vector<StopRequest> requests;
   Seconds longest{0};

@@ -20,7 +20,7 @@ std::function<FakeFault(const FakeCall&)> Once(Operation operation, FakeFault fa
 
 TEST_CASE_METHOD(Rig, "an agent restart changes no status and disturbs no container") {
   const PodPtr ready = SpecPod("ready", kProbed), unready = SpecPod("unready", kProbed);
-  prober.passes = [&](auto& request, auto kind) { return request.pod == ready || kind == ProbeKind::kStartup; };
+  prober.passes = [&](auto& request, auto kind, bool) { return request.pod == ready || kind == ProbeKind::kStartup; };
   Want({ready, unready});
   loop.RunFor(1min);
   const std::map<PodUid, PodStatus> before{{ready->uid, *StatusOf(ready)}, {unready->uid, *StatusOf(unready)}};

@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Rig,
   const bool stubborn = GENERATE(true, false);
   runtime.behaviour = [&](auto&) { return FakeBehaviour{.ignores_sigterm = stubborn}; };
   Run(pod);
-  prober.passes = [&](auto&, auto) { return starts.size() > 2; };
+  prober.passes = [&](auto&, auto, bool) { return starts.size() > 2; };
   loop.RunFor(5min);
   CHECK(story == Story{"start other", "start app", "stop app", "start app"});
   CHECK((starts[2] - stops[0]) / 1s == (stubborn ? 5 : 0));
@@ -178,7 +178,7 @@ TEST_CASE_METHOD(Rig, "under Never a sidecar that crashes once is run and probed
     const bool crashes = container.config.name == "b" && container.config.attempt == 0;
     return crashes ? FakeBehaviour{.exit_after = 1s, .exit_code = 1} : SetupExits(container);
   };
-  prober.passes = [&](auto& request, auto) { return request.container->name == "a" || starts.size() > 3; };
+  prober.passes = [&](auto& request, auto, bool) { return request.container->name == "a" || starts.size() > 3; };
   const PodPtr pod = SpecPod("job", "restartPolicy: Never," + std::string(kSidecars));
   Run(pod);
   CHECK(story == Story{"start a", "start setup", "start b", "start b", "start app"});

@@ -10,7 +10,7 @@ Task<ProbeOutcome> SimProber::RunProbe(ProbeRequest request) {
                                                           : ProbeKind::kReadiness;
   const auto target = runtime_.containers().find(request.id);
   const bool alive = target != runtime_.containers().end() && target->second.process.alive;
-  if (alive && (!passes || passes(request, kind))) co_return ProbeOutcome{};
+  if ((!passes || passes(request, kind, alive)) && alive) co_return ProbeOutcome{};
   co_return ProbeOutcome{ProbeOutcome::Kind::kFailure, "connection refused"};
 }
 

@@ -16,7 +16,7 @@ class SimProber final : public Prober {
   Task<Status> RunHook(ProbeRequest request) override;
 
   // Unset: they pass.
-  std::function<bool(const ProbeRequest&, ProbeKind)> passes;
+  std::function<bool(const ProbeRequest&, ProbeKind, bool alive)> passes;
   std::function<bool(const ProbeRequest&)> hook_succeeds;
 
  private:

@@ -1,0 +1,7 @@
+podloop_library(sim agent_cluster_pods agent_releases fakeapi simnode)
+podloop_program(podloop-sim sim)
+set_target_properties(sim podloop-sim PROPERTIES EXCLUDE_FROM_ALL TRUE)
+add_dependencies(tests podloop-sim)
+
+# About a minute in either kind of build.
+add_test(NAME simulation COMMAND podloop-sim --first 1 --count $<IF:$<CONFIG:Release>,8000,300>)

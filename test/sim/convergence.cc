@@ -1,0 +1,86 @@
+// What the node must come to once faults have stopped.
+
+#include <algorithm>
+
+#include "test/sim/simulation.h"
+
+namespace podloop {
+
+std::string Simulation::Unsettled() const {
+  std::set<PodUid> wanted;
+  for (const auto& [name, pod] : files_) {
+    const auto report = releases_->Report("default/" + name);
+    if (!report || !report->running) return name + " is not run";
+    const bool reverted = pod->options.revert_after && report->state == ReleaseState::kRolledBack;
+    if (report->running->uid != pod->uid && !reverted) return name + " runs another revision than its file's";
+    wanted.insert(report->running->uid);
+  }
+  for (const char* name : {"x", "y"}) {
+    const JsonView stored = api_.FindPod(name);
+    const auto undeleted = cluster_pods_.find(name);
+    if (undeleted == cluster_pods_.end()) {
+      if (stored) return fmt::format("the deleted pod {} is still at the API server", name);
+      continue;
+    }
+    wanted.insert(undeleted->second);
+    const StatusManager::Entry* entry = node_.agent->statuses.Find(undeleted->second);
+    const PodStatus told = DecodePodStatus(stored["status"]);
+    if (entry == nullptr || told.phase != entry->status.phase || told.IsReady() != entry->status.IsReady()) {
+      return fmt::format("the API server has an old status of {}", name);
+    }
+  }
+  for (const PodUid& uid : wanted) {
+    if (const std::string amiss = UnsettledPod(uid); !amiss.empty()) return fmt::format("({:.8}) {}", uid.value, amiss);
+  }
+  return Leftovers(wanted);
+}
+
+std::string Simulation::UnsettledPod(const PodUid& uid) const {
+  const StatusManager::Entry* entry = node_.agent->statuses.Find(uid);
+  if (entry == nullptr) return "has no status";
+  const PodSpec& spec = entry->pod->spec;
+  const bool broken = spec.containers.back().command.at(0) == "broken";
+  if (broken) return torn_history_ ? "" : "has a good revision and was not reverted to it";
+  const bool ended = IsTerminal(entry->status.phase);
+  if (ended && spec.restart_policy == RestartPolicy::kAlways && !spec.active_deadline)
+    return "has ended under policy Always";
+  if (ended && !entry->finished) return "has ended and is not released";
+
+  const auto sandboxes = node_.runtime.SandboxesOf(uid);
+  if (std::ranges::count_if(sandboxes, &FakeSandbox::ready) != (ended ? 0 : 1))
+    return "has the wrong number of sandboxes";
+  if (node_.runtime.ContainersOf(uid).size() > 2 * spec.containers.size()) return "keeps too many old instances";
+  bool app_runs = false;
+  for (const Container& container : spec.containers) {
+    const FakeContainer* alive = node_.runtime.FindAlive(uid, container.name);
+    const ContainerStatus& status = *entry->status.FindContainer(container.name);
+    const auto* exit = std::get_if<Terminated>(&status.state);
+    const bool may_rest = exit != nullptr && container.role != ContainerRole::kSidecar &&
+                          (spec.restart_policy == RestartPolicy::kNever ||
+                           (exit->exit_code == 0 && (container.role == ContainerRole::kInit ||
+                                                     spec.restart_policy == RestartPolicy::kOnFailure)));
+    if (alive == nullptr && (ended || may_rest)) continue;
+    if (ended || alive == nullptr || !status.ready || BareId(status.container_id) != alive->id)
+      return container.name + " is not as it should be";
+    if (alive->config.user_image != container.image) return container.name + " runs an old image";
+    app_runs |= container.role == ContainerRole::kRegular;
+  }
+  return ended || app_runs ? "" : "should have ended";
+}
+
+std::string Simulation::Leftovers(const std::set<PodUid>& wanted) const {
+  for (const auto& [id, sandbox] : node_.runtime.sandboxes()) {
+    if (!wanted.contains(sandbox.config.metadata.uid)) return "a sandbox is left over";
+  }
+  for (const auto& [uid, folder] : node_.host.folders) {
+    if (!wanted.contains(uid)) return fmt::format("({:.8}) has left its folder", uid.value);
+  }
+  if (node_.agent->core.Uids().size() != wanted.size()) return "a worker is left over";
+  if (node_.agent->statuses.entries().size() != wanted.size()) return "a status is left over";
+  const auto records = std::ranges::count_if(node_.disk->files, [](const auto& file) {
+    return file.first.starts_with("pods/") && file.first.ends_with(".ckpt");
+  });
+  return std::cmp_greater(records, wanted.size()) ? "a checkpoint is left over" : "";
+}
+
+}  // namespace podloop

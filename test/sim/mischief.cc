@@ -1,0 +1,215 @@
+// What users and faults do to the simulated node.
+
+#include "api/pod_codec.h"
+#include "test/sim/simulation.h"
+#include "test/support/pods.h"
+
+namespace podloop {
+namespace {
+
+constexpr std::array kFileNames{"a", "b", "c"};
+constexpr std::array kClusterNames{"x", "y"};
+constexpr const char* kGuardedName = "till";
+
+Task<> AskRestart(PodDirectory& pods, PodUid uid) { std::ignore = co_await pods.Restart(std::move(uid), "asked"); }
+
+}  // namespace
+
+// Each seed has its own mix, since a fault that is always on hides the bugs that need its absence.
+void Simulation::ChooseTemper() {
+  FakeRuntime& runtime = node_.runtime;
+  runtime.has_events = dice_.OneIn(2);
+  runtime.has_pidfds = !dice_.OneIn(8);
+  runtime.latency = 100us + dice_.UpTo(dice_.OneIn(3) ? 60ms : 2ms);
+  runtime.exit_lag = dice_.UpTo(dice_.OneIn(4) ? 2s : 50ms);
+  runtime.event_delays = [this] {
+    std::vector<Duration> delays(calm_ ? 1 : dice_.Below(3));
+    for (Duration& delay : delays) delay = dice_.UpTo(dice_.OneIn(2) ? 5ms : 3s);
+    return delays;
+  };
+  node_.loop.blocking_latency = 100us + dice_.UpTo(dice_.OneIn(4) ? 100ms : 2ms);
+  call_fault_odds_ = dice_.Pick(std::array<size_t, 4>{0, 200, 40, 12});
+  clustered_ = dice_.OneIn(3);
+  if (!clustered_) return;
+  node_.sources.insert(Source::kApi);
+  offline_autonomy_ = dice_.OneIn(2);
+  api_fault_odds_ = dice_.Pick(std::array<size_t, 3>{0, 30, 6});
+  api_.fault = [this](const ApiRequest&) {
+    using enum FakeApi::Fault;
+    if (calm_ || api_fault_odds_ == 0 || !dice_.OneIn(api_fault_odds_)) return kNone;
+    return FakeApi::Fault(dice_.Pick(std::array{kRefused, kHang, kReplyLost, kThrottled, kForbidden}));
+  };
+}
+
+FakeFault Simulation::FaultFor(const FakeCall& call) {
+  if (calm_ || call_fault_odds_ == 0 || !dice_.OneIn(call_fault_odds_)) return {};
+  const std::array<std::pair<const char*, FakeFault>, 6> faults{{
+      {"fails", {.error = Error{"injected"}}},
+      {"is slow", {.delay = dice_.UpTo(20s)}},
+      {"answers late", {.reply_delay = dice_.UpTo(5s)}},
+      {"loses its reply", {.lose_reply = true}},
+      {"hangs", {.hang = true}},
+      {"is done but hangs", {.hang = true, .lose_reply = true}},
+  }};
+  // A hang costs its pod minutes, in which nothing else would be tried on it.
+  const auto& [what, fault] = faults.at(dice_.Below(dice_.OneIn(4) ? faults.size() : faults.size() - 2));
+  Trace(fmt::format("({:.8}) {} {}", call.pod.value, Name(call.operation), what));
+  return fault;
+}
+
+void Simulation::Act() {
+  if (!node_.agent && !dice_.OneIn(3)) StartAgent();
+  if (!node_.runtime.up() && !dice_.OneIn(3)) {
+    Trace("the runtime is back");
+    node_.runtime.SetUp(true);
+  }
+  const size_t roll = dice_.Below(20);
+  if (roll < 5) return ChangeFiles();
+  if (roll < 7) return ReleaseGuardedPod();
+  if (roll < 11 && clustered_) return roll < 10 ? ChangeCluster() : HurtApiServer();
+  if (roll < 15) return HurtProcess();
+  if (roll < 18) return HurtAgent();
+  HurtMachine();
+}
+
+void Simulation::ChangeFiles() {
+  const std::string name = dice_.Pick(kFileNames);
+  const size_t roll = dice_.Below(8);
+  if (roll == 0 && node_.agent && files_.contains(name) && node_.agent->core.Find(files_.at(name)->uid)) {
+    Trace("restart " + name);
+    referee_.RestartAsked(files_.at(name)->uid);
+    requests_.Spawn(AskRestart(node_.agent->core, files_.at(name)->uid));
+    return;
+  }
+  if (roll <= 2) {
+    Trace("remove file " + name);
+    files_.erase(name);
+  } else {
+    const bool restored = roll == 3 && !earlier_files_.empty();
+    if (!restored)
+      earlier_files_.push_back(PodFromYaml(json::serialize(RandomManifest(dice_, name, Flavour::kAny, ++serial_))));
+    const PodPtr& pod = restored ? dice_.Pick(earlier_files_) : earlier_files_.back();
+    Trace(fmt::format("write file {} ({:.8}) {}", pod->manifest_name, pod->uid.value, pod->spec_json));
+    files_[pod->manifest_name] = pod;
+  }
+  PublishFiles(true);
+}
+
+void Simulation::ReleaseGuardedPod() {
+  if (node_.agent && node_.agent->checkpoints.problems().empty()) {
+    // A revision that has been Ready for a second, on a sound disk, is one that podloop must be able to go back to.
+    for (const auto& [uid, entry] : node_.agent->statuses.entries()) {
+      if (entry.pod->manifest_name != kGuardedName || !entry.status.IsReady()) continue;
+      const PodUid serving = uid;
+      RunFor(1s + 20 * node_.loop.blocking_latency);
+      const auto view = node_.agent->core.Find(serving);
+      has_good_revision_ |= view && view->wanted && view->status != nullptr && view->status->IsReady() &&
+                            node_.agent->checkpoints.problems().empty();
+      break;
+    }
+  }
+  const Flavour flavour = has_good_revision_ && dice_.OneIn(2) ? Flavour::kGuardedBad : Flavour::kGuardedGood;
+  const PodPtr pod = PodFromYaml(json::serialize(RandomManifest(dice_, kGuardedName, flavour, ++serial_)));
+  Trace(fmt::format("write file {} ({:.8}) {}", kGuardedName, pod->uid.value, pod->spec_json));
+  files_[kGuardedName] = pod;
+  PublishFiles(true);
+}
+
+void Simulation::ChangeCluster() {
+  const std::string name = dice_.Pick(kClusterNames);
+  const JsonView stored = api_.FindPod(name);
+  if (!stored) {
+    const PodPtr defaulted = PodFromYaml(json::serialize(RandomManifest(dice_, name, Flavour::kAny, ++serial_)));
+    json::value pod =
+        *ParseJson(R"({"metadata":{"namespace":"default","annotations":{"podloop.io/max-restart-backoff":"20s"}}})");
+    pod.at("metadata").as_object()["name"] = name;
+    pod.as_object()["spec"] = *ParseJson(defaulted->spec_json);
+    cluster_pods_[name] = PodUid(api_.CreatePod(std::move(pod), node_.facts.name));
+    Trace(fmt::format("create pod {} ({:.8}) {}", name, cluster_pods_[name].value, defaulted->spec_json));
+    referee_.Wanted(*DecodeApiPod(api_.FindPod(name), node_.loop.WallNow()));
+    return;
+  }
+  const PodUid uid(stored["metadata"]["uid"].String());
+  if (dice_.OneIn(3)) {
+    Trace("set the image of " + name);
+    json::value spec = stored["spec"].Value();
+    spec.at("containers").at(0).at("image") = fmt::format("app:{}", 10 + ++serial_);
+    referee_.ImageChanged(uid);
+    api_.Patch({"pods", "default", name}, json::object{{"spec", std::move(spec)}});
+    return;
+  }
+  const auto grace = dice_.OneIn(2) ? std::nullopt : std::optional(Seconds(dice_.Below(2)));
+  Trace(fmt::format("delete pod {} with grace {}", name, grace.value_or(-1s).count()));
+  referee_.Dropped(uid);
+  cluster_pods_.erase(name);
+  api_.DeletePod(name, grace);
+}
+
+void Simulation::HurtProcess() {
+  if (node_.runtime.containers().empty()) return;
+  const FakeContainer& container = dice_.Pick(node_.runtime.containers()).second;
+  const size_t roll = dice_.Below(6);
+  if (roll < 2) {
+    node_.runtime.ExitContainer(container.id, dice_.Pick(std::array{0, 1, 137}));
+  } else if (roll == 2) {
+    node_.runtime.KillSandbox(container.sandbox);
+  } else {
+    const std::pair probe{container.id, static_cast<ProbeKind>(roll - 3)};
+    if (failing_probes_.erase(probe) == 0) failing_probes_.insert(probe);
+    Trace(
+        fmt::format("({:.8}) {}: the {} probe flips", container.pod.value, container.config.name, Name(probe.second)));
+  }
+}
+
+void Simulation::HurtAgent() {
+  const bool reboot = dice_.OneIn(3);
+  KillAgent(reboot, reboot && dice_.OneIn(3));
+  if (dice_.OneIn(10) && !node_.disk->files.empty()) {
+    const std::string path = dice_.Pick(node_.disk->files).first;
+    Trace("torn: " + path);
+    node_.disk->files[path].resize(node_.disk->files[path].size() / 2);
+    referee_.AgentKilled(/*lost_writes=*/true, /*runtime_wiped=*/false);
+    if (path.find(kGuardedName) != std::string::npos) torn_history_ = true;
+  }
+  if (dice_.OneIn(2)) StartAgent();
+}
+
+void Simulation::HurtMachine() {
+  const size_t roll = dice_.Below(5);
+  if (roll < 2) {
+    Trace("the runtime goes down");
+    node_.runtime.SetUp(false);
+  } else if (roll == 2) {
+    node_.disk->full = !node_.disk->full;
+    Trace(node_.disk->full ? "the disk is full" : "the disk has room");
+  } else {
+    const Duration step = dice_.UpTo(dice_.OneIn(2) ? Duration(1min) : Duration(48h)) * (dice_.OneIn(2) ? 1 : -1);
+    Trace("the clock steps by " + FormatDuration(step));
+    node_.loop.StepWallClock(step);
+    referee_.ClockStepped();
+  }
+}
+
+void Simulation::HurtApiServer() {
+  const size_t roll = dice_.Below(5);
+  Trace(std::array{"the API server is down", "the API server is up", "watches go dead", "history is compacted",
+                   "the list cache freezes"}
+            .at(roll));
+  if (roll < 2) api_.SetDown(roll == 0);
+  if (roll == 2) api_.DeadenWatches();
+  if (roll == 3) api_.store.Compact();
+  if (roll == 4) api_.FreezeCache();
+}
+
+void Simulation::Calm() {
+  Trace("faults stop");
+  calm_ = true;
+  failing_probes_.clear();
+  node_.disk->full = false;
+  node_.runtime.SetUp(true);
+  api_.SetDown(false);
+  if (!node_.agent) StartAgent();
+  PublishFiles(true);
+}
+
+}  // namespace podloop

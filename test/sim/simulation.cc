@@ -1,0 +1,192 @@
+#include "test/sim/simulation.h"
+
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+// Covers the deadline of a call that hangs, a back-off and a revert, one after the other.
+constexpr Duration kLongestConvergence = 20min;
+
+Task<Result<std::string>> ImageIdIn(Runtime& runtime, std::string name) {
+  const auto image = co_await runtime.ImageStatus(std::move(name));
+  if (!image) co_return image.error();
+  co_return image->id;
+}
+
+Task<Status> EnsureImageIn(SimNode& node, PodPtr pod, std::string container) {
+  const auto image =
+      co_await node.agent->images.Ensure(node.agent->runtime, node.references, pod, container, std::nullopt);
+  co_return image ? Status() : image.error();
+}
+
+template <class T>
+Task<T> Always(T value) {
+  co_return value;
+}
+
+std::string_view Verb(FakeChange::Kind kind) {
+  return kind == FakeChange::Kind::kStarted  ? "started"
+         : kind == FakeChange::Kind::kExited ? "exited"
+                                             : "is asked to stop";
+}
+
+}  // namespace
+
+Simulation::Simulation(uint64_t seed, bool verbose) : node_(seed), verbose_(verbose) {
+  node_.keep_evidence = [this](PodPtr pod, Instance instance) {
+    return releases_->Keep(std::move(pod), std::move(instance));
+  };
+  node_.runtime.behaviour = [this](const FakeContainer& container) { return BehaviourOf(dice_, container, calm_); };
+  node_.runtime.fault = [this](const FakeCall& call) {
+    referee_.SawCall(call);
+    return FaultFor(call);
+  };
+  node_.on_change = [this](const FakeChange& change) {
+    const cri::SandboxMetadata& sandbox = change.sandbox.config.metadata;
+    Trace(fmt::format("{} ({:.8}) {}#{} {}", sandbox.name, sandbox.uid.value,
+                      change.container != nullptr ? change.container->config.name : "sandbox",
+                      change.container != nullptr ? change.container->config.attempt : sandbox.attempt,
+                      Verb(change.kind)));
+    referee_.Saw(change);
+  };
+  node_.host.on_delete = [this](const PodUid& uid, bool whole) {
+    Trace(fmt::format("({:.8}) loses its {}", uid.value, whole ? "folder" : "volumes"));
+    referee_.SawDeletion(uid, whole);
+  };
+  node_.prober.passes = [this](const ProbeRequest& request, ProbeKind kind, bool alive) {
+    const bool passes =
+        alive && request.container->command.at(0) != "broken" && !failing_probes_.contains({request.id, kind});
+    referee_.SawProbe(request, kind, passes);
+    return passes;
+  };
+  node_.prober.hook_succeeds = [this](const ProbeRequest& request) {
+    if (calm_ || !dice_.OneIn(6)) return true;
+    if (std::holds_alternative<ExecAction>(*request.handler)) referee_.SawFailedPostStart(request.id);
+    return false;
+  };
+  events_ = node_.recorder.Subscribe([this](const Pod* pod, const Event& event) {
+    if (pod == nullptr) return;
+    if (verbose_)
+      fmt::print("{:9}    {} ({:.8}) {} {}: {}\n", "", pod->name, pod->uid.value, event.container, event.reason,
+                 event.message);
+    referee_.SawEvent(*pod, event);
+  });
+}
+
+Simulation::~Simulation() { KillAgent(false, false); }
+
+SimulationResult Simulation::Run() {
+  ChooseTemper();
+  StartAgent();
+  // Steps of any size, so that faults land both inside a pod's start and in its steady life.
+  for (size_t acts = 10 + dice_.Below(50); acts > 0; --acts) {
+    Act();
+    if (!RunFor(dice_.UpTo(dice_.Pick(std::array<Duration, 4>{5ms, 100ms, 2s, 10s})))) break;
+  }
+  Calm();
+  const TimePoint deadline = node_.loop.Now() + kLongestConvergence;
+  // It must still hold after the next relist.
+  for (Duration settled{}; settled < 35s && RunFor(5s);) {
+    const std::string amiss = Unsettled();
+    settled = amiss.empty() ? settled + 5s : 0s;
+    referee_.Expect(amiss.empty() || node_.loop.Now() < deadline, nullptr, "no convergence: " + amiss);
+  }
+  return {referee_.violation(), trace_};
+}
+
+bool Simulation::RunFor(Duration duration) {
+  return !node_.loop.RunUntil([this] { return !referee_.violation().empty(); }, duration);
+}
+
+void Simulation::Trace(std::string_view line) {
+  const Duration at = node_.loop.Now().time_since_epoch();
+  trace_ = (trace_ ^ Fingerprint(line)) * 31 + at.count();
+  if (verbose_) fmt::print("{:9.3f} {}\n", ToSeconds(at), line);
+}
+
+ReleaseHost Simulation::HostForReleases() {
+  return {.image_id = [this](std::string image) { return ImageIdIn(node_.agent->runtime, std::move(image)); },
+          .ensure_image =
+              [this](PodPtr pod, std::string container) {
+                return EnsureImageIn(node_, std::move(pod), std::move(container));
+              },
+          .forget_pulls =
+              [this](const PodUid& uid) {
+                if (node_.agent) node_.agent->images.Forget(uid);
+              },
+          .check_host_paths = [](const PodPtr&) { return Always(Status()); },
+          .last_log = [](auto&&...) { return Always(std::string("last words\n")); }};
+}
+
+void Simulation::StartAgent() {
+  Trace("the agent starts");
+  node_.StartAgent();
+  SimNode::Agent& agent = *node_.agent;
+  statuses_ = agent.statuses.OnChange([this, &agent](const PodUid& uid) {
+    const StatusManager::Entry* entry = agent.statuses.Find(uid);
+    if (entry == nullptr) return;
+    Trace(fmt::format("{} ({:.8}) is {}{}", entry->pod->name, uid.value, Name(entry->status.phase),
+                      entry->status.IsReady() ? ", Ready" : ""));
+    referee_.SawStatus(*entry);
+  });
+  releases_.emplace(ReleaseParts{node_.loop, agent.checkpoints, node_.recorder, *this, agent.core, agent.statuses,
+                                 node_.references, HostForReleases()},
+                    1 << 20);
+  PublishFiles(calm_ || !dice_.OneIn(6));
+  if (!clustered_) return;
+  api_server_.emplace(node_.loop, api_);
+  cluster_.emplace(ClusterPods::Parts{*api_server_, node_.facts.name, agent.core.sink(), agent.statuses, agent.core,
+                                      offline_autonomy_ ? &agent.checkpoints : nullptr});
+  cluster_->NodeHeard("node-uid");
+}
+
+void Simulation::KillAgent(bool reboot, bool wipe) {
+  bool lost_writes = false;
+  if (node_.agent) {
+    TaskGroup flush;
+    flush.Spawn(node_.agent->checkpoints.FlushAll());
+    lost_writes = !flush.empty() || !node_.agent->checkpoints.problems().empty();
+  }
+  Trace(fmt::format("{}{}",
+                    wipe     ? "power cut that wipes the runtime"
+                    : reboot ? "power cut"
+                             : "the agent is killed",
+                    lost_writes ? "; writes are lost" : ""));
+  referee_.AgentKilled(lost_writes, wipe);
+  requests_.Cancel();
+  cluster_.reset();
+  api_server_.reset();
+  statuses_.reset();
+  releases_.reset();
+  node_.KillAgent();
+  if (reboot) node_.Reboot(wipe);
+}
+
+void Simulation::PublishFiles(bool complete) {
+  if (!releases_) return;
+  std::vector<PodPtr> pods;
+  pods.reserve(files_.size());
+  for (const auto& [name, pod] : files_) pods.push_back(pod);
+  releases_->Replace(Source::kFile, std::move(pods), complete);
+}
+
+void Simulation::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
+  for (const PodPtr& pod : pods) referee_.Wanted(pod);
+  if (complete) referee_.DroppedAllBut(source, pods);
+  node_.agent->core.sink().Replace(source, std::move(pods), complete);
+}
+
+void Simulation::Put(PodPtr pod) {
+  referee_.Wanted(pod);
+  node_.agent->core.sink().Put(std::move(pod));
+}
+
+void Simulation::Remove(const PodUid& uid) {
+  referee_.Dropped(uid);
+  node_.agent->core.sink().Remove(uid);
+}
+
+void Simulation::Resync(const PodUid& uid) { node_.agent->core.sink().Resync(uid); }
+
+}  // namespace podloop

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "agent/cluster/pods/cluster_pods.h"
+#include "agent/releases/releases.h"
+#include "test/fakeapi/fake_api.h"
+#include "test/sim/referee.h"
+#include "test/sim/workloads.h"
+
+namespace podloop {
+
+struct SimulationResult {
+  std::string violation;  // Empty if there was none.
+  uint64_t trace;         // A fingerprint of everything that happened.
+};
+
+// One seed's story: a few minutes of users' changes and of faults, then calm until the node has converged.
+class Simulation final : private PodSink {
+ public:
+  Simulation(uint64_t seed, bool verbose);
+  ~Simulation() override;
+  SimulationResult Run();
+
+ private:
+  // simulation.cc: the machine and its agent.
+  void StartAgent();
+  void KillAgent(bool reboot, bool wipe);
+  void PublishFiles(bool complete);
+  ReleaseHost HostForReleases();
+  bool RunFor(Duration duration);
+  void Trace(std::string_view line);
+  // Between the release stage and the loop, for the referee.
+  void Replace(Source source, std::vector<PodPtr> pods, bool complete) override;
+  void Put(PodPtr pod) override;
+  void Remove(const PodUid& uid) override;
+  void Resync(const PodUid& uid) override;
+
+  // mischief.cc
+  void ChooseTemper();
+  void Act();
+  void ChangeFiles();
+  void ReleaseGuardedPod();
+  void ChangeCluster();
+  void HurtProcess();
+  void HurtAgent();
+  void HurtMachine();
+  void HurtApiServer();
+  FakeFault FaultFor(const FakeCall& call);
+  void Calm();
+
+  // convergence.cc. Each says what is still amiss, or nothing.
+  std::string Unsettled() const;
+  std::string UnsettledPod(const PodUid& uid) const;
+  std::string Leftovers(const std::set<PodUid>& wanted) const;
+
+  SimNode node_;
+  Dice dice_{node_.loop};
+  Referee referee_{node_};
+  FakeApi api_{node_.loop};
+  bool verbose_;
+  uint64_t trace_ = 0;
+
+  bool calm_ = false;
+  bool clustered_ = false;
+  bool offline_autonomy_ = false;
+  size_t call_fault_odds_ = 0;
+  size_t api_fault_odds_ = 0;
+  std::set<std::pair<ContainerId, ProbeKind>> failing_probes_;
+  std::map<std::string, PodPtr> files_;
+  std::vector<PodPtr> earlier_files_;
+  std::map<std::string, PodUid> cluster_pods_;  // Those that nobody has deleted.
+  bool has_good_revision_ = false;
+  bool torn_history_ = false;
+  int serial_ = 0;
+
+  // These live and die with the agent.
+  std::optional<Releases> releases_;
+  std::optional<ApiServer> api_server_;
+  std::optional<ClusterPods> cluster_;
+  Subscription statuses_;
+  Subscription events_;
+  TaskGroup requests_;
+};
+
+}  // namespace podloop
