@@ -7,8 +7,6 @@
 namespace podloop {
 namespace {
 
-constexpr int32_t kSystemPriority = 2'000'000'000;
-
 void AddTo(ResourceList& total, const ResourceList& more) {
   for (const auto& [name, amount] : more) total[name] += amount;
 }

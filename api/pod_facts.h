@@ -6,6 +6,8 @@
 
 namespace podloop {
 
+inline constexpr int32_t kSystemPriority = 2'000'000'000;
+
 Qos QosOf(const PodSpec& spec);
 // The peak of the containers' requests or limits, without pod-level resources and overhead.
 ResourceList ContainerTotal(const PodSpec& spec, ResourceList Resources::* side);

@@ -10,6 +10,7 @@
 #include "agent/node/eviction.h"
 #include "agent/node/node_stats.h"
 #include "agent/node/notifier.h"
+#include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
@@ -108,6 +109,7 @@ class Agent::Parts {
   void StartNodeDuties() {
     const auto resync_all = [this] { core_->ResyncAll(); };
     addresses_.emplace(loop_, node_, settings_.node, resync_all);
+    pod_cidr_.emplace(loop_, runtime_, settings_);
     image_gc_.emplace(loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); });
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, [] {}});
@@ -218,6 +220,7 @@ class Agent::Parts {
   std::optional<LocalNames> local_names_;
 
   std::optional<NodeAddresses> addresses_;
+  std::optional<PodCidrSetter> pod_cidr_;
   std::optional<ImageGc> image_gc_;
   std::optional<Eviction> eviction_;
   std::optional<GracefulShutdown> shutdown_;

@@ -99,7 +99,8 @@ Result<json::value> Normalize(Type type, const json::value& value) {
     case Type::kInt:
     case Type::kCount: {
       const auto number = JsonView(value).OptionalInt();
-      if (!number) return Wanted(value.is_string() ? "a whole number without quotes" : "a whole number", value);
+      const bool quoted = ParseNumber<int64_t>(JsonView(value).Text()).has_value();
+      if (!number) return Wanted(quoted ? "a whole number without quotes" : "a whole number", value);
       return type == Type::kCount && *number == 0 ? json::value() : json::value(*number);
     }
     case Type::kDuration: {

@@ -7,12 +7,12 @@
 #include "agent/admission/sysctls.h"
 #include "agent/config/groups.h"
 #include "api/formats.h"
+#include "api/pod_facts.h"
 #include "base/text.h"
 
 namespace podloop::config {
 namespace {
 
-constexpr int32_t kSystemPriority = 2'000'000'000;
 constexpr int kMostCpus = 8192;
 constexpr int64_t kLongestStageSeconds = 24 * 3600;
 

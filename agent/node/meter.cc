@@ -110,7 +110,7 @@ Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
   const auto containers = co_await WithTimeout(loop_, kLongestReading, runtime_.ListStats(pod->uid));
   if (!containers || !*containers) co_return disk;
   for (const cri::ContainerStats& stats : **containers) {
-    // Instances that have ended count as well, but only the largest, since their space is not the pod's to free.
+    // A container counts once, however many of its instances the runtime still has.
     TreeUsage& layer = disk.layers[stats.name];
     layer.bytes = std::max(layer.bytes, static_cast<int64_t>(stats.writable_layer_bytes));
     layer.inodes = std::max(layer.inodes, static_cast<int64_t>(stats.writable_layer_inodes));

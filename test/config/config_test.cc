@@ -260,10 +260,12 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
   REQUIRE(manual);
   const auto cell = [](std::string_view text) { return text.empty() ? " " : fmt::format(" `{}` ", text); };
   std::vector<std::string> wanted;
+  std::map<std::string_view, std::vector<std::string>> by_support;
   for (const Field& field : Fields()) {
     const char* support = field.support == Support::kHonoured  ? "honoured"
                           : field.support == Support::kCarried ? "carried along"
                                                                : "refused";
+    if (!field.name.empty()) by_support[support].push_back(fmt::format("`{}`", field.name));
     wanted.push_back(fmt::format("|{}|{}|{}| {} |{}{} |", cell(field.name), cell(field.flag), cell(field.fallback),
                                  support, field.help.empty() ? "" : " ", field.help));
   }
@@ -273,6 +275,10 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
       listed.emplace_back(line);
   }
   CHECK_THAT(listed, Catch::UnorderedEquals(wanted));
+  for (const auto& [support, names] : by_support) {
+    CHECK_THAT(*ReadFile("docs/compatibility.md"),
+               Catch::Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
+  }
 }
 
 }  // namespace

@@ -1,10 +1,13 @@
 """The node's own duties: the command line, start-up, admission, storage limits and statistics."""
 
 import json
+import os
 import socket
 import subprocess
 
-from harness import BUILD, IDLE, NODE_IP, container, get, pod, sh, stays, until
+import pytest
+from harness import BUILD, IDLE, NODE_IP, condition, container, get, pod, sh, stays, until
+from harness.control_plane import ControlPlane, why_no_kubernetes
 
 
 def run(program, *words):
@@ -68,6 +71,37 @@ def test_static_pods_run_under_pressure(fresh_node):
     fresh_node.put(pod("critical"))
     fresh_node.await_ready("critical")
     stays("it keeps running", lambda: len(fresh_node.running("critical")) == 2, 11, 1)
+
+
+def test_cluster_pods_are_evicted_over_their_limit_and_under_pressure(fresh_node):
+    if reason := why_no_kubernetes():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    cluster = ControlPlane(fresh_node)
+    cluster.start_agent()
+
+    def eviction_message(name):
+        until(f"{name} fails", lambda: cluster.get(f"pod {name}")["status"]["phase"] == "Failed", 90, 1)
+        seen = cluster.get(f"pod {name}")
+        assert seen["status"]["reason"] == "Evicted"
+        assert condition(seen, "DisruptionTarget")["reason"] == "TerminationByKubelet"
+        return seen["status"]["message"]
+
+    writer = container(script="head -c 3m /dev/zero > /v/f; " + IDLE, mounts=[{"name": "v", "mountPath": "/v"}])
+    cluster.apply(
+        pod("full", writer, volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]),
+        pod("ordinary"),
+        pod("critical", priorityClassName="system-node-critical"),
+    )
+    assert eviction_message("full").startswith('Usage of EmptyDir volume "v" exceeds')
+    cluster.await_ready("pod ordinary")
+    cluster.await_ready("pod critical")
+
+    fresh_node.stop_agent()
+    cluster.start_agent({"evictionHard": {"memory.available": "1Pi"}})
+    assert eviction_message("ordinary").startswith("The node was low on resource: memory.")
+    until("the Node says so", lambda: condition(cluster.get("node node"), "MemoryPressure")["status"] == "True", step=1)
+    until("only the critical pod runs", lambda: len(fresh_node.tasks()) == 2)
+    cluster.await_ready("pod critical")
 
 
 def test_an_address_that_comes_late_reaches_the_pods(fresh_node):

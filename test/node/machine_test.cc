@@ -11,9 +11,11 @@
 
 #include "agent/node/addresses.h"
 #include "agent/node/notifier.h"
+#include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
 #include "agent/node/startup.h"
 #include "base/systemd/library.h"
+#include "test/fakecri/fake_runtime.h"
 #include "test/node/fakes.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
@@ -86,6 +88,19 @@ TEST_CASE("the node's address is the flag's, its name's, or the default route's"
   CHECK(ChooseNodeIps({}, "box", network).empty());
 }
 
+TEST_CASE("podCIDR reaches the runtime once it is up, unless there is a cluster") {
+  const std::string kubeconfig = GENERATE("", "/kubeconfig");
+  SimLoop loop;
+  FakeRuntime runtime(loop);
+  runtime.SetUp(false);
+  const PodCidrSetter setter(loop, runtime,
+                             {.node = {.pod_cidr = "10.1.0.0/24"}, .cluster = {.kubeconfig = kubeconfig}});
+  loop.RunFor(1min);
+  runtime.SetUp(true);
+  loop.RunFor(1min);
+  CHECK(runtime.pod_cidr() == (kubeconfig.empty() ? "10.1.0.0/24" : ""));
+}
+
 TEST_CASE("one agent at a time has a root folder") {
   const TempFolder folder;
   const auto claim = [&](std::string_view root) {
@@ -133,7 +148,7 @@ TEST_CASE("systemd hears of the agent's state, and of the loop at half the watch
 TEST_CASE("at shutdown pods stop by priority, each within its stage's time") {
   SimLoop loop;
   FakePods pods(loop);
-  pods.Add(ClusterPod("critical", "", "priority: 2000000000"));
+  pods.Add(ClusterPod("critical", "", "priorityClassName: system-node-critical"));
   pods.Add(ClusterPod("negative", "", "priority: -1"));
   pods.Add(ClusterPod("quick", "", "terminationGracePeriodSeconds: 3"));
   const TimePoint start = loop.Now();
