@@ -187,6 +187,10 @@ TEST_CASE_METHOD(PodsRig, "a refusal is reported, backs off, and holds up no oth
   loop.RunFor(10min);
   CHECK((attempts > 10 && attempts < 50));
   CHECK_THAT(api.last_error(), Catch::Contains("bad/status") && Catch::Contains("403"));
+  fake.DeletePod("bad", 0s);
+  loop.RunFor(3min);
+  CHECK(api.last_error().empty());
+  CHECK(pods->status_backlog() == 0);
 }
 
 TEST_CASE_METHOD(PodsRig, "a deleted pod's object goes only when it has ended and been released") {

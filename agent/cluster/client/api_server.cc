@@ -162,6 +162,7 @@ void ApiServer::Record(const ApiRequest& request, const Result<ApiReply>& reply)
   if (failure && failure->code != Code::kNotFound && failure->code != Code::kAlreadyExists) {
     last_error_ = what + ": " + failure->message;
     last_failed_ = what;
+    last_failed_at_ = loop_.Now();
   } else if (what == last_failed_) {
     last_error_.clear();
   }

@@ -44,7 +44,8 @@ class ApiServer {
   // False from a request that got no answer until one that did.
   bool reachable() const { return reachable_; }
   bool connected() const { return reachable_ && ever_answered_; }
-  const std::string& last_error() const { return last_error_; }
+  // Empty once that request has succeeded, or is no longer being tried.
+  std::string last_error() const { return loop_.Now() < last_failed_at_ + 2min ? last_error_ : ""; }
   void WriteMetrics(MetricsWriter& out) const;
 
  private:
@@ -67,6 +68,7 @@ class ApiServer {
   bool reachable_ = true;
   bool ever_answered_ = false;
   std::string last_error_;
+  TimePoint last_failed_at_;
   std::string last_failed_;                                 // The method and resource that `last_error_` is about.
   std::map<std::pair<std::string, int>, uint64_t> counts_;  // By method and status; 0 for no answer.
 };
