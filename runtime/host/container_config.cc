@@ -138,7 +138,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   config.tty = container.tty;
   config.resources = ContainerResources(pod, container, node, host);
   config.security = std::move(*security);
-  if (!request.target.empty()) {
+  if (!request.target.empty() && config.security.namespaces.pid == cri::NamespaceMode::kContainer) {
     config.security.namespaces.pid = cri::NamespaceMode::kTarget;
     config.security.namespaces.target = request.target;
   }

@@ -183,6 +183,7 @@ Task<Result<Resolved>> LinuxPodHost::ResolveForContainer(PodPtr pod, References&
                                                          const Container& container) {
   Resolved resolved{.claims = pods_[pod->uid].claims};
   std::vector<DataRef> objects;
+  objects.reserve(container.env_from.size());
   for (const EnvFrom& source : container.env_from) objects.push_back(source.object);
   for (const EnvVar& variable : container.env) {
     if (const auto* key = std::get_if<KeyRef>(&variable.value)) objects.push_back(key->object);

@@ -1,21 +1,20 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "api/ids.h"
 #include "base/async.h"
 
 namespace podloop {
 
-// Offload(), one job at a time for each pod. A job whose caller was cancelled keeps its turn until it ends, so work on
-// a pod's files never overlaps and a dead mount ties up one thread, not all.
+// Offload(), one job at a time for each pod, in the order they came. A job whose caller was cancelled keeps its turn
+// until it ends, so work on a pod's files never overlaps and a dead mount ties up one thread, not all.
 class PodJobs {
  public:
   explicit PodJobs(Loop& loop) : loop_(loop), turn_ended_(loop) {}
 
   template <class Work, class T = std::invoke_result_t<Work>>
   Task<T> Run(PodUid uid, Work work) {
-    while (busy_.contains(uid)) co_await turn_ended_.Wait();
     const auto job = std::make_shared<Job<T>>(loop_);
     tasks_.Spawn(TakeTurn(std::move(uid), Offload(loop_, std::move(work)), job));
     while (!job->outcome) co_await job->ended.Wait();
@@ -23,6 +22,10 @@ class PodJobs {
   }
 
  private:
+  struct Queue {
+    uint64_t issued = 0;
+    uint64_t served = 0;
+  };
   template <class T>
   struct Job {
     explicit Job(Loop& loop) : ended(loop) {}
@@ -32,14 +35,17 @@ class PodJobs {
 
   template <class T>
   Task<> TakeTurn(PodUid uid, Task<T> offloaded, std::shared_ptr<Job<T>> job) {
-    busy_.insert(uid);
-    co_await StoreOutcome(std::move(offloaded), job->outcome, job->ended);
-    busy_.erase(uid);
+    Queue& queue = queues_[uid];
+    const uint64_t ticket = queue.issued++;
+    while (queue.served != ticket) co_await turn_ended_.Wait();
+    // Work that nobody waits for any more is not begun, so retries behind a stuck job are not all run once it ends.
+    if (job.use_count() > 1) co_await StoreOutcome(std::move(offloaded), job->outcome, job->ended);
+    if (++queue.served == queue.issued) queues_.erase(uid);
     turn_ended_.Notify();
   }
 
   Loop& loop_;
-  std::set<PodUid> busy_;
+  std::map<PodUid, Queue> queues_;
   Condition turn_ended_;
   TaskGroup tasks_;
 };

@@ -74,7 +74,7 @@ std::vector<std::string> RotatedLogs(const std::string& live) {
 
 Result<std::string> RotateLog(const std::string& live, int max_files, WallTime now) {
   std::vector<std::string> kept = RotatedLogs(live);
-  const std::string name = NextRotatedName(live, kept, now);
+  std::string name = NextRotatedName(live, kept, now);
   const ptrdiff_t room = std::max(max_files - 2, 0);
   if (std::ssize(kept) > room) kept.erase(kept.begin(), kept.end() - room);
   for (const std::string& path : FilesBeside(live)) {

@@ -191,8 +191,9 @@ class Machine:
             mount --bind {self._disk}/lib /var/lib
             mount --bind {self._disk}/log /var/log
             mount -t overlay -o lowerdir=/etc,upperdir={SCRATCH}/etc,workdir={SCRATCH}/work overlay /etc
-            rm -rf /etc/hosts /etc/resolv.conf /etc/cni /etc/kubernetes /etc/containerd
+            rm -rf /etc/hostname /etc/hosts /etc/resolv.conf /etc/cni /etc/kubernetes /etc/containerd
             printf '127.0.0.1 localhost\\n{self.ip} {self.name}\\n' > /etc/hosts
+            echo {self.name} > /etc/hostname
             echo nameserver 127.0.0.1 > /etc/resolv.conf""")
 
     def _remount_cgroups(self) -> None:
