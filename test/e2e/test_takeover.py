@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, IDLE, container, fast, file_exists, images, lines, pod, sh, shared, stays, until
+from harness.control_plane import ControlPlane
 
 # The kubelet insists on these. It sees them through bind mounts, so the machine's own settings never change.
 TUNABLES = {
@@ -127,3 +128,22 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
         node.await_ready(name)
     stays("the kubelet keeps them too", undisturbed, 5, 1)
     assert [lines(name) for name in [*steady, "done"]] == [["start"]] * 5
+
+
+def test_a_cluster_node_keeps_its_pods_and_their_mirrors(fresh_node, kubelet):
+    cluster = ControlPlane(fresh_node)
+    cluster.start_agent(CONFIG, program=kubelet)
+    cluster.apply(pod("scheduled", container(script=NOTED + IDLE)))
+    cluster.await_ready("pod scheduled")
+    fresh_node.put(pod("static", container(script="echo $KUBERNETES_SERVICE_HOST >> /shared/out; " + IDLE)))
+    mirror = cluster.await_ready("pod static-node")["metadata"]["uid"]
+    before = fresh_node.tasks()
+
+    fresh_node.stop_agent()
+    cluster.start_agent(CONFIG)
+    until("podloop reports", lambda: "podloop" in cluster.get("node node")["status"]["nodeInfo"]["kubeletVersion"])
+    fresh_node.await_ready("static")
+    stays("no container restarts", lambda: fresh_node.tasks() == before, 5, 1)
+    assert cluster.await_ready("pod static-node")["metadata"]["uid"] == mirror
+    assert cluster.await_ready("pod scheduled")["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert [len(line.split(".")) for line in lines("static")] == [4]
