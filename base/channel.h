@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "base/loop.h"
+#include "base/metrics.h"
 
 namespace podloop {
 
 struct ChannelStats {
+  static constexpr double kLatencyBounds[] = {.0001, .00025, .0005, .001, .0025, .005, .01, .1, 1};
+
   std::string_view name;
   size_t depth = 0;
   uint64_t sent = 0;
@@ -19,6 +22,7 @@ struct ChannelStats {
   uint64_t delivered = 0;
   Duration last_wait{};  // From Send to delivery.
   Duration longest_wait{};
+  Histogram latency{kLatencyBounds};  // From Send until the handler has returned.
 };
 
 class Select;
@@ -49,14 +53,17 @@ class Channel {
     TimePoint since;
   };
 
-  auto Receive() {
+  template <class Handle>
+  void Deliver(const Handle& handle) {
     const Waiting first = order_.front();
     order_.pop_front();
     stats_.depth = order_.size();
     ++stats_.delivered;
     stats_.last_wait = loop_.Now() - first.since;
     stats_.longest_wait = std::max(stats_.longest_wait, stats_.last_wait);
-    return values_.extract(first.entry);
+    auto received = values_.extract(first.entry);
+    handle(received.key(), std::move(received.mapped()));
+    stats_.latency.Observe(loop_.Now() - first.since);
   }
 
   Loop& loop_;
@@ -76,10 +83,8 @@ class Select {
   template <class Key, class Value, class Handle>
   void On(Channel<Key, Value>& channel, Handle handle) {
     channel.wake_ = &round_;
-    cases_.push_back({&channel.stats_, &channel.wake_, [&channel, handle = std::move(handle)] {
-                        auto received = channel.Receive();
-                        handle(received.key(), std::move(received.mapped()));
-                      }});
+    cases_.push_back(
+        {&channel.stats_, &channel.wake_, [&channel, handle = std::move(handle)] { channel.Deliver(handle); }});
     round_.Start(0s);
   }
 

@@ -104,6 +104,8 @@ void Core::WriteMetrics(MetricsWriter& writer) const {
   for (const ChannelStats& channel : channels) writer.Add(channel.depth, {{"channel", channel.name}});
   writer.Counter("podloop_channel_delivered_total", "Values that the sync loop has taken from a channel.");
   for (const ChannelStats& channel : channels) writer.Add(channel.delivered, {{"channel", channel.name}});
+  writer.Histograms("podloop_channel_latency_seconds", "Time from a send on a channel until it has been handled.");
+  for (const ChannelStats& channel : channels) writer.Add(channel.latency, {{"channel", channel.name}});
   writer.Gauge("podloop_checkpoint_problems", "Checkpoints that were set aside or cannot be written.")
       .Add(context_.checkpoints.problems().size());
 }

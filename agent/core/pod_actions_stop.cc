@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "agent/core/pod_actions.h"
 
@@ -86,7 +87,8 @@ Task<Status> PodActions::StopSandboxes(std::vector<SandboxId> ids) {
 }
 
 Task<> PodActions::KeepFiles() {
-  for (const Instance& instance : observed_.instances) {
+  // Oldest first, since evidence is ordered as it is kept.
+  for (const Instance& instance : std::views::reverse(observed_.instances)) {
     if (instance.remembered || instance.state == InstanceState::kCreated) continue;
     if (linked_.insert(instance.id).second) co_await context_.host.LinkLog(pod_, instance);
     if (instance.state == InstanceState::kExited && context_.keep_evidence &&

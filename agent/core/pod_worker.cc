@@ -141,7 +141,10 @@ Task<Result<PodWorker::Step>> PodWorker::TakeStep() {
   looked_ = context_.pleg.IsStale(pod_->uid);
   if (const Status observed = co_await Observe(); !observed) co_return observed.error();
   if (std::exchange(blind_, false)) obstacles_.Clear(Obstacles::kWholePod);
-  paused_ &= context_.node.shutting_down;
+  if (paused_ && !context_.node.shutting_down) {
+    paused_ = false;
+    if (!IsEnding()) grace_override_.reset();
+  }
   if (restart_ && !memory_.removing && (stopped_ || !IsEnding())) {
     if (MustLookFirst()) co_return Step::kAgain;
     ApplyRestart();

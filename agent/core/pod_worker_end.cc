@@ -20,8 +20,8 @@ void PodWorker::Remove() {
 
 void PodWorker::Fail(Verdict verdict, std::optional<Seconds> grace) {
   if (!IsEnding()) {
-    context_.Record(*pod_, verdict.reason == "DeadlineExceeded" ? Event::Kind::kNormal : Event::Kind::kWarning,
-                    verdict.reason, verdict.message);
+    // Eviction records its own event, with the figures.
+    if (verdict.reason != "Evicted") context_.Record(*pod_, Event::Kind::kWarning, verdict.reason, verdict.message);
     memory_.verdict = std::move(verdict);
   }
   if (grace) grace_override_ = std::min(*grace, grace_override_.value_or(*grace));
