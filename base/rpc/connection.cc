@@ -9,12 +9,13 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <cerrno>
 #include <thread>
 
 #include "base/async.h"
 #include "base/log.h"
-#include "base/rpc/buffers.h"
+#include "base/rpc/grpc_helpers.h"
 #include "base/text.h"
 
 namespace podloop::rpc {
@@ -49,14 +50,22 @@ struct CancelUnlessFinished {
 };
 using CallGuard = std::unique_ptr<CallState, CancelUnlessFinished>;
 
+// Orders the making of a tag before its use. So does gRPC, but out of ThreadSanitizer's sight.
+std::atomic<uint64_t> tags_made;
+
 // Each operation's tag keeps its call alive.
-void* TagOf(const CallPtr& call) { return new CallPtr(call); }
+void* TagOf(const CallPtr& call) {
+  auto* tag = new CallPtr(call);
+  tags_made.fetch_add(1, std::memory_order_release);
+  return tag;
+}
 
 void ForwardCompletions(grpc::CompletionQueue& queue) {
   pthread_setname_np(pthread_self(), "rpc");
   void* tag = nullptr;
   bool ok = false;
-  while (queue.Next(&tag, &ok)) {
+  while (AwaitCompletion(queue, tag, ok)) {
+    tags_made.load(std::memory_order_acquire);
     const std::unique_ptr<CallPtr> held(static_cast<CallPtr*>(tag));
     const std::shared_ptr<UvLoop::Inbox> inbox = (*held)->inbox;
     inbox->Post([call = std::move(*held), ok] {

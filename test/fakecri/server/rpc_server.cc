@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "base/async.h"
-#include "base/rpc/buffers.h"
 #include "base/rpc/connection.h"
+#include "base/rpc/grpc_helpers.h"
 
 namespace podloop {
 namespace {
@@ -77,7 +77,7 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
   static void Forward(grpc::CompletionQueue& queue, std::shared_ptr<UvLoop::Inbox> inbox, std::weak_ptr<State> state) {
     void* tag = nullptr;
     bool ok = false;
-    while (queue.Next(&tag, &ok)) {
+    while (rpc::AwaitCompletion(queue, tag, ok)) {
       inbox->Post([state, completion = static_cast<Completion*>(tag), ok] {
         if (state.expired()) return;
         completion->ok = ok;
