@@ -54,6 +54,11 @@ Evidence LoadOneEvidence(JsonView stored) {
   };
 }
 
+// Attempts alone cannot tell, since they start again when a revision is brought back.
+bool Precedes(const Evidence& a, const Evidence& b) {
+  return a.pod == b.pod && a.container == b.container && a.attempt < b.attempt && a.finished_at <= b.finished_at;
+}
+
 }  // namespace
 
 EvidenceStore::EvidenceStore(ReleaseParts& parts, int64_t budget_bytes) : parts_(parts), budget_bytes_(budget_bytes) {
@@ -86,12 +91,17 @@ Task<std::vector<Evidence>> EvidenceStore::Load(std::string name) {
   std::vector<uint64_t> serials;
   const uint64_t wanted = Fingerprint(name);
   for (const Entry& entry : entries_) {
-    if (entry.name == wanted) serials.insert(serials.begin(), entry.serial);
+    if (entry.name == wanted) serials.push_back(entry.serial);
   }
   std::vector<Evidence> found;
   for (const uint64_t serial : serials) {
     const auto record = co_await parts_.checkpoints.Read(kEvidence, std::to_string(serial));
-    if (record && JsonView(record->data)["pod"].Text() == name) found.push_back(LoadOneEvidence(record->data));
+    if (!record || JsonView(record->data)["pod"].Text() != name) continue;
+    Evidence evidence = LoadOneEvidence(record->data);
+    // A worker that finds several ended instances at once may hand them over in any order.
+    const auto newer = std::ranges::find_if(found.rbegin(), found.rend(),
+                                            [&](const Evidence& other) { return Precedes(evidence, other); });
+    found.insert(newer.base(), std::move(evidence));
   }
   co_return found;
 }

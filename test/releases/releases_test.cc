@@ -337,6 +337,18 @@ TEST_CASE_METHOD(ReleaseRig, "evidence outlasts edits, crash loops and power cut
   CHECK(kept() == "2:d 2:c");
 }
 
+TEST_CASE_METHOD(ReleaseRig, "evidence comes newest first, in whatever order it was kept") {
+  Write({});
+  for (const auto& [attempt, second] : {std::pair(1, 2), std::pair(0, 1), std::pair(0, 3)}) {
+    const Instance instance{
+        .id = ContainerId(std::to_string(second)), .attempt = attempt, .finished_at = WallTime(Seconds(second))};
+    loop.Await(agent->releases.Keep(file, instance));
+  }
+  std::string order;
+  for (const Evidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) order += evidence.id.value;
+  CHECK(order == "321");
+}
+
 TEST_CASE_METHOD(ReleaseRig, "the stored samples open whole") {
   for (const char* folder : {"releases", "revisions", "evidence"}) LoadSamples(*disk, folder);
   file = WebPod{"v2", kRevert}.Make();
