@@ -1,0 +1,102 @@
+"""Measures podloop and a kubelet on the same work, one after the other, on real containerd.
+
+Run it as root on an idle machine. It exits with 1 if podloop misses a target.
+`test/bench/bench plot FIGURES.json PICTURE.png` draws what --json has saved.
+"""
+
+import argparse
+import json
+import os
+import platform
+from pathlib import Path
+
+from harness import BUILD, Json, sh
+from harness.control_plane import PROGRAMS, why_no_kubernetes
+from harness.kubelet import cover_kernel_settings
+from load import fresh_node, prepare
+from workloads import WORKLOADS, Figure, Size
+
+
+def positive(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
+def read_options() -> argparse.Namespace:
+    epilog = "workloads:\n" + "\n".join(f"  {name:9}{workload.__doc__}" for name, workload in WORKLOADS.items())
+    parser = argparse.ArgumentParser("test/bench/bench", None, __doc__, epilog,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    usual = Size()
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(WORKLOADS), help="default: all")
+    parser.add_argument("--agent", type=Path, default=BUILD / "podloop", help="default: %(default)s")
+    parser.add_argument("--kubelet", type=Path, default=PROGRAMS / "kubelet",
+                        help="default: $PODLOOP_KUBERNETES/bin/kubelet")
+    parser.add_argument("--pods", type=positive, default=usual.pods, help="on a full node (default: %(default)s)")
+    parser.add_argument("--window", type=positive, default=usual.window,
+                        help="seconds of each CPU reading, a multiple of 10 (default: %(default)s)")
+    parser.add_argument("--trials", type=positive, default=usual.trials, help="of each reaction (default: %(default)s)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures, after each workload")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"there is no workload {', '.join(sorted(unknown))}; there are {', '.join(WORKLOADS)}")
+    if options.window % 10:
+        parser.error("--window must be a multiple of 10, the probes' period")
+    if "cluster" in options.workloads and (reason := why_no_kubernetes()):
+        parser.error(f"the cluster workload cannot run: {reason}")
+    return options
+
+
+def measure(workload: str, program: Path, size: Size) -> list[Figure]:
+    with fresh_node() as node:
+        cover_kernel_settings()
+        return list(WORKLOADS[workload](node, program, size))
+
+
+def compare(theirs: Figure, ours: Figure) -> Json:
+    return {
+        "name": ours.name,
+        "unit": ours.unit,
+        "kubelet": theirs.value,
+        "podloop": ours.value,
+        "ratio": ours.value / theirs.value if theirs.value else None,
+        "target": ours.target,
+        "met": ours.value <= theirs.value * ours.target if ours.target else None,
+    }
+
+
+def print_row(row: Json) -> None:
+    ratio = "" if row["ratio"] is None else f"{row['ratio']:.3f}"
+    verdict = f"{row['target']:8.3f}  {'met' if row['met'] else 'MISSED'}" if row["target"] else ""
+    title = f"{row['name']}, {row['unit']}"
+    print(f"{title:64}{row['kubelet']:10.2f}{row['podloop']:10.2f}{ratio:>8}{verdict}", flush=True)
+
+
+def main() -> int:
+    options = read_options()
+    prepare(options.agent, options.kubelet)
+    agent, kubelet = options.agent.resolve(), options.kubelet.resolve()
+    size = Size(options.pods, options.window, options.trials)
+    setting = {
+        "podloop": sh(f"'{agent}' --version").strip(),
+        "kubelet": sh(f"'{kubelet}' --version").strip(),
+        "containerd": sh("containerd --version").split()[2],
+        "machine": f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Linux {platform.release()}",
+    } | size._asdict()
+    print("; ".join(f"{key}: {value}" for key, value in setting.items()))
+    print(f"{'':64}{'kubelet':>10}{'podloop':>10}{'ratio':>8}{'target':>8}", flush=True)
+
+    rows = []
+    for workload in options.workloads:
+        for row in map(compare, measure(workload, kubelet, size), measure(workload, agent, size)):
+            print_row(row)
+            rows.append(row)
+        if options.json:
+            options.json.write_text(json.dumps({"version": 1, "setting": setting, "figures": rows}, indent=2) + "\n")
+    verdicts = [row["met"] for row in rows]
+    print(f"{verdicts.count(True)} targets met, {verdicts.count(False)} missed")
+    return int(False in verdicts)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,166 @@
+"""The Debian package under a real systemd, and `cmake --install`."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+import pytest
+from harness import BUILD, CRI_ENDPOINT, MANIFESTS, images, sh, until
+from harness.control_plane import PROGRAMS
+from harness.systemd import SystemdMachine
+
+EXAMPLES = "/usr/share/podloop/examples"
+SYSTEMD_CGROUPS = """
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+  options = {SystemdCgroup = true}
+"""
+
+
+@pytest.fixture(scope="module")
+def deb(real_containers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deb")
+    sh(f"cpack --config {BUILD}/CPackConfig.cmake -B {folder}", 600)
+    return next(folder.glob("podloop_*.deb"))
+
+
+@contextlib.contextmanager
+def installed(deb, containerd_extra=""):
+    with contextlib.closing(SystemdMachine(containerd_extra)) as machine:
+        images.load(["busybox:1.36"], ["sh"])
+        machine.run(f"dpkg --no-triggers --install {deb}; install -Dt /etc/cni/net.d {EXAMPLES}/10-podloop.conflist")
+        try:
+            yield machine
+        finally:
+            print(machine.run("journalctl --no-pager --lines=60 --identifier=podloop --identifier=systemd"))
+
+
+@pytest.fixture
+def machine(deb):
+    with installed(deb) as machine:
+        yield machine
+
+
+def start_with(machine, example, pod):
+    machine.run(f"systemctl enable --now podloop; cp {EXAMPLES}/{example} {MANIFESTS}")
+    machine.run(f"podloopctl wait {pod} --timeout 90s")
+
+
+def containers():
+    """The id, process and state of each."""
+    return sorted(sh("ctr -n k8s.io tasks ls").splitlines()[1:])
+
+
+def test_installing_starts_nothing_and_the_examples_run(machine):
+    assert (machine.unit("podloop", "ActiveState"), machine.unit("podloop", "UnitFileState")) == ("inactive", "disabled")
+    for file in ("man/man8/podloop.8.gz", "man/man1/podloopctl.1.gz", "bash-completion/completions/podloopctl"):
+        assert Path("/usr/share", file).stat().st_size > 0
+    machine.run(f"podloopctl validate --strict {EXAMPLES}/*.yaml")
+
+    for example, pod in (("web", "web"), ("config-and-secret", "greeter"), ("guarded-release", "till")):
+        start_with(machine, f"{example}.yaml", pod)
+    machine.run("podloopctl doctor")
+    # Had the unit a mount namespace, the pods would get the plain folders under podloop's mounts.
+    assert " /www tmpfs " in machine.run("podloopctl exec web -- cat /proc/mounts")
+    assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
+
+    machine.run(f"cp {EXAMPLES}/nightly.yaml {MANIFESTS}; podloopctl wait nightly --for finished --timeout 90s")
+    machine.run(f"cp {EXAMPLES}/podloop-nightly.* /etc/systemd/system; systemctl enable --now podloop-nightly.timer")
+    machine.run("systemctl start podloop-nightly.service")
+    assert len(Path("/var/lib/nightly/runs").read_text().splitlines()) == 2
+
+    def journal(priority):
+        return machine.run(f"journalctl --output=cat --identifier=podloop --priority={priority}")
+
+    (MANIFESTS / "broken.yaml").write_text("kind: [")
+    until("the error has a priority", lambda: "broken.yaml" in journal("warning"), step=0.5)
+    assert "runs node" in journal("info") and "runs node" not in journal("warning")
+
+
+def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
+    machine.run("""mkdir /etc/systemd/system/podloop.service.d
+                   printf '[Service]\\nWatchdogSec=8\\nLimitCORE=0\\n' > /etc/systemd/system/podloop.service.d/quick.conf
+                   systemctl daemon-reload""")
+    start_with(machine, "web.yaml", "web")
+    running = containers()
+    assert len(running) == 2
+
+    def await_new_agent(old):
+        until("another agent runs", lambda: machine.unit("podloop", "MainPID") not in (old, "0"), step=0.5)
+        machine.run("podloopctl wait web")
+        assert containers() == running
+        return machine.unit("podloop", "MainPID")
+
+    frozen = machine.unit("podloop", "MainPID")
+    machine.run(f"kill -STOP {frozen}")
+    revived = await_new_agent(frozen)
+    assert "Watchdog timeout" in machine.run("journalctl --identifier=systemd")
+
+    machine.run(f"echo '# mine' >> /etc/podloop/config.yaml; dpkg --no-triggers --install {deb}")
+    await_new_agent(revived)
+    assert "# mine" in Path("/etc/podloop/config.yaml").read_text()
+
+    machine.run(f"systemctl stop podloop; dpkg --no-triggers --install {deb}")
+    assert (machine.unit("podloop", "ActiveState"), machine.unit("podloop", "Result")) == ("inactive", "success")
+
+    machine.run("systemctl start podloop; dpkg --no-triggers --purge podloop")
+    assert machine.unit("podloop", "ActiveState") == "inactive"
+    assert not Path("/etc/podloop").exists() and not list(Path("/etc/systemd/system").glob("*.wants/podloop*"))
+    assert containers() == running
+    machine.run(f"""ls {MANIFESTS}/web.yaml /var/lib/kubelet/podloop /var/log/pods/*/httpd/0.log
+                    ls /var/lib/kubelet/pods/*/volumes/*/www/index.html""")
+
+
+def test_the_systemd_cgroup_driver(deb):
+    with installed(deb, SYSTEMD_CGROUPS) as machine:
+        machine.run("sed -i 's/^cgroupDriver: cgroupfs/cgroupDriver: systemd/' /etc/podloop/config.yaml")
+        start_with(machine, "web.yaml", "web")
+        uid = json.loads(machine.run("podloopctl pods web -o json"))["metadata"]["uid"]
+        pod_slice = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"
+        assert machine.unit(pod_slice, "ActiveState") == "active"
+        assert str(64 << 20) in (machine.unit(pod_slice, "MemoryMax"), machine.unit(pod_slice, "MemoryLimit"))
+
+        (MANIFESTS / "web.yaml").unlink()
+        until("the pod's slice goes", lambda: machine.unit(pod_slice, "ActiveState") == "inactive", step=0.5)
+
+
+def test_kubeadm_starts_podloop_as_its_kubelet(machine):
+    if not (PROGRAMS / "kubeadm").exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PODLOOP_KUBERNETES has no bin/kubeadm")
+    # As the kubelet's and kubeadm's own packages leave a machine.
+    machine.run("""cd /usr/lib/systemd/system; mkdir kubelet.service.d
+                   printf '[Service]\\nExecStart=/bin/false\\n' > kubelet.service
+                   printf '[Service]\\nExecStart=\\nExecStart=/bin/false\\n' > kubelet.service.d/10-kubeadm.conf
+                   systemctl daemon-reload; podloop-kubeadm enable""")
+    assert machine.run("kubelet --version").startswith("Kubernetes v1.34")
+
+    version = "kubeadm.k8s.io/v1beta4"
+    documents = [
+        {"apiVersion": version, "kind": "InitConfiguration", "nodeRegistration": {"criSocket": CRI_ENDPOINT}},
+        {"apiVersion": version, "kind": "ClusterConfiguration", "kubernetesVersion": "v1.34.0"},
+        {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "cgroupfs",
+         "failSwapOn": False},
+    ]
+    Path("/run/kubeadm.yaml").write_text("\n---\n".join(map(json.dumps, documents)))
+    for phase in ("certs ca", "kubeconfig kubelet", "kubelet-start"):
+        machine.run(f"{PROGRAMS}/kubeadm init phase {phase} --config=/run/kubeadm.yaml")
+    assert machine.unit("podloop", "ActiveState") == "active"
+    assert "10.96.0.10" in machine.run("podloopctl config")
+    start_with(machine, "web.yaml", "web")
+
+    machine.run("systemctl stop podloop; podloop-kubeadm disable")
+    assert machine.unit("kubelet", "Id") == "kubelet.service" and not Path("/usr/local/bin/kubelet").exists()
+
+
+def test_cmake_install_stays_in_its_prefix_and_keeps_the_configuration(tmp_path):
+    install = f"DESTDIR={tmp_path} cmake --install {BUILD} --prefix /opt/podloop"
+    sh(install)
+    prefix = tmp_path / "opt/podloop"
+    assert [entry.name for entry in tmp_path.iterdir()] == ["opt"]
+    config = prefix / "etc/podloop/config.yaml"
+    assert str(MANIFESTS) in sh(f"{prefix}/bin/podloop --config={config} --print-config")
+
+    config.write_text("mine")
+    sh(install)
+    assert config.read_text() == "mine"
