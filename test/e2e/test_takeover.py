@@ -5,19 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, IDLE, container, fast, file_exists, images, lines, pod, sh, shared, stays, until
+from harness import BUILD, IDLE, container, fast, file_exists, images, lines, pod, shared, stays, until
 from harness.control_plane import ControlPlane
+from harness.kubelet import CONFINED_CONFIG, cover_kernel_settings
 
-# The kubelet insists on these. It sees them through bind mounts, so the machine's own settings never change.
-TUNABLES = {
-    "vm/overcommit_memory": 1,
-    "vm/panic_on_oom": 0,
-    "kernel/panic": 10,
-    "kernel/panic_on_oops": 1,
-    "kernel/keys/root_maxkeys": 1000000,
-    "kernel/keys/root_maxbytes": 25000000,
-}
-CONFIG = {"volumePluginDir": "/var/lib/kubelet/volume-plugins"}
 NOTED = "echo start >> /shared/out; "
 
 
@@ -26,10 +17,7 @@ def kubelet(fresh_node):
     program = Path(os.environ.get("PODLOOP_KUBERNETES", "/nonexistent"), "bin/kubelet")
     if not program.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PODLOOP_KUBERNETES has no bin/kubelet")
-    for key, value in TUNABLES.items():
-        shown = Path("/run", key.replace("/", "."))
-        shown.write_text(f"{value}\n")
-        sh(f"mount --bind {shown} /proc/sys/{key}")
+    cover_kernel_settings()
     return program
 
 
@@ -88,7 +76,7 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
     node.put(pod("crashing", container(script="exit 1")))
     node.put(pod("starting", initContainers=[container("init", "until test -e /shared/go; do sleep 1; done")]))
     node.put(pod("edited", container(script="echo old >> /shared/out; " + IDLE)))
-    node.start_agent(CONFIG, program=kubelet)
+    node.start_agent(CONFINED_CONFIG, program=kubelet)
     for name in [*steady, "edited"]:
         node.await_ready(name, 120)
     node.await_phase("done", "Succeeded")
@@ -105,7 +93,7 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
 
     node.stop_agent()
     node.put(pod("edited", container(script="echo new >> /shared/out; " + IDLE)))
-    node.start_agent(CONFIG)
+    node.start_agent(CONFINED_CONFIG)
     until("the edit takes effect", lambda: lines("edited") == ["old", "new"])
     assert node.pod("edited")["metadata"]["uid"] != uids.pop("edited")
     assert {name: node.pod(name)["metadata"]["uid"] for name in uids} == uids
@@ -123,7 +111,7 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
     assert undisturbed()
 
     node.stop_agent()
-    node.start_agent(CONFIG, program=kubelet)
+    node.start_agent(CONFINED_CONFIG, program=kubelet)
     for name in steady:
         node.await_ready(name)
     stays("the kubelet keeps them too", undisturbed, 5, 1)
@@ -132,7 +120,7 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
 
 def test_a_cluster_node_keeps_its_pods_and_their_mirrors(fresh_node, kubelet):
     cluster = ControlPlane(fresh_node)
-    cluster.start_agent(CONFIG, program=kubelet)
+    cluster.start_agent(CONFINED_CONFIG, program=kubelet)
     cluster.apply(pod("scheduled", container(script=NOTED + IDLE)))
     cluster.await_ready("pod scheduled")
     fresh_node.put(pod("static", container(script="echo $KUBERNETES_SERVICE_HOST >> /shared/out; " + IDLE)))
@@ -140,7 +128,7 @@ def test_a_cluster_node_keeps_its_pods_and_their_mirrors(fresh_node, kubelet):
     before = fresh_node.tasks()
 
     fresh_node.stop_agent()
-    cluster.start_agent(CONFIG)
+    cluster.start_agent(CONFINED_CONFIG)
     until("podloop reports", lambda: "podloop" in cluster.get("node node")["status"]["nodeInfo"]["kubeletVersion"])
     fresh_node.await_ready("static")
     stays("no container restarts", lambda: fresh_node.tasks() == before, 5, 1)
