@@ -107,18 +107,25 @@ class Agent::Parts {
   }
 
   void StartNodeDuties() {
-    const auto resync_all = [this] { core_->ResyncAll(); };
+    const auto report_node = [this] {
+      if (cluster_) cluster_->NodeChanged();
+    };
+    const auto resync_all = [this, report_node] {
+      core_->ResyncAll();
+      report_node();
+    };
     addresses_.emplace(loop_, node_, settings_.node, resync_all);
     pod_cidr_.emplace(loop_, runtime_, settings_);
     image_gc_.emplace(loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); });
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
-                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, [] {}});
+                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, report_node});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
     stats_.emplace(loop_, runtime_, meter_, *core_, node_);
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
       if (const StatusManager::Entry* entry = statuses_.Find(uid)) return rotator_.Track(*entry->pod, entry->status);
       rotator_.Forget(uid);
     }));
+    links_.push_back(monitor_.OnChange(report_node));
     links_.push_back(monitor_.OnChange([this] {
       const std::string& problem = monitor_.health().problem;
       notifier_.SetStatus(problem.empty() ? "Running pods" : problem);

@@ -72,6 +72,10 @@ class JoinedCluster final : public Cluster {
     sink_ = nullptr;
   }
 
+  void NodeChanged() override {
+    if (reporter_) reporter_->Wake();
+  }
+
   References& references() override { return references_; }
   Reviewer& reviewer() override { return reviewer_; }
   std::optional<KeyPair> ServingCertificate() const override { return serving_ ? serving_->current() : std::nullopt; }

@@ -51,6 +51,8 @@ class Cluster {
   virtual void Start(PodSink& sink, const PodDirectory& directory) = 0;
   // Ends what Start() began. Call it before the sink is destroyed.
   virtual void Stop() = 0;
+  // The facts or the runtime's health have changed, so the Node is reported without waiting for its turn.
+  virtual void NodeChanged() = 0;
 
   virtual References& references() = 0;
   virtual Reviewer& reviewer() = 0;

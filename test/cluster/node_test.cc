@@ -95,7 +95,8 @@ TEST_CASE_METHOD(NodeRig, "conditions follow the machine") {
   Boot();
   facts.pressure.disk = true;
   health.status = {.network_ready = false, .network_problem = "no CNI"};
-  loop.RunFor(11s);
+  reporter->Wake();
+  loop.RunFor(1s);
   CHECK(Condition("DiskPressure")["status"].Text() == "True");
   CHECK_THAT(Condition("Ready")["message"].String(), Catch::Contains("no CNI"));
   CHECK(Events("NodeHasDiskPressure").size() == 1);

@@ -51,7 +51,7 @@ TEST_CASE_METHOD(PodsRig, "a list of many pages arrives as one set of this node'
   fake.CreatePod(PodObject("elsewhere"), "other");
   SECTION("page by page") {
     Boot();
-    CHECK(fake.served["GET pods"] == 3);
+    CHECK(fake.served["GET pods"] == 6);
   }
   SECTION("whole, if the continue token expires") {
     fake.fault = [&](const ApiRequest& request) {

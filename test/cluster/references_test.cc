@@ -91,6 +91,12 @@ TEST_CASE_METHOD(ReferencesRig, "403 is not absence") {
   }
 }
 
+TEST_CASE_METHOD(ReferencesRig, "a server that is only slow fails no mount") {
+  StoreSecret("login", "one");
+  fake.latency = 10s;
+  CHECK(Secret(Run("a"), "login"));
+}
+
 TEST_CASE_METHOD(ReferencesRig, "objects beyond the limit on watches are polled") {
   const PodPtr pod = Run("a");
   for (int i = 0; i < 60; ++i) CHECK(Secret(pod, "s" + std::to_string(i)).Is(Code::kNotFound));

@@ -7,7 +7,6 @@
 namespace podloop {
 namespace {
 
-constexpr int kPageSize = 25;  // Small, because a page is parsed whole.
 constexpr Duration kWatchLifetime = 5min;
 constexpr Duration kHealthyAfter = 2min;
 
@@ -18,7 +17,7 @@ std::string QueryOf(const Selection& selection) {
 // No resourceVersion is given, which makes it a consistent read. The kubelet starts from version 0, which a lagging
 // server may answer with a past that lacks a running pod, or holds one that has moved to another node.
 Task<Result<std::string>> ListPages(ApiServer& api, Selection selection, WatchHandler& handler, bool paged) {
-  const std::string first = QueryOf(selection) + (paged ? fmt::format("&limit={}", kPageSize) : "");
+  const std::string first = QueryOf(selection) + (paged ? fmt::format("&limit={}", selection.page_size) : "");
   handler.BeginList();
   for (std::string path = first;;) {
     const ApiServer::Answer answer = co_await api.Get(path);

@@ -10,6 +10,7 @@ namespace podloop {
 struct Selection {
   std::string path;  // Of the collection.
   std::string field_selector;
+  int page_size = 50;  // A page is parsed whole, so this sets the peak of memory.
 };
 
 // Keeps a copy of a selection. The views last only for the call.

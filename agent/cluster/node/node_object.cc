@@ -19,6 +19,16 @@ JsonView ConditionOf(JsonView conditions, std::string_view type) {
   return {};
 }
 
+// Empty if it is.
+std::string WhyNotReady(const NodeSources& state) {
+  if (state.facts.shutting_down) return "node is shutting down";
+  if (!state.runtime.problem.empty()) return "container runtime is down: " + state.runtime.problem;
+  if (!state.runtime.status.network_ready) {
+    return "container runtime network not ready: " + state.runtime.status.network_problem;
+  }
+  return "";
+}
+
 json::array Conditions(const NodeSources& state, JsonView stored, WallTime now) {
   json::array conditions;
   const auto add = [&](std::string_view type, bool holds, std::string_view reason, std::string_view message) {
@@ -131,15 +141,6 @@ json::object WantedMetadata(const Settings& settings, const StringMap& labels) {
 
 bool IsExtendedResource(std::string_view name) {
   return name.find('/') != std::string_view::npos && name.find("kubernetes.io/") == std::string_view::npos;
-}
-
-std::string WhyNotReady(const NodeSources& state) {
-  if (state.facts.shutting_down) return "node is shutting down";
-  if (!state.runtime.problem.empty()) return "container runtime is down: " + state.runtime.problem;
-  if (!state.runtime.status.network_ready) {
-    return "container runtime network not ready: " + state.runtime.status.network_problem;
-  }
-  return "";
 }
 
 json::array LargestImages(std::vector<cri::Image> images, int limit) {

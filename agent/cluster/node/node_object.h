@@ -25,8 +25,6 @@ struct NodeSources {
 
 // One that is advertised by patching the Node, such as example.com/dongle.
 bool IsExtendedResource(std::string_view name);
-// Why the node is not Ready; empty if it is.
-std::string WhyNotReady(const NodeSources& state);
 json::array LargestImages(std::vector<cri::Image> images, int limit);
 
 json::object NewNode(const NodeSources& state, const StringMap& labels, WallTime now);

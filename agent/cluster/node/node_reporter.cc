@@ -27,13 +27,8 @@ NodeReporter::NodeReporter(ApiServer& api, NodeWatch& watch, NodeSources state, 
       labels_(std::move(labels)),
       runtime_(runtime),
       recorder_(recorder),
-      started_at_(loop_.Now()),
-      wake_(loop_) {
-  subscriptions_.push_back(watch.OnChange([this] { Wake(); }));
-  // Pressure and shutdown come with an event about the node.
-  subscriptions_.push_back(recorder.Subscribe([this](const Pod* pod, const Event& event) {
-    if (pod == nullptr && event.kind <= Event::Kind::kWarning) Wake();
-  }));
+      wake_(loop_),
+      node_changes_(watch.OnChange([this] { Wake(); })) {
   tasks_.Spawn(ReportForever());
   tasks_.Spawn(FollowRuntime());
 }
@@ -45,7 +40,8 @@ void NodeReporter::Wake() {
 
 Task<> NodeReporter::ReportForever() {
   // The runtime is given time to answer, so that a restart of the agent does not flash NotReady.
-  while (!state_.runtime.problem.empty() && loop_.Now() < started_at_ + 5s) co_await Sleep(loop_, 20ms);
+  const TimePoint patient_until = loop_.Now() + 5s;
+  while (!state_.runtime.problem.empty() && loop_.Now() < patient_until) co_await wake_.WaitUntil(patient_until);
   while (!watch_.heard()) co_await wake_.Wait();
   if (state_.settings.cluster.register_node) co_await Register();
   std::erase_if(labels_, [](const auto& label) { return !IsDefaultLabel(label.first); });
@@ -63,8 +59,7 @@ Task<> NodeReporter::ReportForever() {
     }
     delay.Reset();
     reported.clear();
-    const bool coming_up = loop_.Now() < started_at_ + 2min && !WhyNotReady(state_).empty();
-    if (!woken_) co_await wake_.WaitFor(coming_up ? 250ms : period + loop_.Jitter(period / 25));
+    if (!woken_) co_await wake_.WaitFor(period + loop_.Jitter(period / 25));
     co_await Sleep(loop_, 50ms);  // Changes come in bursts.
   }
 }
@@ -128,9 +123,10 @@ Task<> NodeReporter::FollowRuntime() {
       images_due = loop_.Now() + kImageListPeriod;
       auto images = co_await runtime_.ListImages();
       if (images) state_.images = LargestImages(std::move(*images), max_images);
+      Wake();
     }
     if (up) co_await ApplyPodCidr();
-    co_await wake_.WaitFor(up ? 10s : 1s);
+    co_await wake_.WaitFor(10s);
   }
 }
 

@@ -16,6 +16,9 @@ class NodeReporter {
   NodeReporter(ApiServer& api, NodeWatch& watch, NodeSources state, StringMap labels, Runtime& runtime,
                Recorder& recorder);
 
+  // Compares now, and not only every nodeStatusUpdateFrequency.
+  void Wake();
+
  private:
   Task<> ReportForever();
   Task<> Register();
@@ -23,7 +26,6 @@ class NodeReporter {
   Task<> FollowRuntime();
   Task<> ApplyPodCidr();
   void AnnounceCordon();
-  void Wake();
 
   ApiServer& api_;
   Loop& loop_;
@@ -32,14 +34,13 @@ class NodeReporter {
   StringMap labels_;
   Runtime& runtime_;
   Recorder& recorder_;
-  TimePoint started_at_;
   TimePoint report_due_;
   std::pair<uint64_t, uint64_t> last_sent_;  // The fingerprint of what was wanted, and the version that came of it.
   std::string applied_cidr_;
   bool cordoned_ = false;
   bool woken_ = false;
   Condition wake_;
-  std::vector<Subscription> subscriptions_;
+  Subscription node_changes_;
   TaskGroup tasks_;
 };
 

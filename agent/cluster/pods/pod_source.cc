@@ -39,7 +39,8 @@ std::vector<PodPtr> OldestFirst(std::vector<PodPtr> pods) {
 }
 
 void PodSource::Start() {
-  if (tasks_.empty()) tasks_.Spawn(ListAndWatch(api_, {"/api/v1/pods", "spec.nodeName=" + node_name_}, *this));
+  if (tasks_.empty())
+    tasks_.Spawn(ListAndWatch(api_, {"/api/v1/pods", "spec.nodeName=" + node_name_, /*page_size=*/10}, *this));
 }
 
 const ServerPod* PodSource::Find(const std::string& name) const {

@@ -6,7 +6,10 @@
 namespace podloop {
 namespace {
 
-constexpr Duration kFirstAnswerPatience = 5s;
+// How long a pod waits for a first answer: through refusals, since the authorizer lags behind a new pod, and through
+// silence, since many pods that start together queue at the rate limit.
+constexpr Duration kPatienceWithRefusals = 5s;
+constexpr Duration kPatienceWithSilence = 30s;
 
 json::object Stored(const DataPtr& data) {
   if (!data) return {{"absent", true}};
@@ -43,19 +46,21 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
 }  // namespace
 
 Lookups::Lookup::Lookup(Lookups& owner, std::string key)
-    : owner_(owner),
-      key_(std::move(key)),
-      patient_until_(owner.api_.loop().Now() + kFirstAnswerPatience),
-      published_(owner.api_.loop()) {
+    : owner_(owner), key_(std::move(key)), began_at_(owner.api_.loop().Now()), progressed_(owner.api_.loop()) {
   if (auto remembered = owner.remembered_.extract(key_)) {
     answer_ = std::move(remembered.mapped());
     fingerprint_ = Fingerprint(json::serialize(StoreAnswer(*answer_)));
   }
 }
 
+void Lookups::Lookup::Fail(const Error& error) {
+  failure_ = error.message;
+  progressed_.Notify();
+}
+
 void Lookups::Lookup::Publish(Answer answer) {
   heard_ = true;
-  published_.Notify();
+  progressed_.Notify();
   const json::value stored = StoreAnswer(answer);
   const uint64_t fingerprint = Fingerprint(json::serialize(stored));
   if (std::exchange(fingerprint_, fingerprint) == fingerprint) return;
@@ -90,10 +95,15 @@ Lookups::LookupPtr Lookups::Use(const PodUid& user, const std::string& key, cons
 }
 
 Task<Result<Lookups::Answer>> Lookups::Await(LookupPtr lookup) {
-  if (!lookup->heard_ && api_.connected()) co_await lookup->published_.WaitUntil(lookup->patient_until_);
+  while (!lookup->heard_ && api_.connected()) {
+    const bool silent = !lookup->failure_ && !lookup->answer_;
+    const TimePoint deadline = lookup->began_at_ + (silent ? kPatienceWithSilence : kPatienceWithRefusals);
+    if (api_.loop().Now() >= deadline) break;
+    co_await lookup->progressed_.WaitUntil(deadline);
+  }
   lookup->handed_out_ = true;
   if (lookup->answer_) co_return *lookup->answer_;
-  co_return Error{lookup->failure_, Code::kUnavailable};
+  co_return Error{lookup->failure_.value_or("the API server has not answered yet"), Code::kUnavailable};
 }
 
 void Lookups::Release(const PodUid& user) {

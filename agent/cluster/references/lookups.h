@@ -26,7 +26,7 @@ class Lookups {
     Lookup(Lookups& owner, std::string key);
     void Publish(Answer answer);
     // Is reported only for as long as there is no answer.
-    void Fail(const Error& error) { failure_ = error.message; }
+    void Fail(const Error& error);
 
    private:
     friend class Lookups;
@@ -36,10 +36,10 @@ class Lookups {
     uint64_t fingerprint_ = 0;
     bool heard_ = false;  // The answer is the server's, not the local copy's.
     bool handed_out_ = false;
-    std::string failure_ = "the API server has not answered yet";
-    TimePoint patient_until_;
+    std::optional<std::string> failure_;
+    TimePoint began_at_;
     std::set<PodUid> users_;
-    Condition published_;
+    Condition progressed_;
     TaskGroup fetcher_;
   };
   using LookupPtr = std::shared_ptr<Lookup>;
@@ -51,7 +51,7 @@ class Lookups {
 
   // Runs `fetch` unless `key` is being fetched already.
   LookupPtr Use(const PodUid& user, const std::string& key, const Fetch& fetch);
-  // Waits a few seconds for a first answer. kUnavailable if there is none.
+  // Waits a while for a first answer. kUnavailable if there is none.
   Task<Result<Answer>> Await(LookupPtr lookup);
   void Release(const PodUid& user);
   // Erases what was loaded from disk and that no pod has asked for.
