@@ -120,7 +120,7 @@ class ProgressLine {
     if (quiet_) return;
     const std::string elapsed = fmt::format("{:5.1f}s", ToSeconds(std::chrono::system_clock::now() - view_.now));
     Table line(view_.terminal, {});
-    line.Add({{elapsed, Ink::kDim}, {finding["cause"].String()}});
+    line.Add({{elapsed, Ink::kDim}, {.text = finding["cause"].String(), .may_cut = true}});
     std::string text = line.Take();
     if (view_.terminal.colour) {
       text.pop_back();
@@ -203,7 +203,7 @@ Result<int> DescribePod(Client& client, const Options& options) {
 
 Result<int> Why(Client& client, const Options& options) {
   const auto why = client.Get(PodRoute(options, "why"));
-  const Result<int> shown = Present(options, why, ShowWhy);
+  Result<int> shown = Present(options, why, ShowWhy);
   if (!shown) return shown;
   const json::array& findings = JsonView(*why)["why"].Items();
   return !findings.empty() && JsonView(findings.front())["reason"].Text() == "NotFound" ? kExitFailed : 0;

@@ -106,7 +106,8 @@ Check CheckManifests(const Machine& machine) {
     if (!machine.settings.cluster.kubeconfig.empty() || !machine.settings.sources.static_pod_url.empty()) {
       return {kOk, "manifests", "no folder is set; pods come from elsewhere"};
     }
-    return {kWarning, "manifests", "there is no source of pods", "Set staticPodPath in the configuration."};
+    return {kWarning, "manifests", "the configuration names no source of pods",
+            "Set staticPodPath, or give doctor the right file with --config."};
   }
   if (!machine.manifests.empty())
     return {kWarning, "manifests", machine.manifests, fmt::format("Make it with `mkdir -p {}`.", path)};
@@ -144,8 +145,10 @@ std::vector<Check> Diagnose(const Machine& machine) {
     checks.push_back({kFailed, "ports", fmt::format("another program listens on port {}", port),
                       fmt::format("`ss -ltnp sport = :{}` names it. Stop it, or change {}.", port, setting)});
   }
-  if (machine.taken_ports.empty())
-    checks.push_back({kOk, "ports", machine.agent ? "podloop holds its ports" : "podloop's ports are free"});
+  if (machine.taken_ports.empty() && machine.root)
+    checks.push_back(
+        {kOk, "ports",
+         machine.agent || machine.agent.Is(Code::kTimeout) ? "podloop holds its ports" : "podloop's ports are free"});
   checks.push_back(CheckManifests(machine));
   return checks;
 }

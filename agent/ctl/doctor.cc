@@ -23,6 +23,7 @@ namespace podloop::ctl {
 namespace {
 
 constexpr const char* kPackagedConfig = "/etc/podloop/config.yaml";
+constexpr const char* kPackagedDropIns = "/etc/podloop/config.d";
 constexpr Duration kAnswerLimit = 5s;
 
 // The part of a running agent's settings that is checked here.
@@ -41,8 +42,11 @@ Settings SettingsOf(JsonView node, JsonView config) {
 
 std::variant<Settings, int> ReadSettings(const Options& options) {
   std::vector<const char*> arguments{"podloop"};
-  if (!options.config.empty() || (options.words.empty() && PathExists(kPackagedConfig))) {
-    arguments.insert(arguments.end(), {"--config", options.config.empty() ? kPackagedConfig : options.config.c_str()});
+  if (!options.config.empty()) {
+    arguments.insert(arguments.end(), {"--config", options.config.c_str()});
+  } else if (options.words.empty() && PathExists(kPackagedConfig)) {
+    arguments.insert(arguments.end(), {"--config", kPackagedConfig});
+    if (PathExists(kPackagedDropIns)) arguments.insert(arguments.end(), {"--config-dir", kPackagedDropIns});
   }
   for (const std::string& word : options.words) arguments.push_back(word.c_str());
   return ReadCommandLine(static_cast<int>(arguments.size()), arguments.data());
@@ -59,7 +63,7 @@ std::vector<std::string> MissingPlugins(const cri::RuntimeStatus& status, JsonVi
   for (const JsonView network : JsonView(*cni)["Networks"].Items()) {
     for (const JsonView plugin : network["Config"]["Plugins"].Items()) {
       for (const std::string& type : {plugin["Network"]["type"].String(), plugin["Network"]["ipam"]["type"].String()}) {
-        const auto holds = [&](const std::string& folder) { return PathExists(folder + "/" + type); };
+        const auto holds = [&](const std::string& folder) { return PathExists(fmt::format("{}/{}", folder, type)); };
         if (!type.empty() && std::ranges::none_of(folders, holds)) missing.push_back(folders.front() + "/" + type);
       }
     }

@@ -7,7 +7,7 @@
 
 namespace podloop::ctl {
 
-// What `doctor` has found out. Each text says what is wrong, and is empty if nothing is.
+// What `doctor` has found out. `kubelet`, `swap` and `manifests` say what is wrong, and are empty if nothing is.
 struct Machine {
   Settings settings;
   bool root = true;

@@ -29,7 +29,10 @@ Cell NoteOf(JsonView pod) {
     const std::string_view reason = finding["reason"].Text();
     if (tone != "bad" && tone != "busy") continue;
     if (!note.text.empty() && reason != "ReleaseWaiting") continue;
-    note = {finding["cause"].String(), finding.Value() == pod["why"].Items().front() ? Ink::kDim : InkOf(tone)};
+    const bool own_state = &finding.Value() == pod["why"].Items().begin();
+    note = {.text = finding["cause"].String(),
+            .ink = own_state ? Ink::kDim : InkOf(tone),
+            .may_cut = reason != "ReleaseWaiting"};
   }
   return note;
 }
@@ -104,9 +107,7 @@ std::vector<Cell> PodRow(const View& view, JsonView pod) {
 Table EventTable(const View& view, bool with_pod, size_t indent) {
   std::vector<std::string> headings{"TIME", "TYPE", "REASON", "MESSAGE"};
   if (with_pod) headings.insert(headings.begin() + 2, "POD");
-  Table table(view.terminal, headings, indent);
-  table.WrapLastColumn();
-  return table;
+  return {view.terminal, headings, indent};
 }
 
 std::vector<Cell> EventRow(const View& view, JsonView event, bool with_pod) {
@@ -164,7 +165,6 @@ std::string ShowManifests(const View& view, JsonView manifests) {
   const std::vector<std::string> locations = manifests["locations"].Strings();
   if (locations.empty()) return "podloop reads no manifests: neither staticPodPath nor staticPodURL is set.\n";
   Table table(terminal, {"FILE", "STATE", "HOLDS"});
-  table.WrapLastColumn();
   std::string problems;
   if (!manifests["problem"].Text().empty())
     problems = terminal.Paragraph(Ink::kRed, "error", 9, manifests["problem"].Text());

@@ -146,6 +146,16 @@ std::string ShowRevision(const View& view, JsonView revision, JsonView before, J
          out;
 }
 
+std::string Headline(JsonView why) {
+  const std::string_view status = why["status"].Text();
+  const json::array& findings = why["why"].Items();
+  if (status == "Absent") return "is absent";
+  if (!findings.empty() && JsonView(findings.front())["reason"].Text() == "RuntimeDown") return "cannot be checked";
+  if (why["ready"].Bool()) return "is ready";
+  if (why["tone"].Text() == "done") return "has finished";
+  return status == "Running" ? "runs, but is not ready" : fmt::format("is not ready: {}", status);
+}
+
 }  // namespace
 
 std::string ShowFinding(const View& view, JsonView finding, bool first) {
@@ -171,14 +181,8 @@ std::string ShowFinding(const View& view, JsonView finding, bool first) {
 }
 
 std::string ShowWhy(const View& view, JsonView why) {
-  const std::string_view status = why["status"].Text();
-  const std::string verdict = status == "Absent"             ? "is absent"
-                              : why["ready"].Bool()          ? "is ready"
-                              : why["tone"].Text() == "done" ? "has finished"
-                              : status == "Running"          ? "runs, but is not ready"
-                                                             : fmt::format("is not ready: {}", status);
   return fmt::format("{} {}\n\n{}", view.terminal.Paint(Ink::kBold, PodTitle(why)),
-                     view.terminal.Paint(InkOf(why["tone"].Text()), verdict), ShowFindings(view, why["why"]));
+                     view.terminal.Paint(InkOf(why["tone"].Text()), Headline(why)), ShowFindings(view, why["why"]));
 }
 
 std::string ShowDetail(const View& view, JsonView pod) {
@@ -215,7 +219,6 @@ std::string ShowDetail(const View& view, JsonView pod) {
 
 std::string ShowHistory(const View& view, JsonView history, int only) {
   Table table(view.terminal, {"REVISION", "STARTED", "WAS READY", "STATE", "IMAGES"});
-  table.WrapLastColumn();
   std::string changes;
   JsonView before;
   for (const JsonView revision : history["items"].Items()) {

@@ -14,7 +14,7 @@ namespace podloop::ctl {
 namespace {
 
 constexpr size_t kColumnGap = 3;
-constexpr size_t kNarrowest = 30;
+constexpr size_t kNarrowest = 20;
 
 bool StartsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
 size_t WidthOf(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
@@ -109,7 +109,7 @@ std::string Table::LastCell(const Cell& cell, size_t at) const {
   const std::string text = Printable(cell.text);
   const size_t room = RoomBeside(terminal_, at);
   if (room == 0 || WidthOf(text) <= room) return terminal_.Paint(cell.ink, text);
-  if (!wrap_) return terminal_.Paint(cell.ink, text.substr(0, BytesOf(text, room - 1)) + "…");
+  if (cell.may_cut) return terminal_.Paint(cell.ink, text.substr(0, BytesOf(text, room - 1)) + "…");
   std::vector<std::string> lines;
   for (const std::string_view line : Wrap(text, room)) lines.push_back(terminal_.Paint(cell.ink, line));
   return Join(lines, '\n' + std::string(at, ' '));

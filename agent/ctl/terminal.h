@@ -26,9 +26,10 @@ struct Cell {
   std::string text;
   Ink ink = Ink::kPlain;
   size_t dim_from = std::string::npos;
+  bool may_cut = false;
 };
 
-// Columns as wide as their widest cell. The last is cut to fit the terminal.
+// Columns as wide as their widest cell. The last is wrapped or cut to fit the terminal.
 class Table {
  public:
   Table(const Terminal& terminal, const std::vector<std::string>& headings, size_t indent = 0);
@@ -37,15 +38,12 @@ class Table {
   // The rows not yet taken. Columns never grow narrower, so the rows of a watch stay in line.
   std::string Take();
   void Widen(size_t column, size_t width);
-  // For rows whose last cell must be seen whole.
-  void WrapLastColumn() { wrap_ = true; }
 
  private:
   std::string LastCell(const Cell& cell, size_t at) const;
 
   Terminal terminal_;
   size_t indent_;
-  bool wrap_ = false;
   std::vector<size_t> widths_;
   std::vector<std::vector<Cell>> rows_;
 };

@@ -157,10 +157,14 @@ std::string StatusWord(const PodView& view) {
   if (!status.reason.empty()) return status.reason;
   if (view.obstacle && !status.IsReady()) return view.obstacle->reason;
   if (auto word = InitWord(*view.pod, status)) return std::move(*word);
-  std::string word = status.phase == Phase::kSucceeded ? "Completed" : std::string(Name(status.phase));
+  std::string word = status.phase == Phase::kFailed ? "Failed" : "Completed";
   for (const ContainerStatus& container : status.containers) {
     const std::string state = StateWord(container);
-    if (state != "Running" && state != "Completed" && state != "Waiting") return state;
+    if (state == "Running" || state == "Waiting") {
+      word = Name(status.phase);
+    } else if (state != "Completed") {
+      return state;
+    }
   }
   return word;
 }

@@ -79,9 +79,14 @@ Task<> ReadLastWords(const DebugParts& parts, PodName name, PodPtr pod, Observed
 Task<CloserLook> LookCloser(const Request& request, PodName name) {
   PodPtr pod;
   ObservedPod observed;
-  if (const std::optional<PodView> view = request.Look().FactsOf(name).view; view && view->observed != nullptr) {
-    pod = view->pod;
-    observed = *view->observed;
+  {
+    const Survey survey = request.Look();
+    const Facts facts = survey.FactsOf(name);
+    // While an earlier version is there, the wanted one has no containers.
+    if (const auto& view = facts.earlier ? facts.earlier : facts.view; view && view->observed != nullptr) {
+      pod = view->pod;
+      observed = *view->observed;
+    }
   }
   CloserLook look;
   const DebugParts& parts = request.parts;
@@ -294,6 +299,13 @@ Task<Status> GetHistory(const Request& request) {
 Task<Status> PostRestart(const Request& request) {
   const Result<PodName> name = co_await FreshTarget(request);
   if (!name) co_return name.error();
+  // A timer may fire as the machine boots, before the loop has its pods.
+  const auto is_on_its_way = [&] {
+    const Survey survey = request.Look();
+    const Facts facts = survey.FactsOf(*name);
+    return !facts.view && IsExpected(facts);
+  };
+  for (int look = 0; look < 300 && is_on_its_way(); ++look) co_await Sleep(request.parts.loop, 100ms);
   const std::optional<PodView> view = request.Look().FactsOf(*name).view;
   if (!view) co_return NoSuchPod(request.Look().FactsOf(*name));
   const Status restarted = co_await request.parts.pods.Restart(view->pod->uid, "podloopctl restart");

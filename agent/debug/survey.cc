@@ -25,6 +25,12 @@ std::set<std::string> PodsNamedIn(const FileReport& file) {
   return names;
 }
 
+// Only then has the timeline anything to add, and most pods are spared the copy.
+bool HasExited(const PodView& view) {
+  return view.observed != nullptr &&
+         std::ranges::count(view.observed->instances, InstanceState::kExited, &Instance::state) > 0;
+}
+
 }  // namespace
 
 PodName NameOf(const Pod& pod) { return {pod.ns, pod.IsStatic() ? pod.manifest_name : pod.name, !pod.IsStatic()}; }
@@ -115,8 +121,7 @@ Facts Survey::FactsOf(const PodName& pod) const {
     facts.release = parts_.releases.Report(pod.Text());
     if (const auto found = files_.find(pod.Text()); found != files_.end()) facts.files = found->second;
   }
-  const bool ready = facts.view && facts.view->status != nullptr && facts.view->status->IsReady();
-  if (!ready) facts.timeline = TimelineOf(pod);
+  if (!facts.view || HasExited(*facts.view)) facts.timeline = TimelineOf(pod);
   return facts;
 }
 

@@ -42,7 +42,7 @@ Progress Judge(const Facts& facts, Goal goal) {
   using enum Progress::State;
   if (auto behind = JudgeRevision(facts)) return std::move(*behind);
   Finding finding = Explain(facts).front();
-  if (!facts.view) return {finding.tone == Tone::kBusy ? kPending : kAbsent, std::move(finding)};
+  if (!facts.view) return {finding.tone == Tone::kBusy || IsExpected(facts) ? kPending : kAbsent, std::move(finding)};
   const PodView& view = *facts.view;
   if (!view.wanted || view.status == nullptr) return {kPending, std::move(finding)};
 

@@ -99,6 +99,14 @@ Finding ExplainStopping(const PodView& view) {
   return finding;
 }
 
+Finding ExplainObserving() {
+  return {Tone::kBusy,
+          "Observing",
+          "podloop is asking the runtime what it already has of this pod.",
+          {},
+          "Nothing is started or stopped until it knows."};
+}
+
 Finding ExplainQueue(const Facts& facts) {
   Finding finding{Tone::kBusy,
                   "Queued",
@@ -223,13 +231,7 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   if (status != nullptr && status->IsReady()) findings.push_back(ExplainReady(facts, pod, *status));
   if (view.obstacle) findings.push_back(ExplainObstacle(facts, *view.obstacle));
   if (!findings.empty()) return findings;
-  if (status == nullptr) {
-    return {{Tone::kBusy,
-             "Observing",
-             "podloop is asking the runtime what it already has of this pod.",
-             {},
-             "Nothing is started or stopped until it knows."}};
-  }
+  if (status == nullptr) return {ExplainObserving()};
   findings = ExplainContainers(facts, pod, *status);
   if (!findings.empty()) return findings;
   const PodCondition* ready = status->FindCondition("Ready");
@@ -252,17 +254,29 @@ Finding ExplainMovedTag(const Facts& facts, const MovedTag& tag) {
 std::vector<Finding> Explain(const Facts& facts) {
   std::vector<Finding> findings;
   const auto add = [&findings](std::optional<Finding> finding) {
-    if (finding) findings.push_back(std::move(*finding));
+    if (finding && std::ranges::count(findings, finding->cause, &Finding::cause) == 0)
+      findings.push_back(std::move(*finding));
   };
-  if (facts.view) findings = ExplainPod(facts, *facts.view);
+  if (facts.view) {
+    findings = ExplainPod(facts, *facts.view);
+  } else if (IsExpected(facts)) {
+    add(ExplainRuntime(facts).value_or(ExplainObserving()));
+  }
   add(ExplainRelease(facts));
   if (findings.empty()) return {ExplainAbsence(facts)};
   for (const FileReport* file : facts.files) add(ExplainFile(facts, *file));
   if (facts.view) {
-    for (const Container& container : facts.view->pod->spec.containers) add(ExplainLiveness(facts, container));
+    for (const Container& container : facts.view->pod->spec.containers) {
+      add(ExplainLiveness(facts, container));
+      add(ExplainRecentCrash(facts, container));
+    }
   }
   for (const MovedTag& tag : facts.moved_tags) add(ExplainMovedTag(facts, tag));
   return findings;
+}
+
+bool IsExpected(const Facts& facts) {
+  return std::ranges::any_of(facts.files, [](const FileReport* file) { return file->state == FileState::kLoaded; });
 }
 
 std::string_view Name(Tone tone) {

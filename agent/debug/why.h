@@ -27,6 +27,9 @@ struct Finding {
 // Why the pod is as it is, and then whatever else its operator should know. Never empty.
 std::vector<Finding> Explain(const Facts& facts);
 
+// A file that is in use names the pod, so if the loop lacks it, that is only for now.
+bool IsExpected(const Facts& facts);
+
 // The parts of Explain, a file each.
 Finding ExplainAbsence(const Facts& facts);
 std::optional<Finding> ExplainFile(const Facts& facts, const FileReport& file);
@@ -35,6 +38,8 @@ std::optional<Finding> ExplainRelease(const Facts& facts);
 std::optional<Finding> ExplainContainer(const Facts& facts, const Container& container, const ContainerStatus& status);
 // A liveness probe that has begun to fail.
 std::optional<Finding> ExplainLiveness(const Facts& facts, const Container& container);
+// A container that is ready now may be between two crashes.
+std::optional<Finding> ExplainRecentCrash(const Facts& facts, const Container& container);
 Finding ExplainExit(const Facts& facts, const Container& container, const Terminated& exit);
 
 // Phrases that the parts share.

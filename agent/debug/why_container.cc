@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ranges>
 
 #include "agent/debug/why.h"
 #include "agent/words/words.h"
@@ -62,11 +63,11 @@ std::string_view ExitMeaning(int code) {
 // The newest event about this run of the container whose reason and text fit.
 const TimelineEntry* FindEvent(const Facts& facts, const Container& container, const Terminated& run,
                                std::string_view reason, std::string_view text) {
-  for (auto entry = facts.timeline.rbegin(); entry != facts.timeline.rend(); ++entry) {
+  for (const TimelineEntry& entry : std::views::reverse(facts.timeline)) {
     // A status has whole seconds, and a folded entry stands for every repeat.
-    if (entry->at >= run.started_at && entry->first_at <= run.finished_at + 1s && entry->event.reason == reason &&
-        entry->event.container == container.name && entry->event.message.find(text) != std::string::npos) {
-      return &*entry;
+    if (entry.at >= run.started_at && entry.first_at <= run.finished_at + 1s && entry.event.reason == reason &&
+        entry.event.container == container.name && entry.event.message.find(text) != std::string::npos) {
+      return &entry;
     }
   }
   return nullptr;
@@ -86,7 +87,7 @@ std::string ProbeFault(const ProbeOutcome& outcome) {
   if (outcome.kind == ProbeOutcome::Kind::kError) return "been impossible to run";
   if (outcome.kind == ProbeOutcome::Kind::kUnanswered) return "got no answer from the runtime";
   if (has(kStatusCode)) return "returned " + message.substr(message.find(kStatusCode) + kStatusCode.size(), 3);
-  if (has("connection refused")) return "found nothing listening";
+  if (has("connection refused")) return "found the port closed";
   if (has("timed out") || has("timeout") || has("deadline exceeded")) return "timed out";
   return "failed";
 }
@@ -107,10 +108,13 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
     // A failure that is too early to count, or within a start-up allowance, is how most programs start.
     if (report.kind != ProbeKind::kStartup && facts.node.wall - report.bad_since >= probe.period)
       finding.tone = Tone::kBad;
-    finding.cause = fmt::format("{} has {} {} since {}.", subject, ProbeFault(report.last_bad),
-                                words::Times(report.bad_runs), words::Clock(report.bad_since, facts.node.wall));
+    finding.cause = fmt::format(
+        "{} has {} {} since {}.", subject, ProbeFault(report.last_bad),
+        report.bad_runs < 10 ? words::Times(report.bad_runs) : fmt::format("on all {} tries", report.bad_runs),
+        words::Clock(report.bad_since, facts.node.wall));
     finding.evidence.push_back(words::Shorten(Trim(report.last_bad.message), 400));
-    if (!report.last_bad.detail.empty()) finding.evidence.push_back("the body begins: " + report.last_bad.detail);
+    const bool has_body = std::holds_alternative<HttpGetAction>(probe.handler) && !report.last_bad.detail.empty();
+    finding.evidence.push_back((has_body ? "the body begins: " : "") + report.last_bad.detail);
   } else if (report.recent.empty()) {
     finding.cause = subject + " has not run yet.";
     if (probe.initial_delay > 0s)
@@ -122,6 +126,9 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
     finding.next +=
         fmt::format("The container is ready once it passes{}; failing it never causes a restart.",
                     probe.success_threshold > 1 ? " " + words::Times(probe.success_threshold) + " in a row" : "");
+  } else if (report.health == Health::kFailing) {
+    finding.tone = Tone::kBad;
+    finding.next = "The container is being stopped for that. Its restartPolicy decides whether it starts again.";
   } else {
     finding.next += fmt::format("The container is killed if it fails {} more.",
                                 words::Times(std::max(1, probe.failure_threshold - report.counted_failures)));
@@ -141,9 +148,15 @@ std::optional<Finding> ExplainRunning(const Facts& facts, const Container& conta
         fmt::format("`{}` shows what it does.", Command(facts, "logs", "-c " + container.name))};
   }
   if (status.ready) return std::nullopt;
+  const Instance* instance = facts.view->observed != nullptr ? facts.view->observed->Newest(container.name) : nullptr;
+  if (instance != nullptr && instance->process_gone) {
+    return Finding{Tone::kBusy, "Exiting", subject + " has just ended.", {}, "The runtime says how in a moment."};
+  }
+  const ProbeReport* liveness = FindProbe(facts, container, ProbeKind::kLiveness);
+  if (liveness != nullptr && liveness->health == Health::kFailing) return ExplainProbe(facts, container, *liveness);
   const ProbeReport* report = FindProbe(facts, container, status.started ? ProbeKind::kReadiness : ProbeKind::kStartup);
-  if (report == nullptr) {
-    Finding finding{Tone::kBusy, "Starting", subject + " runs, but is not ready yet."};
+  if (report == nullptr || report->health == Health::kPassing) {
+    Finding finding{Tone::kBusy, "Starting", subject + " is not ready yet."};
     if (!facts.view->activity.empty()) finding.evidence.push_back("under way: " + facts.view->activity);
     return finding;
   }
@@ -274,6 +287,22 @@ std::optional<Finding> ExplainLiveness(const Facts& facts, const Container& cont
   const ProbeReport* report = FindProbe(facts, container, ProbeKind::kLiveness);
   if (report == nullptr || report->bad_runs == 0) return std::nullopt;
   return ExplainProbe(facts, container, *report);
+}
+
+std::optional<Finding> ExplainRecentCrash(const Facts& facts, const Container& container) {
+  constexpr Duration kRecent = 10min;
+  const ContainerStatus* status =
+      facts.view->status != nullptr ? facts.view->status->FindContainer(container.name) : nullptr;
+  if (status == nullptr || !status->ready || !status->last_state || container.role == ContainerRole::kInit)
+    return std::nullopt;
+  const Terminated& exit = *status->last_state;
+  Finding finding = ExplainExit(facts, container, exit);
+  if ((exit.exit_code == 0 && finding.reason == "Exited") || facts.node.wall - exit.finished_at > kRecent)
+    return std::nullopt;
+  finding.tone = Tone::kBusy;
+  finding.reason = "RecentCrash";
+  finding.cause = "Before this run: " + finding.cause;
+  return finding;
 }
 
 std::string Subject(const Container& container) {

@@ -118,6 +118,7 @@ std::optional<Finding> FindInSources(const Facts& facts) {
 // A pod of the same name elsewhere, or else one with a name like it.
 std::string SimilarPod(const Facts& facts) {
   std::vector<std::string_view> names;
+  names.reserve(facts.node.pod_names.size());
   for (const std::string_view pod : facts.node.pod_names) names.push_back(FileName(pod));
   const std::string_view close = std::ranges::count(names, facts.name) > 0 ? facts.name : Closest(facts.name, names);
   if (close.empty()) return "";
@@ -176,6 +177,10 @@ Finding ExplainRollback(const Facts& facts, const ReleaseReport& release) {
                                            best->reason, words::Clock(best->finished_at, facts.node.wall)));
     if (!best->message.empty()) finding.evidence.push_back(words::Shorten(Trim(best->message), 600));
     finding.output = best->log;
+  } else if (const auto& live = facts.earlier ? facts.earlier : facts.view;
+             live && release.wanted && live->pod->manifest_hash == release.wanted->manifest_hash) {
+    // It is still being stopped, so nothing of it has been kept yet.
+    for (const auto& [container, said] : facts.last_words) finding.output += said;
   }
   finding.next = fmt::format(
       "The file is as you left it, and is tried again when its pod next changes. `{}` shows the difference.",
@@ -223,12 +228,13 @@ std::optional<Finding> ExplainRelease(const Facts& facts) {
   const ReleaseReport& release = *facts.release;
   if (release.state == ReleaseState::kRolledBack) return ExplainRollback(facts, release);
   if (release.state == ReleaseState::kWaiting) {
-    return Finding{release.waits_reason == "Pulling" ? Tone::kBusy : Tone::kBad,
-                   "ReleaseWaiting",
-                   fmt::format("Revision {} waits: {}", release.wanted_revision, release.waits_for),
-                   {"the reason is " + release.waits_reason},
-                   fmt::format("Revision {} keeps running, and is replaced as soon as the new one can start.",
-                               release.running_revision)};
+    return Finding{
+        release.waits_reason == "Pulling" ? Tone::kBusy : Tone::kBad,
+        "ReleaseWaiting",
+        fmt::format("Revision {} waits: {}: {}", release.wanted_revision, release.waits_reason, release.waits_for),
+        {},
+        fmt::format("Revision {} keeps running, and is replaced as soon as the new one can start.",
+                    release.running_revision)};
   }
   if (release.state == ReleaseState::kChecking || !facts.view) {
     return Finding{Tone::kBusy,

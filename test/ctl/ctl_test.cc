@@ -19,7 +19,7 @@ TEST_CASE("ages are spelled as kubectl spells them") {
 
 TEST_CASE("a table lines up by characters, fits the terminal and disarms escapes") {
   Table table({.width = 40}, {"NAME", "NOTE"});
-  table.Add({{"größe"}, {std::string(60, 'x')}});
+  table.Add({{"größe"}, {.text = std::string(60, 'x'), .may_cut = true}});
   table.Add({{"a\x1b"}, {""}});
   CHECK(table.Take() == "NAME    NOTE\ngröße   " + std::string(31, 'x') + "…\na\\x1b\n");
 }

@@ -97,6 +97,7 @@ struct Scene {
                              .reason = given.reason,
                              .message = given.message});
     facts.view->status = &status;
+    facts.view->observed = &observed;
     return facts;
   }
 };
@@ -148,6 +149,11 @@ TEST_CASE("why a pod is absent") {
       {"SourceUnreadable", kBad, {"/m cannot be read", "I/O error"}, [](Scene& s) { s.node.sources = {{"/m", "I/O error"}}; }},
       {"ClusterUnreachable", kBad, {"https://api: refused"},
        [](Scene& s) { s.node.cluster = {.server = "https://api", .last_error = "refused"}; }},
+      {"Observing", kBusy, {"asking the runtime"}, [](Scene& s) {
+         s.File({.path = "/m/web.yaml"}, true);
+         s.facts.release = {.state = ReleaseState::kRemoved};
+       }},
+      {"RuntimeDown", kBad, {"no socket"}, [](Scene& s) { s.File({.path = "/m/web.yaml"}, true); s.node.runtime.problem = "no socket"; }},
       {"LeftAlone", kBusy, {"another source"}, [](Scene& s) { s.node.leftovers = {{{}, "default/web", "another source"}}; }},
       {"Removed", kDone, {"exited 3", "goodbye", "podloopctl history web"}, [](Scene& s) {
          s.facts.release = {.state = ReleaseState::kRemoved};
@@ -217,11 +223,11 @@ TEST_CASE("why a container is not ready") {
   CheckRows({
       {"ReadinessProbeFailing", kBad, {"GET /healthz on port 80, has returned 503 seven times since", "db is down", "in 4s"},
        [](Scene& s) { s.Pod("readinessProbe: " + kHttp); s.Runs(); s.Probed(kReadiness, 7, "HTTP probe failed with statuscode: 503"); }},
-      {"ReadinessProbeFailing", kBad, {"TCP port 5432, has found nothing listening twice"},
+      {"ReadinessProbeFailing", kBad, {"TCP port 5432, has found the port closed twice"},
        [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 5432}}"); s.Runs(); s.Probed(kReadiness, 2, "connection refused"); }},
       {"ReadinessProbeFailing", kBad, {"gRPC port 9, has timed out"},
        [](Scene& s) { s.Pod("readinessProbe: {grpc: {port: 9}}"); s.Runs(); s.Probed(kReadiness, 2, "timeout: no answer"); }},
-      {"ReadinessProbeFailing", kBad, {"`check -p x`, has failed 12 times"},
+      {"ReadinessProbeFailing", kBad, {"`check -p x`, has failed on all 12 tries"},
        [](Scene& s) { s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 12, ""); }},
       {"ReadinessProbeFailing", kBad, {"app, a command, has failed"}, [](Scene& s) {
          s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 1, "");
@@ -250,8 +256,14 @@ TEST_CASE("why a container is not ready") {
          s.facts.last_words["app"] = "sh: serve";
        }},
       {"Exited", kBad, {"even after exit code 0"}, [](Scene& s) { s.Pod(); s.Exited(0, "Completed"); s.Waits("CrashLoopBackOff"); }},
+      {"Exiting", kBusy, {"has just ended"}, [](Scene& s) { s.Pod(); s.Runs().process_gone = true; }},
       {"StartError", kBad, {"could not be started"}, [](Scene& s) { s.Pod(); s.Exited(128, "StartError"); }},
-      {"Ready", kGood, {"has restarted once; it last exited 2"}, [](Scene& s) { s.Pod(); s.Exited(2); s.Runs(); }},
+      {"LivenessProbeFailing", kBad, {"is being stopped"}, [](Scene& s) {
+         s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 3, "");
+         s.facts.probes[0].health = Health::kFailing;
+       }},
+      {"RecentCrash", kBusy, {"Before this run: Container app exited 2"}, [](Scene& s) { s.Pod(); s.Exited(2); s.Runs(); }},
+      {"Ready", kGood, {"has restarted once; it last exited 2"}, [](Scene& s) { s.Pod(); s.Exited(2); s.Runs(); s.node.wall += 1h; }},
   });
 }
 
@@ -279,10 +291,15 @@ TEST_CASE("why what runs is not what the file says") {
       {"DuplicateManifest", kBad, {"a.yaml is used, and b.yaml is not"},
        [](Scene& s) { s.Released(kCurrent); s.File({.path = "/m/b.yaml", .objects = {{"Pod", "default", "web", 1, "/m/a.yaml"}}}, true); }},
       {"ReleaseChecking", kBusy, {"Revision 2"}, [](Scene& s) { s.Released(kChecking); }},
-      {"ReleaseWaiting", kBad, {"Revision 2 waits: image app:2", "Revision 1 keeps running"},
+      {"ReleaseWaiting", kBad, {"Revision 2 waits", "image app:2", "Revision 1 keeps running"},
        [](Scene& s) { s.Released(kWaiting).waits_for = "image app:2"; }},
       {"OnTrial", kBusy, {"revision 1 comes back in 20s"}, [](Scene& s) { s.Released(kCurrent).reverts_in = 20s; }},
       {"RolledBack", kBad, {"was rolled back, so revision 1 runs"}, [](Scene& s) { s.Released(kRolledBack); }},
+      {"RolledBack", kBad, {"not kept yet"}, [](Scene& s) {
+         s.Released(kRolledBack);
+         s.facts.release->wanted = s.facts.view->pod;
+         s.facts.last_words["app"] = "not kept yet";
+       }},
       {"Reverted", kBad, {"was reverted", "not ready in 5s", "exited 1", "cannot open the drawer"}, [](Scene& s) {
          s.Released(kRolledBack).revisions = {{.number = 2, .rejection = "not ready in 5s", .reverted = true}};
          s.facts.evidence = {{.revision = 1, .exit_code = 9, .log = "other"}, {.revision = 2, .exit_code = 137},
@@ -308,6 +325,8 @@ TEST_CASE("a wait counts only the revision that is in the file") {
       {"the file is being written", Goal::kReady, kPending, 0,
        [](Scene& s) { s.Released(kCurrent); s.File({.state = FileState::kWriting}, true); }},
       {"absent", Goal::kReady, kAbsent, 0, [](Scene&) {}},
+      {"the agent has only just started", Goal::kReady, kPending, 0,
+       [](Scene& s) { s.File({}, true); s.node.runtime.problem = "no answer yet"; }},
       {"crashing", Goal::kReady, kPending, 0, [](Scene& s) { s.Pod(); s.Exited(1); }},
       {"refused", Goal::kReady, kHopeless, 0, [](Scene& s) { s.Pod(); s.Ended("OutOfcpu", ""); }},
       {"refused job", Goal::kFinished, kReached, 1, [](Scene& s) { s.Pod(); s.Ended("OutOfcpu", ""); }},

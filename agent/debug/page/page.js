@@ -1,6 +1,7 @@
 // Text from pods, probes and files reaches the page only as text nodes: see el().
 
 const REFRESH_MS = 1000;
+const PATIENCE_MS = 15000;
 const TONE_ORDER = ["bad", "busy", "good", "done"];
 const TONE_WORDS = { good: "ready", bad: "in trouble", busy: "under way", done: "finished" };
 const RUN_RESULTS = { s: "success", w: "warning", f: "failure", u: "unanswered", e: "error" };
@@ -35,8 +36,8 @@ function show(parent, children) {
 }
 
 function age(time) {
-  const seconds = Math.max(0, Math.floor((Date.now() + clockSkew - Date.parse(time)) / 1000));
   if (!time) return "";
+  const seconds = Math.max(0, Math.floor((Date.now() + clockSkew - Date.parse(time)) / 1000));
   if (seconds < 120) return `${seconds}s`;
   if (seconds < 3 * 3600) return `${Math.floor(seconds / 60)}m`;
   return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86400)}d`;
@@ -48,12 +49,15 @@ function took(seconds) {
 }
 
 const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+const fileName = (path) => path.split("/").pop();
 const keyOf = (pod) => `${pod.namespace}/${pod.name}`;
 const pill = (tone, text) => el(`span.pill.${tone}`, text);
+const statusOf = (pod) => (pod.status === "Running" && !pod.ready ? "Not ready" : pod.status);
+const prose = (text) => text.split("`").map((piece, index) => (index % 2 ? el("code", piece) : piece));
 const toneOf = (pod) => TONE_ORDER.find((tone) => tone === pod.tone || pod.why.some((it) => it.tone === tone));
-const byUrgency = (a, b) =>
-  TONE_ORDER.indexOf(toneOf(a)) - TONE_ORDER.indexOf(toneOf(b)) ||
-  keyOf(a).localeCompare(keyOf(b), "en", { numeric: true });
+const collator = new Intl.Collator("en", { numeric: true });
+const byName = (a, b) => collator.compare(keyOf(a), keyOf(b));
+const byUrgency = (a, b) => TONE_ORDER.indexOf(toneOf(a)) - TONE_ORDER.indexOf(toneOf(b));
 // With no pod chosen, the one that most needs a look is shown.
 const chosenKey = () => location.hash.slice(1) || (pods.length ? keyOf([...pods].sort(byUrgency)[0]) : "");
 
@@ -77,14 +81,14 @@ function showNode(node) {
     el("div.scroll", table(["Channel", "Depth", "Sent", "Coalesced", "Last wait", "Longest wait"],
       node.channels.map((it) =>
         [it.name, it.depth, it.sent, it.coalesced, took(it.lastWaitSeconds), took(it.longestWaitSeconds)]))),
-    node.calls.length && table(["Runtime call in flight", "Pod", "For"],
-      node.calls.map((call) => [`${call.operation} ${call.target}`, call.pod, took(call.seconds)])),
+    node.calls.length && el("div.scroll", table(["Runtime call in flight", "Pod", "For"],
+      node.calls.map((call) => [`${call.operation} ${call.target.slice(0, 40)}`, call.pod, took(call.seconds)]))),
   ]);
 }
 
 function showProblems(node, manifests) {
   const row = (tone, label, ...text) => el("div.problem", pill(tone, label), el("span", ...text));
-  const name = (path) => el("span.mono", { title: path }, path.split("/").pop());
+  const name = (path) => el("span.mono", { title: path }, fileName(path));
   const rows = [
     ...node.problems.map((problem) => row("bad", "node", problem)),
     manifests.problem && row("bad", "manifests", manifests.problem),
@@ -109,8 +113,8 @@ function podRow(pod, chosen) {
     el("td",
       el("a", { href: `#${keyOf(pod)}` },
         pod.namespace !== "default" && el("span.quiet", `${pod.namespace}/`), pod.shortName),
-      concern && el("div.quiet", { title: concern.cause }, concern.cause)),
-    el("td", pill(pod.tone, pod.status)),
+      concern && el("div.cause", { title: concern.cause }, concern.cause)),
+    el("td", pill(pod.tone, statusOf(pod))),
     el("td.number", `${pod.readyContainers}/${pod.containerCount}`),
     el(pod.restarts ? "td.number" : "td.number.quiet", pod.restarts),
     el("td.number", age(pod.createdAt)),
@@ -126,10 +130,10 @@ function showPods() {
       .map(([tone, words]) => el(`span.${tone}`, el("b", total(tone)), words)),
   ]);
   show($("tiles"), pods.map((pod) => el(`a.${toneOf(pod)}${keyOf(pod) === chosen ? ".chosen" : ""}`,
-    { href: `#${keyOf(pod)}`, title: `${keyOf(pod)}: ${pod.status}`, tabIndex: -1 })));
+    { href: `#${keyOf(pod)}`, title: `${keyOf(pod)}: ${statusOf(pod)}`, tabIndex: -1 })));
 
   const filter = $("filter").value.trim().toLowerCase();
-  const matching = pods.filter((pod) => `${keyOf(pod)} ${pod.status}`.toLowerCase().includes(filter));
+  const matching = pods.filter((pod) => `${keyOf(pod)} ${statusOf(pod)}`.toLowerCase().includes(filter));
   show($("pods").tBodies[0], matching.sort(byUrgency).map((pod) => podRow(pod, chosen)));
   $("empty").hidden = matching.length > 0;
   $("empty").textContent = pods.length ? "No pod matches." : "No pods yet. Put a Pod manifest in the manifest folder.";
@@ -139,7 +143,7 @@ function findingBox(finding) {
   return el(`div.finding.${finding.tone}`,
     el("p", finding.cause),
     finding.evidence.length > 0 && el("ul", finding.evidence.map((line) => el("li", line))),
-    finding.next && el("p", el("b", "Next: "), finding.next));
+    finding.next && el("p", el("b", "Next: "), prose(finding.next)));
 }
 
 // A bar's height shows the run's latency.
@@ -176,8 +180,11 @@ function showDetail(pod) {
     return;
   }
   show($("detail"), [
-    el("div.heading", el("h2", `${pod.namespace}/${pod.shortName}`), pill(pod.tone, pod.status)),
-    el("p.quiet.note", [pod.ips.join(", "), pod.qos, pod.origin || "from the cluster"].filter(Boolean).join(" · ")),
+    el("div.heading", el("h2", `${pod.namespace}/${pod.shortName}`), pill(pod.tone, statusOf(pod))),
+    el("p.quiet.note", { title: pod.origin }, [
+      pod.ips.join(", "), pod.qos, `from ${fileName(pod.origin) || "the cluster"}`,
+      pod.release && `revision ${pod.release.runningRevision}`,
+    ].filter(Boolean).join(" · ")),
     el("div", pod.why.map(findingBox)),
     el("h3", "Containers"),
     table(["Name", "State", "Restarts"], pod.containers.map((it) => [
@@ -190,7 +197,7 @@ function showDetail(pod) {
 }
 
 async function get(path) {
-  const response = await fetch(`v1/${path}`, { signal: AbortSignal.timeout(5000) });
+  const response = await fetch(`v1/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (response.status === 404) return null;
   if (!response.ok) throw new Error(`${path}: ${response.status}`);
   return response.json();
@@ -214,7 +221,7 @@ async function refresh() {
   const mine = ++round;
   try {
     const [node, list, manifests] = await Promise.all(["node", "pods", "manifests"].map(get));
-    pods = list.items;
+    pods = list.items.sort(byName);
     const detail = await getChosen();
     if (mine !== round) return;
     clockSkew = Date.parse(node.now) - Date.now();
