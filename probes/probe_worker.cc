@@ -66,14 +66,15 @@ Task<> ProbeWorker::Perform() {
     turn = co_await services_.exec_turns.Acquire();
     turn_end.Start(kLongestExecTurn);
   }
+  const bool routine = verdict() == Health::kPassing && tally_.passes > 0;
   Run run{.early = loop.Now() < regular_due_};
   for (int tries = run.early ? 1 : kTriesOnError; tries > 0; --tries) {
     run.began = loop.Now();
     run.outcome = co_await services_.prober.RunProbe(
-        {subject_.pod, subject_.container, &spec().handler, subject_.id, subject_.pod_ip, spec().timeout});
+        {subject_.pod, subject_.container, &spec().handler, subject_.id, subject_.pod_ip, spec().timeout, routine});
     if (run.outcome.kind != ProbeOutcome::Kind::kError) break;
   }
-  run.took = loop.Now() - run.began;
+  run.took = loop.Now() - run.began - run.outcome.unread;
   ended_ = std::move(run);
   // Concluding may destroy this worker, which cannot be done from inside its task.
   timer_.Start(0s);

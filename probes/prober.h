@@ -19,6 +19,7 @@ struct ProbeOutcome {
   Kind kind = Kind::kSuccess;
   std::string message;   // The kubelet's wording, for the event.
   std::string detail{};  // For the operator only: the first line of an HTTP body.
+  Duration unread{};     // How long the answer lay waiting to be read, which is not the container's time.
 };
 
 struct ProbeRequest {
@@ -26,8 +27,9 @@ struct ProbeRequest {
   const Container* container = nullptr;  // Both point into `pod`.
   const Handler* handler = nullptr;
   ContainerId id;
-  std::string pod_ip;  // Empty: loopback for a host-network pod; any other cannot be reached.
-  Seconds timeout{};   // 0: none, for hooks.
+  std::string pod_ip;    // Empty: loopback for a host-network pod; any other cannot be reached.
+  Seconds timeout{};     // 0: none, for hooks.
+  bool routine = false;  // The last run passed, so some milliseconds can be traded for CPU.
 };
 
 // Carries out probes and hooks. The simulator has its own.

@@ -6,10 +6,14 @@
 namespace podloop {
 namespace {
 
-constexpr Duration kGridStep = 250ms;
-constexpr int kSlotRoom = 16;
+constexpr int kSlotRoom = 64;
+// So that a server that takes one caller at a time is not called for liveness and readiness at once.
+constexpr Duration kLivenessLag = 10ms;
 
 bool IsExec(const Probe& probe) { return std::holds_alternative<ExecAction>(probe.handler); }
+
+// The first probe after a pause finds the CPU's caches cold and costs several times as much as the next.
+Duration GridStep(const Probe& probe) { return IsExec(probe) || probe.period < 4s ? Duration(250ms) : 1s; }
 
 // An exec makes the runtime start processes, which costs a hundred times as much as a request.
 int LoadOf(const Probe& probe) { return IsExec(probe) ? kSlotRoom / 2 : 1; }
@@ -62,11 +66,11 @@ TimePoint NextRegularRun(TimePoint slot, Duration period, TimePoint began, Probe
 }
 
 TimePoint ProbeGrid::Book(ProbeKind kind, const Probe& probe, TimePoint earliest) {
-  // Liveness falls between the others, so that a server that takes one caller at a time is not called twice at once.
-  const TimePoint first = RoundUp(earliest, TimePoint(kind == ProbeKind::kLiveness ? kGridStep / 2 : 0s), kGridStep);
+  const Duration step = GridStep(probe);
+  const TimePoint first = RoundUp(earliest, TimePoint(kind == ProbeKind::kLiveness ? kLivenessLag : 0s), step);
   TimePoint best = first;
   int least = std::numeric_limits<int>::max();
-  for (TimePoint slot = first; slot < first + probe.period && least >= kSlotRoom; slot += kGridStep) {
+  for (TimePoint slot = first; slot < first + probe.period && least >= kSlotRoom; slot += step) {
     const auto found = load_.find(PlaceOf(probe, slot));
     const int load = found == load_.end() ? 0 : found->second;
     if (load >= least) continue;

@@ -83,6 +83,13 @@ HttpConnection::HttpConnection(StreamPtr stream, Url url)
 HttpConnection::~HttpConnection() = default;
 
 Task<Result<HttpResponse>> HttpConnection::Send(HttpRequest request) {
+  const Status sent = co_await WriteRequest(std::move(request));
+  if (!sent) co_return sent.error();
+  co_return co_await ReadResponse();
+}
+
+Task<Status> HttpConnection::WriteRequest(HttpRequest request) {
+  asked_for_head_ = request.method == "HEAD";
   HttpHeaders& headers = request.headers;
   if (!FindHeader(headers, "Host"))
     headers.emplace(headers.begin(), "Host", url_.host.empty() ? "localhost" : url_.Authority());
@@ -97,11 +104,12 @@ Task<Result<HttpResponse>> HttpConnection::Send(HttpRequest request) {
   Result<std::string> bytes = FormatHead(request);
   if (!bytes) co_return bytes.error();
   *bytes += request.body;
-  const Status sent = co_await stream_->Write(*bytes);
-  if (!sent) co_return sent.error();
+  co_return co_await stream_->Write(*bytes);
+}
 
+Task<Result<HttpResponse>> HttpConnection::ReadResponse() {
   using Expect = HttpReader::Expect;
-  const Expect expect = request.method == "HEAD" ? Expect::kResponseWithoutBody : Expect::kResponse;
+  const Expect expect = asked_for_head_ ? Expect::kResponseWithoutBody : Expect::kResponse;
   for (int interim = 0; interim <= kMostInterimResponses; ++interim) {
     Result<HttpHead> head = co_await reader_->ReadHead(expect, kMostResponseHeadBytes);
     if (!head) co_return head.error();

@@ -35,6 +35,9 @@ class HttpConnection {
 
   // Adds Host and Content-Length. The response comes without its body. Its headers may take 64 KiB.
   Task<Result<HttpResponse>> Send(HttpRequest request);
+  // The two halves of Send.
+  Task<Status> WriteRequest(HttpRequest request);
+  Task<Result<HttpResponse>> ReadResponse();
   // The next piece of the body, as it arrives; empty at its end.
   Task<Result<std::string>> ReadSome();
   // The rest of the body. More than `limit` bytes is kInvalid.
@@ -50,6 +53,7 @@ class HttpConnection {
   StreamPtr stream_;
   Url url_;
   std::unique_ptr<HttpReader> reader_;
+  bool asked_for_head_ = false;
 };
 
 // A response whose body is still to be read from `connection`. Dropping it closes the connection.

@@ -219,6 +219,13 @@ bool IsLoopbackAddress(const std::string& text) {
   return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
+Duration SinceLastArrival(const Stream& stream) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(stream.fd(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return std::chrono::milliseconds(info.tcpi_last_data_recv);
+}
+
 std::string PeerAddress(const Stream& stream) {
   SocketAddress address;
   if (getpeername(stream.fd(), &address.any, &address.size) != 0 || address.any.sa_family == AF_UNIX) return "";

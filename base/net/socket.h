@@ -26,6 +26,8 @@ Result<Listener> ListenUnix(const std::string& path);
 
 bool IsIpAddress(const std::string& text);
 bool IsLoopbackAddress(const std::string& text);
+// How long ago the last bytes arrived, to within a kernel tick.
+Duration SinceLastArrival(const Stream& stream);
 // Empty for a unix socket.
 std::string PeerAddress(const Stream& stream);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/net/http_client.h"
+#include "base/net/socket.h"
 #include "base/text.h"
 #include "probes/transport/network_probe.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 constexpr size_t kMostBodyBytes = 10 << 10;
 constexpr size_t kMostDetailBytes = 200;
+// Waking for each answer costs a third of a probe's CPU, so routine probes collect theirs together.
+constexpr Duration kCollectionStep = 50ms;
 
 // An empty value takes the header away.
 void DefaultHeader(HttpHeaders& headers, const char* name, std::string value) {
@@ -42,6 +45,8 @@ struct HttpProber::Visit {
   Url url;
   HttpHeaders headers;
   HttpResponse response{};  // Its status is 0 until the last answer's headers have come.
+  bool unhurried = false;
+  Duration unread{};
 
   Error Failure(const Error& cause) const {
     return {fmt::format("Get \"{}\": {}", url.Text(), cause.message), cause.code};
@@ -63,9 +68,14 @@ Result<HttpProber::Visit> HttpProber::Plan(const ProbeRequest& request, std::str
 Task<ProbeOutcome> HttpProber::Probe(ProbeRequest request) {
   Result<Visit> visit = Plan(request, "kube-probe");
   if (!visit) co_return ProbeOutcome{ProbeOutcome::Kind::kError, visit.error().message};
+  visit->unhurried = request.routine && !visit->url.https;
   bool overslept = false;
   const auto ended = co_await Unless(loop_, AwaitDeadline(loop_, request.timeout, overslept), Follow(*visit));
-  if (ended && *ended) co_return OutcomeOfResponse(visit->response);
+  if (ended && *ended) {
+    ProbeOutcome outcome = OutcomeOfResponse(visit->response);
+    outcome.unread = visit->unread;
+    co_return outcome;
+  }
   if (overslept) co_return OutcomeOfOversleeping();
   // As in the kubelet's DoHTTPProbe, trouble with the body is an error, whatever the status.
   if (visit->response.status != 0) {
@@ -117,8 +127,14 @@ Task<Status> HttpProber::Get(Visit& visit) {
     co_return Error{"http: server gave HTTP response to HTTPS client", Code::kUnimplemented};
   if (!opened) co_return opened.error();
   const std::unique_ptr<HttpConnection, CloseWithoutTimeWait> connection(opened->release());
-  Result<HttpResponse> response = co_await connection->Send({.target = visit.url.target, .headers = visit.headers});
+  const Status sent = co_await connection->WriteRequest({.target = visit.url.target, .headers = visit.headers});
+  if (!sent) co_return sent;
+  const bool unhurried = std::exchange(visit.unhurried, false);
+  const TimePoint asked = loop_.Now();
+  if (unhurried) co_await Sleep(loop_, kCollectionStep - asked.time_since_epoch() % kCollectionStep);
+  Result<HttpResponse> response = co_await connection->ReadResponse();
   if (!response) co_return response.error();
+  if (unhurried) visit.unread = std::min(SinceLastArrival(connection->stream()), loop_.Now() - asked);
   visit.response = std::move(*response);
   while (visit.response.body.size() < kMostBodyBytes) {
     const Result<std::string> piece = co_await connection->ReadSome();

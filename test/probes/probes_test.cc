@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Bench, "early tries find a quick starter, quietly, and then the
   loop.RunFor(80ms);
   CHECK(Now() == InstanceHealth{kPassing, kPassing, kPassing});
   const size_t startup_runs = runs[ProbeKind::kStartup].size();
-  loop.RunFor(101s);
+  loop.RunFor(102s);
   CHECK(runs[ProbeKind::kStartup].size() == startup_runs);
   CHECK(runs[ProbeKind::kReadiness].size() == 11);
   CHECK(runs[ProbeKind::kLiveness].size() == 10);
@@ -152,7 +152,7 @@ TEST_CASE_METHOD(Bench, "a kill comes no sooner than the delay and a period for 
   REQUIRE(loop.RunUntil([&] { return !results.empty(); }));
   CHECK(results[0].health == kFailing);
   CHECK(Elapsed() >= 19s);
-  CHECK(Elapsed() <= 19s + 250ms + 4 * latency);
+  CHECK(Elapsed() <= 20s + 4 * latency);
   REQUIRE(events.size() == 4);
   CHECK(events[0].reason == "Unhealthy");
   CHECK(events[0].message.ends_with(" probe failed: because"));
@@ -223,8 +223,8 @@ TEST_CASE_METHOD(Bench, "many probes keep an exact rate in a few batches") {
   loop.RunFor(110s);
   const std::vector<Duration>& times = runs[ProbeKind::kLiveness];
   CHECK(times.size() == 3200);
-  CHECK(std::set(times.begin(), times.end()).size() == 200);
-  CHECK(most_in_flight == 16);
+  CHECK(std::set(times.begin(), times.end()).size() == 50);
+  CHECK(most_in_flight == 64);
 }
 
 TEST_CASE_METHOD(Bench, "few execs start at a time, and those that hang do not hold up the rest") {

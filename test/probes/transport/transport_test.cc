@@ -100,6 +100,17 @@ TEST_CASE_METHOD(Rig, "the request is the kubelet's") {
   }
 }
 
+TEST_CASE_METHOD(Rig, "a routine probe is not charged for the time that its answer lies unread") {
+  const HttpServer target(loop, Loopback(), AtOnce([](HttpExchange& exchange) { exchange.Respond(503, ""); }));
+  ProbeRequest request = RequestFor(HttpGetAction{.port = target.port()}, 30s);
+  CHECK(Await(loop, prober.RunProbe(request)).unread == 0s);
+  request.routine = true;
+  ProbeOutcome outcome;
+  for (int tries = 0; tries < 100 && outcome.unread == 0s; ++tries) outcome = Await(loop, prober.RunProbe(request));
+  CHECK(outcome.kind == kFailure);
+  CHECK(outcome.unread > 0s);
+}
+
 TEST_CASE_METHOD(Rig, "HTTPS takes any certificate") {
   const TlsContextPtr tls = *TlsContext::ForServer({Issue(CertificatePlan::Use::kServer, {"unrelated"}, nullptr, 99h)});
   const HttpServer target(loop, Loopback(), Performing(loop, {"HTTP/1.0 200 OK\r\n\r\nok"}), {}, Always(tls));
