@@ -1,10 +1,11 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
-find_package(fmt REQUIRED GLOBAL)
 find_package(spdlog REQUIRED)
 set(Boost_USE_STATIC_LIBS ${PODLOOP_STATIC})
 find_package(Boost 1.81 REQUIRED COMPONENTS json GLOBAL)
 
-podloop_library(base PkgConfig::LIBUV fmt::fmt Boost::json Threads::Threads)
-target_link_libraries(base PRIVATE spdlog::spdlog_header_only)
+podloop_library(base PkgConfig::LIBUV Boost::json Threads::Threads)
+# spdlog is used as headers, on the fmt of format.cc.
+target_compile_definitions(base PRIVATE SPDLOG_FMT_EXTERNAL)
+set_source_files_properties(format.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 configure_file(version.h.in version.h)
 podloop_subfolders()
