@@ -122,6 +122,9 @@ void Checkpoints::SetAside(const std::string& path, const std::string& bytes, co
   const bool moved = disk_->Write(aside, bytes) && disk_->Remove(path);
   log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
   problems_[moved ? aside : path] = why;
+if (moved) return;
+Queue(aside, bytes);
+Queue(path, std::nullopt);
 }
 
 void Checkpoints::Save(CheckpointKind kind, std::string_view name, const json::value& data) {

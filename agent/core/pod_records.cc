@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/pod_codec.h"
-#include "base/text.h"
+
 
 namespace podloop {
 namespace {
@@ -95,15 +95,11 @@ void PodRecords::Save(const Pod& pod, const PodStatus& status, const PodMemory& 
   json::object record{{"namespace", pod.ns}, {"name", pod.name}, {"source", Name(pod.source)}, {"boot", boot_id_}};
   record["status"] = EncodePodStatus(status);
   record["memory"] = EncodeMemory(memory);
-  const uint64_t fingerprint = Fingerprint(json::serialize(record));
-  if (std::exchange(fingerprints_[pod.uid], fingerprint) == fingerprint) return;
+  
   if (StoppingTakesSpec(pod)) record["pod"] = StorePod(pod);
   checkpoints_.Save(kKind, pod.uid.value, json::value(std::move(record)));
 }
 
-void PodRecords::Erase(const PodUid& uid) {
-  fingerprints_.erase(uid);
-  checkpoints_.Erase(kKind, uid.value);
-}
+
 
 }  // namespace podloop

@@ -28,16 +28,15 @@ class PodRecords {
   const std::map<PodUid, PodRecord>& unclaimed() const { return unclaimed_; }
   std::optional<PodRecord> Take(const PodUid& uid);
 
-  // Writes nothing if the record is as it was.
   void Save(const Pod& pod, const PodStatus& status, const PodMemory& memory);
   Task<Status> Flush(const PodUid& uid) { return checkpoints_.Flush(kKind, uid.value); }
-  void Erase(const PodUid& uid);
+  void Erase(const PodUid& uid) { checkpoints_.Erase(kKind, uid.value); }
 
  private:
   Checkpoints& checkpoints_;
   std::string boot_id_;
   std::map<PodUid, PodRecord> unclaimed_;
-  std::map<PodUid, uint64_t> fingerprints_;
+  
 };
 
 }  // namespace podloop

@@ -276,9 +276,9 @@ void PodWorker::ApplyRestart() {
   over_ = stopped_ = ended_ = released_ = false;
   obstacles_.ClearAll();
   context_.images.Forget(pod_->uid);
-  context_.status.SetFinished(pod_->uid, false);
   SyncProbes();
-  Publish();
+Publish();
+context_.status.SetFinished(pod_->uid, false);
   Save();
   restart_.reset();
   hooks_.on_progress(*this);

@@ -85,7 +85,10 @@ Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const std::st
   const TimePoint asked = loop_.Now();
   // Before taking a slot: a Secret can be slow to come.
   const Keyring keyring = co_await FindCredentials(request, name);
-  const Semaphore::Permit slot = co_await slots_.Acquire();
+  Semaphore::Permit slot = co_await slots_.Acquire();
+  // A pull that hangs must not keep every other pod from its image for hours.
+  Timer turn_end(loop_, [&slot] { slot.reset(); });
+  turn_end.Start(10min);
   if (!TakeToken()) co_return BackOff(request, {"pull QPS exceeded"});
   const TimePoint began = loop_.Now();
   const auto pulled = co_await PullWith(request, name, keyring);

@@ -226,6 +226,52 @@ TEST_CASE_METHOD(Rig, "a full disk or a torn checkpoint stops no pod") {
   CHECK(agent->checkpoints.problems().size() == 1);
 }
 
+TEST_CASE_METHOD(Rig, "a pod that has ended is never shown alive again, even without its checkpoint") {
+  const PodPtr pod = SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Run(pod);
+  Crash(pod, 0);
+  UntilPhase(pod, Phase::kSucceeded);
+  KillAgent();
+  disk->files.clear();
+  Start();
+  Until([&] { return StatusOf(pod) != nullptr; });
+  CHECK(StatusOf(pod)->phase == Phase::kSucceeded);
+}
+
+TEST_CASE_METHOD(Rig, "a record that a full disk left behind does not end a pod that was run again") {
+  const PodPtr pod = SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Run(pod);
+  Crash(pod, 0);
+  loop.RunFor(1s);
+  disk->full = true;
+  const Subscription watch = agent->statuses.OnChange([&](const PodUid&) { CHECK_FALSE(IsTerminal(StatusOf(pod)->phase)); });
+  REQUIRE(loop.Await(agent->core.Restart(pod->uid, "asked")));
+  UntilReady(pod);
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(IsReady(pod));
+  CHECK(stops.empty());
+}
+
+TEST_CASE_METHOD(Rig, "a torn checkpoint is set aside once a full disk has room") {
+  disk->files["pods/torn.ckpt"] = "podloop 00";
+  disk->full = true;
+  Start();
+  loop.RunFor(1s);
+  disk->full = false;
+  loop.RunFor(1min);
+  CHECK(disk->files == StringMap{{"pods/torn.ckpt.damaged", "podloop 00"}});
+}
+
+TEST_CASE_METHOD(Rig, "a pull that hangs does not keep other pods from their images") {
+  runtime.fault = Once(Operation::kPullImage, {.hang = true});
+  const PodPtr stuck = SpecPod("stuck"), other = SpecPod("other", "containers: [{name: app, image: 'other:1'}]");
+  Want({stuck});
+  loop.RunFor(1s);
+  Want({stuck, other});
+  UntilReady(other, 11min);
+}
+
 TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
   const auto sample = ReadFile("test/samples/pods-1.ckpt");
   REQUIRE(sample);

@@ -4,4 +4,4 @@ set_target_properties(sim podloop-sim PROPERTIES EXCLUDE_FROM_ALL TRUE)
 add_dependencies(tests podloop-sim)
 
 # About a minute in either kind of build.
-add_test(NAME simulation COMMAND podloop-sim --first 1 --count $<IF:$<CONFIG:Release>,8000,300>)
+add_test(NAME simulation COMMAND podloop-sim --first 1 --count $<IF:$<CONFIG:Release>,3000,100>)

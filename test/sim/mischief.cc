@@ -53,7 +53,8 @@ FakeFault Simulation::FaultFor(const FakeCall& call) {
   }};
   // A hang costs its pod minutes, in which nothing else would be tried on it.
   const auto& [what, fault] = faults.at(dice_.Below(dice_.OneIn(4) ? faults.size() : faults.size() - 2));
-  Trace(fmt::format("({:.8}) {} {}", call.pod.value, Name(call.operation), what));
+  pull_hung_ |= fault.hang && call.operation == Operation::kPullImage;
+Trace(fmt::format("({:.8}) {} {}", call.pod.value, Name(call.operation), what));
   return fault;
 }
 
@@ -97,14 +98,15 @@ void Simulation::ChangeFiles() {
 
 void Simulation::ReleaseGuardedPod() {
   if (node_.agent && node_.agent->checkpoints.problems().empty()) {
-    // A revision that has been Ready for a second, on a sound disk, is one that podloop must be able to go back to.
+    // A revision that has been Ready for a while, on a sound disk, is one that podloop must be able to go back to.
     for (const auto& [uid, entry] : node_.agent->statuses.entries()) {
       if (entry.pod->manifest_name != kGuardedName || !entry.status.IsReady()) continue;
       const PodUid serving = uid;
-      RunFor(1s + 20 * node_.loop.blocking_latency);
-      const auto view = node_.agent->core.Find(serving);
-      has_good_revision_ |= view && view->wanted && view->status != nullptr && view->status->IsReady() &&
-                            node_.agent->checkpoints.problems().empty();
+      const auto falters = [&] {
+ const auto view = node_.agent->core.Find(serving);
+ return !view || !view->wanted || view->status == nullptr || !view->status->IsReady();
+ };
+ has_good_revision_ |= !node_.loop.RunUntil(falters, 8s) && node_.agent->checkpoints.problems().empty();
       break;
     }
   }

@@ -43,6 +43,11 @@ void Referee::AgentKilled(bool lost_writes, bool runtime_wiped) {
     life.forgotten |= lost_writes;
     life.wiped |= runtime_wiped;
     life.half_removed |= life.dropped;
+    // A stop may already be on its way, and a wipe takes along any end that the agent had not yet seen.
+    for (const auto& [name, id] : life.last_runs) {
+      runs_[id].doomed |= life.dropped;
+      runs_[id].done &= !runtime_wiped || runs_[id].reported;
+    }
     // The next agent must hear for itself that a file pod is unwanted.
     if (life.pod->IsStatic()) life.dropped = false;
   }
@@ -82,7 +87,7 @@ void Referee::CheckStart(Life& life, const FakeContainer& container) {
   std::set<std::string>& passed = passed_[container.sandbox];
   for (const Container& earlier : pod.spec.containers) {
     if (&earlier == &spec || earlier.role == ContainerRole::kRegular) break;
-    Expect(passed.contains(earlier.name), &pod, "a container started before an init container or sidecar ahead of it");
+    Expect(passed.contains(earlier.name) || (life.forgotten && cut_short_[container.sandbox].contains(earlier.name)), &pod, "a container started before an init container or sidecar ahead of it");
   }
   Expect(spec.role != ContainerRole::kInit || !passed.contains(spec.name), &pod,
          "an init container ran twice in one sandbox");
@@ -93,16 +98,14 @@ void Referee::NoteExit(const Life& life, const FakeContainer& container) {
   const Container& spec = *life.pod->FindContainer(container.config.name);
   Run& run = runs_[container.id];
   const RestartPolicy policy = life.pod->spec.restart_policy;
-  run.failed = container.exit_code != 0;
-  if (spec.role == ContainerRole::kInit && !run.failed && !run.asked_to_stop && !run.doomed)
-    passed_[container.sandbox].insert(spec.name);
-  if (spec.role == ContainerRole::kInit && !run.failed && (run.asked_to_stop || run.doomed)) return;
+  const bool failed = container.exit_code != 0;
+  if (spec.role == ContainerRole::kInit && !failed) (run.asked_to_stop ? cut_short_ : passed_)[container.sandbox].insert(spec.name);
   // The agent may have resolved to replace it just before it ended.
   const bool sandbox_lost = !node_.runtime.sandboxes().at(container.sandbox).process.alive;
   const bool own_end = !run.asked_to_stop && !run.doomed && !sandbox_lost && !life.image_changed;
   run.done = spec.role != ContainerRole::kSidecar && !life.restart_asked && !life.half_removed &&
              (policy == RestartPolicy::kNever ? !life.image_changed
-                                              : policy == RestartPolicy::kOnFailure && !run.failed && own_end);
+                                              : policy == RestartPolicy::kOnFailure && !failed && own_end);
 }
 
 // Whether the app has ended, so that only sidecars can be left.
@@ -200,7 +203,8 @@ void Referee::SawStatus(const StatusManager::Entry& entry) {
   life.terminal = IsTerminal(status.phase) ? std::optional(status.phase) : std::nullopt;
   for (const auto* list : {&status.init_containers, &status.containers}) {
     for (const ContainerStatus& container : *list) {
-      const int before = std::exchange(life.restart_counts[container.name], container.restart_count);
+      if (const auto* end = std::get_if<Terminated>(&container.state)) runs_[BareId(end->container_id)].reported = true;
+const int before = std::exchange(life.restart_counts[container.name], container.restart_count);
       Expect(container.restart_count >= before || life.forgotten, &pod, "a restart count fell");
       Expect(!life.terminal || node_.runtime.FindAlive(pod.uid, container.name) == nullptr || rerun, &pod,
              "a terminal phase while a container runs");

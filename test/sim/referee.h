@@ -57,7 +57,7 @@ class Referee {
     bool doomed = false;  // A probe, a hook or the operator has given cause to stop it.
     bool asked_to_stop = false;
     bool done = false;  // It has exited for good.
-    bool failed = false;
+    bool reported = false;  // A status has shown its end.
     std::optional<TimePoint> grace_began;
     std::map<ProbeKind, int> failures;
   };
@@ -75,7 +75,8 @@ class Referee {
   std::map<SandboxId, std::set<std::string>> passed_;  // The init containers that have done their part in it.
   TimePoint last_kill_;
   bool clock_stepped_ = false;
-  std::string violation_;
+  std::map<SandboxId, std::set<std::string>> cut_short_;  // Those that exited with 0 on being stopped.
+std::string violation_;
 };
 
 }  // namespace podloop

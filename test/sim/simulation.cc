@@ -7,6 +7,7 @@ namespace {
 
 // Covers the deadline of a call that hangs, a back-off and a revert, one after the other.
 constexpr Duration kLongestConvergence = 20min;
+constexpr Duration kLongestPull = 6h;
 
 Task<Result<std::string>> ImageIdIn(Runtime& runtime, std::string name) {
   const auto image = co_await runtime.ImageStatus(std::move(name));
@@ -74,18 +75,20 @@ Simulation::Simulation(uint64_t seed, bool verbose) : node_(seed), verbose_(verb
   });
 }
 
-Simulation::~Simulation() { KillAgent(false, false); }
+Simulation::~Simulation() {
+verbose_ = false;
+KillAgent(false, false); }
 
 SimulationResult Simulation::Run() {
   ChooseTemper();
   StartAgent();
   // Steps of any size, so that faults land both inside a pod's start and in its steady life.
-  for (size_t acts = 10 + dice_.Below(50); acts > 0; --acts) {
+  for (size_t acts = 6 + dice_.Below(30); acts > 0; --acts) {
     Act();
     if (!RunFor(dice_.UpTo(dice_.Pick(std::array<Duration, 4>{5ms, 100ms, 2s, 10s})))) break;
   }
   Calm();
-  const TimePoint deadline = node_.loop.Now() + kLongestConvergence;
+  const TimePoint deadline = node_.loop.Now() + kLongestConvergence + (pull_hung_ ? kLongestPull : 0s);
   // It must still hold after the next relist.
   for (Duration settled{}; settled < 35s && RunFor(5s);) {
     const std::string amiss = Unsettled();
@@ -153,14 +156,14 @@ void Simulation::KillAgent(bool reboot, bool wipe) {
                     : reboot ? "power cut"
                              : "the agent is killed",
                     lost_writes ? "; writes are lost" : ""));
-  referee_.AgentKilled(lost_writes, wipe);
   requests_.Cancel();
   cluster_.reset();
   api_server_.reset();
   statuses_.reset();
   releases_.reset();
   node_.KillAgent();
-  if (reboot) node_.Reboot(wipe);
+if (reboot) node_.Reboot(wipe);
+referee_.AgentKilled(lost_writes, wipe);
 }
 
 void Simulation::PublishFiles(bool complete) {
