@@ -52,11 +52,13 @@ std::string WithoutByteOrderMarks(std::string_view text) {
 }
 
 Documents ReadUtf8(std::string_view text, std::string_view file) {
-  if (!Trim(text).starts_with('{')) return ReadYaml(text, file);
+  const std::string_view start = Trim(text);
+  if (!start.starts_with('{') && !start.starts_with("//") && !start.starts_with("/*")) return ReadYaml(text, file);
   Documents as_json = ReadJson(text, file);
-  if (!as_json.error) return as_json;
+  // YAML would take a comment for part of a key or a value.
+  if (!as_json.error || as_json.error->message == kJsonComment) return as_json;
   Documents as_yaml = ReadYaml(text, file);
-  const bool meant_as_json = Trim(Trim(text).substr(1)).starts_with('"');
+  const bool meant_as_json = Trim(start.substr(1)).starts_with('"');
   return as_yaml.error && meant_as_json && as_json.error->line >= as_yaml.error->line ? as_json : std::move(as_yaml);
 }
 

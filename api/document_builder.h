@@ -72,6 +72,11 @@ class DocumentBuilder {
   Documents result_;
 };
 
+// Common in text that was copied from a web page, and not named by the parsers' own messages.
+inline constexpr std::string_view kNoBreakSpace = "\u00a0";
+inline constexpr std::string_view kNoBreakAdvice = "has a no-break space (U+00A0); type a plain space in its place";
+inline constexpr std::string_view kJsonComment = "invalid JSON: it allows no // or /* comments; remove this one";
+
 // Both take UTF-8.
 Documents ReadYaml(std::string_view text, std::string_view file);
 Documents ReadJson(std::string_view text, std::string_view file);

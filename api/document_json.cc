@@ -71,6 +71,8 @@ Documents ReadJson(std::string_view text, std::string_view file) {
       within_document = !parser.done();
       if (!error && !within_document) parser.reset();
     }
+    if (error && rest.starts_with(kNoBreakSpace)) builder.Fail(std::string(kNoBreakAdvice));
+    if (error && (rest.starts_with("//") || rest.starts_with("/*"))) builder.Fail(std::string(kJsonComment));
   }
   if (error) builder.Fail("invalid JSON: " + error.message() + "; check the commas, quotes and brackets");
   if (within_document) builder.Fail("invalid JSON: the file ends too early");

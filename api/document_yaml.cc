@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "api/document_builder.h"
 #include "base/text.h"
@@ -91,9 +92,19 @@ bool AddScalar(const yaml_event_t& event, DocumentBuilder& builder) {
   return value ? builder.Add(std::move(*value), YamlText(scalar.anchor)) : builder.Fail(value.error().message);
 }
 
+// Unquoted text that YAML accepts, but in which a no-break space stands for indentation or for the space after a key.
+bool HasStrayNoBreak(const yaml_event_t& event, bool is_key, bool first_on_line) {
+  if (event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE) return false;
+  const std::string_view text = YamlText(event.data.scalar.value);
+  const size_t at = text.find(kNoBreakSpace);
+  if (at == std::string_view::npos) return false;
+  const std::string_view before = text.substr(0, at);
+  if (before.empty() || (is_key && text.ends_with(kNoBreakSpace))) return true;
+  return first_on_line && (before == "-" || (before.ends_with(':') && before.find(' ') == std::string_view::npos));
+}
+
 // Returns whether to go on.
 bool HandleYamlEvent(const yaml_event_t& event, DocumentBuilder& builder) {
-  builder.MoveTo(static_cast<int>(event.start_mark.line) + 1);
   switch (event.type) {
     case YAML_SCALAR_EVENT: return AddScalar(event, builder);
     case YAML_ALIAS_EVENT: return builder.AddAlias(YamlText(event.data.alias.anchor));
@@ -125,7 +136,15 @@ void ReportYamlError(const yaml_parser_t& parser, std::string_view text, Documen
   const std::string_view line = LineAt(text, parser.problem_mark.line);
   const std::string_view after_spaces = line.substr(std::min(line.find_first_not_of(' '), line.size()));
   if (after_spaces.starts_with('\t')) message += "; indent with spaces, not tabs";
-  if (after_spaces.starts_with("\u00a0")) message += "; indent with plain spaces, not no-break ones";
+  if (after_spaces.starts_with("```")) message += "; remove the Markdown fence (```)";
+  // A key that lacks its space is noticed only on a later line.
+  const size_t here = parser.problem_mark.line;
+  const size_t earlier = parser.context != nullptr ? parser.context_mark.line : here - std::min<size_t>(here, 1);
+  for (const size_t index : {earlier, here}) {
+    if (LineAt(text, index).find(kNoBreakSpace) == std::string_view::npos) continue;
+    message += fmt::format("; line {} {}", index + 1, kNoBreakAdvice);
+    break;
+  }
   builder.MoveTo(static_cast<int>(parser.problem_mark.line) + 1);
   builder.Fail(std::move(message));
 }
@@ -140,13 +159,20 @@ Documents ReadYaml(std::string_view text, std::string_view file) {
   const std::unique_ptr<yaml_parser_t, decltype(&yaml_parser_delete)> cleanup(&parser, yaml_parser_delete);
   yaml_parser_set_encoding(&parser, YAML_UTF8_ENCODING);
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+  size_t last_scalar_line = SIZE_MAX;
   for (bool more = true; more;) {
     yaml_event_t event;
     if (yaml_parser_parse(&parser, &event) == 0) {
       ReportYamlError(parser, text, builder);
       break;
     }
-    more = HandleYamlEvent(event, builder);
+    builder.MoveTo(static_cast<int>(event.start_mark.line) + 1);
+    if (event.type == YAML_SCALAR_EVENT) {
+      const bool first_on_line = std::exchange(last_scalar_line, event.end_mark.line) != event.start_mark.line;
+      more = !HasStrayNoBreak(event, builder.WantsKey(), first_on_line) ||
+             builder.Fail(fmt::format("{}, or put the text in quotes", kNoBreakAdvice));
+    }
+    more = more && HandleYamlEvent(event, builder);
     yaml_event_delete(&event);
   }
   return std::move(builder).Finish();

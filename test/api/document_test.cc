@@ -47,6 +47,8 @@ TEST_CASE("YAML and JSON are read as Kubernetes reads them") {
       {"{\"a\": 1}\n---\nb: 2", R"({"a":1}{"b":2})"},
       {Utf16(u"a: é\U0001f600", true), "{\"a\":\"é\U0001f600\"}"},
       {Utf16(u"{\"a\":\t1}", false), R"({"a":1})"},
+      {"a: b:\u00a0c\nd: '\u00a0'", "{\"a\":\"b:\u00a0c\",\"d\":\"\u00a0\"}"},
+      {"{\"a\": /tmp, \"b\": \"//\"}", R"({"a":"/tmp","b":"//"})"},
       {"", ""},
   }));
   CHECK(AsJson(text) == want);
@@ -66,6 +68,17 @@ TEST_CASE("a file that cannot be read says where and why") {
       {"a: .inf", "f:1:", "finite"},
       {"a: !!int b", "f:1:", "tag"},
       {"{\n\"a\": 1\n\"b\": 2}", "f:3:", "JSON"},
+      {"a:\u00a0x\nb: 1\n", "f:", "no-break"},
+      {"a: 1\nb:\u00a0hunter2\nc: 1\n", "f:", "line 2 has a no-break"},
+      {"a:\n  b:\u00a0hunter2\nc: 1\n", "f:2:", "no-break"},
+      {"a:\n\u00a0\u00a0b: 1\n", "f:2:", "no-break"},
+      {"a\u00a0: 1\n", "f:1:", "no-break"},
+      {"{\n\"a\":\u00a0\"b\"}", "f:2:", "no-break"},
+      {"```yaml\na: 1\n```\n", "f:1:", "Markdown"},
+      {"a: 1\n```\n", "f:2:", "Markdown"},
+      {"// note\n{\"a\": 1}", "f:1:", "comments"},
+      {"{\n\"a\": 1 // note\n}", "f:2:", "comments"},
+      {"{ /* note\n */ \"a\": 1}", "f:1:", "comments"},
   }));
   CHECK_THAT(AsJson(text), Catch::StartsWith(place) && Contains(cause) && !Contains("hunter2"));
 }
