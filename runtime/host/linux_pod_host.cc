@@ -10,6 +10,7 @@
 #include "runtime/host/host_paths.h"
 #include "runtime/host/pod_files.h"
 #include "runtime/host/sandbox_config.h"
+#include "runtime/logs/log_paths.h"
 
 namespace podloop {
 namespace {
@@ -123,6 +124,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
       });
   if (!results) co_return results.error();
   pods_[pod->uid].has_folders = true;
+  pods_[pod->uid].log_folder = PodLogFolder(host_->paths, *pod);
   if (QosOf(pod->spec) == Qos::kBurstable) {
     node_cgroups_.SetBurstableRequest(pod->uid, AmountOf(TotalRequests(pod->spec), "cpu").MilliValue());
   }
@@ -254,13 +256,15 @@ Task<Status> LinuxPodHost::Remove(PodUid uid) { return TakeDown(std::move(uid), 
 Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (!IsUsableUid(uid)) co_return UnusableUid(uid);
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
-  if (const auto old = pods_.extract(uid); old && !with_files) pods_[uid].local_names = old.mapped().local_names;
+  const auto old = pods_.extract(uid);
+  const std::string log_folder = old ? old.mapped().log_folder : "";
+  if (old && !with_files) pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder};
   node_cgroups_.SetBurstableRequest(uid, 0);
-  co_return co_await jobs_.Run(uid, [uid, with_files, cgroups = cgroups_, host = host_] {
+  co_return co_await jobs_.Run(uid, [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
     // This comes first because it fails while anything of the pod still runs, and then its volumes must stay.
     if (auto removed = RemovePodCgroup(cgroups, uid); !removed) return removed;
     const Status volumes = TearDownVolumes(uid, host->paths);
-    const Status files = with_files ? RemovePodFiles(uid, host->paths) : Status();
+    const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
     return volumes ? files : volumes;
   });
 }

@@ -48,6 +48,7 @@ class LinuxPodHost final : public PodHost {
     bool warned_of_dns = false;
     std::optional<std::vector<HostAlias>> local_names;
     bool writing_names = false;
+    std::string log_folder;
   };
 
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);

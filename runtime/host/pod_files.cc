@@ -56,6 +56,13 @@ Result<std::vector<std::string>> NamesIn(const std::string& folder) {
   return names.Is(Code::kNotFound) ? std::vector<std::string>() : names;
 }
 
+bool HoldsLogs(const std::string& log_folder) {
+  const auto containers = ListFolder(log_folder);
+  return !containers || std::ranges::any_of(*containers, [&](const std::string& container) {
+    return FirstUnloggedAttempt(log_folder + "/" + container) > 0;
+  });
+}
+
 // `parts` is a log folder's name: namespace, name and uid.
 void RemoveLogLinks(const std::string& log_folder, const std::vector<std::string_view>& parts,
                     const PathSettings& paths) {
@@ -135,16 +142,19 @@ void RemoveFilesOfInstance(const Pod& pod, const Instance& instance, const PathS
   }
 }
 
-Status RemovePodFiles(const PodUid& uid, const PathSettings& paths) {
+Status RemovePodFiles(const PodUid& uid, const std::string& log_folder, const PathSettings& paths) {
   Status status = RemoveTree(PodFolder(paths, uid));
-  const auto names = NamesIn(paths.pod_logs_dir);
+  const auto names = log_folder.empty()
+                         ? NamesIn(paths.pod_logs_dir)
+                         : Result<std::vector<std::string>>(std::vector{log_folder.substr(log_folder.rfind('/') + 1)});
   if (!names) return names.error();
   for (const std::string& name : *names) {
     const std::vector<std::string_view> parts =
         name.ends_with(uid.value) ? Split(name, '_') : std::vector<std::string_view>();
     if (parts.size() != 3 || parts[2] != uid.value) continue;
     const std::string folder = fmt::format("{}/{}", paths.pod_logs_dir, name);
-    RemoveLogLinks(folder, parts, paths);
+    // A link goes with its instance's log, so as a rule none is left to search for.
+    if (log_folder.empty() || HoldsLogs(folder)) RemoveLogLinks(folder, parts, paths);
     if (auto removed = RemoveTree(folder); !removed) status = removed;
   }
   return status;

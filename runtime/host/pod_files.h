@@ -20,8 +20,8 @@ Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSetti
 std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, const PathSettings& paths);
 
 void RemoveFilesOfInstance(const Pod& pod, const Instance& instance, const PathSettings& paths);
-// The pod's folder, its logs and the links to them.
-Status RemovePodFiles(const PodUid& uid, const PathSettings& paths);
+// The pod's folder, its logs and the links to them. With an empty `log_folder`, all pods' log folders are searched.
+Status RemovePodFiles(const PodUid& uid, const std::string& log_folder, const PathSettings& paths);
 // Those with a folder or a log folder. May name a pod twice.
 Result<std::vector<PodUid>> PodsWithFiles(const PathSettings& paths);
 

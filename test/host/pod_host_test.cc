@@ -223,8 +223,14 @@ TEST_CASE_METHOD(HostFixture, "an instance's files, from its start to its pod's 
     CHECK(*ListFolder(logs) == Strings{"3.log.20260101-000000.gz"});
     CHECK_FALSE(PathExists(instance.termination_file));
   }
-  SECTION("the pod goes, after a restart") {
-    RestartAgent();
+  SECTION("the pod goes, with or without its logs, its volumes or the agent having gone before") {
+    const std::string before = GENERATE("nothing", "logs", "volumes", "agent");
+    if (before == "logs") {
+      loop.Await(host->RemoveInstanceFiles(pod, instance));
+      loop.Await(host->RemoveInstanceFiles(pod, {.name = "app", .attempt = 3}));
+    }
+    if (before == "volumes") CHECK(loop.Await(host->Release(pod->uid)));
+    if (before == "agent") RestartAgent();
     CHECK(Listed() == std::vector{pod->uid});
     CHECK(loop.Await(host->Remove(pod->uid)));
     CHECK(Listed().empty());
