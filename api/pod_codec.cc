@@ -177,12 +177,14 @@ std::string ManifestHash(const ManifestPod& manifest, std::string_view node_name
 
 Result<PodPtr> MakeStaticPod(const ManifestPod& manifest, const StaticOrigin& from) {
   const JsonView metadata = JsonView(manifest.object)["metadata"];
+  // A file and the URL may serve the same manifest, and removing one's pod must not hit the other's.
+  const std::string scope = from.source == Source::kHttp ? from.node_name + "/http" : from.node_name;
   Pod pod{.name = manifest.name + "-" + Lower(from.node_name),
           .ns = manifest.ns,
           .source = from.source,
           .manifest_name = manifest.name,
           .origin = from.origin,
-          .manifest_hash = ManifestHash(manifest, from.node_name),
+          .manifest_hash = ManifestHash(manifest, scope),
           .annotations = OwnAnnotations(metadata)};
   if (const std::string_view fault = SyntaxFault(Syntax::kDnsSubdomain, pod.name); !fault.empty()) {
     return Error{fmt::format("with the node's name added it {}, got {}", fault, Quoted(pod.name)), Code::kInvalid};

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <mntent.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <filesystem>
+#include <memory>
 #include <system_error>
 
 #include "base/files.h"
@@ -38,6 +41,25 @@ std::optional<bool> HasWriter(int fd) {
   if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN ? std::optional(true) : std::nullopt;
   fcntl(fd, F_SETLEASE, F_UNLCK);
   return false;
+}
+
+// The mount point at or above `folder` that `fstab` mounts at boot and that has nothing mounted on it; or empty.
+std::string AwaitedMount(const std::string& folder, const std::string& fstab) {
+  std::error_code error;
+  const std::string inside = std::filesystem::canonical(folder, error).native() + "/";
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent(fstab.c_str(), "re"), endmntent);
+  mntent entry{};
+  char line[PATH_MAX];
+  while (table && getmntent_r(table.get(), &entry, line, sizeof line) != nullptr) {
+    // By name alone, since a look at the other mount points could hang on a dead server.
+    std::string point = entry.mnt_dir;
+    if (!point.ends_with('/')) point += '/';
+    if (point == "/" || !inside.starts_with(point) || hasmntopt(&entry, "noauto") != nullptr) continue;
+    struct statx info{};
+    if (statx(AT_FDCWD, point.c_str(), 0, 0, &info) != 0) continue;
+    if ((info.stx_attributes_mask & ~info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return entry.mnt_dir;
+  }
+  return "";
 }
 
 Sighting CannotRead(const std::string& path, std::string why) {
@@ -76,6 +98,10 @@ class Scanner {
       const auto names = ListFolder(request_.root);
       if (!names) {
         result_.problem = names.error().message;
+        return;
+      }
+      if (const std::string point = names->empty() ? AwaitedMount(request_.root, request_.fstab) : ""; !point.empty()) {
+        result_.problem = fmt::format("it is empty, and {} is in {} but not mounted", point, request_.fstab);
         return;
       }
       for (const std::string& name : *names) result_.files[prefix + name] = {};

@@ -34,6 +34,7 @@ struct ScanRequest {
   bool list = false;  // Also look at the files that `paths` lacks.
   std::map<std::string, Hint> paths;
   StaticOrigin from;
+  std::string fstab = "/etc/fstab";
 };
 
 struct Sighting {

@@ -40,10 +40,11 @@ Task<> UrlSource::Poll() {
           return text.empty() ? FileReading() : ReadContents(text, from);
         };
         FileReading reading = co_await Offload(loop_, std::move(read));
-        for (const std::string& earlier_url : catalogue.Paths()) {
-          if (earlier_url != name) catalogue.Forget(earlier_url);
-        }
         catalogue.Offer(name, std::move(reading));
+        // After a change of staticPodURL, the old one's pods stay until the new one has served something usable.
+        for (const std::string& earlier_url : catalogue.Paths()) {
+          if (earlier_url != name && catalogue.GoodVersion(name) != nullptr) catalogue.Forget(earlier_url);
+        }
       }
       store_.Publish(name, "");
     }

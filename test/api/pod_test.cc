@@ -58,8 +58,9 @@ TEST_CASE("a manifest becomes a static pod") {
   CHECK(std::get<DownwardFile>(projected.at(1)).path == "labels");
 }
 
-TEST_CASE("a pod from a URL gets neither the toleration nor the file pods' annotations") {
+TEST_CASE("a pod from a URL gets its own UID, and neither the toleration nor the file pods' annotations") {
   const PodPtr pod = PodFromYaml(EveryField(), Source::kHttp);
+  CHECK(PodFromYaml(kSmallPod, Source::kHttp)->uid != PodFromYaml(kSmallPod)->uid);
   CHECK(pod->spec.tolerations.size() == 1);
   CHECK(pod->options.max_restart_backoff == 20s);
   CHECK(pod->options.devices.empty());

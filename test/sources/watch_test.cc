@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "agent/sources/file_source.h"
+#include "agent/sources/scan.h"
 #include "agent/sources/url_source.h"
 #include "base/files.h"
 #include "base/net/http_server.h"
@@ -230,6 +231,41 @@ TEST_CASE_METHOD(Watched, "a change that is lost in a flood of events is still f
   const int queue = *ParseNumber<int>(Trim(*ReadFile("/proc/sys/fs/inotify/max_queued_events")));
   for (int event = 0; event <= queue; ++event) chmod(noise[event % 2].c_str(), 0600);
   Place("pods/web.yaml", PodText("web", "v2"));
+  Expect("+web:v2 -web:v1");
+}
+
+TEST_CASE("an empty folder that still awaits its mount is not taken for an emptied one") {
+  const auto [point, options, awaited] = GENERATE(table<std::string, std::string, bool>({
+      {"disk/pods", "defaults", true},
+      {"disk/", "nofail", true},
+      {"disk", "noauto", false},
+      {"disk/pod", "defaults", false},
+  }));
+  TempFolder temp;
+  fs::create_directories(temp / "disk/pods");
+  fs::create_directories(temp / "disk/pod");
+  const std::string base = fs::canonical(temp / "disk").parent_path();
+  const ScanRequest request{
+      .root = temp / "disk/pods",
+      .list = true,
+      .fstab =
+          temp.Write("fstab", fmt::format("LABEL=a / ext4 defaults\nLABEL=b {}/{} ext4 {}\n", base, point, options)),
+  };
+  CHECK(Scan(request, -1).problem.ends_with("not mounted") == awaited);
+  temp.Write("disk/pods/web", PodText("web"));
+  CHECK(Scan(request, -1).problem.empty());
+}
+
+TEST_CASE_METHOD(Watched, "an earlier URL's pods stay until the new one serves a good version") {
+  std::string body = "<html>";
+  HttpServer server(loop, Loopback(), AtOnce([&](HttpExchange& exchange) { exchange.Respond(200, body); }));
+  rig = std::make_unique<StoreRig>(loop, disk, Source::kHttp);
+  rig->store.catalogue().Restore("old", ReadContents(PodText("web"), rig->store.OriginOf("old")).contents);
+  const UrlSource url(
+      loop, {.static_pod_url = fmt::format("http://127.0.0.1:{}/", server.port()), .http_check_frequency = 5ms},
+      rig->store);
+  Expect("+web:v1");
+  body = PodText("web", "v2");
   Expect("+web:v2 -web:v1");
 }
 
