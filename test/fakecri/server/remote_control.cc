@@ -15,7 +15,8 @@ std::pair<std::string_view, std::string_view> KeyAndValue(std::string_view word)
 template <class Field, class Value>
 Status Assign(Field& field, const std::optional<Value>& value, std::string_view word) {
   if (!value) return Error{fmt::format("\"{}\" has no valid value; see --help", word), Code::kInvalid};
-  field = *value;
+  const Value& parsed = *value;
+  field = parsed;
   return {};
 }
 
