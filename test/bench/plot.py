@@ -35,15 +35,14 @@ def main() -> None:
     axes.set_yticks(places, [row["name"] for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Share of the kubelet's figure; less is better")
-    axes.set_title(f"{runs[-1]['setting']['podloop']} and {runs[-1]['setting']['kubelet']}", loc="left")
+    axes.set_xlabel("Share of the kubelet's figure; less is better. At the right: podloop / kubelet")
 
     values = axes.secondary_yaxis("right")
     values.set_yticks(places, [f"{short(row['podloop'])} / {short(row['kubelet'])} {row['unit']}" for row in rows])
     for side in (axes, values):
         side.tick_params(axis="y", length=0)
         side.spines[:].set_visible(False)
-    axes.legend(loc="lower right", bbox_to_anchor=(1.25, 1), ncols=3, frameon=False)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     picture.savefig(options.picture, dpi=110)
 
 

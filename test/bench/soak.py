@@ -65,9 +65,10 @@ def churn(node: Node, target: ProbeTarget, cycle: int) -> None:
         return pod(name, app, volumes=[{"name": "scratch", "emptyDir": {"medium": "Memory"}}])
 
     node.put(manifest(f"{cycle}a"))
-    uid = until(f"{name} is Ready", lambda: is_ready(seen := node.pod(name)) and seen["metadata"]["uid"], step=0.5)
+    until(f"{name} is Ready", lambda: is_ready(node.pod(name)), step=0.5)
+    uid = node.pod(name)["metadata"]["uid"]
     os.kill(node.pid(name), signal.SIGKILL)
-    until(f"{name} restarts", lambda: (seen := node.container(name))["restartCount"] and seen["ready"], step=0.5)
+    until(f"{name} restarts", lambda: all(map(node.container(name).get, ("restartCount", "ready"))), step=0.5)
     node.put(manifest(f"{cycle}b"))
     until(f"{name} changes", lambda: is_ready(seen := node.pod(name)) and seen["metadata"]["uid"] != uid, step=0.5)
     node.remove(name)
@@ -82,10 +83,11 @@ def report_growth(readings: list[Reading]) -> list[str]:
     print(f"\n{'':14}{'2nd quarter':>12}{'4th quarter':>12}")
     for field, values in zip(Reading._fields, zip(*readings)):
         # A probe in flight holds a descriptor for a moment, so counts are taken at their lowest.
-        summary, tolerance = (statistics.median_low, MEMORY_TOLERANCE) if field == "memory_kib" else (min, 0)
-        early, late = summary(values[quarter:2 * quarter]), summary(values[-quarter:])
+        is_memory = field == "memory_kib"
+        quarters = values[quarter:2 * quarter], values[-quarter:]
+        early, late = (statistics.median_low(part) if is_memory else min(part) for part in quarters)
         print(f"{field:14}{early:12}{late:12}")
-        if late > early * (1 + tolerance):
+        if late > early * (1 + MEMORY_TOLERANCE if is_memory else 1):
             grown.append(field)
     return grown
 
@@ -113,7 +115,7 @@ def soak(node: Node, agent: Path, minutes: float, pods: int) -> None:
 
     answered = target.answered - answered_before
     failures, restarts = steady_trouble(node)
-    print(f"\n{len(readings)} churn cycles and {answered} probes in {seconds:.0f} s ({answered / seconds:.0f} a second)")
+    print(f"\n{len(readings)} churn cycles and {answered} probes in {seconds:.0f} s")
     print(f"Healthy pods: {failures - failures_before} failed probes, {restarts - restarts_before} restarts")
     grown = report_growth(readings)
     require((failures, restarts) == (failures_before, restarts_before), "healthy pods were found unhealthy")

@@ -28,7 +28,9 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
 def real_containers() -> None:
     """Skips the test where containers cannot run. In CI that is a failure."""
     if reason := why_unavailable():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason)
+        pytest.skip(reason)
 
 
 def _node_maker(folders: pytest.TempPathFactory) -> Iterator[Callable[..., Node]]:

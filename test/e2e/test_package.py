@@ -18,10 +18,16 @@ SYSTEMD_CGROUPS = """
 """
 
 
+def give_back_install_manifest():
+    """Left as root's after a run under sudo, it would stop the build folder's owner from installing."""
+    sh(f"chown --reference={BUILD} {BUILD}/install_manifest.txt")
+
+
 @pytest.fixture(scope="module")
 def deb(real_containers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("deb")
     sh(f"cpack --config {BUILD}/CPackConfig.cmake -B {folder}", 600)
+    give_back_install_manifest()
     return next(folder.glob("podloop_*.deb"))
 
 
@@ -53,7 +59,8 @@ def containers():
 
 
 def test_installing_starts_nothing_and_the_examples_run(machine):
-    assert (machine.unit("podloop", "ActiveState"), machine.unit("podloop", "UnitFileState")) == ("inactive", "disabled")
+    assert machine.unit("podloop", "ActiveState") == "inactive"
+    assert machine.unit("podloop", "UnitFileState") == "disabled"
     for file in ("man/man8/podloop.8.gz", "man/man1/podloopctl.1.gz", "bash-completion/completions/podloopctl"):
         assert Path("/usr/share", file).stat().st_size > 0
     machine.run(f"podloopctl validate --strict {EXAMPLES}/*.yaml")
@@ -80,7 +87,7 @@ def test_installing_starts_nothing_and_the_examples_run(machine):
 
 def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
     machine.run("""mkdir /etc/systemd/system/podloop.service.d
-                   printf '[Service]\\nWatchdogSec=8\\nLimitCORE=0\\n' > /etc/systemd/system/podloop.service.d/quick.conf
+                   printf '[Service]\\nWatchdogSec=8\\nLimitCORE=0\\n' > /etc/systemd/system/podloop.service.d/test.conf
                    systemctl daemon-reload""")
     start_with(machine, "web.yaml", "web")
     running = containers()
@@ -156,6 +163,7 @@ def test_kubeadm_starts_podloop_as_its_kubelet(machine):
 def test_cmake_install_stays_in_its_prefix_and_keeps_the_configuration(tmp_path):
     install = f"DESTDIR={tmp_path} cmake --install {BUILD} --prefix /opt/podloop"
     sh(install)
+    give_back_install_manifest()
     prefix = tmp_path / "opt/podloop"
     assert [entry.name for entry in tmp_path.iterdir()] == ["opt"]
     config = prefix / "etc/podloop/config.yaml"

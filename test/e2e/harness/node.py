@@ -132,7 +132,7 @@ class Node(Machine):
     ) -> None:
         """`config` overrides whole top-level fields of the KubeletConfiguration."""
         (SCRATCH / "config.json").write_text(json.dumps(AGENT_CONFIG | (config or {})))
-        self._agent_command = ([program, f"--config={SCRATCH}/config.json", *flags], env)
+        self._agent_command = ([str(program), f"--config={SCRATCH}/config.json", *flags], env)
         self.start_agent_again()
 
     def start_agent_again(self) -> None:

@@ -26,7 +26,7 @@ Type=notify
 ExecStart=/usr/lib/systemd/systemd-journald
 StandardOutput=null
 """
-# systemd would raise the real kernel's limits under /proc/sys/fs. On cgroup v2 it takes init.scope's parent as its root.
+# systemd would raise the real kernel's limits under /proc/sys/fs. On cgroup v2 its root is init.scope's parent.
 _BOOT = f"""set -e
     mount --bind -o ro /proc/sys/fs /proc/sys/fs
     mount --make-rshared /
@@ -58,7 +58,7 @@ class SystemdMachine(Machine):
         """Runs a shell script among systemd's processes and mounts, and returns its output."""
         command = ["nsenter", f"--target={self._init}", "--mount", "--pid", "sh", "-ec", script]
         env = os.environ | {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"}
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout, env=env)
+        done = subprocess.run(command, input="", capture_output=True, text=True, timeout=timeout, env=env)
         if done.returncode:
             raise RuntimeError(f"{script}: exit {done.returncode}: {done.stdout}{done.stderr}")
         return done.stdout
