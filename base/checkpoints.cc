@@ -122,9 +122,9 @@ void Checkpoints::SetAside(const std::string& path, const std::string& bytes, co
   const bool moved = disk_->Write(aside, bytes) && disk_->Remove(path);
   log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
   problems_[moved ? aside : path] = why;
-if (moved) return;
-Queue(aside, bytes);
-Queue(path, std::nullopt);
+  if (moved) return;
+  Queue(aside, bytes);
+  Queue(path, std::nullopt);
 }
 
 void Checkpoints::Save(CheckpointKind kind, std::string_view name, const json::value& data) {
@@ -162,13 +162,16 @@ Task<> Checkpoints::FlushAll() {
 }
 
 Task<> Checkpoints::WriteForever() {
+  TimePoint retry_at;
   while (true) {
     if (!queue_.empty()) {
       co_await WriteOne(std::move(queue_.extract(queue_.begin()).mapped()));
     } else if (pending_.empty()) {
       co_await queued_.Wait();
+    } else if (loop_.Now() < retry_at) {
+      co_await queued_.WaitUntil(retry_at);
     } else {
-      co_await queued_.WaitFor(kWriteRetry);
+      retry_at = loop_.Now() + kWriteRetry;
       for (const auto& [path, pending] : pending_) queue_.emplace(pending.turn, path);
     }
   }

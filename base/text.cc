@@ -76,8 +76,8 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string ValidUtf8(std::string_view text) {
   if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return std::string(text);
-std::string valid;
-valid.reserve(text.size());
+  std::string valid;
+  valid.reserve(text.size());
   while (!text.empty()) {
     const size_t length = CharacterLength(text);
     valid += length > 0 ? text.substr(0, length) : "\uFFFD";

@@ -83,7 +83,8 @@ ContainerStatus StatusOfContainer(const StatusFacts& facts, const Container& con
   if (newest->state == InstanceState::kRunning) {
     DescribeRunning(facts, container, *newest, status);
   } else if (newest->state == InstanceState::kExited) {
-    if (!facts.ended && (facts.held.contains(container.name) || facts.superseded.contains(newest->id))) {
+    if (!facts.ended && container.role != ContainerRole::kEphemeral &&
+        (facts.held.contains(container.name) || facts.superseded.contains(newest->id))) {
       status.last_state = TerminationOf(facts, *newest);
     } else {
       status.state = TerminationOf(facts, *newest);
@@ -163,7 +164,7 @@ PodStatus BuildPodStatus(const StatusFacts& facts) {
   status.phase = PhaseOf(facts, status);
   status.conditions = ConditionsOf(pod, status, sandbox_ready);
   if (facts.ended) CloseUnstarted(status);
-  if (facts.ended && (facts.reason == "Evicted" || facts.reason == "Terminated")) {
+  if (facts.ended && (facts.reason == "Evicted" || facts.reason == "Terminated" || facts.reason == "Preempting")) {
     status.conditions.insert(status.conditions.begin(),
                              {"DisruptionTarget", "True", "TerminationByKubelet", facts.message});
   }

@@ -1,5 +1,7 @@
 #include "agent/app/agent.h"
 
+#include <algorithm>
+
 #include "agent/app/event_log.h"
 #include "agent/app/runtime_adapters.h"
 #include "agent/cluster/cluster.h"
@@ -49,6 +51,10 @@ class Agent::Parts {
 
   Task<> Stop() {
     notifier_.Stopping();
+    // The runtime abandons a start whose caller has gone.
+    const auto starts = [](const CallInFlight& call) { return call.operation == Operation::kStartContainer; };
+    for (int waits = 0; waits < 300 && std::ranges::any_of(calls_.InFlight(), starts); ++waits)
+      co_await Sleep(loop_, 10ms);
     co_await checkpoints_.FlushAll();
   }
 

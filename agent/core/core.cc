@@ -25,6 +25,7 @@ Core::Core(const CoreParts& parts)
       workers_(context_, channels_.sync_tick),
       housekeeper_(context_, config_, workers_),
       select_(parts.loop),
+      patience_(parts.loop, [this] { workers_.Open(); }),
       runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
   RunSyncLoop(select_, channels_, config_, parts.status, *this);
 }
@@ -41,7 +42,7 @@ void Core::HandlePodUpdates(std::span<const PodPtr> pods) {
 }
 
 void Core::HandlePodRemoves(std::span<const PodPtr> pods) {
-  for (const PodPtr& pod : pods) workers_.Remove(pod->uid);
+  for (const PodPtr& pod : pods) workers_.Remove(pod);
 }
 
 void Core::HandlePodSyncs(std::span<const PodUid> pods) {
@@ -54,7 +55,12 @@ void Core::HandlePodCleanups() {
   // Nothing is started or stopped before the runtime has said what it is and what it holds.
   if (!pleg_.has_listed() || context_.monitor.health().version.runtime_name.empty()) return;
   housekeeper_.Clean();
-  workers_.Open();
+  // Admission must know of the pods that were here first, but one silent source must not hold up the others.
+  if (!workers_.is_open() && housekeeper_.AwaitsStaticSource()) {
+    patience_.StartNoLaterThan(context_.loop.Now() + 2s);
+  } else {
+    workers_.Open();
+  }
 }
 
 bool Core::IsCurrent(const PodUid& pod, const ContainerId& container) const {

@@ -51,6 +51,7 @@ class Core final : public PodDirectory, private SyncHandler {
   PodWorkers workers_;
   Housekeeper housekeeper_;
   Select select_;
+  Timer patience_;
   Subscription runtime_changes_;
 };
 

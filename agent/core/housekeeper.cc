@@ -27,25 +27,36 @@ void Housekeeper::Clean() {
   }
 }
 
+std::optional<Source> Housekeeper::ConfiguredSourceOf(const ListedPod& pod) const {
+  const std::optional<Source> source = SourceNamed(pod.source);
+  return source && config_.IsConfigured(*source) ? source : std::nullopt;
+}
+
 void Housekeeper::Consider(const PodUid& uid, const ListedPod& pod) {
   if (workers_.Find(uid) != nullptr) return;
-  const std::optional<Source> source = SourceNamed(pod.source);
-  if (!source || !config_.IsConfigured(*source)) {
-    spared_[uid] = {pod, source ? fmt::format("its source, {}, is not configured here", pod.source)
-                                : "it was not made by a node agent"};
-  } else if (config_.IsHeardInFull(*source) ||
-             (*source != Source::kApi && !config_.IsWanted(uid) && workers_.IsNameWanted(pod.ns + "/" + pod.name))) {
-    spared_.erase(uid);
+  const std::string name = pod.ns + "/" + pod.name;
+  const std::optional<Source> source = ConfiguredSourceOf(pod);
+  const bool displaced = source != Source::kApi && !config_.IsWanted(uid) && workers_.IsNameWanted(name);
+  if (source && (config_.IsHeardInFull(*source) || displaced)) {
     workers_.Reap(BarePod(uid, pod.ns, pod.name, *source));
   } else {
-    spared_[uid] = {pod, fmt::format("its source, {}, has not been heard in full", pod.source)};
+    spared_[name].emplace(uid, pod);
   }
 }
 
 void Housekeeper::ReapNamesakes(const Pod& pod) {
-  for (const auto& [uid, spared] : std::map(spared_)) {
-    if (spared.first.name == pod.name && spared.first.ns == pod.ns) Consider(uid, spared.first);
+  const auto namesakes = spared_.extract(pod.FullName());
+  if (!namesakes) return;
+  for (const auto& [uid, namesake] : namesakes.mapped()) Consider(uid, namesake);
+}
+
+bool Housekeeper::AwaitsStaticSource() const {
+  for (const auto& [name, pods] : spared_) {
+    for (const auto& [uid, pod] : pods) {
+      if (ConfiguredSourceOf(pod).value_or(Source::kApi) != Source::kApi) return true;
+    }
   }
+  return false;
 }
 
 bool Housekeeper::IsClaimed(const PodUid& uid) const {
@@ -73,9 +84,14 @@ Task<> Housekeeper::RemoveFolders() {
 
 std::vector<Leftover> Housekeeper::Leftovers() const {
   std::vector<Leftover> leftovers;
-  for (const auto& [uid, spared] : spared_) {
-    if (workers_.Find(uid) == nullptr)
-      leftovers.push_back({uid, spared.first.ns + "/" + spared.first.name, spared.second});
+  for (const auto& [name, pods] : spared_) {
+    for (const auto& [uid, pod] : pods) {
+      if (workers_.Find(uid) != nullptr) continue;
+      const char* state = ConfiguredSourceOf(pod) ? "has not been heard in full" : "is not configured here";
+      leftovers.push_back({uid, name,
+                           pod.source.empty() ? "it was not made by a node agent"
+                                              : fmt::format("its source, {}, {}", pod.source, state)});
+    }
   }
   for (const auto& [uid, why] : stuck_folders_) leftovers.push_back({uid, "", why});
   return leftovers;

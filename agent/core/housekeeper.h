@@ -14,17 +14,20 @@ class Housekeeper {
   void Clean();
   // A static pod's earlier version must stop before it starts, whatever else is unknown.
   void ReapNamesakes(const Pod& pod);
+  // Whether something on the node belongs to a static source that has not been heard in full.
+  bool AwaitsStaticSource() const;
   std::vector<Leftover> Leftovers() const;
 
  private:
   void Consider(const PodUid& uid, const ListedPod& pod);
+  std::optional<Source> ConfiguredSourceOf(const ListedPod& pod) const;
   Task<> RemoveFolders();
   bool IsClaimed(const PodUid& uid) const;
 
   const WorkerContext& context_;
   const PodConfig& config_;
   PodWorkers& workers_;
-  std::map<PodUid, std::pair<ListedPod, std::string>> spared_;  // With the reason.
+  std::map<std::string, std::map<PodUid, ListedPod>> spared_;  // By namespace/name.
   std::map<PodUid, std::string> stuck_folders_;
   std::optional<TimePoint> last_folder_scan_;
   TaskGroup tasks_;

@@ -150,7 +150,8 @@ class Planner {
     const ContainerMemory& memory = facts_.memory.Of(container.name);
     const Duration cap = facts_.pod.options.max_restart_backoff.value_or(facts_.settings.max_restart_backoff);
     const bool forgiven = memory.backoff == 0s || memory.since - memory.restarted_at > kBackoffReset ||
-                          (container.role == ContainerRole::kInit && exited.Succeeded());
+                          (container.role == ContainerRole::kInit && exited.Succeeded()) ||
+                          (!exited.remembered && exited.hash != ContainerHash(container));
     const Duration delay = std::min(memory.backoff, cap);
     // As with the kubelet, the time that an instance ran before podloop stopped it counts towards the wait.
     const TimePoint until = (facts_.memory.IsSuperseded(exited) ? memory.restarted_at : memory.since) + delay;

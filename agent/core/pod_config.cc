@@ -15,7 +15,7 @@ void PodConfig::Replace(Source source, std::vector<PodPtr> pods, bool complete) 
     Put(std::move(pod));
   }
   for (const auto& [uid, entry] : pods_) {
-    if (entry.wanted && entry.wanted->source == source && !named.contains(uid)) Remove(uid);
+    if (entry.pod->source == source && !named.contains(uid)) Remove(uid);
   }
   sources_[source].complete = complete;
   channel_.Send(source);
@@ -23,19 +23,20 @@ void PodConfig::Replace(Source source, std::vector<PodPtr> pods, bool complete) 
 
 void PodConfig::Put(PodPtr pod) {
   Entry& entry = pods_[pod->uid];
-  if (entry.wanted == pod) return;
+  if (entry.wanted && entry.pod == pod) return;
   Touch(*pod);
-  entry.wanted = std::move(pod);
+  entry.pod = std::move(pod);
+  entry.wanted = true;
 }
 
 void PodConfig::Remove(const PodUid& uid) {
   const auto found = pods_.find(uid);
-  if (found != pods_.end() && found->second.wanted) Touch(*std::exchange(found->second.wanted, nullptr));
+  if (found != pods_.end() && std::exchange(found->second.wanted, false)) Touch(*found->second.pod);
 }
 
 void PodConfig::Resync(const PodUid& uid) {
   const auto found = pods_.find(uid);
-  if (found != pods_.end() && found->second.wanted) Touch(*found->second.wanted);
+  if (found != pods_.end() && found->second.wanted) Touch(*found->second.pod);
 }
 
 void PodConfig::Touch(const Pod& pod) {
@@ -49,12 +50,12 @@ PodChanges PodConfig::TakeChanges(Source source) {
   for (const PodUid& uid : std::exchange(state.changed, {})) {
     const auto found = pods_.find(uid);
     if (found == pods_.end()) continue;
-    auto& [wanted, delivered] = found->second;
+    auto& [pod, wanted, delivered] = found->second;
     if (wanted) {
-      (delivered ? changes.updates : changes.additions).push_back(wanted);
-      delivered = wanted;
+      (delivered ? changes.updates : changes.additions).push_back(pod);
+      delivered = true;
     } else {
-      if (delivered) changes.removes.push_back(delivered);
+      if (delivered) changes.removes.push_back(pod);
       pods_.erase(found);
     }
   }

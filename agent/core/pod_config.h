@@ -35,8 +35,9 @@ class PodConfig final : public PodSink {
 
  private:
   struct Entry {
-    PodPtr wanted;
-    PodPtr delivered;
+    PodPtr pod;  // The last version, also once it is unwanted.
+    bool wanted = false;
+    bool delivered = false;
   };
   struct SourceState {
     std::set<PodUid> changed;

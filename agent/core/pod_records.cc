@@ -4,7 +4,6 @@
 
 #include "api/pod_codec.h"
 
-
 namespace podloop {
 namespace {
 
@@ -95,11 +94,9 @@ void PodRecords::Save(const Pod& pod, const PodStatus& status, const PodMemory& 
   json::object record{{"namespace", pod.ns}, {"name", pod.name}, {"source", Name(pod.source)}, {"boot", boot_id_}};
   record["status"] = EncodePodStatus(status);
   record["memory"] = EncodeMemory(memory);
-  
+
   if (StoppingTakesSpec(pod)) record["pod"] = StorePod(pod);
   checkpoints_.Save(kKind, pod.uid.value, json::value(std::move(record)));
 }
-
-
 
 }  // namespace podloop

@@ -36,7 +36,6 @@ class PodRecords {
   Checkpoints& checkpoints_;
   std::string boot_id_;
   std::map<PodUid, PodRecord> unclaimed_;
-  
 };
 
 }  // namespace podloop

@@ -19,6 +19,12 @@ bool SameImages(const Pod& a, const Pod& b) {
   });
 }
 
+// containerd gives up a start whose caller has gone, and reports that as an exit, although nothing has run.
+bool WasCalledOff(const Instance& instance) {
+  return instance.reason == "StartError" && instance.message.starts_with("failed to create containerd task") &&
+         instance.message.find("context canceled") != std::string::npos;
+}
+
 // Pulls report their own events.
 bool IsImageTrouble(std::string_view reason) {
   return reason.find("Image") != std::string_view::npos || reason == "RegistryUnavailable" ||
@@ -182,6 +188,7 @@ Task<Status> PodWorker::Observe() {
       const std::string last_words = co_await context_.host.TerminationMessage(pod_, instance);
       instance.message += (instance.message.empty() || last_words.empty() ? "" : ": ") + last_words;
     }
+    if (WasCalledOff(instance) && now.Newest(instance.name) == &instance && !ended_) memory_.Supersede(instance);
     context_.Record(*pod_, Event::Kind::kPleg, "ContainerDied",
                     fmt::format("exited with {} ({})", instance.exit_code, instance.reason), instance.name);
   }
@@ -277,8 +284,8 @@ void PodWorker::ApplyRestart() {
   obstacles_.ClearAll();
   context_.images.Forget(pod_->uid);
   SyncProbes();
-Publish();
-context_.status.SetFinished(pod_->uid, false);
+  Publish();
+  context_.status.SetFinished(pod_->uid, false);
   Save();
   restart_.reset();
   hooks_.on_progress(*this);

@@ -131,6 +131,9 @@ Task<Result<PodWorker::Step>> PodWorker::ReplaceSandbox(int attempt) {
                     "Pod sandbox changed, it will be killed and re-created.");
     co_return Acted(co_await actions_.StopSandboxes(std::move(old)));
   }
+  // Or sandboxes that die at once would pile up.
+  if (Garbage garbage = FindGarbage(observed_); garbage.sandboxes.size() > 1)
+    co_return co_await Tidy(std::move(garbage));
   const cri::RuntimeStatus& runtime = context_.monitor.health().status;
   if (!pod_->spec.host_network && !runtime.network_ready) {
     co_return Error{"network is not ready: " + runtime.network_problem, Code::kFailed, "NetworkNotReady"};

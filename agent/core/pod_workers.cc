@@ -44,15 +44,20 @@ void PodWorkers::Add(const PodPtr& pod) {
 
 void PodWorkers::Update(const PodPtr& pod) {
   Slot& slot = slots_.at(pod->uid);
-  if (slot.successor) {
+  // Only an explicit metadata.uid lets a static pod's spec change under it, and then it is a new pod all the same.
+  if (pod->IsStatic() && !slot.successor && pod->spec_json != slot.worker->pod()->spec_json) Remove(pod);
+  if (slot.worker->is_removing()) {
     slot.successor = pod;
   } else {
     slot.worker->Update(pod);
   }
 }
 
-void PodWorkers::Remove(const PodUid& uid) {
+void PodWorkers::Remove(const PodPtr& pod) {
+  const PodUid& uid = pod->uid;
   Slot& slot = slots_.at(uid);
+  // A forced deletion brings its grace period and the removal at once.
+  if (pod->IsBeingDeleted() && !slot.successor) slot.worker->Update(pod);
   slot.successor = nullptr;
   slot.worker->Remove();
   refused_.erase(uid);

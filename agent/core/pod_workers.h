@@ -16,11 +16,12 @@ class PodWorkers {
 
   void Add(const PodPtr& pod);
   void Update(const PodPtr& pod);
-  void Remove(const PodUid& uid);
+  void Remove(const PodPtr& pod);
   // For a pod that is on the node and that no source asks for.
   void Reap(PodPtr bare_pod);
   // Lets the workers begin, now and from now on. The runtime must have been listed.
   void Open();
+  bool is_open() const { return open_; }
   void RetryAll();
 
   PodWorker* Find(const PodUid& uid) const;

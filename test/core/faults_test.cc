@@ -244,7 +244,8 @@ TEST_CASE_METHOD(Rig, "a record that a full disk left behind does not end a pod 
   Crash(pod, 0);
   loop.RunFor(1s);
   disk->full = true;
-  const Subscription watch = agent->statuses.OnChange([&](const PodUid&) { CHECK_FALSE(IsTerminal(StatusOf(pod)->phase)); });
+  const Subscription watch =
+      agent->statuses.OnChange([&](const PodUid&) { CHECK_FALSE(IsTerminal(StatusOf(pod)->phase)); });
   REQUIRE(loop.Await(agent->core.Restart(pod->uid, "asked")));
   UntilReady(pod);
   RestartAgent();
@@ -270,6 +271,61 @@ TEST_CASE_METHOD(Rig, "a pull that hangs does not keep other pods from their ima
   loop.RunFor(1s);
   Want({stuck, other});
   UntilReady(other, 11min);
+}
+
+TEST_CASE_METHOD(Rig, "a start that the runtime called off does not fail a pod that never ran") {
+  runtime.behaviour = [](auto& container) {
+    return FakeBehaviour{.start_error =
+                             container.config.attempt == 0 ? "failed to create containerd task: context canceled" : ""};
+  };
+  Run(SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]"));
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "a newcomer that is heard of first does not take a running pod's host port") {
+  constexpr std::string_view kSpec =
+      "containers: [{name: app, image: 'app:1', ports: [{containerPort: 80, hostPort: 80}]}]";
+  const PodPtr first = SpecPod("z", kSpec), second = SpecPod("a", kSpec);
+  Run(first);
+  KillAgent();
+  StartAgent();
+  loop.RunFor(100ms);
+  Want({second, first});
+  UntilPhase(second, Phase::kFailed);
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "a static pod that is edited under its explicit uid is replaced") {
+  const PodPtr pod = SpecPod("web", "containers: [{name: app, image: 'app:1'}]", "uid: same");
+  Run(pod);
+  Want({SpecPod("web", "containers: [{name: renamed, image: 'app:1'}]", "uid: same")});
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app", "stop app", "start renamed"});
+}
+
+TEST_CASE_METHOD(Rig, "a forced deletion keeps its short grace when the removal comes in the same turn") {
+  runtime.behaviour = [](auto&) { return FakeBehaviour{.ignores_sigterm = true}; };
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  auto deleted = std::make_shared<Pod>(*pod);
+  deleted->deleted_at = loop.WallNow();
+  deleted->deletion_grace = 0s;
+  agent->core.sink().Put(deleted);
+  agent->core.sink().Remove(pod->uid);
+  Until([&] { return runtime.containers().empty(); }, 3s);
+}
+
+TEST_CASE_METHOD(Rig, "a new image does not wait out the old one's back-off") {
+  runtime.behaviour = [](auto& container) {
+    return container.config.user_image == "app:1" ? FakeBehaviour{.exit_after = 10ms, .exit_code = 1} : FakeBehaviour{};
+  };
+  const PodPtr pod = SpecPod("web");
+  Want({pod});
+  loop.RunFor(3min);
+  auto mended = std::make_shared<Pod>(*pod);
+  mended->spec.containers[0].image = "app:2";
+  agent->core.sink().Put(mended);
+  UntilReady(pod, 1s);
 }
 
 TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {

@@ -54,7 +54,7 @@ FakeFault Simulation::FaultFor(const FakeCall& call) {
   // A hang costs its pod minutes, in which nothing else would be tried on it.
   const auto& [what, fault] = faults.at(dice_.Below(dice_.OneIn(4) ? faults.size() : faults.size() - 2));
   pull_hung_ |= fault.hang && call.operation == Operation::kPullImage;
-Trace(fmt::format("({:.8}) {} {}", call.pod.value, Name(call.operation), what));
+  Trace(fmt::format("({:.8}) {} {}", call.pod.value, Name(call.operation), what));
   return fault;
 }
 
@@ -103,10 +103,10 @@ void Simulation::ReleaseGuardedPod() {
       if (entry.pod->manifest_name != kGuardedName || !entry.status.IsReady()) continue;
       const PodUid serving = uid;
       const auto falters = [&] {
- const auto view = node_.agent->core.Find(serving);
- return !view || !view->wanted || view->status == nullptr || !view->status->IsReady();
- };
- has_good_revision_ |= !node_.loop.RunUntil(falters, 8s) && node_.agent->checkpoints.problems().empty();
+        const auto view = node_.agent->core.Find(serving);
+        return !view || !view->wanted || view->status == nullptr || !view->status->IsReady();
+      };
+      has_good_revision_ |= !node_.loop.RunUntil(falters, 8s) && node_.agent->checkpoints.problems().empty();
       break;
     }
   }

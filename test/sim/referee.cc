@@ -87,7 +87,8 @@ void Referee::CheckStart(Life& life, const FakeContainer& container) {
   std::set<std::string>& passed = passed_[container.sandbox];
   for (const Container& earlier : pod.spec.containers) {
     if (&earlier == &spec || earlier.role == ContainerRole::kRegular) break;
-    Expect(passed.contains(earlier.name) || (life.forgotten && cut_short_[container.sandbox].contains(earlier.name)), &pod, "a container started before an init container or sidecar ahead of it");
+    Expect(passed.contains(earlier.name) || (life.forgotten && cut_short_[container.sandbox].contains(earlier.name)),
+           &pod, "a container started before an init container or sidecar ahead of it");
   }
   Expect(spec.role != ContainerRole::kInit || !passed.contains(spec.name), &pod,
          "an init container ran twice in one sandbox");
@@ -99,7 +100,8 @@ void Referee::NoteExit(const Life& life, const FakeContainer& container) {
   Run& run = runs_[container.id];
   const RestartPolicy policy = life.pod->spec.restart_policy;
   const bool failed = container.exit_code != 0;
-  if (spec.role == ContainerRole::kInit && !failed) (run.asked_to_stop ? cut_short_ : passed_)[container.sandbox].insert(spec.name);
+  if (spec.role == ContainerRole::kInit && !failed)
+    (run.asked_to_stop ? cut_short_ : passed_)[container.sandbox].insert(spec.name);
   // The agent may have resolved to replace it just before it ended.
   const bool sandbox_lost = !node_.runtime.sandboxes().at(container.sandbox).process.alive;
   const bool own_end = !run.asked_to_stop && !run.doomed && !sandbox_lost && !life.image_changed;
@@ -204,7 +206,7 @@ void Referee::SawStatus(const StatusManager::Entry& entry) {
   for (const auto* list : {&status.init_containers, &status.containers}) {
     for (const ContainerStatus& container : *list) {
       if (const auto* end = std::get_if<Terminated>(&container.state)) runs_[BareId(end->container_id)].reported = true;
-const int before = std::exchange(life.restart_counts[container.name], container.restart_count);
+      const int before = std::exchange(life.restart_counts[container.name], container.restart_count);
       Expect(container.restart_count >= before || life.forgotten, &pod, "a restart count fell");
       Expect(!life.terminal || node_.runtime.FindAlive(pod.uid, container.name) == nullptr || rerun, &pod,
              "a terminal phase while a container runs");

@@ -56,7 +56,7 @@ class Referee {
   struct Run {
     bool doomed = false;  // A probe, a hook or the operator has given cause to stop it.
     bool asked_to_stop = false;
-    bool done = false;  // It has exited for good.
+    bool done = false;      // It has exited for good.
     bool reported = false;  // A status has shown its end.
     std::optional<TimePoint> grace_began;
     std::map<ProbeKind, int> failures;
@@ -76,7 +76,7 @@ class Referee {
   TimePoint last_kill_;
   bool clock_stepped_ = false;
   std::map<SandboxId, std::set<std::string>> cut_short_;  // Those that exited with 0 on being stopped.
-std::string violation_;
+  std::string violation_;
 };
 
 }  // namespace podloop

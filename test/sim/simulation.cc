@@ -76,8 +76,9 @@ Simulation::Simulation(uint64_t seed, bool verbose) : node_(seed), verbose_(verb
 }
 
 Simulation::~Simulation() {
-verbose_ = false;
-KillAgent(false, false); }
+  verbose_ = false;
+  KillAgent(false, false);
+}
 
 SimulationResult Simulation::Run() {
   ChooseTemper();
@@ -162,8 +163,8 @@ void Simulation::KillAgent(bool reboot, bool wipe) {
   statuses_.reset();
   releases_.reset();
   node_.KillAgent();
-if (reboot) node_.Reboot(wipe);
-referee_.AgentKilled(lost_writes, wipe);
+  if (reboot) node_.Reboot(wipe);
+  referee_.AgentKilled(lost_writes, wipe);
 }
 
 void Simulation::PublishFiles(bool complete) {

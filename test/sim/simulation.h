@@ -70,7 +70,7 @@ class Simulation final : private PodSink {
   std::map<std::string, PodUid> cluster_pods_;  // Those that nobody has deleted.
   bool has_good_revision_ = false;
   bool torn_history_ = false;
-bool pull_hung_ = false;
+  bool pull_hung_ = false;
   int serial_ = 0;
 
   // These live and die with the agent.
