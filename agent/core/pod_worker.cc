@@ -11,6 +11,7 @@ namespace podloop {
 namespace {
 
 constexpr size_t kFreeSteps = 16;
+constexpr Duration kFirstSaveDelay = 250ms;
 
 bool SameImages(const Pod& a, const Pod& b) {
   return std::ranges::all_of(a.spec.containers, [&](const Container& container) {
@@ -40,6 +41,7 @@ PodWorker::PodWorker(const WorkerContext& context, const Hooks& hooks, PodPtr po
       actions_(context, pod_, observed_),
       seen_at_(context.loop.Now()),
       bell_(context.loop),
+      late_save_(context.loop, [this] { Save(); }),
       next_sync_(context.loop,
                  [this] {
                    volumes_stale_ = true;
@@ -266,6 +268,15 @@ void PodWorker::Save() {
   const StatusManager::Entry* entry = context_.status.Find(pod_->uid);
   // Until something has run there is nothing to lose; and a refusal is thought over at each start.
   if (entry == nullptr || refusal_ || removed_ || (!has_history() && !memory_.verdict)) return;
+  // A simple pod that has only just started is mostly Ready a moment later, and one write then does for both.
+  const Instance* only =
+      observed_.instances.size() == 1 && pod_->spec.containers.size() == 1 ? observed_.instances.data() : nullptr;
+  if (only != nullptr && only->attempt == 0 && pod_->spec.restart_policy == RestartPolicy::kAlways && !IsEnding() &&
+      !memory_.IsSuperseded(*only) && !entry->status.IsReady() &&
+      context_.loop.Now() < memory_.Of(only->name).since + kFirstSaveDelay) {
+    return late_save_.StartAt(memory_.Of(only->name).since + kFirstSaveDelay);
+  }
+  late_save_.Stop();
   context_.records.Save(*pod_, entry->status, memory_);
 }
 

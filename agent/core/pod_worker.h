@@ -125,6 +125,7 @@ class PodWorker {
   uint64_t interruptions_ = 0;
   uint64_t interruptions_at_step_ = 0;
   Condition bell_;
+  Timer late_save_;
   Timer next_sync_;
   Timer deadline_;
   TaskGroup tasks_;

@@ -64,10 +64,10 @@ void PodWorkers::Remove(const PodPtr& pod) {
   admission_.Remove(uid);
 }
 
-void PodWorkers::Reap(PodPtr bare_pod) {
+void PodWorkers::Reap(const PodPtr& bare_pod) {
   const auto& records = context_.records.unclaimed();
   const auto record = records.find(bare_pod->uid);
-  PodWorker& worker = Create(record != records.end() ? record->second.pod : std::move(bare_pod));
+  PodWorker& worker = Create(record != records.end() ? record->second.pod : bare_pod);
   ++context_.metrics.orphans;
   worker.Remove();
   worker.Begin(std::nullopt);

@@ -18,7 +18,7 @@ class PodWorkers {
   void Update(const PodPtr& pod);
   void Remove(const PodPtr& pod);
   // For a pod that is on the node and that no source asks for.
-  void Reap(PodPtr bare_pod);
+  void Reap(const PodPtr& bare_pod);
   // Lets the workers begin, now and from now on. The runtime must have been listed.
   void Open();
   bool is_open() const { return open_; }

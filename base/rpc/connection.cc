@@ -2,6 +2,7 @@
 
 #include "base/rpc/connection.h"
 
+#include <absl/synchronization/mutex.h>
 #include <fcntl.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel_posix.h>
@@ -79,6 +80,8 @@ void ForwardCompletions(grpc::CompletionQueue& queue) {
 grpc::CompletionQueue& Queue() {
   static grpc::CompletionQueue* const queue = [] {
     gpr_set_log_function([](gpr_log_func_args* record) { log::Debug("gRPC: {}", record->message); });
+    // Debian builds Abseil with its deadlock detector on, which walks a graph at every lock.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     auto* created = new grpc::CompletionQueue;
     std::thread(ForwardCompletions, std::ref(*created)).detach();
     return created;

@@ -85,7 +85,10 @@ class _Place:
 
 @functools.cache
 def _real_machine() -> _Place:
-    return _Place([_CGROUP_FS / names.removeprefix("name=") / path.lstrip("/") for names, path in _hierarchies()])
+    hierarchies = _hierarchies()
+    if (_CGROUP_FS / "unified").is_dir():  # A systemd that boots inside mounts this one too.
+        hierarchies.append(("unified", Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()))
+    return _Place([_CGROUP_FS / names.removeprefix("name=") / path.lstrip("/") for names, path in hierarchies])
 
 
 def _join(cgroups: list[Path]) -> None:
@@ -94,7 +97,7 @@ def _join(cgroups: list[Path]) -> None:
 
 
 def _make_cgroup(parent: Path, name: str) -> Path:
-    if (parent / "cgroup.controllers").exists():
+    if (_CGROUP_FS / "cgroup.controllers").exists():
         # On v2 only the root can both hold processes and hand controllers down.
         parent = _CGROUP_FS
         for controller in (parent / "cgroup.controllers").read_text().split():
