@@ -37,6 +37,13 @@ void Referee::DroppedAllBut(Source source, const std::vector<PodPtr>& pods) {
   }
 }
 
+void Referee::ImageChanged(const PodUid& uid) {
+  Life& life = lives_.at(uid);
+  life.image_changed = true;
+  // One that has ended unnoticed is replaced as if it still ran.
+  for (const auto& [name, id] : life.last_runs) runs_[id].done &= runs_[id].reported;
+}
+
 void Referee::AgentKilled(bool lost_writes, bool runtime_wiped) {
   last_kill_ = node_.loop.Now();
   for (auto& [uid, life] : lives_) {

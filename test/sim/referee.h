@@ -18,7 +18,7 @@ class Referee {
   void Dropped(const PodUid& uid);
   void DroppedAllBut(Source source, const std::vector<PodPtr>& pods);
   void RestartAsked(const PodUid& uid) { lives_.at(uid).restart_asked = true; }
-  void ImageChanged(const PodUid& uid) { lives_.at(uid).image_changed = true; }
+  void ImageChanged(const PodUid& uid);
   // `lost_writes`: checkpoints that the agent meant to store are not on the disk.
   void AgentKilled(bool lost_writes, bool runtime_wiped);
 
