@@ -4,6 +4,7 @@
 
 #include "agent/node/proc.h"
 #include "agent/node/same_workload.h"
+#include "api/pod_codec.h"
 #include "base/log.h"
 #include "runtime/host/sandbox_config.h"
 
@@ -19,13 +20,6 @@ constexpr Duration kPatience = 5s;
 // A UID of any other form was written in a manifest, so it is the same for both agents.
 bool IsComputed(const PodUid& uid) {
   return uid.value.size() == 32 && uid.value.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
-PodPtr WithUid(const Pod& pod, const PodUid& uid) {
-  auto copy = std::make_shared<Pod>(pod);
-  copy->uid = uid;
-  copy->annotations["kubernetes.io/config.hash"] = uid.value;
-  return copy;
 }
 
 Task<Result<std::vector<Workload::Part>>> ReadContainers(Runtime& runtime, PodUid uid) {

@@ -25,14 +25,15 @@ UniqueFd OpenResolving(int folder, const char* path, int flags, uint64_t resolve
 
 // Links are resolved once, by name, which proves nothing. The result is then opened from the volume's root with the
 // kernel refusing every link, so one that is swapped in meanwhile gives an error.
+// Errors do not quote it, since subPathExpr can make it from a Secret.
 Result<UniqueFd> OpenSubPath(const std::string& volume, const std::string& sub_path) {
   std::error_code error;
   const std::filesystem::path root = std::filesystem::canonical(volume, error);
   if (error) return SystemError("the volume", error.value());
   const std::filesystem::path inside =
       std::filesystem::weakly_canonical(root / sub_path, error).lexically_relative(root);
-  if (error) return SystemError(sub_path, error.value());
-  if (inside.empty() || *inside.begin() == "..") return Error{sub_path + " leads out of the volume"};
+  if (error) return SystemError("the sub-path", error.value());
+  if (inside.empty() || *inside.begin() == "..") return Error{"the sub-path leads out of the volume"};
 
   UniqueFd place = OpenResolving(AT_FDCWD, root.c_str(), O_PATH | O_DIRECTORY, 0);
   struct stat top{};
@@ -41,11 +42,11 @@ Result<UniqueFd> OpenSubPath(const std::string& volume, const std::string& sub_p
     if (element.empty()) continue;
     UniqueFd next = OpenResolving(place.get(), element.c_str(), O_PATH, RESOLVE_BENEATH);
     if (!next && errno == ENOENT) {
-      if (mkdirat(place.get(), element.c_str(), 0700) != 0) return SystemError(sub_path, errno);
+      if (mkdirat(place.get(), element.c_str(), 0700) != 0) return SystemError("the sub-path", errno);
       next = OpenResolving(place.get(), element.c_str(), O_RDONLY | O_DIRECTORY, RESOLVE_BENEATH);
-      if (next && fchmod(next.get(), top.st_mode & 07777) != 0) return SystemError(sub_path, errno);
+      if (next && fchmod(next.get(), top.st_mode & 07777) != 0) return SystemError("the sub-path", errno);
     }
-    if (!next) return SystemError(sub_path, errno);
+    if (!next) return SystemError("the sub-path", errno);
     place = std::move(next);
   }
   return place;
@@ -107,7 +108,7 @@ Status BindSubPath(const std::string& volume, const std::string& sub_path, const
   const Status bound = BindFd(*source, target);
   if (bound) return {};
   log::Warn("{}", bound.error().message);
-  return Error{sub_path + " cannot be mounted; the agent's log says why", bound.error().code};
+  return Error{"the sub-path cannot be mounted; the agent's log says why", bound.error().code};
 }
 
 }  // namespace podloop
