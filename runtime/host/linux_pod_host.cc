@@ -1,5 +1,7 @@
 #include "runtime/host/linux_pod_host.h"
 
+#include <set>
+
 #include "api/pod_facts.h"
 #include "base/files.h"
 #include "base/log.h"

@@ -222,7 +222,7 @@ TEST_CASE("a container is created, runs once and exits, and holds its name acros
   Must(bench.Do(runtime.StopContainer(id, 1s)));
   cri::ContainerStatus status = bench.StatusOf(id);
   CHECK((status.state == kCreated && status.started_at == WallTime() && status.pid == 0));
-  CHECK(ErrorOf(bench.Do(runtime.ExecSync(id, kSpeaks, 1s))).message.size() > 0);
+  CHECK_FALSE(ErrorOf(bench.Do(runtime.ExecSync(id, kSpeaks, 1s))).message.empty());
 
   const auto [one, other] = bench.Race(runtime.StartContainer(id), runtime.StartContainer(id));
   Must(one ? one : other);
