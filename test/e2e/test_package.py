@@ -95,6 +95,7 @@ def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
 
     def await_new_agent(old):
         until("another agent runs", lambda: machine.unit("podloop", "MainPID") not in (old, "0"), step=0.5)
+        until("it has said that it is ready", lambda: machine.unit("podloop", "SubState") == "running", step=0.2)
         machine.run("podloopctl wait web")
         assert containers() == running
         return machine.unit("podloop", "MainPID")
