@@ -96,8 +96,8 @@ RecordAge CompareRecord(const ObservedPod& recalled, const ObservedPod& fresh) {
       continue;
     const bool went_back =
         known != nullptr && known->state != InstanceState::kCreated && instance.attempt <= known->attempt;
-    if (went_back && (instance.MayRun() || instance.attempt == known->attempt)) return RecordAge::kOfAnotherLife;
-    if (!went_back) age = RecordAge::kBehind;
+    if (went_back) return RecordAge::kOfAnotherLife;
+    age = RecordAge::kBehind;
   }
   return age;
 }

@@ -267,7 +267,8 @@ void PodWorker::Publish() {
 void PodWorker::Save() {
   const StatusManager::Entry* entry = context_.status.Find(pod_->uid);
   // Until something has run there is nothing to lose; and a refusal is thought over at each start.
-  if (entry == nullptr || refusal_ || removed_ || (!has_history() && !memory_.verdict)) return;
+  const bool has_past = has_history() || memory_.verdict || memory_.replace_sandboxes_below > 0;
+  if (entry == nullptr || refusal_ || removed_ || !has_past) return;
   // A simple pod that has only just started is mostly Ready a moment later, and one write then does for both.
   const Instance* only =
       observed_.instances.size() == 1 && pod_->spec.containers.size() == 1 ? observed_.instances.data() : nullptr;

@@ -104,6 +104,8 @@ void Release::Follow(PodPtr wanted) {
     ledger_.restored = true;
     Save();
   } else {
+    // The last agent may have died between writing the ledger and the manifest, and a rollback needs both.
+    if (!running_) parts().checkpoints.Save(kManifests, ManifestRecord(name_, ledger_.running), StorePod(*wanted));
     running_ = std::move(wanted);
   }
 }

@@ -328,6 +328,39 @@ TEST_CASE_METHOD(Rig, "a new image does not wait out the old one's back-off") {
   UntilReady(pod, 1s);
 }
 
+TEST_CASE_METHOD(Rig, "the record of an earlier life, left by a full disk, does not run a finished pod again") {
+  const PodPtr pod = SpecPod("job", "restartPolicy: OnFailure, containers: [{name: app, image: 'app:1'}]");
+  runtime.behaviour = [](auto&) { return FakeBehaviour{.stop_delay = 1s}; };
+  Run(pod);
+  Crash(pod);
+  loop.RunFor(1s);
+  Want({});
+  loop.RunFor(500ms);
+  const StringMap half_removed = disk->files;
+  Want({pod});
+  loop.RunFor(5s);
+  Crash(pod, 0);
+  UntilPhase(pod, Phase::kSucceeded);
+  KillAgent();
+  disk->files = half_removed;
+  Start();
+  loop.RunFor(1min);
+  CHECK(starts.size() == 3);
+}
+
+TEST_CASE_METHOD(Rig, "a restart before anything has run is remembered, since its sandbox may still be stopping") {
+  const PodPtr pod = SpecPod("web", "containers: [{name: app, image: 'app:1', imagePullPolicy: Never}]");
+  Want({pod});
+  loop.RunFor(1s);
+  runtime.fault = Once(Operation::kStopSandbox, {.delay = 20s});
+  REQUIRE(loop.Await(agent->core.Restart(pod->uid, "asked")));
+  loop.RunFor(1s);
+  runtime.AddImage("app:1");
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+}
+
 TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
   const auto sample = ReadFile("test/samples/pods-1.ckpt");
   REQUIRE(sample);

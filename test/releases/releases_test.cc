@@ -259,6 +259,16 @@ TEST_CASE_METHOD(ReleaseRig, "a lost manifest is passed over") {
   CHECK(steps.back() == "+v1");
 }
 
+TEST_CASE_METHOD(ReleaseRig, "a revision whose manifest a power cut kept from the disk can still be rolled back to") {
+  RunReady({});
+  loop.RunFor(1s);
+  std::erase_if(disk->files, [](const auto& stored) { return stored.first.starts_with("revisions/"); });
+  PowerCut();
+  RunReady({"v2"});
+  CHECK(loop.Await(agent->releases.Rollback(kName)));
+  CHECK(steps.back() == "+v1");
+}
+
 TEST_CASE_METHOD(ReleaseRig, "the history is bounded, keeps the last Ready revision, and is not written when idle") {
   RunReady({});
   for (int edit = 0; edit < 30; ++edit) Write({"v2", fmt::format("edit: '{}'", edit)});

@@ -144,6 +144,8 @@ void Referee::CheckStop(const Life& life, const FakeContainer& container, Operat
   const bool overdue = pod.spec.active_deadline && (node_.loop.Now() + 1s >= life.since + *pod.spec.active_deadline ||
                                                     (clock_stepped_ && last_kill_ > life.since));
   const bool whole_pod = life.dropped || sandbox_lost || overdue || IsOver(life);
+  // The stop of a sandbox for a restart can outlive both the agent that asked for it and its record.
+  if (by == Operation::kStopSandbox && life.restart_asked && life.forgotten) return;
   Expect(whole_pod || run.doomed || life.image_changed || again, &pod, "a container was stopped without a cause");
   // A start that a dead agent left under way cannot be seen, and so cannot be given its grace.
   const bool late_start = container.started > last_kill_ && container.started - last_kill_ < 1min;
@@ -181,6 +183,8 @@ void Referee::SawProbe(const ProbeRequest& request, ProbeKind kind, bool passed)
   if (kind == ProbeKind::kReadiness) return;
   const Probe& probe = kind == ProbeKind::kLiveness ? *request.container->liveness : *request.container->startup;
   run.doomed |= failures >= probe.failure_threshold;
+  // Without a pidfd, a probe can find a process dead before the runtime says so.
+  run.done &= !run.doomed || node_.runtime.has_pidfds || request.pod->spec.restart_policy == RestartPolicy::kNever;
   if (passed && kind == ProbeKind::kStartup)
     passed_[node_.runtime.containers().at(request.id).sandbox].insert(request.container->name);
 }
