@@ -3,8 +3,27 @@
 #include <fmt/format.h>
 
 #include "api/pod_codec.h"
+#include "base/log.h"
 
 namespace podloop {
+
+json::value StoreRelease(const Ledger& ledger, const PodPtr& running) {
+  json::object stored = StoreLedger(ledger);
+  if (running) stored["manifest"] = StorePod(*running);
+  return stored;
+}
+
+StoredRelease LoadRelease(JsonView stored) {
+  StoredRelease release{LoadLedger(stored), nullptr};
+  if (release.ledger.running == 0) return release;
+  if (const auto pod = LoadPod(stored["manifest"])) {
+    release.running = WithImages(*pod, release.ledger.pinned_images);
+  } else {
+    log::Error("a stored revision cannot be read: {}; the file is used instead", pod.error().message);
+    release.ledger.Retire(release.ledger.removed_at);
+  }
+  return release;
+}
 
 std::string ManifestRecord(std::string_view name, int number) { return fmt::format("{}/{}", name, number); }
 

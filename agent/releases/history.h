@@ -7,8 +7,17 @@
 
 namespace podloop {
 
+// A ledger is stored with the running revision's manifest, so that one write changes both.
 inline constexpr CheckpointKind kLedgers{"releases", 1};
+// The manifests of the revisions that have stopped running.
 inline constexpr CheckpointKind kManifests{"revisions", 1};
+
+struct StoredRelease {
+  Ledger ledger;
+  PodPtr running;  // Null exactly when the ledger has no running revision.
+};
+json::value StoreRelease(const Ledger& ledger, const PodPtr& running);
+StoredRelease LoadRelease(JsonView stored);
 
 std::string ManifestRecord(std::string_view name, int number);
 // kNotFound if it is lost for good.

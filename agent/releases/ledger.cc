@@ -79,7 +79,7 @@ std::string StoreTime(WallTime time) { return time == WallTime() ? "" : FormatTi
 
 WallTime LoadTime(JsonView stored) { return ParseTime(stored.Text()).value_or(WallTime()); }
 
-json::value StoreLedger(const Ledger& ledger) {
+json::object StoreLedger(const Ledger& ledger) {
   json::array revisions;
   for (const Revision& revision : ledger.revisions) {
     revisions.emplace_back(json::object{

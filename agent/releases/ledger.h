@@ -48,7 +48,7 @@ struct Ledger {
   void SetRunning(int number);
 };
 
-json::value StoreLedger(const Ledger& ledger);
+json::object StoreLedger(const Ledger& ledger);
 Ledger LoadLedger(JsonView stored);
 
 // A time that is not set is the empty text.

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "agent/releases/data_use.h"
-#include "agent/releases/history.h"
 #include "api/pod_codec.h"
 #include "api/pod_facts.h"
 #include "base/log.h"
@@ -16,6 +15,7 @@ namespace {
 constexpr Duration kQueuePoll = 250ms;
 constexpr Duration kReadRetry = 2s;
 constexpr Duration kLongestPinCheck = 2s;
+constexpr Duration kFirstSaveDelay = 1s;
 
 // For what the loop sends no word of.
 Task<> PollUntil(Loop& loop, std::function<bool()> holds) {
@@ -24,10 +24,22 @@ Task<> PollUntil(Loop& loop, std::function<bool()> holds) {
 
 bool IsObserved(const std::optional<PodView>& view) { return view && view->stage != PodStage::kObserving; }
 
+bool HasStartedAny(const PodStatus& status) {
+  const auto has_started = [](const ContainerStatus& container) {
+    return container.last_state || !std::holds_alternative<Waiting>(container.state);
+  };
+  return std::ranges::any_of(status.init_containers, has_started) ||
+         std::ranges::any_of(status.containers, has_started);
+}
+
 }  // namespace
 
-Release::Release(Shared& shared, std::string name, Ledger ledger)
-    : shared_(shared), name_(std::move(name)), ledger_(std::move(ledger)), wake_(shared.parts.loop, [this] {
+Release::Release(Shared& shared, std::string name, StoredRelease stored)
+    : shared_(shared),
+      name_(std::move(name)),
+      ledger_(std::move(stored.ledger)),
+      running_(std::move(stored.running)),
+      wake_(shared.parts.loop, [this] {
         woken_ = true;
         if (steps_.empty()) steps_.Spawn(Drive());
       }) {}
@@ -61,7 +73,7 @@ Task<> Release::Drive() {
     if (wanted_) {
       co_await Advance(wanted_);
     } else {
-      Retire();
+      co_await Retire();
     }
   }
   shared_.on_rest(*this);
@@ -72,7 +84,6 @@ Task<> Release::Advance(PodPtr wanted) {
   const std::string& hash = wanted->manifest_hash;
   if (ledger_.NoteFile(hash)) Save();
   if (ledger_.PlanFor(hash) == Ledger::Plan::kFollow) Follow(wanted);
-  if (!co_await RecallRunning()) co_return;
 
   co_await Judge();
   if (const Answer answer = std::exchange(rollback_, nullptr)) {
@@ -100,39 +111,30 @@ Task<> Release::Advance(PodPtr wanted) {
 void Release::Follow(PodPtr wanted) {
   // A pod that was taken over from the kubelet comes back under its computed UID when an edit of it is undone.
   if (given_ && given_->uid != wanted->uid && wanted->uid.value == wanted->manifest_hash) {
-    parts().checkpoints.Save(kManifests, ManifestRecord(name_, ledger_.running), StorePod(*given_));
+    running_ = given_;
     ledger_.restored = true;
     Save();
-  } else {
-    // The last agent may have died between writing the ledger and the manifest, and a rollback needs both.
-    if (!running_) parts().checkpoints.Save(kManifests, ManifestRecord(name_, ledger_.running), StorePod(*wanted));
-    running_ = std::move(wanted);
+  } else if (std::exchange(running_, wanted)->uid != wanted->uid) {
+    Save();
   }
 }
 
-void Release::Retire() {
+Task<> Release::Retire() {
   Give(nullptr);
-  running_.reset();
   if (rollback_) *std::exchange(rollback_, nullptr) = Error{"no file names the pod any more", Code::kInvalid};
-  if (ledger_.running == 0) return;
+  if (!running_) co_return;
+  std::ignore = co_await Archive();
+  running_.reset();
   ledger_.Retire(parts().loop.WallNow());
   Save();
 }
 
-// After a start of the agent, the revision that runs may be one that no file holds. False if it cannot be told yet.
-Task<bool> Release::RecallRunning() {
-  if (running_ || ledger_.running == 0) co_return true;
-  const auto pod = co_await LoadManifest(parts().checkpoints, name_, ledger_.running);
-  if (pod) {
-    running_ = WithImages(*pod, ledger_.pinned_images);
-  } else if (pod.Is(Code::kNotFound)) {
-    log::Error("{}; the file is used instead", pod.error().message);
-    ledger_.Retire(parts().loop.WallNow());
-  } else {
-    WakeAt(parts().loop.Now() + kReadRetry);
-    co_return false;
-  }
-  co_return true;
+// The ledger's record is about to drop the running revision's manifest, which a rollback may need.
+Task<Status> Release::Archive() {
+  if (!running_) co_return {};
+  const std::string record = ManifestRecord(name_, ledger_.running);
+  parts().checkpoints.Save(kManifests, record, StorePod(*running_));
+  co_return co_await parts().checkpoints.Flush(kManifests, record);
 }
 
 Task<> Release::Stage(PodPtr wanted) {
@@ -147,27 +149,27 @@ Task<> Release::Stage(PodPtr wanted) {
 
 Task<> Release::Start(PodPtr pod) {
   Checkpoints& checkpoints = parts().checkpoints;
-  const std::string record = ManifestRecord(name_, ledger_.NextNumber());
   const bool on_trial = pod->options.revert_after && ledger_.RollbackTarget(pod->manifest_hash) != 0;
-  checkpoints.Save(kManifests, record, StorePod(*pod));
-  if (on_trial) {
-    const Status stored = co_await checkpoints.Flush(kManifests, record);
-    if (pod != wanted_) co_return;
-    if (!stored && gate_ && gate_->IsOpen()) {
-      gate_->Hold({"StateDiskFailed", "its trial cannot be recorded: " + stored.error().message});
-      co_return;
-    }
+  const Status archived = co_await Archive();
+  if (pod != wanted_) co_return;
+  if (!archived && on_trial && gate_ && gate_->IsOpen()) {
+    gate_->Hold({"StateDiskFailed", "its trial cannot be recorded: " + archived.error().message});
+    co_return;
   }
   gate_.reset();
   const bool same_uid = running_ && running_->uid == pod->uid;
   co_await Vacate(pod);
   const std::vector<int> dropped = ledger_.Start(pod->manifest_hash, pod->options.revert_after, parts().loop.WallNow());
+  running_ = pod;
+  if (ledger_.running == 1) {
+    first_save_at_ = TimePoint::max();
+    Give(pod);
+    co_return;
+  }
   Save();
   for (const int number : dropped) checkpoints.Erase(kManifests, ManifestRecord(name_, number));
   if (on_trial || same_uid) std::ignore = co_await checkpoints.Flush(kLedgers, name_);
-  running_ = pod;
   Give(pod);
-  if (ledger_.running == 1) co_return;
   Record(Event::Kind::kManifest, "ReleaseStarted",
          fmt::format("revision {} starts{}", ledger_.running,
                      on_trial ? ", and is reverted unless Ready within " + FormatDuration(*ledger_.trial_left) : ""));
@@ -192,15 +194,17 @@ Task<Result<int>> Release::GoBack(std::string hash, std::string why, bool automa
     Task<StringMap> check = ImagesToPin(parts(), *stored, ledger_.Find(target)->image_ids);
     pins = (co_await WithTimeout(parts().loop, kLongestPinCheck, std::move(check))).value_or(StringMap());
     pod = WithImages(*stored, pins);
+    // Only the history needs it, so the revert does not wait for the disk.
+    if (running_) parts().checkpoints.Save(kManifests, ManifestRecord(name_, ledger_.running), StorePod(*running_));
     co_await Vacate(pod);
   }
   const std::string text = fmt::format("back to revision {}: {}", target, why);
   ledger_.RollBack(target, std::move(hash), std::move(why), automatic, parts().loop.WallNow());
   ledger_.pinned_images = std::move(pins);
+  running_ = pod;
   Save();
   // A failing disk must not keep a bad release running. The trial that it still holds would end the same way.
   std::ignore = co_await parts().checkpoints.Flush(kLedgers, name_);
-  running_ = pod;
   Give(pod);
   ++(automatic ? shared_.reverts : shared_.rollbacks);
   Record(automatic ? Event::Kind::kWarning : Event::Kind::kNormal, automatic ? "Reverted" : "RolledBack", text);
@@ -250,6 +254,7 @@ Task<> Release::Judge() {
   const Trial::Finding found =
       trial_.Observe(ledger_, *given_, *view->status, parts().loop.Now(), parts().loop.WallNow());
   if (found.ledger_changed) Save();
+  SaveFirstIfDue(*view->status);
   if (found.next_look != TimePoint::max()) WakeAt(found.next_look);
   if (found.outcome == Trial::Outcome::kPassed) {
     Record(Event::Kind::kManifest, "ReleaseReady", fmt::format("revision {} has passed its trial", ledger_.running));
@@ -293,7 +298,21 @@ Task<> Release::FollowData(PodPtr pod) {
   Wake();
 }
 
-void Release::Save() { parts().checkpoints.Save(kLedgers, name_, StoreLedger(ledger_)); }
+void Release::Save() {
+  first_save_at_.reset();
+  parts().checkpoints.Save(kLedgers, name_, StoreRelease(ledger_, running_));
+}
+
+// Until a container runs there is nothing for the ledger to protect, and most pods are then Ready within a moment.
+void Release::SaveFirstIfDue(const PodStatus& status) {
+  if (!first_save_at_ || !HasStartedAny(status)) return;
+  first_save_at_ = std::min(*first_save_at_, parts().loop.Now() + kFirstSaveDelay);
+  if (*first_save_at_ <= parts().loop.Now()) {
+    Save();
+  } else {
+    WakeAt(*first_save_at_);
+  }
+}
 
 void Release::Record(Event::Kind kind, std::string reason, std::string message) {
   parts().recorder.Send(given_.get(), {kind, std::move(reason), std::move(message)});

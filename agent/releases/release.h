@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/releases/gate.h"
+#include "agent/releases/history.h"
 #include "agent/releases/trial.h"
 
 namespace podloop {
@@ -16,7 +17,7 @@ class Release {
   };
   using Answer = std::shared_ptr<std::optional<Result<int>>>;
 
-  Release(Shared& shared, std::string name, Ledger ledger);
+  Release(Shared& shared, std::string name, StoredRelease stored);
 
   // What the file says; null once no file names the pod.
   void SetWanted(PodPtr pod);
@@ -28,6 +29,7 @@ class Release {
   const std::string& name() const { return name_; }
   const Ledger& ledger() const { return ledger_; }
   const PodPtr& wanted() const { return wanted_; }
+  const PodPtr& running() const { return running_; }
   const PodPtr& given() const { return given_; }
   bool IsIdle() const { return steps_.empty(); }
   ReleaseState State() const;
@@ -39,8 +41,8 @@ class Release {
   Task<> Drive();
   Task<> Advance(PodPtr wanted);
   void Follow(PodPtr wanted);
-  void Retire();
-  Task<bool> RecallRunning();
+  Task<> Retire();
+  Task<Status> Archive();
   Task<> Stage(PodPtr wanted);
   Task<> Start(PodPtr pod);
   Task<Result<int>> GoBack(std::string hash, std::string why, bool automatic);
@@ -53,6 +55,7 @@ class Release {
   Task<> FollowData(PodPtr pod);
 
   void Save();
+  void SaveFirstIfDue(const PodStatus& status);
   void Record(Event::Kind kind, std::string reason, std::string message);
 
   Shared& shared_;
@@ -64,6 +67,7 @@ class Release {
   std::unique_ptr<Gate> gate_;
   Answer rollback_;
   Trial trial_;
+  std::optional<TimePoint> first_save_at_;  // Set while the ledger has never been saved.
   bool data_changed_ = true;
   bool woken_ = false;
   Timer wake_;

@@ -26,7 +26,7 @@ struct Releases::State {
         announce(shared.parts.loop, [this] { Announce(); }),
         trim(shared.parts.loop, [this] { TrimRemoved(); }) {
     shared.parts.checkpoints.Load(kLedgers, [this](Checkpoints::Record record) {
-      const auto added = releases.try_emplace(record.name, shared, record.name, LoadLedger(record.data)).first;
+      const auto added = releases.try_emplace(record.name, shared, record.name, LoadRelease(record.data)).first;
       if (added->second.ledger().running == 0) removed.insert(record.name);
     });
     status_changes = shared.parts.statuses.OnChange([this](const PodUid& uid) {
@@ -43,7 +43,7 @@ struct Releases::State {
   }
 
   void Want(const std::string& name, const PodPtr& pod) {
-    Release& release = releases.try_emplace(name, shared, name, Ledger()).first->second;
+    Release& release = releases.try_emplace(name, shared, name, StoredRelease()).first->second;
     if (release.wanted()) {
       const auto old = by_wanted_uid.find(release.wanted()->uid);
       if (old != by_wanted_uid.end() && old->second == &release) by_wanted_uid.erase(old);
@@ -223,7 +223,9 @@ Task<> Releases::Settle(std::string name) {
 }
 
 Task<Result<PodPtr>> Releases::LoadRevision(std::string name, int number) {
-  return LoadManifest(state_->shared.parts.checkpoints, std::move(name), number);
+  const Release* release = state_->Find(name);
+  if (release != nullptr && release->running() && release->ledger().running == number) co_return release->running();
+  co_return co_await LoadManifest(state_->shared.parts.checkpoints, std::move(name), number);
 }
 
 Task<std::vector<Evidence>> Releases::LoadEvidence(std::string name) { return state_->evidence.Load(std::move(name)); }

@@ -34,7 +34,7 @@ class Releases final : public PodSink {
   std::optional<ReleaseReport> Report(const std::string& name) const;
   // Returns once the pod is not kChecking, or after five seconds.
   Task<> Settle(std::string name);
-  // From disk. It holds env values: see EncodeRedactedPod.
+  // It holds env values: see EncodeRedactedPod.
   Task<Result<PodPtr>> LoadRevision(std::string name, int number);
   // From disk, newest first.
   Task<std::vector<Evidence>> LoadEvidence(std::string name);

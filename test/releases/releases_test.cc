@@ -259,21 +259,36 @@ TEST_CASE_METHOD(ReleaseRig, "a lost manifest is passed over") {
   CHECK(steps.back() == "+v1");
 }
 
-TEST_CASE_METHOD(ReleaseRig, "a revision whose manifest a power cut kept from the disk can still be rolled back to") {
-  RunReady({});
+TEST_CASE_METHOD(ReleaseRig, "a first revision is written once, and a new start of the agent writes nothing") {
+  const bool gets_ready = GENERATE(true, false);
+  Write({});
+  loop.RunFor(1min);
+  SetReady(gets_ready);
   loop.RunFor(1s);
-  std::erase_if(disk->files, [](const auto& stored) { return stored.first.starts_with("revisions/"); });
+  CHECK(disk->writes == 1);
   PowerCut();
-  RunReady({"v2"});
-  CHECK(loop.Await(agent->releases.Rollback(kName)));
-  CHECK(steps.back() == "+v1");
+  loop.RunFor(1min);
+  CHECK(disk->writes == 1);
+  file = WebPod{"absent"}.Make();
+  PowerCut();
+  CHECK(Steps() == "+v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a revision can be gone back to after the pod was removed and the power cut") {
+  RunReady({});
+  agent->releases.Remove(file->uid);
+  loop.RunFor(1s);
+  file = WebPod{"v2", kRevert}.Make();
+  PowerCut();
+  loop.RunFor(2min);
+  CHECK(Steps() == "+v2 -v2 +v1");
 }
 
 TEST_CASE_METHOD(ReleaseRig, "the history is bounded, keeps the last Ready revision, and is not written when idle") {
   RunReady({});
   for (int edit = 0; edit < 30; ++edit) Write({"v2", fmt::format("edit: '{}'", edit)});
   CHECK(Report().revisions.size() == kMostRevisions);
-  CHECK(disk->files.size() == kMostRevisions + 1);
+  CHECK(disk->files.size() == kMostRevisions);
   CHECK(*loop.Await(agent->releases.Rollback(kName)) == 1);
   SetReady();
   const int writes = disk->writes;
@@ -290,7 +305,7 @@ TEST_CASE_METHOD(ReleaseRig, "only so many removed pods are remembered") {
   }
   CHECK(agent->releases.Names().size() == 101);
   CHECK(!agent->releases.Report("default/0"));
-  CHECK(disk->files.size() == 2 * 101);
+  CHECK(disk->files.size() == 2 * 100);
 }
 
 TEST_CASE_METHOD(ReleaseRig, "a change of data restarts a pod that asks for it, unless it could not start again") {
