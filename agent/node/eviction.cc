@@ -21,6 +21,11 @@ constexpr Duration kLongestMeasuringPause = 1min;
 
 bool IsAboutDisk(const Breach& breach) { return breach.scarce == Scarce::kDisk || breach.scarce == Scarce::kInodes; }
 
+// Some filesystems have no id.
+bool IsSameFilesystem(const FilesystemLevel& a, const FilesystemLevel& b) {
+  return a.id == b.id && a.bytes.capacity == b.bytes.capacity;
+}
+
 // With images on a disk of their own, only what a pod has on the disk that is short counts.
 int64_t DiskUsageFor(const Breach& breach, const PodDisk& disk, bool separate_imagefs) {
   const auto amount = [&](const TreeUsage& usage) {
@@ -30,6 +35,10 @@ int64_t DiskUsageFor(const Breach& breach, const PodDisk& disk, bool separate_im
   int64_t layers = 0;
   for (const auto& [name, layer] : disk.layers) layers += amount(layer);
   return breach.signal.starts_with("imagefs") ? layers : amount(disk.total) - layers;
+}
+
+bool MayStillRun(const std::optional<PodView>& view) {
+  return view && (view->stage == PodStage::kSyncing || view->stage == PodStage::kStopping);
 }
 
 Seconds GraceFor(const Breach& breach, const Pod& pod, Seconds most) {
@@ -74,12 +83,15 @@ Task<bool> Eviction::RelievePressure() {
     co_await WithTimeout(loop_, kLongestCleanup, hooks_.reclaim_disk());
     breaches = co_await Observe();
   }
-  if (breaches.empty()) co_return false;
+  // The pod at fault may be one that the runtime has not described yet, as just after start-up. It gets one round.
+  gave_time_to_observe_ = !breaches.empty() && !gave_time_to_observe_ && !PodsIn({PodStage::kObserving}).empty();
+  if (breaches.empty() || gave_time_to_observe_) co_return false;
   const Breach breach = breaches.front();
   std::vector<Consumer> consumers = co_await MeasureConsumers(breach);
   if (consumers.empty()) co_return false;
   RankForEviction(breach.scarce, consumers);
   const Consumer& victim = consumers.front();
+  victims_.insert(victim.pod->uid);
   co_await Evict(victim.pod, std::string(breach.signal), EvictionMessage(breach, victim),
                  GraceFor(breach, *victim.pod, settings_.max_pod_grace));
   co_return true;
@@ -87,8 +99,7 @@ Task<bool> Eviction::RelievePressure() {
 
 Task<std::vector<Breach>> Eviction::Observe() {
   const NodeLevels levels = co_await meter_.Levels();
-  separate_imagefs_ =
-      levels.nodefs && levels.imagefs && levels.nodefs->bytes.capacity != levels.imagefs->bytes.capacity;
+  separate_imagefs_ = levels.nodefs && levels.imagefs && !IsSameFilesystem(*levels.nodefs, *levels.imagefs);
   std::vector<Breach> breaches = tracker_.Observe(levels, loop_.Now());
   if (const NodePressure pressure = tracker_.Pressure(loop_.Now()); pressure != node_.pressure) {
     node_.pressure = pressure;
@@ -105,10 +116,12 @@ Task<std::vector<Breach>> Eviction::Observe() {
   co_return breaches;
 }
 
+// A pod that is taking its time to stop still holds what it has, so it is ranked too: evicting it cuts its grace short.
 Task<std::vector<Consumer>> Eviction::MeasureConsumers(Breach breach) {
+  std::erase_if(victims_, [&](const PodUid& uid) { return !MayStillRun(pods_.Find(uid)); });
   std::vector<Consumer> consumers;
-  for (const PodPtr& pod : ActivePods()) {
-    if (IsCritical(*pod)) continue;
+  for (const PodPtr& pod : PodsIn({PodStage::kSyncing, PodStage::kStopping})) {
+    if (IsCritical(*pod) || victims_.contains(pod->uid)) continue;
     Consumer consumer{pod};
     if (IsAboutDisk(breach)) {
       const PodDisk disk = co_await meter_.Disk(pod);
@@ -127,7 +140,7 @@ Task<> Eviction::WatchLimits() {
     co_await Sleep(loop_, pause);
     const TimePoint began = loop_.Now();
     std::set<PodUid> overrunning;
-    for (const PodPtr& pod : ActivePods()) {
+    for (const PodPtr& pod : PodsIn({PodStage::kSyncing})) {
       if (!HasStorageLimit(pod->spec)) continue;
       const bool over = co_await EnforceLimits(pod);
       if (over) overrunning.insert(pod->uid);
@@ -153,19 +166,20 @@ Task<bool> Eviction::EnforceLimits(PodPtr pod) {
 
 Task<> Eviction::Evict(PodPtr pod, std::string signal, std::string message, Seconds grace) {
   // It may have ended while it was being measured.
-  if (const auto view = pods_.Find(pod->uid); !view || view->stage != PodStage::kSyncing) co_return;
+  if (!MayStillRun(pods_.Find(pod->uid))) co_return;
   ++evictions_[signal];
   recorder_.Send(pod.get(), {Event::Kind::kWarning, "Evicted", message});
   const Verdict verdict{"Evicted", std::move(message)};
   co_await WithTimeout(loop_, grace + kLongestCleanup, pods_.Evict(pod->uid, verdict, grace));
 }
 
-std::vector<PodPtr> Eviction::ActivePods() const {
-  std::vector<PodPtr> active;
+std::vector<PodPtr> Eviction::PodsIn(std::initializer_list<PodStage> stages) const {
+  std::vector<PodPtr> found;
   for (const PodUid& uid : pods_.Uids()) {
-    if (const auto view = pods_.Find(uid); view && view->stage == PodStage::kSyncing) active.push_back(view->pod);
+    const std::optional<PodView> view = pods_.Find(uid);
+    if (view && std::ranges::count(stages, view->stage) != 0) found.push_back(view->pod);
   }
-  return active;
+  return found;
 }
 
 }  // namespace podloop

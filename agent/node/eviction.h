@@ -31,7 +31,7 @@ class Eviction {
   Task<> WatchLimits();
   Task<bool> EnforceLimits(PodPtr pod);
   Task<> Evict(PodPtr pod, std::string signal, std::string message, Seconds grace);
-  std::vector<PodPtr> ActivePods() const;
+  std::vector<PodPtr> PodsIn(std::initializer_list<PodStage> stages) const;
 
   Loop& loop_;
   EvictionSettings settings_;
@@ -42,6 +42,8 @@ class Eviction {
   Hooks hooks_;
   PressureTracker tracker_{settings_};
   bool separate_imagefs_ = false;
+  bool gave_time_to_observe_ = false;
+  std::set<PodUid> victims_;              // Evicted under pressure, and not yet stopped.
   std::set<std::string_view> announced_;  // Signals whose present breach has been reported.
   std::set<PodUid> overrunning_;          // Critical pods whose present overrun has been reported.
   std::map<std::string, uint64_t> evictions_;

@@ -21,7 +21,8 @@ std::optional<FilesystemLevel> MeasureFilesystem(const std::string& path) {
   const auto bytes = [&](fsblkcnt_t blocks) { return static_cast<int64_t>(uint64_t{blocks} * disk.f_frsize); };
   return FilesystemLevel{.bytes = {bytes(disk.f_bavail), bytes(disk.f_blocks)},
                          .inodes = {static_cast<int64_t>(disk.f_ffree), static_cast<int64_t>(disk.f_files)},
-                         .used_bytes = bytes(disk.f_blocks - disk.f_bfree)};
+                         .used_bytes = bytes(disk.f_blocks - disk.f_bfree),
+                         .id = disk.f_fsid};
 }
 
 std::optional<Level> PidLevel() {

@@ -21,6 +21,7 @@ struct FilesystemLevel {
   Level bytes;
   Level inodes;
   int64_t used_bytes = 0;  // Blocks kept for root are neither used nor available.
+  uint64_t id = 0;
 };
 // What could not be read is absent.
 struct NodeLevels {

@@ -39,7 +39,37 @@ std::optional<ContainerUsage> UsageOf(const cri::ContainerStats& stats, const Ob
                         .writable_layer_inodes = stats.writable_layer_inodes};
 }
 
+// Calls `visit` with a pod's uid, a container's name and their usage. Either name is empty for a total.
+void ForEachUsage(auto& node, const auto& visit) {
+  visit(PodUid(), "", node.usage);
+  for (auto& pod : node.pods) {
+    visit(pod.pod->uid, "", pod.usage);
+    for (auto& container : pod.containers) visit(pod.pod->uid, container.name, container.usage);
+  }
+}
+
 }  // namespace
+
+struct NodeStats::CpuReading {
+  CpuReading(const NodeUsage& node, TimePoint now) : at(now) {
+    ForEachUsage(node, [&](const PodUid& pod, const std::string& container, const Usage& usage) {
+      nanoseconds[{pod, container}] = usage.cpu_nanoseconds;
+    });
+  }
+
+  void FillRates(NodeUsage& later, TimePoint now) const {
+    ForEachUsage(later, [&](const PodUid& pod, const std::string& container, Usage& usage) {
+      const auto before = nanoseconds.find({pod, container});
+      // A container that has restarted counts from zero again.
+      if (before == nanoseconds.end() || before->second > usage.cpu_nanoseconds) return;
+      usage.cpu_nanocores =
+          static_cast<uint64_t>(static_cast<double>(usage.cpu_nanoseconds - before->second) / ToSeconds(now - at));
+    });
+  }
+
+  TimePoint at;
+  std::map<std::pair<PodUid, std::string>, uint64_t> nanoseconds;
+};
 
 Task<Result<NodeUsage>> NodeStats::Read() {
   const auto listed = co_await runtime_.ListStats({});
@@ -65,35 +95,20 @@ Task<Result<NodeUsage>> NodeStats::Read() {
   co_return node;
 }
 
-void NodeStats::FillRates(NodeUsage& usage) {
-  Reading now{loop_.Now()};
-  const Duration window = earlier_ ? now.at - earlier_->at : 0s;
-  const auto fill = [&](const PodUid& pod, const std::string& container, Usage& one) {
-    now.cpu[{pod, container}] = one.cpu_nanoseconds;
-    if (window <= 0s) return;
-    // A container that has restarted counts from zero again.
-    const auto before = earlier_->cpu.find({pod, container});
-    if (before == earlier_->cpu.end() || before->second > one.cpu_nanoseconds) return;
-    one.cpu_nanocores =
-        static_cast<uint64_t>(static_cast<double>(one.cpu_nanoseconds - before->second) / ToSeconds(window));
-  };
-  fill({}, "", usage.usage);
-  for (PodUsage& pod : usage.pods) {
-    fill(pod.pod->uid, "", pod.usage);
-    for (ContainerUsage& container : pod.containers) fill(pod.pod->uid, container.name, container.usage);
-  }
-  earlier_ = std::move(now);
-}
-
 Task<Result<NodeUsage>> NodeStats::Gather(bool with_rates) {
-  if (with_rates && (!earlier_ || loop_.Now() - earlier_->at > kLongestRateWindow)) {
+  if (!with_rates) co_return co_await Read();
+  // Each request keeps its own starting point, which another that ends meanwhile must not move.
+  std::shared_ptr<const CpuReading> earlier = last_reading_;
+  if (!earlier || loop_.Now() - earlier->at > kLongestRateWindow) {
     auto first = co_await Read();
     if (!first) co_return first;
-    FillRates(*first);
+    earlier = std::make_shared<const CpuReading>(*first, loop_.Now());
   }
-  if (with_rates) co_await Sleep(loop_, earlier_->at + kShortestRateWindow - loop_.Now());
+  co_await Sleep(loop_, earlier->at + kShortestRateWindow - loop_.Now());
   auto usage = co_await Read();
-  if (usage && with_rates) FillRates(*usage);
+  if (!usage) co_return usage;
+  earlier->FillRates(*usage, loop_.Now());
+  last_reading_ = std::make_shared<const CpuReading>(*usage, loop_.Now());
   co_return usage;
 }
 
@@ -108,7 +123,7 @@ Task<Result<std::string>> NodeStats::Summary(bool only_cpu_and_memory) {
       storage->pods[pod.pod->uid] = std::move(disk);
     }
   }
-  co_return json::serialize(EncodeSummary(node_, BootTime(), *usage, storage));
+  co_return EncodeStatsSummary(node_, BootTime(), *usage, storage);
 }
 
 Task<std::string> NodeStats::ResourceMetrics() {

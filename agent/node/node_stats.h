@@ -16,21 +16,16 @@ class NodeStats final : public Stats {
   Task<std::string> ResourceMetrics() override;
 
  private:
-  // CPU nanoseconds by pod uid and container name. Either is empty for a total.
-  struct Reading {
-    TimePoint at;
-    std::map<std::pair<PodUid, std::string>, uint64_t> cpu;
-  };
+  struct CpuReading;
 
   Task<Result<NodeUsage>> Read();
-  void FillRates(NodeUsage& usage);
 
   Loop& loop_;
   Runtime& runtime_;
   Meter& meter_;
   const PodDirectory& pods_;
   const NodeFacts& node_;
-  std::optional<Reading> earlier_;
+  std::shared_ptr<const CpuReading> last_reading_;
 };
 
 }  // namespace podloop

@@ -107,8 +107,8 @@ void WriteFamilies(MetricsWriter& metrics, const NodeUsage& node, bool cpu) {
 
 }  // namespace
 
-json::object EncodeSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,
-                           const std::optional<StorageReadings>& storage) {
+std::string EncodeStatsSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,
+                               const std::optional<StorageReadings>& storage) {
   json::object machine = EncodeUsage(usage.usage, booted_at, node.capacity);
   machine["nodeName"] = node.name;
   if (storage) {
@@ -120,13 +120,16 @@ json::object EncodeSummary(const NodeFacts& node, WallTime booted_at, const Node
           {"time", FormatTime(at)}, {"maxpid", pids->capacity}, {"curproc", pids->capacity - pids->available}};
     }
   }
-  json::array pods;
+  // A pod at a time, since a tree takes many times the memory of its text.
+  std::string text = R"({"node":)" + json::serialize(machine) + R"(,"pods":[)";
+  std::string_view separator;
   for (const PodUsage& pod : usage.pods) {
     json::object encoded = EncodePodUsage(pod);
     if (storage) AddPodStorage(encoded, pod, storage->pods.at(pod.pod->uid), storage->levels);
-    pods.push_back(std::move(encoded));
+    text.append(std::exchange(separator, ",")).append(json::serialize(encoded));
   }
-  return {{"node", std::move(machine)}, {"pods", std::move(pods)}};
+  text += "]}";
+  return text;
 }
 
 std::string EncodeResourceMetrics(const Result<NodeUsage>& usage) {

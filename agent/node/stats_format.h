@@ -12,8 +12,8 @@ struct StorageReadings {
   std::map<PodUid, PodDisk> pods;
 };
 
-json::object EncodeSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,
-                           const std::optional<StorageReadings>& storage);
+std::string EncodeStatsSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,
+                               const std::optional<StorageReadings>& storage);
 std::string EncodeResourceMetrics(const Result<NodeUsage>& usage);
 
 }  // namespace podloop

@@ -88,6 +88,45 @@ TEST_CASE_METHOD(Pressed, "a hard threshold evicts one pod at a time until the m
   CHECK_THAT(metrics.Take(), Catch::Contains(R"(kubelet_evictions{eviction_signal="memory.available"} 2)"));
 }
 
+TEST_CASE_METHOD(Pressed, "a bystander is not evicted in the place of a pod that is stopping or not yet observed") {
+  settings.hard["memory.available"] = {.amount = 100};
+  for (const char* name : {"bystander", "hog"}) pods.Add(ClusterPod(name));
+  meter.pods = {{"bystander", {.working_set_bytes = 1}}, {"hog", {.working_set_bytes = 900}}};
+  meter.levels.memory = {0, 1000};
+  PodStage& stage = pods.views.at(PodUid("hog")).stage;
+  stage = GENERATE(PodStage::kStopping, PodStage::kObserving);
+  Start();
+  loop.RunFor(1500ms);
+  if (stage == PodStage::kObserving) stage = PodStage::kSyncing;
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(pods.stops[0].pod == "hog");
+}
+
+TEST_CASE_METHOD(Pressed, "a pod that is stuck does not keep the others from being evicted") {
+  settings.hard["memory.available"] = {.amount = 100};
+  for (const char* name : {"other", "stuck"}) pods.Add(ClusterPod(name));
+  meter.pods["stuck"] = {.working_set_bytes = 900};
+  meter.levels.memory = {0, 1000};
+  const PodStage stuck_in = GENERATE(PodStage::kStopping, PodStage::kObserving);
+  const auto other_has_gone = [&] {
+    pods.views.at(PodUid("stuck")).stage = stuck_in;
+    return !pods.stops.empty() && pods.stops.back().pod == "other";
+  };
+  Start();
+  CHECK(loop.RunUntil(other_has_gone, 20s));
+}
+
+TEST_CASE_METHOD(Pressed, "only what a pod has on the disk that is short counts, though both disks are of one size") {
+  settings.hard["imagefs.available"] = {.amount = 50};
+  for (const char* name : {"layers", "volumes"}) pods.Add(ClusterPod(name));
+  meter.disks = {{"layers", {.layers = {{"app", {30}}}, .total = {30}}}, {"volumes", {.total = {40}}}};
+  meter.levels.nodefs = {.bytes = {60, 100}, .id = 1};
+  meter.levels.imagefs = {.bytes = {10, 100}, .id = 2};
+  Start();
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(pods.stops[0].pod == "layers");
+}
+
 TEST_CASE_METHOD(Pressed, "a soft threshold must be met throughout its grace period") {
   settings.soft["pid.available"] = {.fraction = 0.5};
   settings.soft_grace["pid.available"] = 1min;
@@ -205,6 +244,14 @@ TEST_CASE("statistics cover the running containers, in both of the kubelet's for
   CHECK(first["podRef"]["uid"].Text() == "web");
   CHECK(first["ephemeral-storage"]["usedBytes"].Int() == 8192);
   CHECK(JsonView(first["containers"].Items().at(0))["name"].Text() == "app");
+
+  // Two callers at once each get a rate over a whole window.
+  Outcome<Result<NodeUsage>> rival;
+  Condition ended(loop);
+  TaskGroup callers;
+  callers.Spawn(StoreOutcome(stats.Gather(true), rival, ended));
+  meter.node.cpu_nanoseconds += 500'000'000;
+  CHECK(loop.Await(stats.Gather(true))->usage.cpu_nanocores.value() == Approx(1e9).epsilon(0.05));
 
   observed.instances[0].state = InstanceState::kExited;
   CHECK(loop.Await(stats.Gather(false))->pods.empty());
