@@ -104,6 +104,9 @@ TEST_CASE_METHOD(ReferencesRig, "objects beyond the limit on watches are polled"
   loop.RunFor(61s);
   CHECK(fake.open_watches == ClusterReferences::kMaxWatches);
   CHECK(*Secret(pod, "s59") == "late");
+
+  StoreSecret("s59", "edited");
+  CHECK(*Secret(Run("b"), "s59") == "edited");
 }
 
 TEST_CASE_METHOD(ReferencesRig, "a token is bound to its pod, renewed at 80%, and outlasts an outage") {
@@ -209,7 +212,8 @@ TEST_CASE_METHOD(ReferencesRig, "a local copy in the first format still loads") 
   CHECK(*Secret(pod, "login") == "sample");
   CHECK(Secret(pod, "absent").Is(Code::kNotFound));
   CHECK(*loop.Await(references->Token(pod, {})) == "t1");
-  CHECK(loop.Await(references->Claim(pod, {.claim_name = "data"}))->host_path.path == "/mnt/a");
+  const BoundVolume volume = *loop.Await(references->Claim(pod, {.claim_name = "data"}));
+  CHECK((volume.host_path.path == "/mnt/a" && volume.host_path.type == HostPathType::kDirectory));
   CHECK(loop.Await(references->ServiceVariables(pod))->contains("KUBERNETES_SERVICE_HOST"));
   CHECK(node.labels["zone"] == "b");
   CHECK(node.taints.size() == 1);

@@ -154,10 +154,10 @@ Lookups::LookupPtr ClusterReferences::UseRuntimeClass(const Pod& pod) {
   });
 }
 
-Task<> ClusterReferences::Follow(Selection selection, WatchHandler& handler) {
+Task<> ClusterReferences::Follow(Lookup& lookup, Selection selection, WatchHandler& handler) {
   while (watches_ >= kMaxWatches) {
     co_await ListUntilHeard(api_, selection, handler);
-    co_await Sleep(api_.loop(), 50s + api_.loop().Jitter(10s));
+    co_await lookup.RestFor(50s + api_.loop().Jitter(10s));
   }
   const std::unique_ptr<size_t, decltype([](size_t* count) { --*count; })> slot(&++watches_);
   co_await ListAndWatch(api_, selection, handler);
@@ -169,12 +169,12 @@ Task<> ClusterReferences::FollowData(Lookup& lookup, Selection selection, DataKi
     data ? lookup.Publish(*data) : lookup.Fail(data.error());
   };
   SingleObject handler(publish, [&](const Error& error) { lookup.Fail(error); });
-  co_await Follow(std::move(selection), handler);
+  co_await Follow(lookup, std::move(selection), handler);
 }
 
 Task<> ClusterReferences::FollowServices(Lookup& lookup, Selection selection) {
   ServiceSet services(lookup);
-  co_await Follow(std::move(selection), services);
+  co_await Follow(lookup, std::move(selection), services);
 }
 
 // Publishes a new token and returns its lifetime.

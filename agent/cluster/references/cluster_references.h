@@ -12,7 +12,7 @@ namespace podloop {
 // Answers what cluster pods refer to, from the API server. A pod holds its lookups until it has finished.
 class ClusterReferences final : public References {
  public:
-  // Each watch is a TLS connection. Objects beyond this many are read once a minute instead.
+  // Each watch is a TLS connection. Objects beyond this many are read for each new pod, and once a minute.
   static constexpr size_t kMaxWatches = 48;
 
   // `resync` is called for a pod when something that it has asked for changes or appears.
@@ -41,7 +41,7 @@ class ClusterReferences final : public References {
   std::vector<LookupPtr> UseServices(const Pod& pod);
   LookupPtr UseRuntimeClass(const Pod& pod);
 
-  Task<> Follow(Selection selection, WatchHandler& handler);
+  Task<> Follow(Lookup& lookup, Selection selection, WatchHandler& handler);
   Task<> FollowData(Lookup& lookup, Selection selection, DataKind kind);
   Task<> FollowServices(Lookup& lookup, Selection selection);
   Task<Result<Seconds>> RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token);

@@ -1,5 +1,6 @@
 #include "agent/cluster/references/lookups.h"
 
+#include "agent/cluster/references/objects.h"
 #include "api/pod_codec.h"
 #include "base/text.h"
 
@@ -19,9 +20,8 @@ json::object Stored(const std::string& text) { return {{"text", text}}; }
 json::object Stored(const StringMap& variables) { return {{"variables", ToJson(variables)}}; }
 json::object Stored(const BoundVolume& volume) {
   return {{"path", volume.host_path.path},
-          {"pathType", static_cast<int>(volume.host_path.type)},
-          {"honoursFsGroup", volume.honours_fs_group},
-          {"readOnly", volume.read_only}};
+          {"pathType", HostPathTypeName(volume.host_path.type)},
+          {"honoursFsGroup", volume.honours_fs_group}};
 }
 
 json::value StoreAnswer(const Lookups::Answer& answer) {
@@ -33,9 +33,10 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
   if (stored["text"]) return stored["text"].String();
   if (stored["variables"]) return stored["variables"].Map();
   if (stored["path"]) {
-    return BoundVolume{{stored["path"].String(), static_cast<HostPathType>(stored["pathType"].Int())},
-                       stored["honoursFsGroup"].Bool(),
-                       stored["readOnly"].Bool()};
+    const std::optional<HostPathType> type = HostPathTypeNamed(stored["pathType"].Text());
+    if (!type) return std::nullopt;
+    return BoundVolume{.host_path = {stored["path"].String(), *type},
+                       .honours_fs_group = stored["honoursFsGroup"].Bool()};
   }
   const Result<DataPtr> data = stored["secret"] ? DecodeDataObject(stored["secret"], DataKind::kSecret)
                                                 : DecodeDataObject(stored["configMap"], DataKind::kConfigMap);
@@ -46,7 +47,11 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
 }  // namespace
 
 Lookups::Lookup::Lookup(Lookups& owner, std::string key)
-    : owner_(owner), key_(std::move(key)), began_at_(owner.api_.loop().Now()), progressed_(owner.api_.loop()) {
+    : owner_(owner),
+      key_(std::move(key)),
+      began_at_(owner.api_.loop().Now()),
+      progressed_(owner.api_.loop()),
+      rest_ended_(owner.api_.loop()) {
   if (auto remembered = owner.remembered_.extract(key_)) {
     answer_ = std::move(remembered.mapped());
     fingerprint_ = Fingerprint(json::serialize(StoreAnswer(*answer_)));
@@ -56,6 +61,20 @@ Lookups::Lookup::Lookup(Lookups& owner, std::string key)
 void Lookups::Lookup::Fail(const Error& error) {
   failure_ = error.message;
   progressed_.Notify();
+}
+
+Task<> Lookups::Lookup::RestFor(Duration pause) {
+  resting_ = true;
+  co_await rest_ended_.WaitFor(pause);
+  resting_ = false;
+}
+
+// A pod that is made after an edit must not start with what came before it: its variables would stay wrong for good.
+void Lookups::Lookup::EndRest() {
+  if (!std::exchange(resting_, false)) return;
+  heard_ = false;
+  began_at_ = owner_.api_.loop().Now();
+  rest_ended_.Notify();
 }
 
 void Lookups::Lookup::Publish(Answer answer) {
@@ -90,7 +109,10 @@ Lookups::LookupPtr Lookups::Use(const PodUid& user, const std::string& key, cons
     lookup = std::make_shared<Lookup>(*this, key);
     lookup->fetcher_.Spawn(fetch(*lookup));
   }
-  if (lookup->users_.insert(user).second) keys_[user].push_back(key);
+  if (lookup->users_.insert(user).second) {
+    keys_[user].push_back(key);
+    lookup->EndRest();
+  }
   return lookup;
 }
 

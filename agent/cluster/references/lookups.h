@@ -27,19 +27,25 @@ class Lookups {
     void Publish(Answer answer);
     // Is reported only for as long as there is no answer.
     void Fail(const Error& error);
+    // The pause of a fetcher that polls. A new user cuts it short, and waits for the next answer.
+    Task<> RestFor(Duration pause);
 
    private:
     friend class Lookups;
+    void EndRest();
+
     Lookups& owner_;
     std::string key_;
     std::optional<Answer> answer_;
     uint64_t fingerprint_ = 0;
-    bool heard_ = false;  // The answer is the server's, not the local copy's.
+    bool heard_ = false;  // The answer is current: not the local copy's, nor an old poll's.
     bool handed_out_ = false;
+    bool resting_ = false;
     std::optional<std::string> failure_;
     TimePoint began_at_;
     std::set<PodUid> users_;
     Condition progressed_;
+    Condition rest_ended_;
     TaskGroup fetcher_;
   };
   using LookupPtr = std::shared_ptr<Lookup>;

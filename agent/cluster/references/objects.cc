@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "agent/admission/placement.h"
@@ -11,6 +12,10 @@
 
 namespace podloop {
 namespace {
+
+// In the enum's order.
+constexpr std::array<std::string_view, 8> kHostPathTypeNames{
+    "", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"};
 
 std::string VariableName(std::string_view name) {
   std::string upper;
@@ -38,15 +43,15 @@ bool IsOnNode(JsonView volume_spec, const NodeFacts& node) {
   return SelectsNode(placement, node);
 }
 
-std::optional<HostPathType> HostPathTypeNamed(std::string_view name) {
-  constexpr std::string_view kNames[] = {"",       "DirectoryOrCreate", "Directory",  "FileOrCreate", "File",
-                                         "Socket", "CharDevice",        "BlockDevice"};
-  const auto* const found = std::ranges::find(kNames, name);
-  if (found == std::end(kNames)) return std::nullopt;
-  return static_cast<HostPathType>(found - std::begin(kNames));
-}
-
 }  // namespace
+
+std::string_view HostPathTypeName(HostPathType type) { return kHostPathTypeNames.at(static_cast<size_t>(type)); }
+
+std::optional<HostPathType> HostPathTypeNamed(std::string_view name) {
+  const auto* const found = std::ranges::find(kHostPathTypeNames, name);
+  if (found == kHostPathTypeNames.end()) return std::nullopt;
+  return static_cast<HostPathType>(found - kHostPathTypeNames.begin());
+}
 
 StringMap VariablesOfService(JsonView service) {
   const std::string address = service["spec"]["clusterIP"].String();

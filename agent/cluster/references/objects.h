@@ -10,6 +10,10 @@ namespace podloop {
 // NAME_SERVICE_HOST and the rest; nothing for a Service without a cluster IP.
 StringMap VariablesOfService(JsonView service);
 
+// As in a volume's hostPath.type.
+std::string_view HostPathTypeName(HostPathType type);
+std::optional<HostPathType> HostPathTypeNamed(std::string_view name);
+
 // The name of the PersistentVolume that the pod may use through this claim.
 Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, const Pod& pod);
 // Where that volume is on this node.
