@@ -36,7 +36,7 @@ Result<cri::StreamRequest> ReadStreamOptions(StreamKind kind, const Query& query
 }
 
 // Fills in the sandbox or the container that the path names.
-Status Aim(cri::StreamRequest& request, const PodDirectory& pods, const std::vector<std::string>& path) {
+Status FindStreamTarget(cri::StreamRequest& request, const PodDirectory& pods, const std::vector<std::string>& path) {
   const size_t parts = request.kind == StreamKind::kPortForward ? 3 : 4;
   if (path.size() != parts && path.size() != parts + 1) return Error{"404 page not found", Code::kNotFound};
   const std::optional<PodView> view = FindNamedPod(pods, path[1], path[2], path.size() > parts ? path[3] : "");
@@ -111,8 +111,8 @@ Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, StreamOpener open, St
   if (asked.method != "GET" && asked.method != "POST") co_return refuse(405, "405: Method Not Allowed");
   Result<cri::StreamRequest> request = ReadStreamOptions(kind, exchange.query());
   if (!request) co_return refuse(400, request.error().message);
-  if (const Status aimed = Aim(*request, pods, exchange.segments()); !aimed)
-    co_return refuse(404, aimed.error().message);
+  const Status found = FindStreamTarget(*request, pods, exchange.segments());
+  if (!found) co_return refuse(404, found.error().message);
   if (!FindHeader(asked.headers, "Upgrade")) co_return refuse(500, "Upgrade request required");
 
   const Result<std::string> url = co_await open(std::move(*request));

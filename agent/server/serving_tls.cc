@@ -85,14 +85,13 @@ Task<> ServingTls::Refresh() {
 
 Task<Result<KeyPair>> ServingTls::Identity() {
   const SecureServerSettings& secure = settings_.secure_server;
-  if (secure.bootstrap_serving_certificate && issued_) {
-    if (std::optional<KeyPair> pair = issued_()) co_return std::move(*pair);
-    if (secure.cert_file.empty())
-      co_return Error{"the cluster has not issued a serving certificate; approve the node's CSR"};
-  }
   if (!secure.cert_file.empty()) {
     co_return co_await Offload(
         loop_, [certificate = secure.cert_file, key = secure.key_file] { return ReadKeyPair(certificate, key); });
+  }
+  if (secure.bootstrap_serving_certificate && issued_) {
+    if (std::optional<KeyPair> pair = issued_()) co_return std::move(*pair);
+    co_return Error{"the cluster has not issued a serving certificate; approve the node's CSR"};
   }
   if (!self_signed_) {
     const Result<KeyPair> pair =

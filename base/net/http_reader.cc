@@ -151,6 +151,8 @@ Task<Result<std::string>> HttpReader::ReadSome() {
     if (!count) co_return count.error();
     if (const Status ended = *count == 0 ? parser_->FeedEnd() : Status(); !ended) co_return ended.error();
   }
+  // A watch or an idle connection may now wait for minutes.
+  if (unread_.empty()) unread_.shrink_to_fit();
   co_return std::exchange(parser_->body, {});
 }
 

@@ -181,6 +181,18 @@ TEST_CASE_METHOD(NodeRig, "events are counted, folded and rationed") {
   }
 }
 
+TEST_CASE_METHOD(ApiRig, "a queue of tokens to review does not hold up a caller who is known") {
+  ApiReviewer reviewer(api, "node");
+  fake.intercept = [](const ApiRequest&) { return ApiReply{201, R"({"status": {"allowed": true}})"}; };
+  Outcome<Result<std::optional<UserInfo>>> ignored;
+  Condition ended(loop);
+  TaskGroup strangers;
+  for (int i = 0; i < 300; ++i) strangers.Spawn(StoreOutcome(reviewer.ReviewToken("made-up"), ignored, ended));
+  const TimePoint asked = loop.Now();
+  CHECK(*loop.Await(reviewer.ReviewAccess({{"ann"}, "get", "proxy"})));
+  CHECK(loop.Now() - asked < 100ms);
+}
+
 TEST_CASE_METHOD(ApiRig, "a review gives the server's verdict, and none if there is no answer") {
   ApiReviewer reviewer(api, "node");
   fake.intercept = [](const ApiRequest& request) {

@@ -74,7 +74,7 @@ struct ApiServer::Stream {
 ApiServer::ApiServer(Loop& loop, ApiClient& client, RateLimit main, RateLimit events)
     : loop_(loop),
       client_(client),
-      shares_{{{main, {loop, 5}}, {events, {loop, 1}}, {main, {loop, 2}}}},
+      shares_{{{main, {loop, 5}}, {events, {loop, 1}}, {main, {loop, 2}}, {main, {loop, 2}}}},
       came_back_(loop),
       streams_changed_(loop) {}
 

@@ -19,9 +19,9 @@ namespace podloop {
 // kInvalid 400, 410 and 422; kFailed for the rest.
 class ApiServer {
  public:
-  // Heartbeats wait for nothing else. Events and reviews each have a rate limit of their own, so that neither a noisy
-  // pod nor a stranger at the HTTPS port can hold up the pods' statuses.
-  enum class Traffic { kMain, kEvents, kReviews, kHeartbeat };
+  // Heartbeats wait for nothing else. The other kinds each have a rate limit of their own, so that a noisy pod cannot
+  // hold up the statuses, nor a caller with made-up tokens those who are known at the HTTPS port.
+  enum class Traffic { kMain, kEvents, kTokenReviews, kAccessReviews, kHeartbeat };
   using Answer = Result<json::value>;
 
   explicit ApiServer(Loop& loop, ApiClient& client, RateLimit main = RateLimit::PerSecond(50, 100),
@@ -61,7 +61,7 @@ class ApiServer {
 
   Loop& loop_;
   ApiClient& client_;
-  std::array<Share, 3> shares_;  // By Traffic.
+  std::array<Share, 4> shares_;  // By Traffic.
   Condition came_back_;
   Condition streams_changed_;
   uint64_t reconnects_ = 0;

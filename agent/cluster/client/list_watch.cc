@@ -74,14 +74,13 @@ uint64_t VersionOf(JsonView object) {
 Task<std::string> ListUntilHeard(ApiServer& api, Selection selection, WatchHandler& handler) {
   // The Node authorizer learns of a new pod a moment after we do, so the first retries come soon.
   RetryDelay delay(100ms, 20s);
-  std::string reported;
+  LastFailure failure;
   for (int failures = 1;; ++failures) {
     const Result<std::string> version = co_await ListPages(api, selection, handler, /*paged=*/true);
     if (version) co_return *version;
     handler.Failed(version.error());
-    if (failures > 3 && api.reachable() && reported != version.error().message) {
-      reported = version.error().message;
-      log::Warn("cannot list {} where {}: {}", selection.path, selection.field_selector, reported);
+    if (failures > 3 && api.reachable() && failure.IsNews(version.error())) {
+      log::Warn("cannot list {} where {}: {}", selection.path, selection.field_selector, version.error().message);
     }
     co_await api.Pause(delay.Next(api.loop()));
   }

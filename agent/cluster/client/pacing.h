@@ -1,8 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
+#include <utility>
 
 #include "base/loop.h"
+#include "base/result.h"
 
 namespace podloop {
 
@@ -21,6 +24,16 @@ class RetryDelay {
   Duration first_;
   Duration longest_;
   Duration last_{};
+};
+
+// Lets a failure that repeats be logged once.
+class LastFailure {
+ public:
+  bool IsNews(const Error& error) { return std::exchange(message_, error.message) != error.message; }
+  void Clear() { message_.clear(); }
+
+ private:
+  std::string message_;
 };
 
 // A token bucket that holds `burst` tokens and gains one each `interval`.

@@ -50,7 +50,7 @@ Task<> WriteQueue::WriteForever() {
 
 void WriteQueue::RetryLater(const std::string& key, const Error& error) {
   Key& state = keys_[key];
-  if (std::exchange(state.reported, error.message) != error.message) log::Warn("{}; will retry", error.message);
+  if (state.failure.IsNews(error)) log::Warn("{}; will retry", error.message);
   state.retry = std::make_unique<Timer>(api_.loop(), [this, key] { Enqueue(key); });
   state.retry->Start(state.delay.Next(api_.loop()));
 }

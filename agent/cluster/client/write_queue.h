@@ -26,7 +26,7 @@ class WriteQueue {
     bool added_again = false;  // Since its write began.
     RetryDelay delay{200ms, 20s};
     std::unique_ptr<Timer> retry;
-    std::string reported;
+    LastFailure failure;
   };
   Task<> WriteForever();
   void Enqueue(const std::string& key);

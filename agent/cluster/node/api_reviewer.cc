@@ -4,15 +4,16 @@
 
 namespace podloop {
 
-Task<ApiServer::Answer> ApiReviewer::Review(const std::string& group, const std::string& kind, json::object spec) {
+Task<ApiServer::Answer> ApiReviewer::Review(const std::string& group, const std::string& kind, json::object spec,
+                                            ApiServer::Traffic traffic) {
   return api_.Send("POST", "/apis/" + group + "/v1/" + Lower(kind) + "s",
-                   json::object{{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", std::move(spec)}},
-                   ApiServer::Traffic::kReviews);
+                   json::object{{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", std::move(spec)}}, traffic);
 }
 
 Task<Result<std::optional<UserInfo>>> ApiReviewer::ReviewToken(std::string token) {
   json::object spec{{"token", ValidUtf8(token)}};
-  const ApiServer::Answer answer = co_await Review("authentication.k8s.io", "TokenReview", std::move(spec));
+  const ApiServer::Answer answer =
+      co_await Review("authentication.k8s.io", "TokenReview", std::move(spec), ApiServer::Traffic::kTokenReviews);
   if (!answer) co_return answer.error();
   const JsonView status = JsonView(*answer)["status"];
   if (!status["authenticated"].Bool()) co_return std::nullopt;
@@ -35,7 +36,8 @@ Task<Result<bool>> ApiReviewer::ReviewAccess(AccessQuestion question) {
                     {"groups", ToJson(question.user.groups)},
                     {"extra", std::move(extra)},
                     {"resourceAttributes", std::move(attributes)}};
-  const ApiServer::Answer answer = co_await Review("authorization.k8s.io", "SubjectAccessReview", std::move(spec));
+  const ApiServer::Answer answer = co_await Review("authorization.k8s.io", "SubjectAccessReview", std::move(spec),
+                                                   ApiServer::Traffic::kAccessReviews);
   if (!answer) co_return answer.error();
   co_return JsonView(*answer)["status"]["allowed"].Bool();
 }

@@ -16,7 +16,8 @@ class ApiReviewer final : public Reviewer {
   Task<Result<bool>> ReviewAccess(AccessQuestion question) override;
 
  private:
-  Task<ApiServer::Answer> Review(const std::string& group, const std::string& kind, json::object spec);
+  Task<ApiServer::Answer> Review(const std::string& group, const std::string& kind, json::object spec,
+                                 ApiServer::Traffic traffic);
 
   ApiServer& api_;
   std::string node_name_;

@@ -18,22 +18,22 @@ NodeLease::NodeLease(ApiServer& api, NodeWatch& watch, std::string node_name, Se
 Task<> NodeLease::RenewForever() {
   Loop& loop = api_.loop();
   const Duration period = Duration(duration_) / 4;
-  std::string reported;
+  LastFailure failure;
   for (RetryDelay delay(200ms, 5s);;) {
     // A Lease without its Node would never be collected.
     while (!watch_.object()) co_await node_changed_.Wait();
     const Status renewed = co_await Renew();
     if (renewed) {
       delay.Reset();
-      reported.clear();
+      failure.Clear();
       co_await Sleep(loop, period + loop.Jitter(period / 25));
       continue;
     }
     metadata_.clear();
     if (!api_.reachable()) {
       api_.Reconnect();
-    } else if (std::exchange(reported, renewed.error().message) != renewed.error().message) {
-      log::Warn("cannot renew the node's Lease: {}", reported);
+    } else if (failure.IsNews(renewed.error())) {
+      log::Warn("cannot renew the node's Lease: {}", renewed.error().message);
     }
     co_await api_.Pause(delay.Next(loop));
   }

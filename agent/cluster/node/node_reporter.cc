@@ -46,19 +46,19 @@ Task<> NodeReporter::ReportForever() {
   if (state_.settings.cluster.register_node) co_await Register();
   std::erase_if(labels_, [](const auto& label) { return !IsDefaultLabel(label.first); });
   const Duration period = state_.settings.cluster.status_update_frequency;
-  std::string reported;
+  LastFailure failure;
   for (RetryDelay delay(200ms, std::max<Duration>(period, 200ms));;) {
     woken_ = false;
     AnnounceCordon();
     if (const Status sent = co_await Report(); !sent) {
-      if (api_.reachable() && std::exchange(reported, sent.error().message) != sent.error().message) {
-        log::Warn("cannot update the Node's status: {}", reported);
+      if (api_.reachable() && failure.IsNews(sent.error())) {
+        log::Warn("cannot update the Node's status: {}", sent.error().message);
       }
       co_await api_.Pause(delay.Next(loop_));
       continue;
     }
     delay.Reset();
-    reported.clear();
+    failure.Clear();
     if (!woken_) co_await wake_.WaitFor(period + loop_.Jitter(period / 25));
     co_await Sleep(loop_, 50ms);  // Changes come in bursts.
   }
@@ -66,7 +66,7 @@ Task<> NodeReporter::ReportForever() {
 
 // Once in the life of the process: as with the kubelet, a Node that is deleted later stays deleted.
 Task<> NodeReporter::Register() {
-  std::string reported;
+  LastFailure failure;
   for (RetryDelay delay(200ms, 7s); !watch_.object();) {
     const json::value node = NewNode(state_, labels_, loop_.WallNow());
     const ApiServer::Answer answer = co_await api_.Send("POST", "/api/v1/nodes", node);
@@ -77,8 +77,8 @@ Task<> NodeReporter::Register() {
       for (const Event& event : NodeEvents(blank, node)) recorder_.Send(nullptr, event);
       co_return;
     }
-    if (api_.reachable() && std::exchange(reported, answer.error().message) != answer.error().message) {
-      log::Warn("cannot register node {}: {}; will retry", state_.facts.name, reported);
+    if (api_.reachable() && failure.IsNews(answer.error())) {
+      log::Warn("cannot register node {}: {}; will retry", state_.facts.name, answer.error().message);
     }
     co_await api_.Pause(delay.Next(loop_));
   }
@@ -134,7 +134,9 @@ Task<> NodeReporter::ApplyPodCidr() {
   const std::string cidr = Join(watch_.object()["spec"]["podCIDRs"].Strings(), ",");
   if (cidr.empty() || cidr == applied_cidr_) co_return;
   if (const Status applied = co_await runtime_.UpdatePodCidr(cidr); !applied) {
-    log::Warn("cannot give the pod CIDR {} to the runtime: {}", cidr, applied.error().message);
+    if (cidr_failure_.IsNews(applied.error())) {
+      log::Warn("cannot give the pod CIDR {} to the runtime: {}", cidr, applied.error().message);
+    }
     co_return;
   }
   log::Info("the pod CIDR is {}", cidr);

@@ -37,6 +37,7 @@ class NodeReporter {
   TimePoint report_due_;
   std::pair<uint64_t, uint64_t> last_sent_;  // The fingerprint of what was wanted, and the version that came of it.
   std::string applied_cidr_;
+  LastFailure cidr_failure_;
   bool cordoned_ = false;
   bool woken_ = false;
   Condition wake_;

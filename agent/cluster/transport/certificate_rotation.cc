@@ -87,18 +87,19 @@ bool CertificateRotation::IsDue() const {
 }
 
 Task<> CertificateRotation::RotateForever() {
-  std::string reported;
+  LastFailure failure;
   for (RetryDelay delay(2s, 20s);;) {
     // In short steps, because a certificate lives by the wall clock, which may be set.
     while (!IsDue()) co_await Sleep(loop_, std::min<Duration>(due_at_ - loop_.WallNow(), 5min));
     if (const Status rotated = co_await Rotate(); rotated) {
       log::Info("{} is now valid until {}", options_.store.CurrentPath(), FormatTime(expires_at_));
       delay.Reset();
+      failure.Clear();
       co_await Sleep(loop_, 10s);  // One that is due as soon as it is issued must not cause a flood.
     } else {
       ++failures_;
-      if (std::exchange(reported, rotated.error().message) != rotated.error().message) {
-        log::Warn("cannot get a new {} certificate: {}; will retry", options_.store.prefix, reported);
+      if (failure.IsNews(rotated.error())) {
+        log::Warn("cannot get a new {} certificate: {}; will retry", options_.store.prefix, rotated.error().message);
       }
       co_await Sleep(loop_, delay.Next(loop_));
     }
