@@ -18,6 +18,27 @@ constexpr size_t kReadSize = 32 << 10;
 // Runtimes split lines at 16 KiB unless told not to. A longer record is passed on in pieces.
 constexpr size_t kLongestHeldLine = 32 << 10;
 
+bool IsOpenAs(const std::string& path, int fd) {
+  struct stat named{};
+  struct stat opened{};
+  return stat(path.c_str(), &named) == 0 && fstat(fd, &opened) == 0 && named.st_ino == opened.st_ino;
+}
+
+bool IsEmptyFile(int fd) {
+  struct stat file{};
+  return fstat(fd, &file) != 0 || file.st_size == 0;
+}
+
+// Oldest first, without ".gz". It stops short of `live_fd`, which may have been rotated since it was opened.
+std::vector<std::string> RotatedBefore(const std::string& live, int live_fd) {
+  std::vector<std::string> paths;
+  for (const std::string& path : RotatedLogs(live)) {
+    if (IsOpenAs(path, live_fd)) break;
+    paths.push_back(path.substr(0, path.size() - (path.ends_with(".gz") ? 3 : 0)));
+  }
+  return paths;
+}
+
 }  // namespace
 
 void LogCursor::CloseGzip::operator()(gzFile_s* file) const { gzclose(file); }
@@ -33,26 +54,36 @@ Result<LogCursor::File> LogCursor::File::Open(const std::string& path) {
   return file;
 }
 
+Result<LogCursor::File> LogCursor::File::OpenRotated(const std::string& path) {
+  auto file = Open(path);
+  if (file.Is(Code::kNotFound)) return Open(path + ".gz");
+  return file;
+}
+
 ssize_t LogCursor::File::Read(std::string& buffer) {
   // A gzipped file that a power cut has damaged ends where the damage begins.
   if (packed) return std::max(gzread(packed.get(), buffer.data(), buffer.size()), 0);
   return read(plain.get(), buffer.data(), buffer.size());
 }
 
+void LogCursor::QueueRotated(const std::string& path) {
+  if (auto file = File::OpenRotated(path)) files_.push_back(std::move(*file));
+}
+
 Status LogCursor::Open() {
   auto live = File::Open(path_);
+  std::vector<std::string> older = RotatedBefore(path_, live ? live->plain.get() : -1);
   // Between the rename and the runtime's reopening, the newest rotated file is the log.
-  if (options_.rotated || live.Is(Code::kNotFound)) {
-    for (const std::string& path : RotatedLogs(path_)) {
-      auto file = File::Open(path);
-      if (file.Is(Code::kNotFound)) file = File::Open(path + ".gz");
-      if (!file) continue;
-      if (!options_.rotated) files_.clear();
-      files_.push_back(std::move(*file));
-    }
+  if (live.Is(Code::kNotFound) && !older.empty()) {
+    live = File::OpenRotated(older.back());
+    older.pop_back();
   }
-  if (live) files_.push_back(std::move(*live));
-  if (files_.empty()) return live.error();
+  if (!live) return live.error();
+  if (!older.empty()) predecessor_ = older.back();
+  if (options_.rotated) {
+    for (const std::string& path : older) QueueRotated(path);
+  }
+  files_.push_back(std::move(*live));
   if (options_.tail_lines && *options_.tail_lines >= 0) SeekToTail(*options_.tail_lines);
   return {};
 }
@@ -92,15 +123,23 @@ int64_t LogCursor::SeekPackedTail(File& file, int64_t lines) {
   return newlines - records_to_skip_;
 }
 
-bool LogCursor::QueueSuccessor() {
-  struct stat current{};
-  struct stat named{};
+bool LogCursor::QueueSuccessors() {
+  const int followed = files_.back().plain.get();
+  if (IsOpenAs(path_, followed)) return false;
+  auto live = File::Open(path_);
+  std::vector<std::string> rotated = RotatedBefore(path_, live ? live->plain.get() : -1);
+  std::erase_if(rotated, [&](const std::string& path) { return path <= predecessor_; });
+  // The first is the file that was followed. There are more if the reader has fallen behind.
+  for (size_t i = 1; i < rotated.size(); ++i) {
+    QueueRotated(rotated[i]);
+    predecessor_ = rotated[i - 1];
+  }
   // Until the new file has something in it, the runtime may still write to the old one.
-  if (stat(path_.c_str(), &named) != 0 || named.st_size == 0) return false;
-  if (fstat(files_.back().plain.get(), &current) == 0 && current.st_ino == named.st_ino) return false;
-  auto successor = File::Open(path_);
-  if (successor) files_.push_back(std::move(*successor));
-  return static_cast<bool>(successor);
+  if (live && !IsEmptyFile(live->plain.get()) && !IsOpenAs(path_, followed)) {
+    files_.push_back(std::move(*live));
+    if (!rotated.empty()) predecessor_ = rotated.back();
+  }
+  return files_.size() > 1;
 }
 
 Result<std::string> LogCursor::Read() {
@@ -118,7 +157,7 @@ Result<std::string> LogCursor::Read() {
       files_.pop_front();
       line_.clear();
       overlong_ = Overlong::kNo;
-    } else if (!options_.follow || !QueueSuccessor()) {
+    } else if (!options_.follow || !QueueSuccessors()) {
       break;
     }
   }

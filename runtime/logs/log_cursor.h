@@ -25,6 +25,7 @@ class LogCursor {
   };
   struct File {
     static Result<File> Open(const std::string& path);
+    static Result<File> OpenRotated(const std::string& path);  // Plain or gzipped.
     ssize_t Read(std::string& buffer);
     UniqueFd plain;
     std::unique_ptr<gzFile_s, CloseGzip> packed;
@@ -35,7 +36,8 @@ class LogCursor {
   // Each moves to the start of the file's last `lines` records, or of all, and returns how many that is.
   int64_t SeekPlainTail(int fd, int64_t lines);
   int64_t SeekPackedTail(File& file, int64_t lines);
-  bool QueueSuccessor();
+  void QueueRotated(const std::string& path);
+  bool QueueSuccessors();
   void Consume(std::string_view bytes, std::string& out);
   void Emit(bool line_ended, std::string& out);
 
@@ -43,6 +45,7 @@ class LogCursor {
   LogOptions options_;
   // Opened all at once, so that a rotation cannot take one away. The last stays open at its end, to be followed.
   std::deque<File> files_;
+  std::string predecessor_;  // The rotated file that comes before the last of them, without ".gz".
   int64_t records_to_skip_ = 0;
   std::string line_;
   enum class Overlong { kNo, kShown, kHidden } overlong_ = Overlong::kNo;

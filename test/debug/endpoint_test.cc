@@ -4,6 +4,8 @@
 #include "agent/debug/timeline.h"
 #include "base/net/http_client.h"
 #include "base/net/socket.h"
+#include "runtime/logs/log_files.h"
+#include "runtime/logs/log_paths.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/support/memory_disk.h"
 #include "test/support/pods.h"
@@ -55,6 +57,8 @@ TEST_CASE("a timeline outlives its pod briefly, and for few pods") {
 struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
   std::map<PodUid, PodPtr> pods;
   std::vector<PodUid> restarted;
+  const PodStatus* status = nullptr;  // Of every pod, like `observed`.
+  const ObservedPod* observed = nullptr;
 
   std::vector<PodUid> Uids() const override {
     std::vector<PodUid> uids;
@@ -62,7 +66,9 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
     for (const auto& [uid, pod] : pods) uids.push_back(uid);
     return uids;
   }
-  std::optional<PodView> Find(const PodUid& uid) const override { return PodView{.pod = pods.at(uid)}; }
+  std::optional<PodView> Find(const PodUid& uid) const override {
+    return PodView{.pod = pods.at(uid), .status = status, .observed = observed};
+  }
   std::vector<Leftover> Leftovers() const override { return {}; }
   std::optional<Verdict> WouldRefuse(const Pod&) const override { return {}; }
   Task<Status> Restart(PodUid uid, std::string) override {
@@ -90,7 +96,8 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
 struct Served {
   TempFolder folder;
   UvLoop loop;
-  Settings settings{.server = {.debug_socket = folder / "debug.sock", .debug_address = FreeAddress()},
+  Settings settings{.paths = {.pod_logs_dir = folder / "logs"},
+                    .server = {.debug_socket = folder / "debug.sock", .debug_address = FreeAddress()},
                     .effective_json = "{}"};
   NodeFacts node{.name = "node"};
   RuntimeHealth health{.problem = ""};
@@ -188,6 +195,41 @@ TEST_CASE_METHOD(Served, "bad requests get an error that says what would do") {
     CHECK_THAT(response.body, Catch::Contains("must be"));
   }
   CHECK(Get(root, "/v2/pods").status == 404);
+}
+
+TEST_CASE_METHOD(Served, "a followed log goes on across rotations, and ends with its container") {
+  const std::string live = LogFile(settings.paths, *Add("default", "web"), "app", 0);
+  const PodStatus status{.containers = {{.name = "app", .state = Running{}}}};
+  ObservedPod observed{.instances = {{.id = ContainerId("id"), .name = "app", .state = InstanceState::kRunning}}};
+  idle.status = &status;
+  idle.observed = &observed;
+  const auto write = [&](const std::string& line) {
+    REQUIRE(WriteFile(live, "2026-01-01T00:00:00Z stdout F " + line + "\n", 0640));
+  };
+  const auto rotate = [&] { REQUIRE((RotateLog(live, 5, loop.WallNow()) && CompressRotatedLogs(live))); };
+  REQUIRE(MakeFolders(ParentOf(live), 0755));
+  write("one");
+  rotate();
+  write("two");
+
+  const Result<HttpStream> stream = Await(loop, root.Open({.target = "/v1/pods/web/logs?follow=true"}));
+  std::string seen;
+  const auto read_through = [&](std::string_view last) {
+    while (!seen.ends_with(last)) {
+      const Result<std::string> piece = Await(loop, stream->connection->ReadSome());
+      REQUIRE((piece && !piece->empty()));
+      seen += *piece;
+    }
+  };
+  read_through("two\n");
+  for (const std::string line : {"three", "four"}) {
+    rotate();
+    write(line);
+    read_through(line + "\n");
+  }
+  CHECK(seen == "one\ntwo\nthree\nfour\n");
+  observed.instances[0].state = InstanceState::kExited;
+  CHECK(Await(loop, stream->connection->ReadSome())->empty());
 }
 
 TEST_CASE_METHOD(Served, "the event stream gives the past, then the present, and drops a listener that falls behind") {

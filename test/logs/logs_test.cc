@@ -135,6 +135,39 @@ TEST_CASE("following loses nothing at a rotation or at the end") {
   CHECK(out == "split\nnew\nlast\n");
 }
 
+TEST_CASE("a follower that falls several rotations behind gets each line once") {
+  SimLoop loop;
+  const TempFolder folder;
+  const std::string live = folder / "0.log";
+  const auto write_and_rotate = [&](std::initializer_list<const char*> lines) {
+    for (const char* line : lines) {
+      Append(live, Record(0, line));
+      REQUIRE(RotateLog(live, 9, AtSecond(0)));
+      REQUIRE(CompressRotatedLogs(live));
+    }
+  };
+  write_and_rotate({"before"});
+  Append(live, "");
+  bool running = true;
+  LogReader reader(loop, live, {.follow = true}, [&] { return running; });
+  std::string out;
+  TaskGroup tasks;
+  tasks.Spawn(Drain(reader, out));
+  loop.RunFor(1s);
+
+  write_and_rotate({"a", "b", "c"});
+  const std::string reopened = GENERATE("not yet", "empty", "written");
+  INFO("the new file: " << reopened);
+  if (reopened != "not yet") Append(live, reopened == "written" ? Record(0, "d") : "");
+  loop.RunFor(1s);
+  CHECK(out.starts_with("a\nb\nc\n"));
+  if (reopened != "written") Append(live, Record(0, "d"));
+  write_and_rotate({"e", "f"});
+  running = false;
+  CHECK(loop.RunUntil([&] { return tasks.empty(); }));
+  CHECK(out == "a\nb\nc\nd\ne\nf\n");
+}
+
 struct RotatorFixture {
   // Starts a container with an empty log, and returns the log's path.
   std::string Start(const std::string& name) {
