@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -59,6 +60,15 @@ Status HandDown(const CgroupTree& tree, const std::string& cgroup, std::string_v
   return {};
 }
 
+Status MakeCgroupFolder(const CgroupTree& tree, const std::string& folder, std::string_view controller) {
+  if (mkdir(folder.c_str(), 0755) == 0 || errno == EEXIST) return {};
+  // On v1 the hierarchies lie in a tmpfs, where plain folders would pass for cgroups and limit nothing.
+  if (!PathExists(tree.Folder("", controller))) {
+    return Error{fmt::format("the {} cgroup controller is not mounted", controller)};
+  }
+  return MakeFolders(folder, 0755);
+}
+
 // Deepest first.
 std::vector<std::string> CgroupsFrom(const std::string& folder) {
   std::vector<std::string> folders = {folder};
@@ -105,18 +115,13 @@ Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const Cgr
   if (tree.driver() == CgroupDriver::kSystemd)
     return EnsureSlice(SliceOf(cgroup), ToSliceProperties(limits, tree.v2()));
   // On v1 only the hierarchies that carry a limit are touched; the runtime makes the others when it needs them.
-  std::string_view ready;
+  std::string made;
   for (const CgroupFile& file : FilesOf(limits, tree.v2())) {
     const std::string folder = tree.Folder(cgroup, file.controller);
-    Status status;
-    if (std::exchange(ready, file.controller) != file.controller) {
-      if (!PathExists(tree.Folder("", file.controller))) {
-        return Error{fmt::format("the {} cgroup controller is not mounted", file.controller)};
-      }
-      status = MakeFolders(folder, 0755);
-      if (status && tree.v2()) status = HandDown(tree, cgroup, file.controller);
-    }
-    if (status) status = WriteControlFile(fmt::format("{}/{}", folder, file.name), file.value);
+    const std::string path = fmt::format("{}/{}", folder, file.name);
+    Status status = std::exchange(made, folder) == folder ? Status() : MakeCgroupFolder(tree, folder, file.controller);
+    if (status && tree.v2() && !PathExists(path)) status = HandDown(tree, cgroup, file.controller);
+    if (status) status = WriteControlFile(path, file.value);
     if (!status) return status;
   }
   return {};

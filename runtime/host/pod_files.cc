@@ -120,9 +120,11 @@ Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, 
 Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths) {
   const std::string file = LogFile(paths, pod, instance.name, instance.attempt);
   if (!PathExists(file)) return {};
-  if (auto made = MakeFolders(paths.container_logs_dir, 0755); !made) return made;
   const std::string link = LogLink(paths, pod, instance.name, instance.id);
-  return symlink(file.c_str(), link.c_str()) == 0 || errno == EEXIST ? Status() : SystemError("link " + link, errno);
+  const auto make_link = [&] { return symlink(file.c_str(), link.c_str()) == 0 || errno == EEXIST; };
+  if (make_link()) return {};
+  if (auto made = MakeFolders(paths.container_logs_dir, 0755); !made) return made;
+  return make_link() ? Status() : SystemError("link " + link, errno);
 }
 
 std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, const PathSettings& paths) {

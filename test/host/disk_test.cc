@@ -161,6 +161,11 @@ TEST_CASE("limits and readings on a stand-in for cgroup v2") {
   CHECK(Contents(folder / "cgroup.subtree_control") == "+pids");
   CHECK(Contents(folder / "a/cgroup.subtree_control") == "+pids");
   CHECK_FALSE(PathExists(folder / "a/b/cgroup.subtree_control"));
+  // Where the kernel already offers a controller's files, its ancestors are left alone.
+  folder.Write("a/c/cpu.weight", "100");
+  REQUIRE(EnsureCgroup(tree, "/a/c", {.cpu_shares = 2}));
+  CHECK(Contents(folder / "a/c/cpu.weight") == "1");
+  CHECK(Contents(folder / "a/cgroup.subtree_control") == "+pids");
 
   folder.Write("memory.stat", "anon 30\nfile 70\ninactive_file 40\n");
   folder.Write("cpu.stat", "usage_usec 7\n");
