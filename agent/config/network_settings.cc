@@ -61,7 +61,7 @@ std::string ReadDebugAddress(Values& values) {
   const uint16_t port = ParseNumber<uint16_t>(text.substr(colon + 1)).value_or(0);
   if (!IsLoopbackIp(host) || port == 0) {
     values.Reject("--debug-address",
-                  fmt::format("must be a loopback address and a port, such as 127.0.0.1:10260, got \"{}\"", text));
+                  fmt::format("must be a loopback address and a port, such as 127.0.0.1:10280, got \"{}\"", text));
   }
   return fmt::format("{}:{}", host == "::1" ? "[::1]" : host, port);
 }

@@ -162,7 +162,7 @@ Result<Listener> ListenOnLoopback(const std::string& text) {
   const Result<HostPort> address = SplitHostPort(text);
   if (!address) return address.error();
   const std::string host = address->host == "localhost" ? "127.0.0.1" : address->host;
-  if (!IsLoopbackAddress(host)) return Error{"it must be on loopback, such as 127.0.0.1:10260", Code::kInvalid};
+  if (!IsLoopbackAddress(host)) return Error{"it must be on loopback, such as 127.0.0.1:10280", Code::kInvalid};
   return ListenTcp(host, address->port);
 }
 

@@ -3,6 +3,7 @@
 // The JSON under /v1/. Members may be added, but none is renamed or dropped.
 
 #include "agent/debug/debug_endpoint.h"
+#include "agent/debug/survey.h"
 #include "agent/debug/wait.h"
 
 namespace podloop::debug {
@@ -14,7 +15,7 @@ std::string StatusWord(const PodView& view);
 json::object EncodeSummary(const Facts& facts);
 json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& timeline);
 json::object EncodeWhy(const Facts& facts);
-json::object EncodeProgress(const Facts& facts, const Progress& progress);
+json::object EncodeProgress(const PodName& pod, const Progress& progress);
 json::object EncodeRelease(const ReleaseReport& release);
 json::object EncodeRevision(const Revision& revision, const std::vector<Evidence>& evidence);
 // `pod` is namespace/name, or empty for the node.

@@ -225,9 +225,9 @@ json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& 
   return detail;
 }
 
-json::object EncodeProgress(const Facts& facts, const Progress& progress) {
-  return {{"namespace", facts.ns},
-          {"shortName", facts.name},
+json::object EncodeProgress(const PodName& pod, const Progress& progress) {
+  return {{"namespace", pod.ns},
+          {"shortName", pod.name},
           {"state", Name(progress.state)},
           {"exitCode", progress.exit_code},
           {"finding", EncodeFinding(progress.finding)}};

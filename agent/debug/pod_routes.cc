@@ -265,7 +265,7 @@ Task<Status> GetWait(const Request& request) {
       Finding closer = Judge(With(request.Look().FactsOf(*name), std::move(look)), goal).finding;
       if (closer.reason == progress.finding.reason) progress.finding = std::move(closer);
     }
-    const std::string line = JsonLine(EncodeProgress(request.Look().FactsOf(*name), progress));
+    const std::string line = JsonLine(EncodeProgress(*name, progress));
     if (line != std::exchange(shown, line)) sent = co_await request.exchange.Write(line);
     if (last) break;
   }

@@ -25,6 +25,8 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
     {"FailedCreatePodSandBox", "The runtime cannot make its sandbox.",
      "The usual causes are the CNI plugins and the sandbox image; `podloopctl doctor` checks both."},
     {"FailedCreatePodContainer", "Its cgroup cannot be made.", "`podloopctl doctor` checks the cgroup driver."},
+    {"FailedMakePodDataDirectories", "Its folders cannot be made.",
+     "It starts once the state and log folders can be written; `podloopctl doctor` checks both."},
     {"FailedKillPod", "The runtime has failed to stop it.", "Nothing takes its place until it has stopped."},
     {"FailedSync", "podloop could not bring it up to date.", ""},
     {"DeviceNotFound", "A device that podloop.io/devices names is absent.", "It starts once the device is there."},
@@ -65,14 +67,16 @@ std::optional<Finding> ExplainHungCall(const Facts& facts) {
     }
     const Duration age = facts.node.now - call.since;
     if (age < allowed) continue;
-    return Finding{
-        Tone::kBad,
-        "RuntimeCallHung",
-        fmt::format("The runtime has not answered {} for {}.", Name(call.operation), words::Roughly(age)),
-        {fmt::format("{}({}) was called at {}", Name(call.operation), words::Shorten(call.target, 40),
-                     words::Clock(facts.node.wall - age, facts.node.wall))},
-        "The call ends at its deadline and is made again; other pods go on. Look at the runtime's log, and for a dead "
-        "network mount."};
+    const std::string_view suspect =
+        call.operation == Operation::kRunSandbox
+            ? "The runtime may be pulling its sandbox image; `podloopctl doctor` checks that."
+            : "Look at the runtime's log, and for a dead network mount.";
+    return Finding{Tone::kBad,
+                   "RuntimeCallHung",
+                   fmt::format("The runtime has not answered {} for {}.", Name(call.operation), words::Roughly(age)),
+                   {fmt::format("{}({}) was called at {}", Name(call.operation), words::Shorten(call.target, 40),
+                                words::Clock(facts.node.wall - age, facts.node.wall))},
+                   Sentences("The call ends at its deadline and is made again; other pods go on.", suspect)};
   }
   return std::nullopt;
 }
@@ -120,26 +124,35 @@ Finding ExplainQueue(const Facts& facts) {
   return finding;
 }
 
+std::string RefusalCause(const std::string& reason) {
+  if (reason == "OutOfpods") return "The node refused it, for lack of room for more pods.";
+  if (reason.starts_with("OutOf")) return fmt::format("The node refused it, for lack of {}.", reason.substr(5));
+  if (reason == "NodePorts") return "The node refused it, because another pod has one of its host ports.";
+  if (reason == "Evicted") return "The node refused it, being short of memory, disk or processes.";
+  return fmt::format("The node refused it ({}).", reason);
+}
+
 // The node, not one of its containers, has ended the pod.
 Finding ExplainVerdict(const Facts& facts, const Pod& pod, const PodStatus& status) {
   Finding finding{Tone::kBad, status.reason, "The node has ended it.", {std::string(Trim(status.message))}};
-  if (status.message.starts_with("Pod was rejected")) {
-    finding.cause = status.reason.starts_with("OutOf")
-                        ? fmt::format("The node refused it, for lack of {}.",
-                                      status.reason == "OutOfpods" ? "room for more pods" : status.reason.substr(5))
-                    : status.reason == "NodePorts"
-                        ? "The node refused it, because another pod has one of its host ports."
-                    : status.reason == "Evicted" ? "The node refused it, being short of memory, disk or processes."
-                                                 : fmt::format("The node refused it ({}).", status.reason);
+  const bool refused = status.message.starts_with("Pod was rejected");
+  if (refused) {
+    finding.cause = RefusalCause(status.reason);
   } else if (status.reason == "Evicted") {
     finding.cause = "It was evicted.";
   } else if (status.reason == "DeadlineExceeded") {
     finding.cause = fmt::format("It ran for longer than its activeDeadlineSeconds, {}.",
                                 FormatDuration(pod.spec.active_deadline.value_or(0s)));
   }
-  finding.next = pod.IsStatic()
-                     ? fmt::format("It stays so until its manifest changes or you run `{}`.", Command(facts, "restart"))
-                     : "It stays so. If it has a controller, that makes another.";
+  const std::string restart = Command(facts, "restart");
+  if (!pod.IsStatic()) {
+    finding.next = "It stays so. If it has a controller, that makes another.";
+  } else if (refused) {
+    finding.next =
+        fmt::format("It is tried again when another pod leaves, its manifest changes or you run `{}`.", restart);
+  } else {
+    finding.next = fmt::format("It stays so until its manifest changes or you run `{}`.", restart);
+  }
   return finding;
 }
 

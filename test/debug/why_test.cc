@@ -176,6 +176,7 @@ TEST_CASE("why a whole pod waits") {
       {"RuntimeDown", kBad, {"no socket"}, [](Scene& s) { s.Pod(); s.Runs(); s.node.runtime.problem = "no socket"; }},
       {"RuntimeCallHung", kBad, {"not answered StartContainer for 45s"},
        [](Scene& s) { s.Pod(); s.Calls(Operation::kStartContainer, 45s); }},
+      {"RuntimeCallHung", kBad, {"sandbox image"}, [](Scene& s) { s.Pod(); s.Calls(Operation::kRunSandbox, 45s); }},
       {"Pulling", kBusy, {"app:1 is being pulled", "45s"}, [](Scene& s) { s.Pod(); s.Calls(Operation::kPullImage, 45s); }},
       {"Stopping", kBusy, {"no longer asks", "grace period is 30s"},
        [](Scene& s) { s.Pod().wanted = false; s.Calls(Operation::kStopContainer, 25s); }},
@@ -269,11 +270,11 @@ TEST_CASE("why a container is not ready") {
 
 TEST_CASE("why a pod has ended") {
   CheckRows({
-      {"OutOfmemory", kBad, {"for lack of memory", "requested: 9", "podloopctl restart web"},
+      {"OutOfmemory", kBad, {"for lack of memory", "requested: 9", "when another pod leaves"},
        [](Scene& s) { s.Pod(); s.Ended("OutOfmemory", "Pod was rejected: requested: 9"); }},
       {"NodePorts", kBad, {"host ports"}, [](Scene& s) { s.Pod(); s.Ended("NodePorts", "Pod was rejected: port 80"); }},
       {"SysctlForbidden", kBad, {"refused it"}, [](Scene& s) { s.Pod(); s.Ended("SysctlForbidden", "Pod was rejected: x"); }},
-      {"Evicted", kBad, {"was evicted", "low on resource"}, [](Scene& s) { s.Pod(); s.Ended("Evicted", "low on resource"); }},
+      {"Evicted", kBad, {"was evicted", "low on resource", "podloopctl restart web"}, [](Scene& s) { s.Pod(); s.Ended("Evicted", "low on resource"); }},
       {"DeadlineExceeded", kBad, {"activeDeadlineSeconds, 5s"},
        [](Scene& s) { s.Pod("", "activeDeadlineSeconds: 5"); s.Ended("DeadlineExceeded", "too long"); }},
       {"Completed", kDone, {"succeeded", "runs it once more"},
