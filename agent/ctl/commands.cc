@@ -74,13 +74,14 @@ void NoteWhatElse(Client& client, const Options& options, size_t shown, size_t a
   if (faulty > 0) Note(fmt::format("{} with errors: `podloopctl manifests`", words::Count(faulty, "manifest file")));
 }
 
-Result<int> ListPodObjects(Client& client, Options options) {
-  options.watch = false;
+void PrintPodName(JsonView name) { Print("pod/" + Printable(name.Text()) + '\n'); }
+
+Result<int> ListPodObjects(Client& client, const Options& options) {
   const auto list = client.Get(ListRoute(options, "objects"));
   if (!list) return list.error();
   const json::array& items = JsonView(*list)["items"].Items();
   if (options.output == "name") {
-    for (const JsonView pod : items) Print("pod/" + Printable(pod["metadata"]["name"].Text()) + '\n');
+    for (const JsonView pod : items) PrintPodName(pod["metadata"]["name"]);
   } else {
     PrintData(options, options.pod.empty() || items.empty() ? *list : items.front());
   }
@@ -91,6 +92,9 @@ Result<int> WatchPods(Client& client, const Options& options) {
   if (WantsData(options)) {
     return CodeOf(client.StreamJsonLines(ListRoute(options, "pods") + "&objects=true",
                                          [&](const json::value& pod) { PrintData(options, pod); }));
+  }
+  if (options.output == "name") {
+    return CodeOf(client.StreamJsonLines(ListRoute(options, "pods"), [](JsonView pod) { PrintPodName(pod["name"]); }));
   }
   Table table = PodTable(ViewOf(options));
   const size_t name = options.all_namespaces ? 1 : 0;
@@ -178,7 +182,7 @@ int Fail(const Error& error) {
 }
 
 Result<int> Pods(Client& client, const Options& options) {
-  if (options.watch && options.output != "name") return WatchPods(client, options);
+  if (options.watch) return WatchPods(client, options);
   if (WantsData(options) || options.output == "name") return ListPodObjects(client, options);
   const auto list = client.Get(options.pod.empty() ? "/v1/pods" : ListRoute(options, "pods"));
   if (!list) return list.error();

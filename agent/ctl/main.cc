@@ -39,6 +39,7 @@ class CommandLine {
   void AddNodeVerbs();
   std::string Settle(const Verb& verb, const Strings& after_dashes);
   Verb* Find(std::string_view name);
+  void DropGet(Strings& arguments);
   Strings Offers(const Strings& words, const Verb* verb);
   int Complete(const Strings& words);
 
@@ -210,6 +211,18 @@ Verb* CommandLine::Find(std::string_view name) {
   return found != verbs_.end() ? &*found : nullptr;
 }
 
+// `get pods` is `pods`, also after flags such as -n.
+void CommandLine::DropGet(Strings& arguments) {
+  for (auto word = arguments.begin(); word != arguments.end() && Find(*word) == nullptr && *word != "--"; ++word) {
+    if (*word == "get") {
+      arguments.erase(word);
+      return;
+    }
+    const CLI::Option* option = word->starts_with('-') ? app_.get_option_no_throw(*word) : nullptr;
+    if (option != nullptr && option->get_items_expected_max() > 0 && word + 1 != arguments.end()) ++word;
+  }
+}
+
 // What could stand in place of the last word.
 Strings CommandLine::Offers(const Strings& words, const Verb* verb) {
   Strings offers;
@@ -265,8 +278,11 @@ int CommandLine::Run(Strings arguments) {
     options_.socket = socket;
   const std::string first = arguments.empty() ? "" : arguments.front();
   if (first == "__complete") return Complete({arguments.begin() + 1, arguments.end()});
-  if (first == "get" || first == "help" || first == "version") arguments.erase(arguments.begin());
-  if (first == "help" || first == "version") arguments.push_back("--" + first);
+  if (first == "help" || first == "version") {
+    arguments.erase(arguments.begin());
+    arguments.push_back("--" + first);
+  }
+  DropGet(arguments);
   const auto dashes = std::ranges::find(arguments, "--");
   const Strings after_dashes(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
 
