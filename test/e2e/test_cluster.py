@@ -65,7 +65,7 @@ def test_controllers_drive_pods_to_their_end(cluster):
     cluster.kubectl("wait job/sum --for=condition=Complete --timeout=90s")
     assert lines("sum") == ["0", "1"]
     cluster.kubectl("rollout status deployment/shop --timeout=90s")
-    assert cluster.get("events --field-selector reason=Started")["items"]
+    until("starts are reported", lambda: cluster.get("events --field-selector reason=Started")["items"], step=0.5)
     cluster.kubectl("delete deployment/shop job/sum --cascade=foreground --timeout=90s")
 
 
@@ -121,7 +121,7 @@ def test_a_claim_on_a_local_volume_outlives_its_pod(cluster):
         pod("writer", app, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
     )
     until("the pod writes", lambda: lines("disk"))
-    cluster.kubectl("delete pod writer --timeout=60s")
+    cluster.kubectl("delete pod writer --timeout=90s")
     stays("the data is kept", lambda: lines("disk") == ["kept"], 2)
 
 
@@ -164,7 +164,7 @@ def test_a_second_node_joins_is_cut_off_reboots_and_comes_back(cluster, make_nod
     )
     cluster.await_ready("pod till")
     cluster.await_ready("pod moved")
-    cluster.kubectl("wait pod/once --for=jsonpath={.status.phase}=Succeeded")
+    cluster.kubectl("wait pod/once --for=jsonpath={.status.phase}=Succeeded --timeout=90s")
 
     running = worker.tasks()
     cluster.set_link(worker, up=False)

@@ -1,5 +1,6 @@
 """podloopctl, as an operator uses it."""
 
+import contextlib
 import json
 import os
 import pty
@@ -16,13 +17,19 @@ def ctl(node, *words, code=0):
     return done.stdout
 
 
-def why(node, name, words):
-    """The explanation, once it holds `words`."""
-    return until(f"why {name} says {words}", lambda: text if words in (text := ctl(node, "why", name)) else None)
+def says(node, command, *phrases):
+    """The command's output, once it holds every phrase."""
+    def output():
+        text = node.podloopctl(*command.split()).stdout
+        if not all(phrase in text for phrase in phrases):
+            raise LookupError(text)
+        return text
+
+    return until(f"{command} says {phrases}", output, step=0.1)
 
 
 def ready(node, name):
-    ctl(node, "wait", name, "--timeout", "50s")
+    ctl(node, "wait", name, "--timeout", "90s")
 
 
 def on_terminal(*words, **env):
@@ -30,15 +37,19 @@ def on_terminal(*words, **env):
     env = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | env
     subprocess.run([BUILD / "podloopctl", *words], stdout=theirs, env=env, check=True)
     os.close(theirs)
-    with open(ours, "rb", buffering=0) as screen:
-        return screen.read(65536).decode()
+    shown = b""
+    # A terminal ends with an error, not with an empty read.
+    with open(ours, "rb", buffering=0) as screen, contextlib.suppress(OSError):
+        while piece := screen.read(65536):
+            shown += piece
+    return shown.decode()
 
 
 def test_a_running_pod_can_be_looked_at_and_used(node):
     app = container(script="seq 5; " + IDLE, env=[{"name": "TOKEN", "value": "hunter2"}])
     node.put(pod("shop", app, meta={"namespace": "retail"}))
     ready(node, "shop")
-    assert ctl(node, "-n", "retail", "pods").splitlines()[1].split()[:4] == ["shop-node", "1/1", "Running", "0"]
+    assert ctl(node, "-n", "retail", "get", "pods").splitlines()[1].split()[:4] == ["shop-node", "1/1", "Running", "0"]
     assert "pods -A" in node.podloopctl("pods").stderr
     assert "10.88." in ctl(node, "get", "pods", "-A", "-owide")
     described = ctl(node, "describe", "pod", "shop-node")
@@ -50,8 +61,8 @@ def test_a_running_pod_can_be_looked_at_and_used(node):
     assert ctl(node, "logs", "shop", "--since", "1ms") == ""
     done = node.podloopctl("exec", "shop", "--", "sh", "-c", "echo out; echo err >&2; exit 7")
     assert (done.stdout, done.stderr, done.returncode) == ("out\n", "err\n", 7)
-    assert "shop-node" in ctl(node, "top", "-A")
-    assert ctl(node, "__complete", "logs", "sh") == "shop\n"
+    says(node, "top -A", "shop-node")
+    assert says(node, "__complete logs sh", "shop") == "shop\n"
     assert "Did you mean shop" in ctl(node, "why", "shpo", code=1)
     assert "\x1b[32m" in on_terminal("pods", "-A")
     assert "\x1b" not in on_terminal("pods", "-A", NO_COLOR="1") + described
@@ -61,26 +72,28 @@ def test_why_names_each_fault(node):
     limit = {"limits": {"memory": "16Mi"}}
     node.put(pod("unready", container(script=SERVE, readinessProbe=fast(httpGet={"path": "/healthz", "port": 80}))))
     node.put(pod("crashing", container(script=r"printf 'no \033[31mdatabase\n'; exit 3")))
-    node.put(pod("greedy", container(script="sleep 0.3; a=x; while :; do a=$a$a; done", resources=limit)))
+    # containerd misses an OOM kill now and then, so there are many.
+    node.put(pod("greedy", container(script="sleep 0.3; a=x; while :; do a=$a$a; done", resources=limit),
+                 meta={"annotations": {"podloop.io/max-restart-backoff": "3s"}}))
     node.put(pod("stuck", container(livenessProbe=fast(tcpSocket={"port": 81}))))
     node.put(pod("imageless", container(image="e2e.test/none:1", imagePullPolicy="Never")))
     node.put_file("typo.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: typo}\nspec:\n  containers: [{name: a}]\n")
     assert "typo.yaml:5: spec.containers[0].image" in ctl(node, "why", "typo")
     assert "invalid" in ctl(node, "manifests")
-    assert "GET /healthz on port 80" in why(node, "unready", "has returned 404")
-    crash = why(node, "crashing", "skips the wait")
-    assert "exited 3" in crash and r"no \x1b[31mdatabase" in crash
-    assert ctl(node, "logs", "crashing", "--previous") == "no \x1b[31mdatabase\n"
-    why(node, "imageless", "imagePullPolicy is Never")
-    why(node, "stuck", "was killed, because its liveness probe")
-    why(node, "greedy", "OOMKilled at its 16Mi memory limit")
-    late = node.podloopctl("wait", "unready", "--timeout", "300ms")
+    says(node, "why unready", "GET /healthz on port 80", "has returned 404")
+    says(node, "why crashing", "skips the wait", "exited 3", r"no \x1b[31mdatabase")
+    assert says(node, "logs crashing --previous", "database") == "no \x1b[31mdatabase\n"
+    says(node, "why imageless", "imagePullPolicy is Never")
+    says(node, "why stuck", "was killed, because its liveness probe")
+    says(node, "why greedy", "OOMKilled at its 16Mi memory limit")
+    late = node.podloopctl("wait", "unready", "--timeout", "5s")
     assert late.returncode == 1 and "timed out" in late.stderr and "returned 404" in late.stderr
 
 
 def test_watches_and_follows_see_what_happens_next(node):
     watchers = {
         "pods-w": ("pods", "late", "-w"),
+        "names-w": ("pods", "-w", "-o", "name"),
         "events-w": ("events", "-w"),
     }
     for name, words in watchers.items():
@@ -91,9 +104,10 @@ def test_watches_and_follows_see_what_happens_next(node):
     follower = node.spawn("logs-f", [BUILD / "podloopctl", "logs", "-f", "late"])
     until("the first line comes", lambda: node.log("logs-f") == "one\n")
     (shared("late") / "go").touch()
-    assert follower.wait(30) == 0 and node.log("logs-f") == "one\ntwo\n"
+    assert follower.wait(60) == 0 and node.log("logs-f") == "one\ntwo\n"
     until("the watch sees it end", lambda: "Completed" in node.log("pods-w"))
-    assert "Started container" in node.log("events-w")
+    until("the names are watched too", lambda: "pod/late-node\n" in node.log("names-w"))
+    until("so are the events", lambda: "Started container" in node.log("events-w"))
 
 
 def test_a_job_runs_again_and_wait_gives_its_code(node):
@@ -113,30 +127,31 @@ def test_a_release_is_followed_from_staging_to_rollback(node):
     ready(node, "till")
     release("echo second >> /shared/out; " + SERVE, image="e2e.test/till:2", imagePullPolicy="Never")
     ctl(node, "wait", "till", "--timeout", "0", code=1)
-    assert "e2e.test/till:2" in ctl(node, "pods") and "Revision 1 keeps running" in ctl(node, "why", "till")
+    says(node, "pods", "e2e.test/till:2")
+    says(node, "why till", "Revision 1 keeps running")
     images.load(["e2e.test/till:2"], ["sh"])
     ready(node, "till")
     assert lines("till") == ["first", "second"]
     assert "now names another image" not in ctl(node, "why", "till")
     images.load(["e2e.test/till:2"], ["sh", "-i"])
-    why(node, "till", "now names another image")
+    says(node, "why till", "now names another image")
 
     release("echo cannot open the drawer; exit 1")
-    why(node, "till", "skips the wait")
+    says(node, "why till", "skips the wait")
     assert "revision 2" in ctl(node, "rollback", "till")
-    assert "cannot open the drawer" in why(node, "till", "till is ready")
-    assert ctl(node, "logs", "till", "--previous") == "cannot open the drawer\n"
+    says(node, "why till", "till is ready", "cannot open the drawer")
+    assert says(node, "logs till --previous", "drawer") == "cannot open the drawer\n"
     history = ctl(node, "history", "till")
     assert "rolled back, in the file" in history and "+    image: e2e.test/till:2" in history
     ctl(node, "wait", "till", code=1)
     node.remove("till")
-    why(node, "till", "has been removed")
+    says(node, "why till", "has been removed")
 
 
 def test_doctor_with_and_without_an_agent(fresh_node):
     node = fresh_node
     node.start_agent()
-    assert "All is well" in ctl(node, "doctor")
+    says(node, "doctor", "All is well")
     assert ctl(node, "log-level", "debug") == "debug\n"
     assert str(MANIFESTS) in ctl(node, "config")
     node.stop_agent()

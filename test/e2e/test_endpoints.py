@@ -25,7 +25,7 @@ def healthz():
 
 
 def test_metrics_are_well_formed_and_end_with_their_pod(node):
-    node.put(pod("counted", container(readinessProbe=fast(httpGet=Target().http_get(), timeoutSeconds=10))))
+    node.put(pod("counted", container(readinessProbe=fast(httpGet=Target().http_get()))))
     node.await_ready("counted")
     for path in METRICS:
         text = get(READ_ONLY + path)
@@ -50,8 +50,10 @@ def test_idle_slow_and_oversized_callers_hold_up_nobody(node):
     with contextlib.ExitStack() as callers:
         for port in (10248, 10255):
             for start in [b"", b"GET /hea", b"GET / HTTP/1.1\r\nA: " + b"b" * 40000] * 100:
-                callers.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(start)
-        assert healthz() == (200, "ok")
+                caller = callers.enter_context(socket.create_connection(("127.0.0.1", port)))
+                with contextlib.suppress(ConnectionError):  # The agent may have hung up already.
+                    caller.sendall(start)
+        until("it is healthy", lambda: healthz() == (200, "ok"), 5)
         node.put(pod("meanwhile"))
         node.await_ready("meanwhile")
         assert len(os.listdir(f"/proc/{node.agent.pid}/fd")) < 2 * 128 + 64

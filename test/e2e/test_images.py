@@ -28,9 +28,10 @@ def start_registry(node, address, locked):
 
 def publish(name):
     """Leaves an image of its own in the registry and not on the node."""
-    images.load([name], ["sh", "-c", name])
-    sh(f"ctr -n k8s.io images push --plain-http --user {USER}:{PASSWORD} {name}")
-    sh(f"ctr -n k8s.io images rm {name}")
+    # Under another name, because the CRI service would still know this one for a moment after its removal.
+    images.load(["e2e.test/draft:1"], ["sh", "-c", name])
+    sh(f"ctr -n k8s.io images push --plain-http --user {USER}:{PASSWORD} {name} e2e.test/draft:1")
+    sh("ctr -n k8s.io images rm e2e.test/draft:1")
     return name
 
 

@@ -59,7 +59,7 @@ def test_a_pod_waits_for_its_config_map_and_follows_it(node):
     until("the cause is named", lambda: "colours" in node.podloopctl("why", "coloured").stdout)
     for colour in ("red", "blue"):
         node.put(config_map("colours", colour=colour))
-        until(f"the volume says {colour}", lambda: lines("coloured") == [colour], 20)
+        until(f"the volume says {colour}", lambda: lines("coloured") == [colour])
     assert node.container("coloured")["restartCount"] == 0
 
 

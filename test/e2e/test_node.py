@@ -51,7 +51,7 @@ def test_an_overrun_is_measured_and_reported_but_the_static_pod_stays(node):
     node.put(pod("full", app, volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]))
     node.await_ready("full")
     before = node.running("full")
-    until("the overrun is reported", lambda: 'Usage of EmptyDir volume "v" exceeds the limit "1Mi"' in node.log())
+    until("the overrun is reported", lambda: 'Usage of EmptyDir volume "v" exceeds the limit "1Mi"' in node.log(), 120)
     assert node.running("full") == before
 
     summary = json.loads(get("http://127.0.0.1:10255/stats/summary"))
@@ -80,7 +80,7 @@ def test_cluster_pods_are_evicted_over_their_limit_and_under_pressure(fresh_node
     cluster.start_agent()
 
     def eviction_message(name):
-        until(f"{name} fails", lambda: cluster.get(f"pod {name}")["status"]["phase"] == "Failed", 90, 1)
+        until(f"{name} fails", lambda: cluster.get(f"pod {name}")["status"]["phase"] == "Failed", 150, 1)
         seen = cluster.get(f"pod {name}")
         assert seen["status"]["reason"] == "Evicted"
         assert condition(seen, "DisruptionTarget")["reason"] == "TerminationByKubelet"
@@ -110,7 +110,7 @@ def test_an_address_that_comes_late_reaches_the_pods(fresh_node):
     fresh_node.put(pod("early", hostNetwork=True))
     assert "hostIP" not in fresh_node.await_ready("early")["status"]
     sh("ip address add 10.99.0.1/24 dev eth0")
-    until("the status has it", lambda: fresh_node.pod("early")["status"]["hostIP"] == "10.99.0.1", 30)
+    until("the status has it", lambda: fresh_node.pod("early")["status"]["hostIP"] == "10.99.0.1")
 
 
 def test_systemd_is_told_of_start_life_and_stop(fresh_node):

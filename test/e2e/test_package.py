@@ -67,7 +67,7 @@ def test_installing_starts_nothing_and_the_examples_run(machine):
 
     for example, pod in (("web", "web"), ("config-and-secret", "greeter"), ("guarded-release", "till")):
         start_with(machine, f"{example}.yaml", pod)
-    machine.run("podloopctl doctor")
+    until("doctor finds no failure", lambda: machine.run("podloopctl doctor"), step=0.5)
     # Had the unit a mount namespace, the pods would get the plain folders under podloop's mounts.
     assert " /www tmpfs " in machine.run("podloopctl exec web -- cat /proc/mounts")
     assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
@@ -96,7 +96,7 @@ def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
     def await_new_agent(old):
         until("another agent runs", lambda: machine.unit("podloop", "MainPID") not in (old, "0"), step=0.5)
         until("it has said that it is ready", lambda: machine.unit("podloop", "SubState") == "running", step=0.2)
-        machine.run("podloopctl wait web")
+        machine.run("podloopctl wait web --timeout 90s")
         assert containers() == running
         return machine.unit("podloop", "MainPID")
 

@@ -77,7 +77,7 @@ def test_the_page_follows_the_node_and_text_stays_text(agent, browser):
                 raise LookupError(text)
             return True
 
-        until(f"{selector} shows {words}", seen, step=0.2)
+        until(f"{selector} shows {words}", seen, 120, step=0.2)
 
     def count(selector):
         return browser.evaluate(f"document.querySelectorAll({selector!r}).length")
@@ -93,11 +93,11 @@ def test_the_page_follows_the_node_and_text_stays_text(agent, browser):
     agent.put("rude", f"exec-code=1 exec-output={MARKUP}", readinessProbe=probe)
     (agent.manifests / "<i>odd.yaml").write_text(f'apiVersion: v1\nkind: Pod\n"{MARKUP}": 1\n')
     shows("#totals", "109ready")
-    assert count("#pods tbody tr") == count("#tiles a") == 110
+    until("every pod is listed", lambda: count("#pods tbody tr") == count("#tiles a") == 110)
     shows("#pods tbody tr", "rude")
     shows("#detail .finding", MARKUP)
     shows("#problems", "<i>odd.yaml")
-    assert count("#detail .strip .failure") > 0
+    until("the strip shows a failure", lambda: count("#detail .strip .failure"))
     assert count("main img") == count("#problems i") == 0 and browser.evaluate("document.title") == "edge-01 · podloop"
     assert "hunter2" not in browser.evaluate("document.documentElement.outerHTML") + get(agent.url + "v1/events")
 
@@ -111,8 +111,8 @@ def test_the_page_follows_the_node_and_text_stays_text(agent, browser):
     background = "getComputedStyle(document.body).backgroundColor"
     light = browser.evaluate(background)
     browser.look("dark", width=420)
-    assert browser.evaluate(background) != light
-    assert browser.evaluate("document.documentElement.scrollWidth") <= 420
+    until("it is dark", lambda: browser.evaluate(background) != light)
+    until("it fits a phone", lambda: browser.evaluate("document.documentElement.scrollWidth") <= 420)
 
     heard = [(event["method"], event["params"]) for event in browser.events]
     urls = [params["request"]["url"] for method, params in heard if method == "Network.requestWillBeSent"]

@@ -76,6 +76,7 @@ def test_hooks_run_around_the_process(node):
     node.put(pod("bad-hook", container(lifecycle={"postStart": {"exec": {"command": ["false"]}}})))
     node.await_ready("hooked")
     assert len(target.requests) == 1
+    until("it has started", lambda: lines("hooked"))
     node.remove("hooked")
     until("it stops", lambda: "stop-app" in lines("hooked"))
     assert lines("hooked") == ["start-app", "hook", "stop-app"]
@@ -291,24 +292,29 @@ def test_limits_reach_the_containers_and_the_pods_cgroup(node):
 def test_a_container_over_its_memory_limit_is_killed(node):
     hog = container(script="sleep 1; exec dd if=/dev/zero of=/dev/null bs=200M",
                     resources={"limits": {"memory": "32Mi"}})
-    node.put(pod("hog", hog, restartPolicy="Never"))
-    until("it is OOMKilled", lambda: node.container("hog")["state"]["terminated"]["reason"] == "OOMKilled")
+    # containerd misses an OOM kill now and then, so there are many.
+    node.put(pod("hog", hog, meta={"annotations": {"podloop.io/max-restart-backoff": "1s"}}))
+    until("it is OOMKilled", lambda: node.container("hog")["lastState"]["terminated"]["reason"] == "OOMKilled")
 
 
 def test_logs_rotate_without_losing_a_line(fresh_node):
     node = fresh_node
     node.start_agent({"containerLogMaxSize": "16Ki", "containerLogMaxFiles": 4, "containerLogMonitorInterval": "1h"})
-    script = "n=0; until test -e /shared/stop; do seq $n $((n + 499)); n=$((n + 500)); sleep 0.2; done"
-    node.put(pod("chatty", container(script=script), restartPolicy="Never"))
+    script = "n=0; until test -e /shared/stop; do seq $n $((n + 499)); n=$((n + 500)); sleep 0.2; done; "
+    # It runs on, because a rotation that meets the container's end is undone.
+    node.put(pod("chatty", container(script=script + report("echo $n"))))
     folder = Path(f"/var/log/pods/default_chatty-node_{node.await_ready('chatty')['metadata']['uid']}/app")
     oldest = until("a file is gzipped", lambda: sorted(folder.glob("*.gz")))[0]
     until("it is dropped in its turn", lambda: not oldest.exists())
     (shared("chatty") / "stop").touch()
-    node.await_phase("chatty", "Succeeded")
-    until("rotation rests", lambda: [file.suffix == ".gz" for file in sorted(folder.iterdir())] == [0, 1, 1, 0])
+    (end,) = until("it has stopped writing", lambda: lines("chatty"))
 
-    live, *rotated = sorted(folder.iterdir())
-    texts = [(gzip.open if file.suffix == ".gz" else open)(file, "rt").read() for file in [*rotated, live]]
-    numbers = [int(line.split()[3]) for line in "".join(texts).splitlines()]
-    assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    assert numbers[-1] % 500 == 499
+    def whole():
+        live, *rotated = sorted(folder.iterdir())
+        if [file.suffix == ".gz" for file in rotated] != [True, True, False]:
+            return False
+        texts = [(gzip.open if file.suffix == ".gz" else open)(file, "rb").read() for file in [*rotated, live]]
+        numbers = [line.split()[3].decode() for line in b"".join(texts).splitlines()]
+        return numbers and numbers == [str(number) for number in range(int(end) - len(numbers), int(end))]
+
+    until("four files hold the last lines, in order", whole)

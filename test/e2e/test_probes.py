@@ -28,7 +28,7 @@ def runs(name, result):
 )
 def test_readiness_follows_the_app_and_restarts_nothing(node, name, script, handler):
     fields = {"ports": [{"name": "web", "containerPort": 80}], "env": [{"name": "FLAG", "value": "/shared/ok"}]}
-    node.put(pod(name, container(script=script, readinessProbe=fast(timeoutSeconds=10, **handler), **fields)))
+    node.put(pod(name, container(script=script, readinessProbe=fast(**handler), **fields)))
     until("a probe fails", lambda: runs(name, "failed"))
     assert not is_ready(node.pod(name))
     (shared(name) / "ok").touch()
@@ -46,7 +46,7 @@ def test_https_takes_any_certificate(node):
 def test_a_long_period_does_not_delay_the_first_success(node):
     target = Target()
     target.answer = lambda path: (200 if len(target.requests) > 5 else 503, {})
-    probe = {"httpGet": target.http_get(), "periodSeconds": 3600, "failureThreshold": 1}
+    probe = fast(httpGet=target.http_get(), periodSeconds=3600)
     node.put(pod("eager", container(startupProbe=probe, readinessProbe=probe)))
     node.await_ready("eager")
     stays("the period holds from then on", lambda: len(target.requests) == 7, 2)
@@ -55,8 +55,8 @@ def test_a_long_period_does_not_delay_the_first_success(node):
 
 def test_startup_holds_back_liveness_which_then_restarts_one_container(node):
     target = Target()
-    startup = fast(exec=file_exists("booted"), failureThreshold=600, timeoutSeconds=10)
-    liveness = fast(httpGet=target.http_get(), timeoutSeconds=10)
+    startup = fast(exec=file_exists("booted"), failureThreshold=600)
+    liveness = fast(httpGet=target.http_get())
     node.put(pod("sick", container(startupProbe=startup, livenessProbe=liveness), container("bystander")))
     until("startup fails twice", lambda: runs("sick", "failed") >= 2)
     assert not target.requests
@@ -67,25 +67,30 @@ def test_startup_holds_back_liveness_which_then_restarts_one_container(node):
 
 
 def test_an_exec_whose_child_hangs_fails(node):
-    probe = fast(exec={"command": ["sh", "-c", "sleep 9999; true"]})
+    probe = fast(exec={"command": ["sh", "-c", "sleep 9999; true"]}, timeoutSeconds=2)
     node.put(pod("wedged", container(livenessProbe=probe)))
     until("it is restarted", lambda: node.container("wedged")["restartCount"] >= 1)
 
 
 def test_many_probes_leave_no_sockets(node):
     target = Target()
-    probes = {"readinessProbe": fast(httpGet=target.http_get(), timeoutSeconds=10)}
-    probes["livenessProbe"] = fast(tcpSocket=target.http_get(), timeoutSeconds=10)
+    probes = {"readinessProbe": fast(httpGet=target.http_get())}
+    probes["livenessProbe"] = fast(tcpSocket=target.http_get())
     node.put(pod("busy", *(container(f"c{index}", **probes) for index in range(4))))
     until("sixty probes have run", lambda: runs("busy", "successful") >= 60)
-    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-    assert len([row for row in sockets if row[2].endswith(f":{target.port:04X}")]) <= 8
+
+    def sockets():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return [row for row in rows if row[2].endswith(f":{target.port:04X}")]
+
+    # TIME_WAIT would last for a minute.
+    until("only those in use are left", lambda: len(sockets()) <= 8, 10)
 
 
 def test_running_out_of_descriptors_fails_no_probe(fresh_node):
     node = fresh_node
     node.start_agent()
-    probe = fast(httpGet=Target().http_get(), timeoutSeconds=10)
+    probe = fast(httpGet=Target().http_get())
     node.put(pod("innocent", container(livenessProbe=probe, readinessProbe=probe)))
     node.await_ready("innocent")
     limits = resource.prlimit(node.agent.pid, resource.RLIMIT_NOFILE)

@@ -2,7 +2,8 @@
 
 from harness import IDLE, SERVE, container, images, is_ready, lines, pod, shared, stays, until
 
-REVERT = {"annotations": {"podloop.io/revert-after": "6s"}}
+# Long enough for the bad revision to start on a busy machine.
+REVERT = {"annotations": {"podloop.io/revert-after": "15s"}}
 
 
 def note(word):
@@ -29,7 +30,7 @@ def test_rollback_runs_the_last_ready_revision_with_the_image_that_it_had(node):
     def release(word):
         app = container(script=note(word + "-$(id -u)") + IDLE, image="e2e.test/moving:1", imagePullPolicy="Never")
         node.put(pod("rolled", app))
-        assert node.podloopctl("wait", "rolled", "--for", "ready").returncode == 0
+        assert node.podloopctl("wait", "rolled", "--for", "ready", "--timeout", "90s").returncode == 0
         until(f"{word} has run", lambda: lines("rolled")[-1].startswith(word))
 
     images.load(["e2e.test/moving:1"], ["sh"])
@@ -79,7 +80,7 @@ def test_trial_revert_and_evidence_outlast_power_cuts(fresh_node):
     node.start_agent()
     release(note("good") + SERVE)
     node.await_ready("till")
-    release(note("bad") + "echo the drawer is stuck; exit 1")
+    release("echo the drawer is stuck; " + note("bad") + "exit 1")
     until("the bad revision runs", lambda: "bad" in lines("till"))
     cut_power()
     until("it is reverted", lambda: lines("till").count("good") == 2 and is_ready(node.pod("till")))
@@ -87,7 +88,7 @@ def test_trial_revert_and_evidence_outlast_power_cuts(fresh_node):
     cut_power()
     until("the good revision runs again", lambda: is_ready(node.pod("till")) and lines("till") == [*seen, "good"])
     stays("the bad one is not tried again", lambda: lines("till") == [*seen, "good"], 1)
-    assert "the drawer is stuck" in node.podloopctl("why", "till").stdout
+    until("why has the evidence", lambda: "the drawer is stuck" in node.podloopctl("why", "till").stdout)
 
 
 def test_pods_reach_each_other_by_name(fresh_node):

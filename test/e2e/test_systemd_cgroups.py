@@ -56,5 +56,5 @@ def test_pods_live_in_slices(make_node):
     assert node.running("sliced") == before
     node.remove("sliced")
     until("the slice is gone", lambda: not sh(f"find /sys/fs/cgroup -ignore_readdir_race -name '*{uid}*'"))
-    assert unit not in systemctl("list-units --type=slice --state=active")
+    until("systemd has stopped it", lambda: unit not in systemctl("list-units --type=slice --state=active"))
     assert "systemd:" not in node.log()

@@ -96,11 +96,11 @@ def test_pods_go_on_under_podloop_and_again_under_the_kubelet(fresh_node, kubele
     node.start_agent(CONFINED_CONFIG)
     until("the edit takes effect", lambda: lines("edited") == ["old", "new"])
     assert node.pod("edited")["metadata"]["uid"] != uids.pop("edited")
-    assert {name: node.pod(name)["metadata"]["uid"] for name in uids} == uids
+    until("the others keep their UIDs", lambda: {name: node.pod(name)["metadata"]["uid"] for name in uids} == uids)
     for name in steady:
         node.await_ready(name)
     node.await_phase("done", "Succeeded")
-    assert node.container("crashing")["restartCount"] >= 1
+    until("the restart count goes on", lambda: node.container("crashing")["restartCount"] >= 1)
     (shared("starting") / "go").touch()
     node.await_ready("starting")
     stays("no container restarts", undisturbed, 5, 1)

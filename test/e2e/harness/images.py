@@ -8,8 +8,11 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+from .tools import sh, until
+
 BUSYBOX = "e2e.test/busybox:1"
 PAUSE = "e2e.test/pause:1"
+_SEEN_BY_CRI = "io.cri-containerd.image=managed"
 
 
 def load(names: list[str], command: list[str], programs: dict[str, Path] | None = None, user: str = "") -> None:
@@ -28,6 +31,12 @@ def load(names: list[str], command: list[str], programs: dict[str, Path] | None 
         _add(tar, "config.json", json.dumps(config).encode())
         _add(tar, "manifest.json", json.dumps(manifest).encode())
     subprocess.run("ctr -n k8s.io images import -".split(), input=archive.getvalue(), check=True, capture_output=True)
+    # containerd's CRI service learns of an import a moment later, and labels the image when it has.
+    until("the CRI service has the image", lambda: all(_SEEN_BY_CRI in row for row in _listing()))
+
+
+def _listing() -> list[str]:
+    return sh("ctr -n k8s.io images ls").splitlines()[1:]
 
 
 def _layer(programs: dict[str, Path]) -> bytes:

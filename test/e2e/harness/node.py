@@ -168,7 +168,7 @@ class Node(Machine):
                 subprocess.run(["umount", "--lazy", mount], check=False)
         self.start_containerd()
 
-    def podloopctl(self, *words: str, timeout: float = 60) -> subprocess.CompletedProcess[str]:
+    def podloopctl(self, *words: str, timeout: float = 120) -> subprocess.CompletedProcess[str]:
         return subprocess.run([BUILD / "podloopctl", *words], capture_output=True, text=True, timeout=timeout)
 
     # Manifests

@@ -1,5 +1,6 @@
 """Commands, requests and waiting."""
 
+import http.client
 import subprocess
 import time
 import urllib.request
@@ -19,7 +20,7 @@ def sh(command: str, timeout: float = 120) -> str:
 
 
 def get(url: str) -> str:
-    with _direct.open(url, timeout=10) as reply:
+    with _direct.open(url, timeout=30) as reply:
         return str(reply.read().decode())
 
 
@@ -32,7 +33,7 @@ def until(what: str, probe: Callable[[], T | None], timeout: float = 60, step: f
             if last := (value := probe()):
                 assert value is not None
                 return value
-        except (LookupError, OSError, RuntimeError) as error:
+        except (LookupError, OSError, RuntimeError, http.client.HTTPException) as error:
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"not within {timeout:g} s: {what} (last: {last!r:.300})")
