@@ -130,7 +130,7 @@ TEST_CASE_METHOD(PodsRig, "only what the sync loop acts on makes a new pod") {
   CHECK(fake.served["PATCH pods/status"] == 1);
   CHECK(fake.served["GET pods"] == 1);
 
-  Edit("web", GENERATE("metadata: {labels: {a: b}}", "spec: {activeDeadlineSeconds: 5}",
+  Edit("web", GENERATE("metadata: {labels: {a: b}}", "spec: {activeDeadlineSeconds: 5}", "status: {phase: Failed}",
                        "status: {conditions: [{type: example.test/gate, status: 'True'}]}"));
   CHECK(core.Named("web") != pod);
 }

@@ -22,6 +22,8 @@ uint64_t FingerprintOf(JsonView object, const PodStatus& status) {
   for (const PodCondition& condition : status.conditions) {
     if (!IsNodesCondition(condition.type)) text += condition.type + "=" + condition.status;
   }
+  // Whoever gave it a terminal phase, its controller now counts it as gone, and it must not run beside its successor.
+  if (IsTerminal(status.phase)) text += "ended";
   return Fingerprint(text);
 }
 
