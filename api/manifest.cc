@@ -6,6 +6,7 @@
 
 #include "api/conform.h"
 #include "api/defaults.h"
+#include "api/formats.h"
 #include "api/pod_codec.h"
 #include "api/validation.h"
 #include "base/text.h"
@@ -113,8 +114,11 @@ class ManifestReader {
     if (const std::string guess = known ? "" : DidYouMean(kind, kReadKinds); !guess.empty()) {
       return object["kind"].Fail(fmt::format("unknown kind {}; {}", Quoted(kind), guess));
     }
+    if (!Matches(Syntax::kDnsLabel, Lower(kind))) {
+      return object["kind"].Fail("must be a name in ASCII letters and digits, such as Pod, got " + Quoted(kind));
+    }
     if (!findings_.HasRoomFor(Severity::kWarning)) return;
-    SkippedObject skipped{.kind = fmt::format("{:.63}", kind),
+    SkippedObject skipped{.kind = std::string(kind),
                           .name = fmt::format("{:.253}", object["metadata"]["name"].Text()),
                           .line = findings_.LineOf(object.path()),
                           .known = known,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace podloop {
 namespace {
@@ -92,6 +93,18 @@ uint32_t ContainerHash(const Container& container) {
   return hash;
 }
 
+std::vector<const Volume*> MountedVolumes(const PodSpec& spec) {
+  std::set<std::string_view> names;
+  for (const Container& container : spec.containers) {
+    for (const VolumeMount& mount : container.mounts) names.insert(mount.name);
+  }
+  std::vector<const Volume*> volumes;
+  for (const Volume& volume : spec.volumes) {
+    if (names.contains(volume.name)) volumes.push_back(&volume);
+  }
+  return volumes;
+}
+
 std::vector<DataRef> DataRefsOf(const PodSpec& spec) {
   std::vector<DataRef> refs;
   for (const Container& container : spec.containers) {
@@ -100,8 +113,8 @@ std::vector<DataRef> DataRefsOf(const PodSpec& spec) {
       if (const auto* key = std::get_if<KeyRef>(&variable.value)) refs.push_back(key->object);
     }
   }
-  for (const Volume& volume : spec.volumes) {
-    const auto* files = std::get_if<FilesVolume>(&volume.source);
+  for (const Volume* volume : MountedVolumes(spec)) {
+    const auto* files = std::get_if<FilesVolume>(&volume->source);
     if (files == nullptr) continue;
     for (const Projection& source : files->sources) {
       if (const auto* data = std::get_if<DataProjection>(&source)) refs.push_back(data->object);

@@ -19,7 +19,9 @@ ResourceList TotalLimits(const PodSpec& spec);
 bool IsCritical(const Pod& pod);
 // The value of io.kubernetes.container.hash, which covers the name and the image.
 uint32_t ContainerHash(const Container& container);
-// Every ConfigMap and Secret that the pod names, once each; optional only if every use is. Pull secrets are optional.
+// As in the kubelet, a volume that no container mounts is never set up.
+std::vector<const Volume*> MountedVolumes(const PodSpec& spec);
+// Every ConfigMap and Secret that the pod uses, once each; optional only if every use is. Pull secrets are optional.
 std::vector<DataRef> DataRefsOf(const PodSpec& spec);
 
 }  // namespace podloop

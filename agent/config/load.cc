@@ -59,7 +59,10 @@ void HideCredentials(json::object& config) {
     std::string url = JsonView(*value).String();
     const size_t host = url.find("//") + 2;
     const size_t at = url.rfind('@', url.find('/', host));
-    if (at != std::string::npos && at > host) *value = url.replace(host, at - host, "<hidden>");
+    if (at != std::string::npos && at > host) url.replace(host, at - host, "<hidden>");
+    // A query often holds a token.
+    if (const size_t query = url.find('?'); query != std::string::npos) url.replace(query + 1, url.size(), "<hidden>");
+    *value = url;
   }
 }
 

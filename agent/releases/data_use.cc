@@ -21,8 +21,8 @@ std::vector<NeededKey> NeededKeys(const PodSpec& spec) {
       if (const auto* ref = std::get_if<KeyRef>(&variable.value)) keys.push_back({ref->object, ref->key});
     }
   }
-  for (const Volume& volume : spec.volumes) {
-    const auto* files = std::get_if<FilesVolume>(&volume.source);
+  for (const Volume* volume : MountedVolumes(spec)) {
+    const auto* files = std::get_if<FilesVolume>(&volume->source);
     if (files == nullptr) continue;
     for (const Projection& source : files->sources) {
       const auto* data = std::get_if<DataProjection>(&source);

@@ -17,7 +17,7 @@ constexpr std::string_view kNoRuntime = "RuntimeUnavailable";
 
 Status CheckUidIsFree(const PodDirectory& pods, const Pod& pod) {
   const std::optional<PodView> holder = pods.Find(pod.uid);
-  if (!holder || holder->pod->FullName() == pod.FullName()) return {};
+  if (!holder || (holder->pod->FullName() == pod.FullName() && holder->pod->source == pod.source)) return {};
   return Error{"metadata.uid is still in use by " + holder->pod->FullName(), Code::kAlreadyExists, "UidInUse"};
 }
 

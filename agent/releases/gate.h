@@ -13,7 +13,6 @@ class Gate {
   Gate(ReleaseParts& parts, PodPtr pod, std::function<void()> on_change);
   ~Gate();
 
-  const PodPtr& pod() const { return pod_; }
   bool IsOpen() const { return open_; }
   // Nothing until the first check has found one.
   const std::optional<Obstacle>& obstacle() const { return obstacle_; }
@@ -41,7 +40,7 @@ class Gate {
   TaskGroup tasks_;
 };
 
-// Fails while a pod of another name has this one's UID.
+// Fails while a pod of another name or source has this one's UID.
 Status CheckUidIsFree(const PodDirectory& pods, const Pod& pod);
 
 }  // namespace podloop

@@ -33,18 +33,25 @@ void LocalNames::Note(const PodUid& uid) {
     Member& known = namespaces_[pod.ns][uid];
     if (!added && known == member) return;
     known = std::move(member);
+    // The others have nothing to learn until it has an address.
+    if (added && known.ips.empty()) return set_(uid, NamesOf(namespaces_[pod.ns]));
     changed_.insert(pod.ns);
   }
   announce_.StartNoLaterThan(loop_.Now() + kGatherTime);
 }
 
+std::vector<HostAlias> LocalNames::NamesOf(const Members& members) {
+  std::vector<HostAlias> names;
+  for (const auto& [uid, member] : members) {
+    for (const std::string& ip : member.ips) names.push_back({ip, {member.name}});
+  }
+  return names;
+}
+
 void LocalNames::Announce() {
   for (const std::string& ns : std::exchange(changed_, {})) {
     const Members& members = namespaces_[ns];
-    std::vector<HostAlias> names;
-    for (const auto& [uid, member] : members) {
-      for (const std::string& ip : member.ips) names.push_back({ip, {member.name}});
-    }
+    const std::vector<HostAlias> names = NamesOf(members);
     for (const auto& [uid, member] : members) set_(uid, names);
     if (members.empty()) namespaces_.erase(ns);
   }

@@ -24,6 +24,7 @@ class LocalNames {
   };
   using Members = std::map<PodUid, Member>;
 
+  static std::vector<HostAlias> NamesOf(const Members& members);
   void Note(const PodUid& uid);
   void Announce();
 

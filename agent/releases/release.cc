@@ -51,12 +51,13 @@ void Release::SetWanted(PodPtr pod) {
   Wake();
 }
 
-void Release::DataChanged(const DataRef& object) {
+void Release::RecheckEdit() {
   if (gate_) gate_->CheckNow();
+}
+
+void Release::DataChanged() {
   // The source has seen to the pod that it knows.
-  if (!given_ || (given_ == wanted_ && !given_->options.restart_on_config_change)) return;
-  const auto is_it = [&](const DataRef& ref) { return ref.kind == object.kind && ref.name == object.name; };
-  if (std::ranges::none_of(DataRefsOf(given_->spec), is_it)) return;
+  if (given_ == wanted_ && !given_->options.restart_on_config_change) return;
   parts().next.Resync(given_->uid);
   data_changed_ = true;
   Wake();
@@ -226,6 +227,12 @@ Task<> Release::Vacate(PodPtr successor) {
 void Release::Give(PodPtr pod) {
   if (pod == given_) return;
   const PodPtr old = std::exchange(given_, pod);
+  if (old) {
+    for (const DataRef& ref : DataRefsOf(old->spec)) shared_.data_users.erase({old->ns, ref.kind, ref.name, name_});
+  }
+  if (pod) {
+    for (const DataRef& ref : DataRefsOf(pod->spec)) shared_.data_users.insert({pod->ns, ref.kind, ref.name, name_});
+  }
   if (!old || !pod || old->manifest_hash != pod->manifest_hash) {
     trial_ = {};
     data_task_.Cancel();

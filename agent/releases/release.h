@@ -9,9 +9,17 @@ namespace podloop {
 // Carries out what the ledger decides for one file pod. Its steps never overlap: a change only wakes it.
 class Release {
  public:
+  struct DataUse {
+    std::string ns;
+    DataKind kind;
+    std::string object;
+    std::string release;
+    auto operator<=>(const DataUse&) const = default;
+  };
   struct Shared {
     ReleaseParts parts;
     std::function<void(Release&)> on_rest;  // It has done all that it can for now.
+    std::set<DataUse> data_users{};         // Among the pods that the loop has.
     uint64_t reverts = 0;
     uint64_t rollbacks = 0;
   };
@@ -21,7 +29,10 @@ class Release {
 
   // What the file says; null once no file names the pod.
   void SetWanted(PodPtr pod);
-  void DataChanged(const DataRef& object);
+  // Something that the file's pod refers to has changed or appeared.
+  void RecheckEdit();
+  // The same for the pod that the loop has.
+  void DataChanged();
   // The answer is there when it next rests.
   Answer AskRollback();
   void Wake() { WakeAt(parts().loop.Now()); }

@@ -1,5 +1,7 @@
 #include "agent/releases/releases.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -7,12 +9,14 @@
 #include "agent/releases/evidence.h"
 #include "agent/releases/history.h"
 #include "agent/releases/release.h"
+#include "base/log.h"
 
 namespace podloop {
 namespace {
 
 constexpr size_t kMostRemovedPods = 100;
 constexpr Duration kLongestSettle = 5s;
+constexpr Duration kUrlRecheckPeriod = 2s;
 
 std::string ReleaseName(const Pod& pod) { return pod.ns + "/" + pod.manifest_name; }
 
@@ -24,7 +28,8 @@ struct Releases::State {
         evidence(shared.parts, evidence_budget_bytes),
         rested(shared.parts.loop),
         announce(shared.parts.loop, [this] { Announce(); }),
-        trim(shared.parts.loop, [this] { TrimRemoved(); }) {
+        trim(shared.parts.loop, [this] { TrimRemoved(); }),
+        url_recheck(shared.parts.loop, [this] { PassUrlPodsOn(); }) {
     shared.parts.checkpoints.Load(kLedgers, [this](Checkpoints::Record record) {
       const auto added = releases.try_emplace(record.name, shared, record.name, LoadRelease(record.data)).first;
       if (added->second.ledger().running == 0) removed.insert(record.name);
@@ -52,6 +57,7 @@ struct Releases::State {
       by_wanted_uid[pod->uid] = &release;
       removed.erase(name);
       if (!release.given()) undecided.insert(name);
+      if (url_pods.contains(pod->uid)) PassUrlPodsOn();
     }
     release.SetWanted(pod);
   }
@@ -75,10 +81,35 @@ struct Releases::State {
     shared.parts.next.Replace(Source::kFile, std::move(pods), files_complete && undecided.empty());
   }
 
+  // The loop tells pods apart by UID alone, so of a file's pod and the URL's with the same one, only the file's runs.
+  void PassUrlPodsOn() {
+    const std::set<PodUid> held_before = std::exchange(url_pods_held, {});
+    std::vector<PodPtr> pods;
+    for (const auto& [uid, pod] : url_pods) {
+      const std::optional<PodView> holder = shared.parts.pods.Find(uid);
+      if (!by_wanted_uid.contains(uid) && (!holder || holder->pod->source != Source::kFile)) {
+        pods.push_back(pod);
+        continue;
+      }
+      url_pods_held.insert(uid);
+      if (held_before.contains(uid)) continue;
+      const std::string text =
+          fmt::format("{}: pod {} does not run while a file's pod has its metadata.uid", pod->origin, pod->FullName());
+      log::Error("{}", text);
+      shared.parts.recorder.Send(nullptr, {Event::Kind::kManifest, "ManifestError", text});
+    }
+    if (!url_pods_held.empty()) url_recheck.Start(kUrlRecheckPeriod);
+    shared.parts.next.Replace(Source::kHttp, std::move(pods), url_complete);
+  }
+
   void TrimRemoved() {
-    while (removed.size() > kMostRemovedPods) {
-      const std::string name = *std::ranges::min_element(
-          removed, {}, [&](const std::string& one) { return Find(one)->ledger().removed_at; });
+    if (removed.size() <= kMostRemovedPods) return;
+    std::vector<std::pair<WallTime, std::string>> oldest;
+    oldest.reserve(removed.size());
+    for (const std::string& name : removed) oldest.emplace_back(Find(name)->ledger().removed_at, name);
+    std::ranges::sort(oldest);
+    oldest.resize(oldest.size() - kMostRemovedPods);
+    for (const auto& [removed_at, name] : oldest) {
       if (!Find(name)->IsIdle()) return;
       for (const Revision& revision : Find(name)->ledger().revisions) {
         shared.parts.checkpoints.Erase(kManifests, ManifestRecord(name, revision.number));
@@ -97,12 +128,15 @@ struct Releases::State {
   std::map<PodUid, Release*> by_wanted_uid;
   std::set<std::string> undecided;
   std::set<std::string> removed;
-  std::map<PodUid, PodPtr> passed_through;
+  std::map<PodUid, PodPtr> url_pods;
+  std::set<PodUid> url_pods_held;
+  bool url_complete = false;
   bool files_heard = false;
   bool files_complete = false;
   bool owes_complete = false;
   Timer announce;
   Timer trim;
+  Timer url_recheck;
   Subscription status_changes;
 };
 
@@ -113,9 +147,10 @@ Releases::~Releases() = default;
 
 void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
   if (source != Source::kFile) {
-    std::erase_if(state_->passed_through, [&](const auto& entry) { return entry.second->source == source; });
-    for (const PodPtr& pod : pods) state_->passed_through[pod->uid] = pod;
-    state_->shared.parts.next.Replace(source, std::move(pods), complete);
+    state_->url_pods.clear();
+    for (const PodPtr& pod : pods) state_->url_pods[pod->uid] = pod;
+    state_->url_complete = complete;
+    state_->PassUrlPodsOn();
     return;
   }
   std::map<std::string, PodPtr> by_name;
@@ -130,31 +165,27 @@ void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
   state_->announce.Start(0s);
 }
 
-void Releases::Put(PodPtr pod) {
-  if (pod->source == Source::kFile) {
-    state_->Want(ReleaseName(*pod), pod);
-  } else {
-    state_->passed_through[pod->uid] = pod;
-    state_->shared.parts.next.Put(std::move(pod));
-  }
-}
+void Releases::Put(PodPtr pod) { state_->Want(ReleaseName(*pod), pod); }
 
-// The UID of a file pod that has been edited since is in neither map.
+// The UID of a pod that has been edited since is not found.
 void Releases::Remove(const PodUid& uid) {
   if (const auto found = state_->by_wanted_uid.find(uid); found != state_->by_wanted_uid.end()) {
     state_->Want(found->second->name(), nullptr);
-  } else if (state_->passed_through.erase(uid) > 0) {
-    state_->shared.parts.next.Remove(uid);
   }
 }
 
-void Releases::Resync(const PodUid& uid) { state_->shared.parts.next.Resync(uid); }
+void Releases::Resync(const PodUid& uid) {
+  if (const auto found = state_->by_wanted_uid.find(uid); found != state_->by_wanted_uid.end()) {
+    found->second->RecheckEdit();
+  }
+  state_->shared.parts.next.Resync(uid);
+}
 
 void Releases::DataChanged(const std::string& ns, const DataRef& object) {
-  const std::string prefix = ns + "/";
-  for (auto entry = state_->releases.lower_bound(prefix);
-       entry != state_->releases.end() && entry->first.starts_with(prefix); ++entry) {
-    entry->second.DataChanged(object);
+  const auto& users = state_->shared.data_users;
+  for (auto use = users.lower_bound({ns, object.kind, object.name, ""});
+       use != users.end() && use->ns == ns && use->kind == object.kind && use->object == object.name; ++use) {
+    state_->Find(use->release)->DataChanged();
   }
 }
 
@@ -185,7 +216,7 @@ std::optional<std::vector<std::string>> Releases::ImagesToSpare() const {
     add(release.given());
     for (std::string& id : release.ledger().ImageIds()) images.insert(std::move(id));
   }
-  for (const auto& [uid, pod] : state_->passed_through) add(pod);
+  for (const auto& [uid, pod] : state_->url_pods) add(pod);
   return std::vector(images.begin(), images.end());
 }
 

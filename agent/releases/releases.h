@@ -8,8 +8,8 @@
 
 namespace podloop {
 
-// Sits between the sources and the loop, and decides which revision of each file pod is wanted. Other pods pass
-// through. A `name` here is namespace/name, without the node suffix.
+// Sits between the static sources and the loop, and decides which revision of each file pod is wanted. The URL's pods
+// pass through, and come only by Replace. A `name` here is namespace/name, without the node suffix.
 class Releases final : public PodSink {
  public:
   Releases(ReleaseParts parts, int64_t evidence_budget_bytes);

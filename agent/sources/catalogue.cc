@@ -67,8 +67,7 @@ void Catalogue::Forget(const std::string& path) {
   const auto file = files_.find(path);
   if (file == files_.end()) return;
   SetGood(path, file->second, std::nullopt);
-  unknown_.erase(path);
-  leaving_.erase(path);
+  for (auto* paths : {&invalid_, &unread_, &leaving_}) paths->erase(path);
   files_.erase(file);
 }
 
@@ -151,9 +150,10 @@ void Catalogue::Touch(const File& file) {
 }
 
 void Catalogue::Classify(const std::string& path, const File& file) {
-  unknown_.erase(path);
-  leaving_.erase(path);
-  if (!file.good && file.skip_reason.empty()) unknown_.insert(path);
+  for (auto* paths : {&invalid_, &unread_, &leaving_}) paths->erase(path);
+  if (!file.good && file.skip_reason.empty() && !file.findings.unrelated) {
+    (file.findings.problems.empty() ? unread_ : invalid_).insert(path);
+  }
   if (file.mark == FileState::kRemoved) leaving_.insert(path);
 }
 

@@ -37,8 +37,9 @@ class Catalogue {
   Changes TakeChanges(TimePoint now);
   std::optional<TimePoint> NextExpiry() const;
 
-  // Every file has a good version, so no pod is wanted that cannot be named.
-  bool complete() const { return unknown_.empty(); }
+  // Files with no good version, which may want pods that cannot be named.
+  bool HasInvalid() const { return !invalid_.empty(); }
+  bool HasUnread() const { return !unread_.empty(); }
   std::vector<std::string> Paths() const;
   const FileContents* GoodVersion(const std::string& path) const;
   FileObject Find(const ObjectKey& key) const;
@@ -72,10 +73,11 @@ class Catalogue {
   std::map<ObjectKey, Slot> slots_;
   std::set<std::pair<PodUid, std::string>> explicit_uids_;  // With their files.
   std::set<std::string> leaving_;                           // Files marked kRemoved.
-  std::set<std::string> unknown_;                           // Files with no good version.
-  std::set<ObjectKey> touched_;                             // Since the last TakeChanges.
-  std::set<ObjectKey> edited_out_;                          // Likewise.
-  std::map<ObjectKey, TimePoint> lingering_;                // Edited out of its file, but in use until then.
+  std::set<std::string> invalid_;
+  std::set<std::string> unread_;
+  std::set<ObjectKey> touched_;               // Since the last TakeChanges.
+  std::set<ObjectKey> edited_out_;            // Likewise.
+  std::map<ObjectKey, TimePoint> lingering_;  // Edited out of its file, but in use until then.
   std::map<ObjectKey, std::vector<Problem>> clashes_;
   Changes changes_;
 };

@@ -6,6 +6,7 @@
 
 #include "api/pod_facts.h"
 #include "base/log.h"
+#include "base/text.h"
 
 namespace podloop {
 namespace {
@@ -105,12 +106,30 @@ void ManifestStore::Tell(const Catalogue::Changes& changes) {
   }
 }
 
+// A file that is begun after all were heard owns no leftover pod, so it need not be waited for.
+bool ManifestStore::IsComplete() const {
+  return problem_.empty() && !catalogue_.HasInvalid() && (sent_complete_ == true || !catalogue_.HasUnread());
+}
+
+// True if a pod gives up a UID that another has.
+bool ManifestStore::NoteUids(const std::vector<Catalogue::Change>& changes) {
+  for (const Catalogue::Change& change : changes) {
+    if (change.after.pod) uids_.insert(Fingerprint(change.after.pod->uid.value));
+  }
+  bool shared = false;
+  for (const auto& [key, before, after] : changes) {
+    if (!before.pod) continue;
+    const uint64_t uid = Fingerprint(before.pod->uid.value);
+    uids_.erase(uids_.find(uid));
+    shared = shared || ((!after.pod || after.pod->uid != before.pod->uid) && uids_.contains(uid));
+  }
+  return shared;
+}
+
 void ManifestStore::SendPods(const std::vector<Catalogue::Change>& changes) {
-  // An explicit UID can pass from one pod to another, which Put and Remove cannot express.
-  const auto has_explicit_uid = [](const auto& change) {
-    return change.before.HasExplicitUid() || change.after.HasExplicitUid();
-  };
-  if (sent_complete_ != IsComplete() || std::ranges::any_of(changes, has_explicit_uid)) {
+  // Put and Remove go by UID alone, which is not enough where two pods, or a file and the URL, may have the same one.
+  const bool shared_uid = NoteUids(changes);
+  if (sent_complete_ != IsComplete() || shared_uid || (source_ != Source::kFile && !changes.empty())) {
     sent_complete_ = IsComplete();
     sink_->Replace(source_, catalogue_.Pods(), IsComplete());
     return;

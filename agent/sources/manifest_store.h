@@ -37,9 +37,10 @@ class ManifestStore final : public References {
 
  private:
   CheckpointKind LastGoodKind() const;
-  bool IsComplete() const { return problem_.empty() && catalogue_.complete(); }
+  bool IsComplete() const;
   void Flush();
   void Tell(const Catalogue::Changes& changes);
+  bool NoteUids(const std::vector<Catalogue::Change>& changes);
   void SendPods(const std::vector<Catalogue::Change>& changes);
   void SendData(const std::vector<Catalogue::Change>& changes);
   void Record(const Pod* pod, std::string reason, std::string message);
@@ -54,6 +55,7 @@ class ManifestStore final : public References {
   std::string location_;
   std::string problem_;
   std::optional<bool> sent_complete_;
+  std::multiset<uint64_t> uids_;                  // Of the pods in use, as fingerprints.
   std::set<std::pair<ObjectKey, PodUid>> users_;  // Of each data object.
   Broadcast<const std::string&, const DataRef&> data_changes_;
   Timer expiry_;

@@ -147,7 +147,9 @@ class Scanner {
     if (HasWriter(file->get()).value_or(false)) return {Sighting::Kind::kWriting};
     StaticOrigin from = request_.from;
     from.origin = path;
-    return {Sighting::Kind::kRead, "", stamp, std::make_unique<FileReading>(ReadContents(*bytes, from))};
+    auto reading = std::make_unique<FileReading>(ReadContents(*bytes, from));
+    reading->findings.unrelated = path != request_.root && IsUnrelated(path, *bytes);
+    return {Sighting::Kind::kRead, "", stamp, std::move(reading)};
   }
 
   // Walks `path` as the kernel would, and hooks each link on the way and the place where the walk ends.

@@ -40,6 +40,7 @@ class Validation {
   void CheckPath(const std::string& path, std::FILE* in) {
     // Only the files of one folder meet on a node.
     places_.clear();
+    uid_owners_.clear();
     if (path == "-") return Check("<stdin>", ReadStream(in));
     FileType(path) == S_IFDIR ? CheckFolder(path) : CheckFile(path);
   }
@@ -99,6 +100,12 @@ class Validation {
            .field = "metadata.name",
            .message = fmt::format("{} is already defined in {}; rename or remove one", title, first->second)});
     }
+    if (metadata["uid"] && JsonView(object)["kind"].Text() == "Pod") {
+      if (const auto [first, fresh] = uid_owners_.emplace(metadata["uid"].Text(), title); !fresh) {
+        return Report(
+            {file, line, "metadata.uid", fmt::format("is already the UID of {}; leave it out", first->second)});
+      }
+    }
     ++accepted_count_;
     if (options_.json) accepted_.push_back(std::move(object));
   }
@@ -112,6 +119,7 @@ class Validation {
   const ValidateOptions& options_;
   std::FILE* err_;
   std::map<std::string, std::string> places_;  // Where each object was first defined.
+  std::map<std::string, std::string> uid_owners_;
   json::array accepted_;
   size_t accepted_count_ = 0;
   size_t errors_ = 0;

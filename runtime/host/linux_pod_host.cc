@@ -59,7 +59,7 @@ Result<DnsConfig> ReadResolvConf(const std::string& path) {
 
 Task<Status> CheckHostPaths(Loop& loop, PodPtr pod) {
   return Offload(loop, [pod]() -> Status {
-    for (const Volume* volume : MountedVolumes(*pod)) {
+    for (const Volume* volume : MountedVolumes(pod->spec)) {
       const auto* host_path = std::get_if<HostPathVolume>(&volume->source);
       if (host_path == nullptr) continue;
       if (auto checked = CheckHostPath(*host_path); !checked) return VolumeError(*pod, *volume, checked.error());
@@ -104,7 +104,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (const Status made = co_await node_cgroups_.Ensure(); !made) co_return WithReason(made.error(), kCgroupFailure);
 
   const auto works = std::make_shared<std::vector<VolumeWork>>();
-  for (const Volume* volume : MountedVolumes(*pod)) {
+  for (const Volume* volume : MountedVolumes(pod->spec)) {
     if (!std::holds_alternative<FilesVolume>(volume->source) && pods_[pod->uid].volumes.contains(volume->name))
       continue;
     auto work = co_await PlanVolume(pod, references, *volume);

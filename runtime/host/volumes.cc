@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <set>
 
 #include "api/pod_facts.h"
 #include "runtime/host/fields.h"
@@ -94,18 +93,6 @@ bool IsAgentsMount(const std::string& volume_folder) {
 }
 
 }  // namespace
-
-std::vector<const Volume*> MountedVolumes(const Pod& pod) {
-  std::set<std::string_view> names;
-  for (const Container& container : pod.spec.containers) {
-    for (const VolumeMount& mount : container.mounts) names.insert(mount.name);
-  }
-  std::vector<const Volume*> volumes;
-  for (const Volume& volume : pod.spec.volumes) {
-    if (names.contains(volume.name)) volumes.push_back(&volume);
-  }
-  return volumes;
-}
 
 int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node) {
   const auto* empty_dir = std::get_if<EmptyDirVolume>(&volume.source);

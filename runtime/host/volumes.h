@@ -17,8 +17,6 @@ struct VolumeWork {
   std::optional<Error> stale;
 };
 
-// Those that a container mounts; the kubelet sets up no others either.
-std::vector<const Volume*> MountedVolumes(const Pod& pod);
 // The least of the volume's limit, the pod's memory limit and what the node can allocate; 0 if none is known.
 int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node);
 // With the reason FailedMount.

@@ -41,6 +41,8 @@ TEST_CASE("each mistake gives one error that names its field") {
   const auto [text, field, advice] = GENERATE_COPY(table<std::string, std::string, std::string>({
       {"kind: Pod\nmetadata: {name: a}\nspec: {containers: [{name: a, image: a}]}", "apiVersion", "v1"},
       {"{apiVersion: v1, kind: Pdo}", "kind", "did you mean Pod?"},
+      {"{apiVersion: v1, kind: ' Pod '}", "kind", "ASCII"},
+      {"{apiVersion: v1, kind: Ｐｏｄ}", "kind", "ASCII"},
       {"{apiVersion: v1, kind: Pod, metadata: {name: a}}", "spec", "required"},
       {"{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret}]}", "items[0].metadata.name", "required"},
       {PodWith("", "", "uid: ../x"), "metadata.uid", "folder"},

@@ -76,7 +76,10 @@ TEST_CASE("the facts of a pod follow the kubelet's rules") {
   CHECK(TotalRequests(pod->spec) == ResourceList{{"cpu", Amount("2110m")}, {"memory", Amount("528Mi")}});
   CHECK(TotalLimits(pod->spec) == ResourceList{{"cpu", Amount("2110m")}});
   CHECK(ContainerHash({.name = "test_container", .image = "foo/image:v1"}) == 0x8e45cbd0);
-  CHECK(DataRefsOf(pod->spec) == std::vector<DataRef>{{DataKind::kConfigMap, "settings", false},
+  PodSpec mounting = pod->spec;
+  mounting.containers.back().mounts.push_back({.name = "all"});
+  CHECK(DataRefsOf(mounting).at(0) == DataRef{DataKind::kConfigMap, "settings", false});
+  CHECK(DataRefsOf(pod->spec) == std::vector<DataRef>{{DataKind::kConfigMap, "settings", true},
                                                       {DataKind::kSecret, "login", false},
                                                       {DataKind::kSecret, "registry", true}});
 }

@@ -195,7 +195,8 @@ TEST_CASE("settings that depend on each other") {
 }
 
 TEST_CASE("credentials stay out of the effective configuration and of errors") {
-  const Settings got = Good("staticPodURL: http://me:hush@127.0.0.1/a@b\nstaticPodURLHeader: {Authorization: [hush]}");
+  const Settings got =
+      Good("staticPodURL: http://me:hush@127.0.0.1/a@b?key=hush\nstaticPodURLHeader: {Authorization: [hush]}");
   CHECK(got.sources.static_pod_url_headers.at(0).second == "hush");
   CHECK_THAT(got.effective_json, !Catch::Contains("hush") && Catch::Contains("@127.0.0.1/a@b"));
   CHECK_THAT(Describe(LoadText("staticPodURLHeader: {Authorization: hush}").problems.at(0)), !Catch::Contains("hush"));

@@ -104,14 +104,43 @@ TEST_CASE_METHOD(ReleaseRig, "undoing an edit that waits does not restart an ado
   CHECK(agent->Current()->uid.value == "kubelets");
 }
 
-TEST_CASE_METHOD(ReleaseRig, "pods of other sources pass through") {
+TEST_CASE_METHOD(ReleaseRig, "the URL's pods pass through") {
   auto pod = std::make_shared<Pod>(*WebPod{"absent", kRevert}.Make());
   pod->source = Source::kHttp;
-  agent->releases.Put(pod);
+  agent->releases.Replace(Source::kHttp, {pod}, true);
   CHECK(agent->releases.ImagesToSpare() == std::vector<std::string>{"absent"});
-  agent->releases.Remove(pod->uid);
+  agent->releases.Replace(Source::kHttp, {}, true);
   CHECK(Steps() == "+absent -absent");
   CHECK(agent->releases.Names().empty());
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a file's pod takes its explicit UID from the URL's, which returns when it has gone") {
+  auto served = std::make_shared<Pod>(*WebPod{.image = "v2", .metadata = "uid: fixed"}.Make());
+  served->source = Source::kHttp;
+  agent->releases.Replace(Source::kHttp, {served}, true);
+  agent->slow_stops = true;
+  Write({.metadata = "uid: fixed"});
+  loop.RunFor(1min);
+  CHECK(Steps() == "+v2 -v2");
+  agent->slow_stops = false;
+  agent->FinishStopping();
+  loop.RunFor(1min);
+  CHECK(Steps() == "+v2 -v2 +v1");
+  agent->releases.Remove(file->uid);
+  loop.RunFor(3s);
+  CHECK(Steps() == "+v2 -v2 +v1 -v1 +v2");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "an edit waits for the ConfigMap of a volume only if a container mounts it") {
+  const std::string volume = "volumes: [{name: conf, configMap: {name: conf, items: [{key: a, path: a}]}}]";
+  RunReady({});
+  Write({.image = "v2", .spec = volume});
+  Write({.image = "v3", .container = "volumeMounts: [{name: conf, mountPath: /conf}]", .spec = volume});
+  CHECK(Steps() == "-v1 +v2");
+  conf = StringMap{{"a", "1"}};
+  agent->releases.Resync(file->uid);
+  loop.RunFor(20ms);
+  CHECK(Steps() == "-v1 +v2 -v2 +v3");
 }
 
 TEST_CASE_METHOD(ReleaseRig, "an edit under an explicit UID replaces the pod, once the old one has gone") {

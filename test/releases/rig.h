@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "agent/releases/releases.h"
@@ -52,8 +53,11 @@ class Agent final : public PodSink, public PodDirectory, public References {
     std::erase_if(views, [](const auto& entry) { return !entry.second.wanted; });
   }
 
-  void Replace(Source /*source*/, std::vector<PodPtr> pods, bool is_complete) override {
+  void Replace(Source source, std::vector<PodPtr> pods, bool is_complete) override {
     complete = is_complete;
+    for (const auto& [uid, view] : std::map(views)) {
+      if (view.wanted && view.pod->source == source && std::ranges::count(pods, uid, &Pod::uid) == 0) Remove(uid);
+    }
     for (const PodPtr& pod : pods) Put(pod);
   }
   void Put(PodPtr pod) override {

@@ -26,6 +26,7 @@ struct NotingSink final : PodSink {
 
   void Replace(Source /*source*/, std::vector<PodPtr> all, bool is_complete) override {
     complete = is_complete;
+    ++whole_sets;
     std::map<PodUid, PodPtr> gone = pods;
     for (const PodPtr& pod : all) {
       gone.erase(pod->uid);
@@ -47,6 +48,7 @@ struct NotingSink final : PodSink {
   std::map<PodUid, PodPtr> pods;
   std::vector<std::string> steps;
   std::optional<bool> complete;
+  int whole_sets = 0;
 };
 
 // One run of the agent, as far as a static source goes.

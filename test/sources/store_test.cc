@@ -144,6 +144,27 @@ TEST_CASE_METHOD(Folder, "a copy with another name and the same explicit UID is 
   CHECK_THAT(rig->errors.at(0), Contains("metadata.uid") && Contains("default/web"));
 }
 
+TEST_CASE_METHOD(Folder, "a change to one file does not send the whole set, unless a UID changes hands") {
+  Write("a.yaml", PodText("web, uid: one"));
+  Write("a.yaml", PodText("web, uid: one", "v2"));
+  rig->store.catalogue().Mark("b.yaml", FileState::kWriting);
+  rig->store.Publish("folder", "");
+  Write("b.yaml", PodText("db, uid: two"));
+  Delete("b.yaml");
+  CHECK(rig->sink.whole_sets == 1);
+  Write("a.yaml", PodText("www, uid: one"));
+  loop.RunFor(1min);
+  CHECK(rig->sink.pods.at(PodUid("one"))->manifest_name == "www");
+}
+
+TEST_CASE_METHOD(Folder, "a file that is being written when the agent starts keeps the set incomplete") {
+  rig->store.catalogue().Mark("a.yaml", FileState::kWriting);
+  rig->store.Publish("folder", "");
+  CHECK(rig->sink.complete == false);
+  Write("a.yaml", PodText("web"));
+  CHECK(rig->sink.complete == true);
+}
+
 TEST_CASE_METHOD(Folder, "data objects answer their own namespace's pods, and a change resyncs only their users") {
   Write("pods.yaml",
         PodText("user", "v1", kUsesConf) + PodText("other") + PodText("far, namespace: x", "v1", kUsesConf));

@@ -140,6 +140,19 @@ TEST_CASE_METHOD(Watched, "backups, hidden files, folders and pipes are listed a
   CHECK(rig->sink.complete == true);
 }
 
+TEST_CASE_METHOD(Watched, "an invalid file spares leftovers only if it may have been a manifest") {
+  const auto [name, text, spares] = GENERATE(table<std::string, std::string, bool>({
+      {"pods/README", "Ask Kim before you change these.\n", false},
+      {"pods/web.yaml", "Ask Kim before you change these.\n", true},
+      {"pods/web", "apiVersion: v1\nkind: [", true},
+      {"pods/web", std::string(100, '\0'), true},
+  }));
+  temp.Write(name, text);
+  Start();
+  CHECK(rig->File(name).state == FileState::kInvalid);
+  CHECK(rig->sink.complete == !spares);
+}
+
 TEST_CASE_METHOD(Watched, "a file beyond the size limit is refused unread") {
   StartWithWeb();
   fs::resize_file(temp / "pods/web.yaml", kMaxFileBytes + 1);

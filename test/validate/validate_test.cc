@@ -66,6 +66,14 @@ TEST_CASE("a folder is read as the agent reads it") {
   CHECK_THAT(clash.err, Contains(folder / "b:1") && Contains("already defined in " + folder / "a.yaml:1"));
 }
 
+TEST_CASE("two pods with one explicit UID are an error, as they are for the agent") {
+  const std::string rest = ", uid: one}, spec: {containers: [{name: app, image: web}]}}\n";
+  const std::string start = "---\n{apiVersion: v1, kind: Pod, metadata: {name: ";
+  const Outcome outcome = Validate({.paths = {"-"}}, start + "web" + rest + start + "copy" + rest);
+  CHECK(outcome.code == 1);
+  CHECK_THAT(outcome.err, Contains("<stdin>:4: metadata.uid: is already the UID of Pod default/web"));
+}
+
 TEST_CASE("a path that cannot be read is an error, and the others are still checked") {
   const TempFolder folder;
   const Outcome outcome = Validate({.paths = {folder / "absent", "/dev/zero", folder.Write("a", kPod)}});
