@@ -88,7 +88,7 @@ Task<> AskRuntime(Runtime& runtime, Machine& machine) {
 void LookAtRuntime(UvLoop& loop, Machine& machine) {
   constexpr std::string_view kScheme = "unix://";
   const std::string& endpoint = machine.settings.runtime.endpoint;
-  // gRPC gives one error for an absent socket and a forbidden one.
+  // A CRI call gives one error code for an absent socket and a forbidden one.
   const auto dialled =
       RunToEnd(loop, ConnectUnix(loop, endpoint.substr(endpoint.starts_with(kScheme) ? kScheme.size() : 0)));
   if (!dialled) {

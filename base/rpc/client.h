@@ -13,7 +13,6 @@
 namespace podloop::rpc {
 
 class Connection;
-struct Reply;
 
 // The client of a server on a unix socket. A call that finds no connection makes one, so there is no back-off to wait
 // out after the server restarts. Calls have no deadline of their own; an error carries the server's message.
@@ -26,8 +25,7 @@ class Client {
   Task<Status> Stream(std::string method, std::string request, std::function<void(std::string)> on_message);
 
  private:
-  Result<std::shared_ptr<Connection>> Connect();
-  Error Failure(const std::shared_ptr<Connection>& connection, const Reply& reply);
+  Task<Result<std::shared_ptr<Connection>>> Connect();
 
   UvLoop& loop_;
   std::string socket_path_;

@@ -1,60 +1,59 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
-#include "base/files.h"
-#include "base/task.h"
-#include "base/uv_loop.h"
+#include "base/net/stream.h"
+#include "base/rpc/status.h"
 
-namespace grpc {
-class Channel;
-}
+struct nghttp2_session;
 
 namespace podloop::rpc {
 
-// gRPC's status codes that have a Code of the same meaning. kExhausted has none: it is this process's own trouble.
-struct SharedCode {
-  int theirs;
-  Code ours;
-};
-inline constexpr SharedCode kSharedCodes[] = {
-    {3, Code::kInvalid}, {4, Code::kTimeout},        {5, Code::kNotFound},    {6, Code::kAlreadyExists},
-    {7, Code::kDenied},  {12, Code::kUnimplemented}, {14, Code::kUnavailable}};
-
-struct Reply {
-  int status = 0;  // gRPC's code.
-  std::string message;
-  std::string body;
-  bool ok() const { return status == 0; }
-};
-
-// gRPC over one socket that the caller has opened. That leaves out gRPC's resolvers, proxies, balancers and
-// reconnection timers: they cost memory and wake-ups, and would delay the return of a restarted server.
+// The client's end of gRPC on one connected socket. nghttp2 speaks HTTP/2, and the loop does its I/O.
 class Connection {
  public:
   struct Options {
     std::string authority;
     std::string user_agent;
-    int largest_reply = 0;
+    size_t largest_message = 0;
   };
-  // The socket is non-blocking, and may still be connecting.
-  static Result<std::shared_ptr<Connection>> Over(UvLoop& loop, UniqueFd socket, const Options& options);
-  Connection(UvLoop& loop, UniqueFd socket, std::shared_ptr<grpc::Channel> channel)
-      : loop_(loop), socket_(std::move(socket)), channel_(std::move(channel)) {}
+  using OnMessage = std::function<void(std::string)>;
 
-  // The connection must outlive these tasks. They set no gRPC deadline, since trim_grpc.cc stops gRPC's timers.
-  Task<Reply> Call(std::string method, std::string request);
-  Task<Reply> Stream(std::string method, std::string request, std::function<void(std::string)> on_message);
+  Connection(Loop& loop, StreamPtr stream, Options options);
 
-  bool IsBroken() const;
-  int socket() const { return socket_.get(); }
+  // Sends one message and calls back with each of the reply. It has no deadline; cancelling the task tells the server.
+  // The connection must outlive the task.
+  Task<CallStatus> Call(std::string method, std::string request, OnMessage on_message);
+
+  // False once the server has gone, or has said that it is about to.
+  bool TakesCalls() const;
+  bool is_broken() const { return broken_; }
+  Stream& stream() { return *stream_; }
 
  private:
-  UvLoop& loop_;
-  UniqueFd socket_;  // gRPC owns a duplicate.
-  std::shared_ptr<grpc::Channel> channel_;
+  struct OpenCall;
+  struct Callbacks;
+  struct DeleteSession {
+    void operator()(nghttp2_session* session) const;
+  };
+
+  bool Submit(const std::string& method, OpenCall& call);
+  void Withdraw(OpenCall& call);
+  Task<> ReadForever();
+  Task<> WriteForever();
+  void Break(const std::string& why);
+
+  Loop& loop_;
+  StreamPtr stream_;
+  Options options_;
+  std::map<int32_t, OpenCall*> calls_;  // By HTTP/2 stream.
+  std::unique_ptr<nghttp2_session, DeleteSession> session_;
+  bool broken_ = false;
+  Condition has_output_;
+  TaskGroup tasks_;
 };
 
 }  // namespace podloop::rpc

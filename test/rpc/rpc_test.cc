@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/rpc/client.h"
+#include "base/rpc/connection.h"
 #include "runtime/cri/cri_client.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakecri/server/cri_service.h"
@@ -30,8 +31,8 @@ class TestServer {
 
  private:
   Task<Status> Handle(std::string method, std::string request, RpcServer::Send send) {
-    if (method == "/t.T/Echo") {
-      send(request);
+    if (method == "/t.T/Echo" || method == "/t.T/Swell") {
+      send(method == "/t.T/Echo" ? request : std::string(17 << 20, 'x'));
       co_return Status();
     }
     if (method == "/t.T/Spell" || method == "/t.T/Hang") {
@@ -99,7 +100,17 @@ TEST_CASE_METHOD(Local, "a call carries any bytes, and an error its code and mes
   const std::string complaint = "no such thing: " + std::string(20'000, 'x');
   CHECK((Await(loop, client->Call("/t.T/Miss", complaint)).error() == Error{complaint, Code::kNotFound}));
   CHECK(Await(loop, client->Call("/t.T/Miss", "bad \xff byte")).error().message == "bad \uFFFD byte");
+  CHECK(Await(loop, client->Call("/t.T/Miss", " 100% gone: ")).error().message == " 100% gone: ");
   CHECK(Await(loop, client->Call("/t.T/Other", "")).Is(Code::kUnimplemented));
+}
+
+TEST_CASE_METHOD(Local, "a reply that is missing or too large fails its own call, and no other") {
+  Outcome<Result<std::string>> hung;
+  Begin(client->Call("/t.T/Hang", ""), hung);
+  CHECK(Await(loop, client->Call("/t.T/Spell", "")).error().message == "the server sent no reply message");
+  CHECK_THAT(Await(loop, client->Call("/t.T/Swell", "")).error().message, Contains("reply is larger"));
+  CHECK(Echo("still here") == "still here");
+  CHECK_FALSE(hung.has_value());
 }
 
 TEST_CASE_METHOD(Local, "many calls at once each get their own reply, beside one that hangs") {
@@ -188,6 +199,19 @@ TEST_CASE("a call on its own connection tells its failures apart") {
   const auto refused = Once(loop, port, "Echo", "");
   CHECK(refused.Is(Code::kUnavailable));
   CHECK_THAT(refused.error().message, Contains("refused"));
+}
+
+TEST_CASE("a server that does not speak gRPC fails the call") {
+  const std::string answer = GENERATE("", "HTTP/1.1 400 Bad Request\r\n\r\n", "SSH-2.0-OpenSSH_9.2\r\n");
+  UvLoop loop;
+  int ends[2];
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+  const UniqueFd server(ends[1]);
+  rpc::Connection connection(loop, std::make_unique<Stream>(loop, UniqueFd(ends[0])), {"here", "test", 100});
+  REQUIRE(static_cast<bool>(WriteAll(server.get(), answer, "socket")));
+  if (answer.empty()) shutdown(server.get(), SHUT_WR);
+  CHECK_FALSE(Await(loop, connection.Call("/t.T/Echo", "", [](const std::string&) {})).ok());
+  CHECK_FALSE(connection.TakesCalls());
 }
 
 TEST_CASE("calls on their own connections leave no descriptor behind, and running out is our own trouble") {

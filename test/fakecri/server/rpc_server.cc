@@ -1,5 +1,6 @@
 #include "test/fakecri/server/rpc_server.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -9,8 +10,7 @@
 #include <thread>
 
 #include "base/async.h"
-#include "base/rpc/connection.h"
-#include "base/rpc/grpc_helpers.h"
+#include "base/rpc/status.h"
 
 namespace podloop {
 namespace {
@@ -41,9 +41,18 @@ struct Exchange {
 
 grpc::Status ToGrpcStatus(const Status& status) {
   if (status) return grpc::Status::OK;
-  const auto same = std::ranges::find(rpc::kSharedCodes, status.error().code, &rpc::SharedCode::ours);
-  return {same == std::end(rpc::kSharedCodes) ? grpc::UNKNOWN : static_cast<grpc::StatusCode>(same->theirs),
-          status.error().message};
+  return {static_cast<grpc::StatusCode>(rpc::ToStatusCode(status.error().code)), status.error().message};
+}
+
+grpc::ByteBuffer ToBuffer(const std::string& bytes) {
+  const grpc::Slice slice(bytes);
+  return {&slice, 1};
+}
+
+std::string ToBytes(const grpc::ByteBuffer& buffer) {
+  grpc::Slice slice;
+  if (!buffer.DumpToSingleSlice(&slice).ok()) return "";
+  return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
 }
 
 }  // namespace
@@ -60,6 +69,8 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
   }
 
   bool Start(const std::string& address) {
+    // Debian builds Abseil with its deadlock detector on, which walks a graph at every lock.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
     builder.SetMaxReceiveMessageSize(16 << 20);
@@ -77,7 +88,7 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
   static void Forward(grpc::CompletionQueue& queue, std::shared_ptr<UvLoop::Inbox> inbox, std::weak_ptr<State> state) {
     void* tag = nullptr;
     bool ok = false;
-    while (rpc::AwaitCompletion(queue, tag, ok)) {
+    while (queue.Next(&tag, &ok)) {
       inbox->Post([state, completion = static_cast<Completion*>(tag), ok] {
         if (state.expired()) return;
         completion->ok = ok;
@@ -112,7 +123,7 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
     handling.Spawn(Handle(call));
     while (!call.over.ok) {
       if (!call.replies.empty()) {
-        call.stream.Write(rpc::ToBuffer(call.replies.front()), &call.step);
+        call.stream.Write(ToBuffer(call.replies.front()), &call.step);
         call.replies.pop_front();
         co_await call.Stepped();
       } else if (call.outcome) {
@@ -126,7 +137,7 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
   }
 
   Task<> Handle(Exchange& call) {
-    call.outcome = co_await handler_(call.context.method(), rpc::TakeBytes(call.request), [&call](std::string reply) {
+    call.outcome = co_await handler_(call.context.method(), ToBytes(call.request), [&call](std::string reply) {
       call.replies.push_back(std::move(reply));
       call.changed.Notify();
     });
