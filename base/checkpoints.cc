@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <cerrno>
+#include <map>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr Duration kLongestFlush = 5s;
 constexpr Duration kWriteRetry = 10s;
+constexpr size_t kLargestBatch = 16;
 constexpr std::string_view kSuffix = ".ckpt";
 
 class RealCheckpointDisk final : public CheckpointDisk {
@@ -25,16 +27,20 @@ class RealCheckpointDisk final : public CheckpointDisk {
 
   Status Write(const std::string& path, const std::string& bytes) override {
     const std::string file = Full(path);
-    if (Status written = WriteFileDurably(file, bytes, 0600); !written.Is(Code::kNotFound)) return written;
+    if (Status written = ReplaceFile(file, bytes, 0600); !written.Is(Code::kNotFound)) return written;
     if (Status made = MakeFolders(ParentOf(file), 0700); !made) return made;
     if (Status synced = SyncFolder(root_); !synced) return synced;
-    return WriteFileDurably(file, bytes, 0600);
+    return ReplaceFile(file, bytes, 0600);
   }
 
   Status Remove(const std::string& path) override {
     const std::string file = Full(path);
-    if (unlink(file.c_str()) == 0) return SyncFolder(ParentOf(file));
-    return errno == ENOENT ? Status() : SystemError("remove " + file, errno);
+    return unlink(file.c_str()) == 0 || errno == ENOENT ? Status() : SystemError("remove " + file, errno);
+  }
+
+  Status Sync(const std::string& folder) override {
+    const Status synced = SyncFolder(Full(folder));
+    return synced.Is(Code::kNotFound) ? Status() : synced;
   }
 
  private:
@@ -69,6 +75,13 @@ Result<Checkpoints::Record> Unseal(CheckpointKind kind, std::string_view bytes) 
 }
 
 }  // namespace
+
+struct Checkpoints::Change {
+  std::string path;
+  std::optional<std::string> bytes;
+  uint64_t turn;
+  Status outcome{};
+};
 
 std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root) {
   return std::make_shared<RealCheckpointDisk>(std::move(root));
@@ -119,7 +132,7 @@ Task<Result<Checkpoints::Record>> Checkpoints::Read(CheckpointKind kind, std::st
 
 void Checkpoints::SetAside(const std::string& path, const std::string& bytes, const std::string& why) {
   const std::string aside = path + ".damaged";
-  const bool moved = disk_->Write(aside, bytes) && disk_->Remove(path);
+  const bool moved = disk_->Write(aside, bytes) && disk_->Sync(ParentOf(aside)) && disk_->Remove(path);
   log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
   problems_[moved ? aside : path] = why;
   if (moved) return;
@@ -165,7 +178,7 @@ Task<> Checkpoints::WriteForever() {
   TimePoint retry_at;
   while (true) {
     if (!queue_.empty()) {
-      co_await WriteOne(std::move(queue_.extract(queue_.begin()).mapped()));
+      co_await WriteBatch();
     } else if (pending_.empty()) {
       co_await queued_.Wait();
     } else if (loop_.Now() < retry_at) {
@@ -177,29 +190,52 @@ Task<> Checkpoints::WriteForever() {
   }
 }
 
-Task<> Checkpoints::WriteOne(std::string path) {
-  const uint64_t turn = pending_.at(path).turn;
-  auto write = [disk = disk_, path, bytes = pending_.at(path).bytes] {
-    return bytes ? disk->Write(path, *bytes) : disk->Remove(path);
+// Off the loop. The changes in a folder share one sync of it.
+void Checkpoints::Apply(CheckpointDisk& disk, std::vector<Change>& changes) {
+  for (Change& change : changes) {
+    change.outcome = change.bytes ? disk.Write(change.path, *change.bytes) : disk.Remove(change.path);
+  }
+  std::map<std::string, Status> synced;
+  for (Change& change : changes) {
+    if (!change.outcome) continue;
+    const auto [folder, first] = synced.try_emplace(ParentOf(change.path));
+    if (first) folder->second = disk.Sync(folder->first);
+    change.outcome = folder->second;
+  }
+}
+
+Task<> Checkpoints::WriteBatch() {
+  std::vector<Change> changes;
+  while (!queue_.empty() && changes.size() < kLargestBatch) {
+    std::string path = std::move(queue_.extract(queue_.begin()).mapped());
+    const Pending& pending = pending_.at(path);
+    changes.push_back({std::move(path), pending.bytes, pending.turn});
+  }
+  auto write = [disk = disk_, changes = std::move(changes)]() mutable {
+    Apply(*disk, changes);
+    return std::move(changes);
   };
   writing_ = true;
-  const Status written = co_await Offload(loop_, std::move(write), Lane::kCheckpoint);
+  const std::vector<Change> written = co_await Offload(loop_, std::move(write), Lane::kCheckpoint);
   writing_ = false;
-  if (written) {
-    problems_.erase(path);
-  } else if (problems_.insert_or_assign(path, written.error().message).second) {
-    log::Error("cannot store checkpoint {}: {}; pods keep running and it is tried again", path,
-               written.error().message);
+  for (const Change& change : written) Settle(change);
+  written_.Notify();
+}
+
+void Checkpoints::Settle(const Change& change) {
+  if (change.outcome) {
+    problems_.erase(change.path);
+  } else if (problems_.insert_or_assign(change.path, change.outcome.error().message).second) {
+    log::Error("cannot store checkpoint {}: {}; pods keep running and it is tried again", change.path,
+               change.outcome.error().message);
   }
   // A value that came during the write has a new turn.
-  if (pending_.at(path).turn == turn) {
-    if (written) {
-      pending_.erase(path);
-    } else {
-      pending_.at(path).failed = true;
-    }
+  if (pending_.at(change.path).turn != change.turn) return;
+  if (change.outcome) {
+    pending_.erase(change.path);
+  } else {
+    pending_.at(change.path).failed = true;
   }
-  written_.Notify();
 }
 
 }  // namespace podloop

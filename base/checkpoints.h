@@ -17,11 +17,13 @@ class CheckpointDisk {
   virtual ~CheckpointDisk() = default;
   virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
   virtual Result<std::string> Read(const std::string& path) = 0;
+  // A power cut leaves a file whole, old or new. The change is sure to last only after Sync of its folder.
   virtual Status Write(const std::string& path, const std::string& bytes) = 0;
   virtual Status Remove(const std::string& path) = 0;
+  virtual Status Sync(const std::string& folder) = 0;
 };
 
-// Root-only files under `root`, written durably.
+// Root-only files under `root`.
 std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root);
 
 // One kind of stored thing. Raise `version` whenever an older podloop could misread it.
@@ -31,7 +33,7 @@ struct CheckpointKind {
 };
 
 // Small versioned JSON records that outlive the agent. Writes happen in the background; the newest value of a name
-// wins, and a failed write is tried again until it succeeds.
+// wins, and a failed write is tried again until it succeeds. Only Flush orders one write before another.
 class Checkpoints {
  public:
   struct Record {
@@ -63,10 +65,13 @@ class Checkpoints {
     uint64_t turn;
     bool failed = false;
   };
+  struct Change;
+  static void Apply(CheckpointDisk& disk, std::vector<Change>& changes);
   void Queue(std::string path, std::optional<std::string> bytes);
   void SetAside(const std::string& path, const std::string& bytes, const std::string& why);
   Task<> WriteForever();
-  Task<> WriteOne(std::string path);
+  Task<> WriteBatch();
+  void Settle(const Change& change);
 
   Loop& loop_;
   std::shared_ptr<CheckpointDisk> disk_;

@@ -17,10 +17,13 @@ namespace {
 Result<UniqueFd> CreateWith(const std::string& path, std::string_view bytes, mode_t mode) {
   auto file = OpenFile(path, O_WRONLY | O_CREAT | O_NOFOLLOW, mode);
   if (!file) return file;
-  if (fchmod(file->get(), mode) != 0) return SystemError("chmod " + path, errno);
+  struct stat before{};
+  if (fstat(file->get(), &before) != 0) return SystemError("stat " + path, errno);
+  if ((before.st_mode & ALLPERMS) != mode && fchmod(file->get(), mode) != 0) return SystemError("chmod " + path, errno);
   if (auto written = WriteAll(file->get(), bytes, path); !written) return written.error();
   // Cutting last means that a reader never sees the file empty.
-  if (ftruncate(file->get(), static_cast<off_t>(bytes.size())) != 0) return SystemError("truncate " + path, errno);
+  const auto size = static_cast<off_t>(bytes.size());
+  if (before.st_size > size && ftruncate(file->get(), size) != 0) return SystemError("truncate " + path, errno);
   return file;
 }
 
@@ -68,13 +71,18 @@ Status WriteFile(const std::string& path, std::string_view bytes, mode_t mode) {
   return file ? Status() : file.error();
 }
 
-Status WriteFileDurably(const std::string& path, std::string_view bytes, mode_t mode) {
+Status ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode) {
   const std::string draft = path + ".tmp";
   const auto file = CreateWith(draft, bytes, mode);
-  if (file && fsync(file->get()) == 0 && rename(draft.c_str(), path.c_str()) == 0) return SyncFolder(ParentOf(path));
+  if (file && fsync(file->get()) == 0 && rename(draft.c_str(), path.c_str()) == 0) return {};
   Error error = file ? SystemError("write " + path, errno) : file.error();
   unlink(draft.c_str());
   return error;
+}
+
+Status WriteFileDurably(const std::string& path, std::string_view bytes, mode_t mode) {
+  const Status replaced = ReplaceFile(path, bytes, mode);
+  return replaced ? SyncFolder(ParentOf(path)) : replaced;
 }
 
 Status SyncFolder(const std::string& path) {

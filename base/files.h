@@ -39,7 +39,9 @@ Result<std::string> ReadFile(const std::string& path, size_t limit = 16 << 20);
 Status WriteAll(int fd, std::string_view bytes, std::string_view path_for_errors);
 // In place, so a bind mount of the file sees the change. `mode` is set whatever the umask.
 Status WriteFile(const std::string& path, std::string_view bytes, mode_t mode);
-// Write, fsync, rename, fsync the folder: after a power cut the file holds the old bytes or the new.
+// Write, fsync, rename: after a power cut the file holds the old bytes or the new.
+Status ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode);
+// The same, and then SyncFolder, after which it holds the new.
 Status WriteFileDurably(const std::string& path, std::string_view bytes, mode_t mode);
 Status SyncFolder(const std::string& path);
 // Makes the missing folders of `path`, each with `mode` whatever the umask.

@@ -28,10 +28,16 @@ class MemoryDisk final : public CheckpointDisk {
     files.erase(path);
     return {};
   }
+  Status Sync(const std::string& /*folder*/) override {
+    ++syncs;
+    return syncs_fail ? Error{"input/output error"} : Status();
+  }
 
   StringMap files;
   bool full = false;
+  bool syncs_fail = false;
   int writes = 0;
+  int syncs = 0;
 };
 
 }  // namespace podloop
