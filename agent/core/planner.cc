@@ -33,7 +33,8 @@ class Planner {
     if (facts_.observed.sandboxes.empty()) return nullptr;
     const ObservedSandbox& newest = facts_.observed.sandboxes.front();
     const bool usable = newest.ready && newest.attempt >= facts_.memory.replace_sandboxes_below &&
-                        newest.host_network == spec_.host_network && (newest.host_network || !newest.ips.empty());
+                        newest.id != facts_.memory.condemned_sandbox && newest.host_network == spec_.host_network &&
+                        (newest.host_network || !newest.ips.empty());
     return usable ? &newest : nullptr;
   }
 
@@ -124,10 +125,11 @@ class Planner {
       Restart(container, *instance);
     } else if (instance->state == InstanceState::kCreated) {
       const bool superseded = facts_.memory.IsSuperseded(*instance);
-      plan_.starts.push_back(
-          {container.name, instance->attempt + (superseded ? 1 : 0),
-           instance->remembered ? ContainerId() : instance->id,
-           !instance->remembered && !superseded && IsHere(instance) && instance->hash == ContainerHash(container)});
+      const bool reuse = !instance->remembered && !superseded && IsHere(instance) &&
+                         instance->hash == ContainerHash(container) &&
+                         instance->id != facts_.memory.Of(container.name).condemned;
+      plan_.starts.push_back({container.name, instance->attempt + (superseded ? 1 : 0),
+                              instance->remembered ? ContainerId() : instance->id, reuse});
     } else if (IsHere(instance) && !instance->process_gone) {
       if (const auto stop = ReasonToStop(container, *instance)) plan_.stops.push_back(*stop);
     }

@@ -21,12 +21,16 @@ struct ContainerMemory {
   // Instances of a lower attempt are to be replaced, whatever the restart policy says. It is noted before they are
   // stopped, so that a clean exit on SIGTERM does not pass for the end of their work.
   int replace_below = 0;
+  // An unstarted instance whose removal has been asked for. It is not started, since that call may yet land.
+  ContainerId condemned;
   bool operator==(const ContainerMemory&) const = default;
 };
 
 struct PodMemory {
   std::map<std::string, ContainerMemory, std::less<>> containers;
   int replace_sandboxes_below = 0;
+  // Nothing is started in it again: the call that stops it may outlive this agent, and land at any time.
+  SandboxId condemned_sandbox;
   std::optional<TimePoint> active_since;
   std::optional<Verdict> verdict;  // The node has decided to end the pod.
   bool removing = false;           // Its removal has begun, and goes through even if it is wanted again.

@@ -11,7 +11,9 @@ int64_t Ticks(TimePoint time) { return time.time_since_epoch().count(); }
 TimePoint FromTicks(JsonView ticks) { return TimePoint(Duration(ticks.Int())); }
 
 json::object EncodeMemory(const PodMemory& memory) {
-  json::object object{{"replaceSandboxesBelow", memory.replace_sandboxes_below}, {"removing", memory.removing}};
+  json::object object{{"replaceSandboxesBelow", memory.replace_sandboxes_below},
+                      {"condemnedSandbox", memory.condemned_sandbox.value},
+                      {"removing", memory.removing}};
   if (memory.active_since) object["activeSince"] = Ticks(*memory.active_since);
   if (memory.verdict)
     object["verdict"] = json::object{{"reason", memory.verdict->reason}, {"message", memory.verdict->message}};
@@ -23,7 +25,8 @@ json::object EncodeMemory(const PodMemory& memory) {
                                     {"since", Ticks(container.since)},
                                     {"backoff", container.backoff.count()},
                                     {"restartedAt", Ticks(container.restarted_at)},
-                                    {"replaceBelow", container.replace_below}};
+                                    {"replaceBelow", container.replace_below},
+                                    {"condemned", container.condemned.value}};
   }
   return object;
 }
@@ -31,6 +34,7 @@ json::object EncodeMemory(const PodMemory& memory) {
 // Readings of the monotonic clock mean nothing in another boot, so back-off starts afresh there.
 PodMemory DecodeMemory(JsonView object, bool same_boot) {
   PodMemory memory{.replace_sandboxes_below = static_cast<int>(object["replaceSandboxesBelow"].Int()),
+                   .condemned_sandbox = SandboxId(object["condemnedSandbox"].String()),
                    .removing = object["removing"].Bool()};
   if (same_boot && object["activeSince"]) memory.active_since = FromTicks(object["activeSince"]);
   if (const JsonView verdict = object["verdict"])
@@ -41,6 +45,7 @@ PodMemory DecodeMemory(JsonView object, bool same_boot) {
     container.id = ContainerId(stored["id"].String());
     container.sandbox = SandboxId(stored["sandbox"].String());
     container.replace_below = static_cast<int>(stored["replaceBelow"].Int());
+    container.condemned = ContainerId(stored["condemned"].String());
     if (!same_boot) continue;
     container.state = static_cast<InstanceState>(stored["state"].Int());
     container.since = FromTicks(stored["since"]);

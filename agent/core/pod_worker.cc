@@ -1,17 +1,15 @@
-// The worker's loop, and how it sees and shows its pod.
+// The worker's loop, and how it sees its pod.
 
 #include "agent/core/pod_worker.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "status/pod_status_builder.h"
 
 namespace podloop {
 namespace {
 
 constexpr size_t kFreeSteps = 16;
-constexpr Duration kFirstSaveDelay = 250ms;
 
 bool SameImages(const Pod& a, const Pod& b) {
   return std::ranges::all_of(a.spec.containers, [&](const Container& container) {
@@ -24,12 +22,6 @@ bool SameImages(const Pod& a, const Pod& b) {
 bool WasCalledOff(const Instance& instance) {
   return instance.reason == "StartError" && instance.message.starts_with("failed to create containerd task") &&
          instance.message.find("context canceled") != std::string::npos;
-}
-
-// Pulls report their own events.
-bool IsImageTrouble(std::string_view reason) {
-  return reason.find("Image") != std::string_view::npos || reason == "RegistryUnavailable" ||
-         reason == "SignatureValidationFailed";
 }
 
 }  // namespace
@@ -207,7 +199,7 @@ void PodWorker::DropOutdatedRecord() {
   if (age == RecordAge::kCurrent) return;
   if (std::exchange(restart_is_recalled_, false)) restart_.reset();
   if (ended_ || age == RecordAge::kOfAnotherLife) {
-    memory_ = {.removing = memory_.removing};
+    memory_ = {.condemned_sandbox = memory_.condemned_sandbox, .removing = memory_.removing};
     over_ = ended_ = false;
   }
   if (age != RecordAge::kOfAnotherLife) return;
@@ -226,59 +218,6 @@ void PodWorker::SyncProbes() {
                        same && earlier->ready});
   }
   context_.probes.Sync(pod_, targets, actions_.ProbeAddress());
-}
-
-void PodWorker::Publish() {
-  // A pod of which only the name is known has no status to give.
-  if (pod_->spec.containers.empty()) return;
-  const StatusManager::Entry* last = context_.status.Find(pod_->uid);
-  const bool was_pending = last != nullptr && last->status.phase == Phase::kPending;
-  PodHealth health = context_.probes.HealthOf(pod_->uid);
-  std::erase_if(health, [&](const auto& entry) { return !context_.pleg.IsRunning(pod_->uid, entry.first); });
-  StatusFacts facts{*pod_, observed_, health, context_.monitor.health().version.runtime_name, context_.node.ips};
-  facts.last = last != nullptr ? &last->status : earlier_status_.get();
-  facts.ended = ended_;
-  for (const Instance& instance : observed_.instances) {
-    if (memory_.IsSuperseded(instance)) facts.superseded.insert(instance.id);
-  }
-  const Obstacle* whole = obstacles_.Find(Obstacles::kWholePod);
-  const bool named = whole != nullptr && (whole->reason == "UnsupportedField" || whole->reason == "DeviceNotFound");
-  for (const Container& container : pod_->spec.containers) {
-    if (const Obstacle* own = obstacles_.Find(container.name)) {
-      facts.held[container.name] = {own->reason, own->message};
-    } else if (whole != nullptr && observed_.Newest(container.name) == nullptr) {
-      facts.held[container.name] = {named ? whole->reason : "", whole->message};
-    }
-  }
-  if (const std::optional<Verdict>& verdict = refusal_ ? refusal_ : memory_.verdict; verdict && ended_) {
-    facts.reason = verdict->reason;
-    facts.message = verdict->message;
-  } else if (named && !ended_) {
-    facts.reason = whole->reason;
-    facts.message = whole->message;
-  }
-  PodStatus status = BuildPodStatus(facts);
-  if (was_pending && status.phase == Phase::kRunning)
-    context_.metrics.pod_starts.Observe(context_.loop.Now() - seen_at_);
-  context_.status.SetPodStatus(pod_, std::move(status), earlier_status_.get());
-  earlier_status_.reset();
-}
-
-void PodWorker::Save() {
-  const StatusManager::Entry* entry = context_.status.Find(pod_->uid);
-  // Until something has run there is nothing to lose; and a refusal is thought over at each start.
-  const bool has_past = has_history() || memory_.verdict || memory_.replace_sandboxes_below > 0;
-  if (entry == nullptr || refusal_ || removed_ || !has_past) return;
-  // A simple pod that has only just started is mostly Ready a moment later, and one write then does for both.
-  const Instance* only =
-      observed_.instances.size() == 1 && pod_->spec.containers.size() == 1 ? observed_.instances.data() : nullptr;
-  if (only != nullptr && only->attempt == 0 && pod_->spec.restart_policy == RestartPolicy::kAlways && !IsEnding() &&
-      !memory_.IsSuperseded(*only) && !entry->status.IsReady() &&
-      context_.loop.Now() < memory_.Of(only->name).since + kFirstSaveDelay) {
-    return late_save_.StartAt(memory_.Of(only->name).since + kFirstSaveDelay);
-  }
-  late_save_.Stop();
-  context_.records.Save(*pod_, entry->status, memory_);
 }
 
 void PodWorker::ApplyRestart() {
@@ -312,16 +251,6 @@ void PodWorker::ArmDeadline() {
   if (pod_->spec.active_deadline) deadline_.StartAt(*memory_.active_since + *pod_->spec.active_deadline);
 }
 
-void PodWorker::Report(std::string_view who, const Error& error) {
-  if (error.code == Code::kUnavailable) context_.monitor.CheckSoon();
-  if (!obstacles_.Failed(who, error, context_.loop.Now()) || IsImageTrouble(error.reason) ||
-      error.reason == "PostStartHookError")
-    return;
-  const bool whole = who == Obstacles::kWholePod;
-  context_.Record(*pod_, Event::Kind::kWarning, whole ? error.reason : "Failed",
-                  (whole ? "" : "Error: ") + error.message, std::string(who));
-}
-
 void PodWorker::Enter(PodStage stage) {
   if (std::exchange(stage_, stage) != stage) hooks_.on_progress(*this);
 }
@@ -330,23 +259,6 @@ bool PodWorker::IsCurrent(const ContainerId& id) const {
   const auto instance = std::ranges::find(observed_.instances, id, &Instance::id);
   return instance != observed_.instances.end() && !memory_.IsSuperseded(*instance) &&
          context_.pleg.IsRunning(pod_->uid, id);
-}
-
-PodView PodWorker::View() const {
-  const StatusManager::Entry* entry = context_.status.Find(pod_->uid);
-  PodView view{.pod = pod_,
-               .wanted = !memory_.removing,
-               .stage = stage_,
-               .status = entry != nullptr ? &entry->status : nullptr,
-               .observed = &observed_,
-               .activity = actions_.activity(),
-               .container_obstacles = obstacles_.OfContainers()};
-  if (const Obstacle* whole = obstacles_.Find(Obstacles::kWholePod)) view.obstacle = *whole;
-  for (auto& [name, obstacle] : view.container_obstacles) {
-    if (const auto pull = context_.images.RetryAt(pod_->uid, pod_->FindContainer(name)->image))
-      obstacle.retry_at = pull;
-  }
-  return view;
 }
 
 }  // namespace podloop

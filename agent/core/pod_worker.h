@@ -60,11 +60,11 @@ class PodWorker {
   bool MustLookFirst();
   Task<Status> Observe();
   void DropOutdatedRecord();
-  void Publish();
+
   void SyncProbes();
   void ApplyRestart();
   void ArmDeadline();
-  void Report(std::string_view who, const Error& error);
+
   void Enter(PodStage stage);
   // Ends whatever can be given up half-way: a pull, a hook, a wait for volumes or for a grace period.
   void Interrupt();
@@ -73,6 +73,13 @@ class PodWorker {
   Task<Outcome<T>> Interruptible(Task<T> task) {
     return Unless(context_.loop, UntilInterrupted(interruptions_at_step_), std::move(task));
   }
+
+  // pod_worker_report.cc
+  void Publish();
+  TimePoint FirstSaveTime(const PodStatus& status) const;
+  // Waits until the last Save is on disk.
+  Task<> Flush();
+  void Report(std::string_view who, const Error& error);
 
   // pod_worker_sync.cc
   Task<Result<Step>> Converge(Plan plan);
@@ -109,14 +116,17 @@ class PodWorker {
   std::optional<std::string> restart_;
   std::optional<Seconds> grace_override_;
   std::optional<TimePoint> stop_deadline_;
-  bool restart_is_recalled_ = false;
-  bool unchecked_record_ = false;
+  bool restart_is_recalled_ = false;  // It comes from the record, which may turn out to be old.
+  bool unchecked_record_ = false;     // The record has not yet been compared with the runtime.
   bool paused_ = false;
-  bool over_ = false;     // It has run its course.
-  bool stopped_ = false;  // It is ending and nothing of it runs any more.
-  bool ended_ = false;    // Its terminal phase is published.
-  bool released_ = false;
-  bool removed_ = false;
+
+  // The steps of its end. An earlier agent may have taken some, so they are not one state.
+  bool over_ = false;      // It has run its course.
+  bool stopped_ = false;   // It is ending and nothing of it runs any more.
+  bool ended_ = false;     // Its terminal phase is published.
+  bool released_ = false;  // Its volumes and cgroup are gone.
+  bool removed_ = false;   // So is everything else.
+
   bool volumes_stale_ = true;
   bool blind_ = false;   // The last look failed.
   bool looked_ = false;  // The runtime was asked in this step.

@@ -71,7 +71,7 @@ Task<Result<PodWorker::Step>> PodWorker::End() {
   // A refused pod may yet be admitted, and then needs its volumes as they were.
   if (!released_ && !refusal_ && !memory_.removing) {
     // Without this on disk, a power cut could leave a pod that seems unfinished and has lost its volumes.
-    (void)co_await context_.records.Flush(pod_->uid);
+    co_await Flush();
     if (const Status released = co_await context_.host.Release(pod_->uid); !released)
       co_return Because("FailedSync", released.error());
     released_ = true;
@@ -109,16 +109,21 @@ Task<Result<PodWorker::Step>> PodWorker::StopEverything() {
     longest = std::max(longest, requests.back().grace);
   }
   stop_deadline_ = context_.loop.Now() + longest;
-  if (requests.empty()) co_return Acted(co_await actions_.StopSandboxes(actions_.UnstoppedSandboxes()));
-  co_return co_await Stop(std::move(requests));
+  // Noted before the containers stop, so that it is on disk by the time that the sandbox's turn comes.
+  const bool usable = !observed_.sandboxes.empty() && observed_.sandboxes.front().ready;
+  if (usable &&
+      std::exchange(memory_.condemned_sandbox, observed_.sandboxes.front().id) != observed_.sandboxes.front().id)
+    Save();
+  if (!requests.empty()) co_return co_await Stop(std::move(requests));
+  if (usable) co_await Flush();
+  co_return Acted(co_await actions_.StopSandboxes(actions_.UnstoppedSandboxes()));
 }
 
 Task<Result<PodWorker::Step>> PodWorker::Stop(std::vector<StopRequest> requests) {
-  // The cause goes to disk first, or a crash here would leave an exit that seems the container's own. A full disk
-  // must not keep a container from being stopped, though.
+  // The cause goes to disk first, or a crash here would leave an exit that seems the container's own.
   Publish();
   Save();
-  if (!memory_.removing) (void)co_await context_.records.Flush(pod_->uid);
+  if (!memory_.removing) co_await Flush();
   const auto stopped = co_await Interruptible(actions_.Stop(std::move(requests)));
   co_return Acted(stopped.value_or(Status()));
 }

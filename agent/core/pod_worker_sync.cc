@@ -161,8 +161,14 @@ Task<Status> PodWorker::StartContainer(StartAction start) {
   ContainerId id = start.created;
   if (!id.empty() && (!start.reuse || obstacles_.failures(name) % kTriesToStart == kTriesToStart - 1)) {
     context_.Record(*pod_, Event::Kind::kPlan, "RemoveUnstarted", "an instance was created and never started", name);
+    const Instance unstarted = *observed_.Newest(name);
+    if (start.reuse) {
+      memory_.containers[name].condemned = id;
+      Save();
+      co_await Flush();
+    }
     context_.pleg.MarkStale(pod_->uid);
-    co_return co_await actions_.Remove({.instances = {*observed_.Newest(name)}});
+    co_return co_await actions_.Remove({.instances = {unstarted}});
   }
   if (id.empty()) {
     const auto image = co_await Interruptible(actions_.EnsureImage(name));

@@ -361,6 +361,38 @@ TEST_CASE_METHOD(Rig, "a restart before anything has run is remembered, since it
   CHECK(story == Story{"start app"});
 }
 
+TEST_CASE_METHOD(Rig, "nothing is started in a sandbox that an earlier agent may still be stopping") {
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  runtime.fault = Once(Operation::kStopSandbox, {.delay = 20s});
+  wanted.clear();
+  if (GENERATE(true, false)) {
+    // The pod is then known by its name alone.
+    KillAgent();
+    disk->files.clear();
+  }
+  Want({});
+  Until([&] { return runtime.calls(Operation::kStopSandbox) == 1; });
+  wanted = {pod};
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app", "stop app", "start app"});
+}
+
+TEST_CASE_METHOD(Rig, "an unstarted instance that an earlier agent may still be removing is not started") {
+  runtime.fault = [&, slow_removal = Once(Operation::kRemoveContainer, {.delay = 20s})](const FakeCall& call) {
+    const bool refused =
+        call.operation == Operation::kStartContainer && runtime.calls(Operation::kRemoveContainer) == 0;
+    return refused ? FakeFault{.error = Error{"no"}} : slow_removal(call);
+  };
+  const PodPtr pod = SpecPod("web");
+  Want({pod});
+  Until([&] { return runtime.calls(Operation::kRemoveContainer) == 1; });
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+}
+
 TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
   const auto sample = ReadFile("test/samples/pods-1.ckpt");
   REQUIRE(sample);
@@ -376,7 +408,9 @@ TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
   CHECK(record.status.IsReady());
   CHECK(record.memory.Of("app").backoff == 10s);
   CHECK(record.memory.Of("app").state == InstanceState::kRunning);
+  CHECK(record.memory.Of("app").condemned == ContainerId("unstarted"));
   CHECK(record.memory.active_since.has_value());
+  CHECK(record.memory.condemned_sandbox == SandboxId("0ld"));
 }
 
 }  // namespace podloop

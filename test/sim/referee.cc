@@ -198,7 +198,11 @@ void Referee::SawEvent(const Pod& pod, const Event& event) {
     lives_.at(pod.uid).ended_by_node = true;
   } else if (event.reason == "Restarting") {
     Life& life = lives_.at(pod.uid);
-    Expect(life.restart_asked || life.half_removed, &pod, "a pod was restarted unasked");
+    // If the erasure of its record is lost, a removal that went through looks cut short.
+    const auto alive = [](const FakeContainer* container) { return container->process.alive; };
+    const bool harmless =
+        life.follows_removal && life.forgotten && std::ranges::none_of(node_.runtime.ContainersOf(pod.uid), alive);
+    Expect(life.restart_asked || life.half_removed || harmless, &pod, "a pod was restarted unasked");
     life.terminal.reset();
     life.last_runs.clear();
     for (const FakeContainer* container : node_.runtime.ContainersOf(pod.uid)) runs_[container->id].doomed = true;
@@ -235,6 +239,7 @@ void Referee::SawDeletion(const PodUid& uid, bool whole) {
     life = {.pod = life.pod,
             .wanted = life.wanted,
             .dropped = !life.wanted,
+            .follows_removal = true,
             .forgotten = life.forgotten,
             .since = node_.loop.Now()};
 }

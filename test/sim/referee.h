@@ -42,6 +42,7 @@ class Referee {
     PodPtr pod;
     bool wanted = false;
     bool dropped = false;  // It has been unwanted, so its removal may be under way.
+    bool follows_removal = false;
     bool restart_asked = false;
     bool image_changed = false;
     bool forgotten = false;  // Its checkpoint may be behind.
