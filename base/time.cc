@@ -37,11 +37,21 @@ std::string FormatTime(WallTime time, int fraction_digits) {
   const auto day = std::chrono::floor<std::chrono::days>(time);
   const std::chrono::year_month_day date(day);
   const std::chrono::hh_mm_ss clock(time - day);
-  std::string text = fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", static_cast<int>(date.year()),
-                                 static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                                 clock.hours().count(), clock.minutes().count(), clock.seconds().count());
-  if (fraction_digits > 0) text += fmt::format(".{:09}", clock.subseconds().count()).substr(0, fraction_digits + 1);
-  return text + 'Z';
+  // A status holds eight times, and with fmt they were a third of the cost of serving it.
+  std::string text = "0000-00-00T00:00:00.000000000Z";
+  const auto put = [&text](size_t end, int64_t number) {
+    for (; number > 0; number /= 10) text[--end] = static_cast<char>('0' + number % 10);
+  };
+  put(4, static_cast<int>(date.year()));  // A WallTime reaches from 1677 to 2262.
+  put(7, static_cast<unsigned>(date.month()));
+  put(10, static_cast<unsigned>(date.day()));
+  put(13, clock.hours().count());
+  put(16, clock.minutes().count());
+  put(19, clock.seconds().count());
+  put(29, clock.subseconds().count());
+  text.resize(fraction_digits > 0 ? 20 + fraction_digits : 19);
+  text += 'Z';
+  return text;
 }
 
 std::optional<WallTime> ParseTime(std::string_view text) {

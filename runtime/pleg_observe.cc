@@ -46,16 +46,38 @@ const Item* WithId(const std::vector<Item>& items, const Key& id) {
   return found == items.end() ? nullptr : &*found;
 }
 
+bool RunsWithoutSandbox(const std::vector<Instance>& instances, const std::vector<ObservedSandbox>& sandboxes) {
+  return std::ranges::any_of(instances, [&](const Instance& instance) {
+    const ObservedSandbox* sandbox = WithId(sandboxes, instance.sandbox);
+    return instance.MayRun() && (sandbox == nullptr || !sandbox->ready);
+  });
+}
+
+template <class A, class B>
+Task<std::pair<A, B>> Both(Loop& loop, Task<A> first, Task<B> second) {
+  Outcome<A> a;
+
+  Condition ended(loop);
+  TaskGroup group;
+  group.Spawn(StoreOutcome(std::move(first), a, ended));
+  B b = co_await second;
+  if (!a) co_await ended.Wait();
+  co_return std::pair(std::move(*a), std::move(b));
+}
+
 }  // namespace
 
 Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
   Followed& pod = pods_[uid];
   pod.stale = false;  // First, so that an event which comes meanwhile counts.
-  auto sandboxes = co_await ObserveSandboxes(runtime, uid);
-  auto instances = sandboxes ? co_await ObserveInstances(runtime, uid) : sandboxes.error();
-  if (!instances) {
+  // Side by side, so that both lists go out in one write and mostly come back in one read.
+  auto [sandboxes, instances] = co_await Both(loop_, ObserveSandboxes(runtime, uid), ObserveInstances(runtime, uid));
+  // What has lost its sandbox is replaced, unless it had ended by then: so that answer must be the later one.
+  if (sandboxes && instances && RunsWithoutSandbox(*instances, *sandboxes))
+    instances = co_await ObserveInstances(runtime, uid);
+  if (!sandboxes || !instances) {
     pod.stale = true;
-    co_return instances.error();
+    co_return sandboxes ? instances.error() : sandboxes.error();
   }
   std::ranges::sort(*sandboxes, std::greater(), &ObservedSandbox::attempt);
   std::ranges::sort(*instances, std::greater(), &Instance::attempt);

@@ -143,8 +143,9 @@ Connection::Connection(Loop& loop, StreamPtr stream, Options options)
 }
 
 bool Connection::TakesCalls() const {
-  // The socket is asked too, because the loop may not have read its end yet.
-  return !broken_ && nghttp2_session_check_request_allowed(session_.get()) != 0 && !stream_->IsPeerGone();
+  if (broken_ || nghttp2_session_check_request_allowed(session_.get()) == 0) return false;
+  // An idle socket is asked too, because the loop may not have read its end yet.
+  return !calls_.empty() || !stream_->IsPeerGone();
 }
 
 Task<CallStatus> Connection::Call(std::string method, std::string request, OnMessage on_message) {

@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Rig, "one hung call holds up one pod, and is named") {
   Until([&] { return App(other).restart_count == 1 && IsReady(other) && IsReady(newcomer); }, 200ms);
   loop.RunFor(1min);
   CHECK(agent->core.Health());
-  CHECK(std::ranges::count(agent->calls.InFlight(), stuck, &CallInFlight::pod) == 1);
+  CHECK(std::ranges::count(agent->calls.InFlight(), stuck, &CallInFlight::pod) == 2);  // Its two lists.
   runtime.fault = nullptr;
   UntilReady(stuck, 3min);
 }
@@ -391,6 +391,21 @@ TEST_CASE_METHOD(Rig, "an unstarted instance that an earlier agent may still be 
   RestartAgent();
   loop.RunFor(1min);
   CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "a container that ended well before its sandbox died does not run again") {
+  const PodPtr pod = SpecPod("job", "restartPolicy: OnFailure, containers: [{name: app, image: 'app:1'}]");
+  runtime.fault = [&](const FakeCall& call) {
+    return FakeFault{.delay = call.operation == Operation::kListSandboxes && !starts.empty() ? 10s : 0s};
+  };
+  Want({pod});
+  loop.RunFor(1s);
+  const SandboxId sandbox = runtime.FindAlive(pod->uid, "app")->sandbox;
+  Crash(pod, 0);
+  runtime.KillSandbox(sandbox);
+  loop.RunFor(5min);
+  CHECK(story == Story{"start app"});
+  CHECK(StatusOf(pod)->phase == Phase::kSucceeded);
 }
 
 TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
