@@ -1,5 +1,7 @@
 #include "base/channel.h"
 
+#include <algorithm>
+
 namespace podloop {
 
 Select::~Select() {
@@ -9,8 +11,9 @@ Select::~Select() {
 void Select::ServeRound() {
   for (const Case& each : cases_) {
     if (each.stats->depth > 0) each.serve();
-    if (each.stats->depth > 0 && !round_.due()) round_.Start(0s);
   }
+  // A further round waits behind the timers, or a flood would starve them.
+  if (std::ranges::any_of(cases_, [](const Case& each) { return each.stats->depth > 0; })) round_.Start(0s);
 }
 
 std::vector<ChannelStats> Select::Stats() const {

@@ -43,7 +43,7 @@ class Channel {
       ++stats_.coalesced;
     }
     stats_.depth = order_.size();
-    if (wake_ != nullptr) wake_->StartNoLaterThan(loop_.Now());
+    if (wake_ != nullptr && !wake_->due()) wake_->StartFirst();
   }
 
  private:

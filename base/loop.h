@@ -52,6 +52,8 @@ class Timer {
 
   void Start(Duration delay) { StartAt(loop_.Now() + delay); }
   void StartAt(TimePoint due);
+  // Ahead of the timers that are due already, so that one event is seen through before the rest of its batch begins.
+  void StartFirst() { StartAt(TimePoint()); }
   // Leaves an earlier start in place.
   void StartNoLaterThan(TimePoint due);
   void Stop();

@@ -77,7 +77,7 @@ Task<> ProbeWorker::Perform() {
   run.took = loop.Now() - run.began - run.outcome.unread;
   ended_ = std::move(run);
   // Concluding may destroy this worker, which cannot be done from inside its task.
-  timer_.Start(0s);
+  timer_.StartFirst();
 }
 
 void ProbeWorker::Conclude(Run run) {

@@ -1,6 +1,5 @@
 #include "base/rpc/status.h"
 
-#include <algorithm>
 #include <array>
 
 #include "base/net/url.h"
@@ -13,16 +12,6 @@ constexpr auto kStatusNames = std::to_array<std::string_view>(
     {"OK", "Canceled", "Unknown", "InvalidArgument", "DeadlineExceeded", "NotFound", "AlreadyExists",
      "PermissionDenied", "ResourceExhausted", "FailedPrecondition", "Aborted", "OutOfRange", "Unimplemented",
      "Internal", "Unavailable", "DataLoss", "Unauthenticated"});
-
-struct SharedCode {
-  StatusCode theirs;
-  Code ours;
-};
-constexpr SharedCode kSharedCodes[] = {
-    {StatusCode::kInvalidArgument, Code::kInvalid}, {StatusCode::kDeadlineExceeded, Code::kTimeout},
-    {StatusCode::kNotFound, Code::kNotFound},       {StatusCode::kAlreadyExists, Code::kAlreadyExists},
-    {StatusCode::kPermissionDenied, Code::kDenied}, {StatusCode::kUnimplemented, Code::kUnimplemented},
-    {StatusCode::kUnavailable, Code::kUnavailable}};
 
 StatusCode CodeOfHttpStatus(int status) {
   switch (status) {
@@ -42,13 +31,16 @@ StatusCode CodeOfHttpStatus(int status) {
 std::string_view Name(StatusCode code) { return kStatusNames.at(static_cast<size_t>(code)); }
 
 Code ToCode(StatusCode code) {
-  const auto* same = std::ranges::find(kSharedCodes, code, &SharedCode::theirs);
-  return same == std::end(kSharedCodes) ? Code::kFailed : same->ours;
-}
-
-StatusCode ToStatusCode(Code code) {
-  const auto* same = std::ranges::find(kSharedCodes, code, &SharedCode::ours);
-  return same == std::end(kSharedCodes) ? StatusCode::kUnknown : same->theirs;
+  switch (code) {
+    case StatusCode::kInvalidArgument: return Code::kInvalid;
+    case StatusCode::kDeadlineExceeded: return Code::kTimeout;
+    case StatusCode::kNotFound: return Code::kNotFound;
+    case StatusCode::kAlreadyExists: return Code::kAlreadyExists;
+    case StatusCode::kPermissionDenied: return Code::kDenied;
+    case StatusCode::kUnimplemented: return Code::kUnimplemented;
+    case StatusCode::kUnavailable: return Code::kUnavailable;
+    default: return Code::kFailed;
+  }
 }
 
 CallStatus StatusFromHeaders(std::string_view http_status, std::string_view grpc_status,

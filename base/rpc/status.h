@@ -39,7 +39,6 @@ struct CallStatus {
 std::string_view Name(StatusCode code);
 // Never Code::kExhausted, which is this process's own trouble.
 Code ToCode(StatusCode code);
-StatusCode ToStatusCode(Code code);
 
 // From the headers that end a call; one that is absent is empty. A server that is not gRPC's gives only the first.
 CallStatus StatusFromHeaders(std::string_view http_status, std::string_view grpc_status, std::string_view grpc_message);

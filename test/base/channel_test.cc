@@ -22,6 +22,26 @@ TEST_CASE("a channel keeps the newest value of a key, in the key's first place")
   CHECK(select.Stats()[0].delivered == 2);
 }
 
+TEST_CASE("a value is handled before the next of a batch of timers fires") {
+  SimLoop loop;
+  Channel<char> channel(loop, "results");
+  Select select(loop);
+  std::string order;
+  select.On(channel, [&](char key, auto) { order += key; });
+  const auto sender = [&](char key) {
+    return [&, key] {
+      order += '>';
+      channel.Send(key);
+    };
+  };
+  Timer first(loop, sender('a'));
+  Timer second(loop, sender('b'));
+  first.Start(1s);
+  second.Start(1s);
+  loop.RunFor(2s);
+  CHECK(order == ">a>b");
+}
+
 TEST_CASE("a flood on one channel starves neither another nor a timer") {
   SimLoop loop;
   Channel<int> flood(loop, "flood");

@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "base/async.h"
-#include "base/rpc/status.h"
 
 namespace podloop {
 namespace {
@@ -39,9 +38,21 @@ struct Exchange {
   std::optional<Status> outcome;
 };
 
+grpc::StatusCode ToGrpcCode(Code code) {
+  switch (code) {
+    case Code::kInvalid: return grpc::INVALID_ARGUMENT;
+    case Code::kTimeout: return grpc::DEADLINE_EXCEEDED;
+    case Code::kNotFound: return grpc::NOT_FOUND;
+    case Code::kAlreadyExists: return grpc::ALREADY_EXISTS;
+    case Code::kDenied: return grpc::PERMISSION_DENIED;
+    case Code::kUnimplemented: return grpc::UNIMPLEMENTED;
+    case Code::kUnavailable: return grpc::UNAVAILABLE;
+    default: return grpc::UNKNOWN;
+  }
+}
+
 grpc::Status ToGrpcStatus(const Status& status) {
-  if (status) return grpc::Status::OK;
-  return {static_cast<grpc::StatusCode>(rpc::ToStatusCode(status.error().code)), status.error().message};
+  return status ? grpc::Status::OK : grpc::Status(ToGrpcCode(status.error().code), status.error().message);
 }
 
 grpc::ByteBuffer ToBuffer(const std::string& bytes) {
