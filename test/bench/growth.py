@@ -159,7 +159,7 @@ def main() -> int:
         else:
             met = max(values) <= MOST_GROWTH * values[0]
         missed += not met
-        print(f"{title:42}" + "".join(f"{value:10.1f}" for value in values) + ("  met" if met else "  MISSED"))
+        print(f"{title:42}" + "".join(f"{value:10.2f}" for value in values) + ("  met" if met else "  MISSED"))
     print(f"{len(table) - missed} targets met, {missed} missed")
     return int(missed > 0)
 

@@ -21,7 +21,7 @@ def main() -> None:
         parser.error(f"the picture's name must end in .png or .svg, got {options.picture}")
     try:
         runs = [json.loads(file.read_text()) for file in options.figures]
-        rows = list({row["name"]: row for run in runs for row in run["figures"] if row["ratio"] is not None}.values())
+        rows = list({row["name"]: row for run in runs for row in run["figures"] if row["target"]}.values())
     except (OSError, ValueError, LookupError, TypeError) as error:
         parser.error(f"cannot read figures that `bench --json` has saved: {error!r}")
 
