@@ -46,10 +46,11 @@ const Item* WithId(const std::vector<Item>& items, const Key& id) {
   return found == items.end() ? nullptr : &*found;
 }
 
-bool RunsWithoutSandbox(const std::vector<Instance>& instances, const std::vector<ObservedSandbox>& sandboxes) {
+// Whether the plan would stop or remove an instance on the strength of its state.
+bool InvitesHarm(const std::vector<Instance>& instances, const std::vector<ObservedSandbox>& sandboxes) {
   return std::ranges::any_of(instances, [&](const Instance& instance) {
     const ObservedSandbox* sandbox = WithId(sandboxes, instance.sandbox);
-    return instance.MayRun() && (sandbox == nullptr || !sandbox->ready);
+    return instance.state == InstanceState::kCreated || (instance.MayRun() && (sandbox == nullptr || !sandbox->ready));
   });
 }
 
@@ -72,8 +73,8 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
   pod.stale = false;  // First, so that an event which comes meanwhile counts.
   // Side by side, so that both lists go out in one write and mostly come back in one read.
   auto [sandboxes, instances] = co_await Both(loop_, ObserveSandboxes(runtime, uid), ObserveInstances(runtime, uid));
-  // What has lost its sandbox is replaced, unless it had ended by then: so that answer must be the later one.
-  if (sandboxes && instances && RunsWithoutSandbox(*instances, *sandboxes))
+  // The instances may have moved on while the sandboxes were awaited.
+  if (sandboxes && instances && InvitesHarm(*instances, *sandboxes))
     instances = co_await ObserveInstances(runtime, uid);
   if (!sandboxes || !instances) {
     pod.stale = true;

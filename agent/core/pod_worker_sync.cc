@@ -168,7 +168,13 @@ Task<Status> PodWorker::StartContainer(StartAction start) {
       co_await Flush();
     }
     context_.pleg.MarkStale(pod_->uid);
-    co_return co_await actions_.Remove({.instances = {unstarted}});
+    const Status removed = co_await actions_.Remove({.instances = {unstarted}});
+    // A refusal mostly means that it is starting after all, and then to ask again could kill it.
+    if (removed.Is(Code::kFailed)) {
+      memory_.containers[name].condemned = ContainerId();
+      Save();
+    }
+    co_return removed;
   }
   if (id.empty()) {
     const auto image = co_await Interruptible(actions_.EnsureImage(name));

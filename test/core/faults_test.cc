@@ -145,6 +145,7 @@ TEST_CASE_METHOD(Rig, "a call whose answer is lost, or whose caller dies, makes 
   loop.RunFor(1min);
   CHECK(story == Story{"start app"});
   CHECK(runtime.sandboxes().size() == 1);
+  CHECK(runtime.calls(Operation::kRemoveContainer) <= 1);
   CHECK(App(pod).restart_count == 0);
 }
 
