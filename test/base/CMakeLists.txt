@@ -1,1 +1,2 @@
 podloop_test(base_test base)
+podloop_subfolders()

@@ -1,0 +1,1 @@
+podloop_library(base_process base)

@@ -1,0 +1,1 @@
+podloop_test(base_process_test base_process)
