@@ -5,6 +5,8 @@
 
 #include "agent/cluster/transport/kubeconfig.h"
 #include "base/net/tls.h"
+#include "base/task.h"
+#include "base/uv_loop.h"
 
 namespace podloop {
 
@@ -15,9 +17,10 @@ struct ApiCredentials {
   std::optional<WallTime> expires_at;  // If a plugin says.
 };
 
-// These block, for up to 30 s if there is a plugin.
+// Blocks.
 Result<KeyPair> ReadIdentity(const Kubeconfig& config);
 // An unexpired certificate in the file `rotated_pem`, if that is given, takes the place of the kubeconfig's.
-Result<ApiCredentials> ReadCredentials(const Kubeconfig& config, const std::string& rotated_pem, WallTime now);
+// The plugin is run only if the kubeconfig gives nothing else.
+Task<Result<ApiCredentials>> ReadCredentials(UvLoop& loop, Kubeconfig config, std::string rotated_pem);
 
 }  // namespace podloop

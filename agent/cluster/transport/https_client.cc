@@ -33,10 +33,7 @@ void HttpsApiClient::ReloadCredentials() {
 Task<> HttpsApiClient::KeepCredentialsFresh() {
   for (;;) {
     reload_asked_ = false;
-    auto read = [config = config_, pem = rotated_pem_, now = loop_.WallNow()] {
-      return ReadCredentials(config, pem, now);
-    };
-    Result<ApiCredentials> fresh = co_await Offload(loop_, std::move(read));
+    Result<ApiCredentials> fresh = co_await ReadCredentials(loop_, config_, rotated_pem_);
     const Status used = fresh ? Use(std::move(*fresh)) : fresh.error();
     if (!used && credentials_ && *credentials_) {
       log::Warn("keeping the old credentials for the API server: {}", used.error().message);

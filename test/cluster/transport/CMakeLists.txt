@@ -1,0 +1,1 @@
+podloop_test(cluster_transport_test agent_cluster_transport)
