@@ -2,3 +2,4 @@ set(OPENSSL_USE_STATIC_LIBS ${PODLOOP_STATIC})
 find_package(OpenSSL 3 REQUIRED GLOBAL)
 
 podloop_library(base_net base OpenSSL::SSL)
+target_link_libraries(base_net PRIVATE Boost::url)

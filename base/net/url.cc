@@ -1,54 +1,50 @@
 #include "base/net/url.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/url.hpp>
 
 #include "base/text.h"
+
+// Boost.URL takes only what RFC 3986 allows, where Go, and so the kubelet, takes a space in a path or an "@" in a
+// password. So each part is escaped before Boost parses it.
 
 namespace podloop {
 namespace {
 
+namespace urls = boost::urls;
+
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-bool IsUnreserved(char c) {
-  return IsLetter(c) || (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_' || c == '~';
-}
 int DefaultPort(bool https) { return https ? 443 : 80; }
 
-// The byte that a leading %XX stands for.
-std::optional<char> LeadingEscape(std::string_view text) {
-  if (text.size() < 3 || text[0] != '%') return std::nullopt;
-  unsigned char byte = 0;
-  const char* const digits = &text[1];
-  if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
-  return static_cast<char>(byte);
+bool HasScheme(std::string_view reference) {
+  const size_t end = reference.find_first_of(":/?#");
+  return end != kNowhere && reference[end] == ':' && urls::grammar::alpha_chars(reference[0]);
 }
 
-void AppendEscape(std::string& out, char c) { out += fmt::format("%{:02X}", static_cast<unsigned char>(c)); }
-
-bool HasScheme(std::string_view text) {
-  const size_t end = text.find_first_of(":/?#");
-  return end != kNowhere && end > 0 && text[end] == ':' && IsLetter(text[0]);
-}
-
-std::string WithoutDotSegments(std::string_view path) {
-  std::vector<std::string> kept;
-  const std::vector<std::string_view> parts = Split(path.substr(1), '/');
-  for (const std::string_view part : parts) {
-    if (part == ".." && !kept.empty()) kept.pop_back();
-    if (part != ".." && part != ".") kept.emplace_back(part);
+// Leaves the escapes that are there already.
+std::string EscapeRest(std::string_view text, const urls::grammar::lut_chars& allowed) {
+  std::string escaped;
+  while (!text.empty()) {
+    const bool is_escape = text[0] == '%' && urls::make_pct_string_view(text.substr(0, 3)).has_value();
+    const std::string_view piece = text.substr(0, is_escape ? 3 : text.find('%', 1));
+    escaped += is_escape ? std::string(piece) : urls::encode(piece, allowed);
+    text.remove_prefix(piece.size());
   }
-  if (!parts.empty() && (parts.back() == "." || parts.back() == "..")) kept.emplace_back();
-  return "/" + Join(kept, "/");
+  return escaped;
 }
 
-std::optional<std::string> UnescapeQueryPart(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  return UnescapeUrlPart(spaced);
+// Boost would unescape "%2F" as it removes the dots, so it gets the path with each "%" escaped once more.
+std::string WithoutDotSegments(std::string_view path) {
+  urls::url url("http://host");
+  url.set_encoded_path(urls::encode(path, urls::pchars + '/'));
+  // Boost 1.81's path() pads the result to its old length.
+  std::string clean = UnescapeUrlPart(url.normalize_path().encoded_path()).value_or("/");
+  // Boost keeps the steps that lead above the root.
+  while (clean.starts_with("/../")) clean.erase(0, 3);
+  return clean == "/.." ? "/" : clean;
 }
 
 }  // namespace
@@ -63,13 +59,13 @@ std::string Url::Text() const { return (https ? "https://" : "http://") + Author
 
 Result<Url> ParseUrl(std::string_view text) {
   const size_t scheme_end = text.find("://");
-  const std::string scheme = Lower(text.substr(0, scheme_end));
-  if (scheme_end == kNowhere || (scheme != "http" && scheme != "https")) {
+  const urls::scheme scheme = urls::string_to_scheme(text.substr(0, scheme_end));
+  if (scheme_end == kNowhere || (scheme != urls::scheme::http && scheme != urls::scheme::https)) {
     return Error{"a URL must begin with http:// or https://", Code::kInvalid};
   }
   text.remove_prefix(scheme_end + 3);
   std::string_view authority = text.substr(0, text.find_first_of("/?#"));
-  Url url{.https = scheme == "https", .target = RequestTarget(text.substr(authority.size()))};
+  Url url{.https = scheme == urls::scheme::https, .target = RequestTarget(text.substr(authority.size()))};
   if (const size_t at = authority.rfind('@'); at != kNowhere) {
     auto credentials = UnescapeUrlPart(authority.substr(0, at));
     if (!credentials) return Error{"a % in the user or password must be written as %25", Code::kInvalid};
@@ -98,40 +94,15 @@ Result<Url> ResolveUrl(const Url& base, std::string_view reference) {
 }
 
 std::string RequestTarget(std::string_view text) {
-  constexpr std::string_view kAllowed = "!$&'()*+,/:;=?@[]";
   text = text.substr(0, text.find('#'));
-  std::string target = text.starts_with('/') ? "" : "/";
-  for (; !text.empty(); text.remove_prefix(1)) {
-    if (IsUnreserved(text[0]) || kAllowed.find(text[0]) != kNowhere || LeadingEscape(text)) {
-      target += text[0];
-    } else {
-      AppendEscape(target, text[0]);
-    }
-  }
-  return target;
+  return (text.starts_with('/') ? "" : "/") + EscapeRest(text, urls::pchars + "/?[]");
 }
 
-std::string EscapeUrlPart(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (IsUnreserved(c)) {
-      escaped += c;
-    } else {
-      AppendEscape(escaped, c);
-    }
-  }
-  return escaped;
-}
+std::string EscapeUrlPart(std::string_view text) { return urls::encode(text, urls::unreserved_chars); }
 
 std::optional<std::string> UnescapeUrlPart(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const std::optional<char> escaped = LeadingEscape(text);
-    if (text[0] == '%' && !escaped) return std::nullopt;
-    plain += escaped.value_or(text[0]);
-    text.remove_prefix(escaped ? 3 : 1);
-  }
-  return plain;
+  const auto escaped = urls::make_pct_string_view(text);
+  return escaped ? std::optional(escaped->decode()) : std::nullopt;
 }
 
 std::string JoinHostPort(std::string_view host, int port) {
@@ -139,28 +110,22 @@ std::string JoinHostPort(std::string_view host, int port) {
 }
 
 Result<HostPort> SplitHostPort(std::string_view text, std::optional<int> default_port) {
-  HostPort where;
-  if (text.starts_with('[')) {
-    const size_t end = text.find(']');
-    where.host = text.substr(1, end - 1);
-    in6_addr address{};
-    if (end == kNowhere || where.host.find('\0') != kNowhere ||
-        inet_pton(AF_INET6, where.host.c_str(), &address) != 1) {
-      return Error{"brackets must hold an IPv6 address", Code::kInvalid};
-    }
-    text.remove_prefix(end + 1);
-  } else {
-    where.host = text.substr(0, text.find(':'));
-    if (where.host.empty() || !std::ranges::all_of(where.host, IsUnreserved)) {
-      return Error{"the host must be a name or an address, with an IPv6 address in brackets", Code::kInvalid};
-    }
-    text.remove_prefix(where.host.size());
+  // With its dots in place, Boost 1.81 takes 10.0.0.1.example.com for an address with something after it.
+  const std::string escaped = text.starts_with('[')
+                                  ? std::string(text)
+                                  : urls::encode(text, urls::grammar::lut_chars(urls::grammar::alnum_chars) + ':');
+  const auto authority = urls::parse_authority(escaped);
+  if (!authority) return Error{"expected a host and a port number, with an IPv6 address in brackets", Code::kInvalid};
+  std::string host = authority->host_address();
+  const bool is_name = !host.empty() && !text.starts_with('[') && std::ranges::all_of(host, urls::unreserved_chars);
+  if (!is_name && authority->host_type() != urls::host_type::ipv6) {
+    return Error{"the host must be a name or an address, with an IPv6 address in brackets", Code::kInvalid};
   }
-  std::optional<int> port = text.empty() || text == ":" ? default_port : std::nullopt;
-  if (text.size() > 1 && text[0] == ':') port = ParseNumber<uint16_t>(text.substr(1));
+  // Boost 1.81's port_number() lets some numbers wrap around.
+  const std::string_view digits = authority->port();
+  const std::optional<int> port = digits.empty() ? default_port : std::optional<int>(ParseNumber<uint16_t>(digits));
   if (!port) return Error{"the port must be a number up to 65535", Code::kInvalid};
-  where.port = *port;
-  return where;
+  return HostPort{std::move(host), *port};
 }
 
 std::optional<std::string_view> Query::Find(std::string_view name) const {
@@ -187,14 +152,14 @@ std::string Query::Text() const {
 }
 
 std::optional<Query> ParseQuery(std::string_view text) {
+  if (!urls::make_pct_string_view(text)) return std::nullopt;
+  const std::string escaped = EscapeRest(text, urls::pchars);
+  const auto params = urls::parse_query(escaped);
+  if (!params) return std::nullopt;
+  const urls::encoding_opts form(/*space_as_plus_=*/true);
   Query query;
-  for (const std::string_view pair : Split(text, '&')) {
-    if (pair.empty()) continue;
-    const size_t equals = pair.find('=');
-    auto name = UnescapeQueryPart(pair.substr(0, equals));
-    auto value = UnescapeQueryPart(equals == kNowhere ? "" : pair.substr(equals + 1));
-    if (!name || !value) return std::nullopt;
-    query.Add(std::move(*name), std::move(*value));
+  for (const auto& param : *params) {
+    if (param.has_value || !param.key.empty()) query.Add(param.key.decode(form), param.value.decode(form));
   }
   return query;
 }
