@@ -1,4 +1,4 @@
-"""The quick start's node: podloop and an example pod, on a private containerd or else on the fake runtime.
+"""The quick start's node: podloop and an example pod, on a private containerd or, if asked, on the fake runtime.
 
 The node lives in a child process, which cleans up when its standard input closes. So it does however this one ends.
 """
@@ -16,8 +16,10 @@ import tempfile
 import threading
 from pathlib import Path
 
-from harness import BUILD, Json, Node, images, isolate, until, why_unavailable
-from harness.node import AGENT_CONFIG
+from throwaway import images
+from throwaway.machine import isolate, why_unavailable
+from throwaway.node import AGENT_CONFIG, BUILD, ContainerdNode, Json
+from throwaway.tools import until
 
 HERE = Path(__file__).resolve().parent
 EXAMPLE_IMAGE = "busybox:1.36"
@@ -73,7 +75,7 @@ class Demo:
 
     def start_on_containerd(self) -> None:
         print("Starting a private containerd in throw-away namespaces, with an image made from this machine's busybox.")
-        self.cleanup.callback(Node(self.folder).close)
+        self.cleanup.callback(ContainerdNode(self.folder).close)
         images.load([EXAMPLE_IMAGE], ["sh"])
         threading.Thread(target=forward, args=(self.listener, self.port), daemon=True).start()
         shutil.copy(HERE.parent / "examples/web.yaml", self.manifests)
@@ -125,6 +127,8 @@ def run_node(real: bool) -> int:
             demo.start_on_containerd() if real else demo.start_on_fake()
         except (AssertionError, OSError, RuntimeError, subprocess.SubprocessError) as error:
             print(f"The node did not start: {error}", file=sys.stderr)
+            for log in demo.folder.glob("*.log"):
+                print(f"The end of {log.name}:\n{log.read_text(errors='replace')[-2000:]}", file=sys.stderr)
             return 1
         if not demo.show(real):
             return 1
@@ -146,19 +150,20 @@ def supervise(runtime: str) -> int:
     status = node.wait()
     if status == 0:
         print("\nThe node is gone.")
-    elif node.stdin and node.stdin.closed:
-        sys.exit(status)
     return status
 
 
 def main() -> int:
     if sys.argv[1:2] == ["--node"]:
         return run_node(sys.argv[2] == "containerd")
-    obstacle = "--fake was given" if "--fake" in sys.argv else why_unavailable()
-    if not obstacle and supervise("containerd") == 0:
-        return 0
-    print(f"Using the fake runtime, which runs no containers: {obstacle or 'containerd could not run the pod'}.")
-    return supervise("fake")
+    if "--fake" in sys.argv:
+        print("Using the fake runtime, which runs no containers.")
+        return supervise("fake")
+    if obstacle := why_unavailable():
+        print(f"Containers cannot run here: {obstacle}", file=sys.stderr)
+        print("To look around without them: packaging/quickstart --fake", file=sys.stderr)
+        return 1
+    return supervise("containerd")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -38,7 +39,9 @@ def test_it_runs_a_real_pod_and_leaves_nothing(real_containers, tmp_path):
         return sh("ip -brief link")
 
     before = links()
-    with quickstart(tmp_path, QUICKSTART) as (text, podloopctl):
+    # Nothing else of the checkout is within this copy's reach.
+    copy = shutil.copytree(QUICKSTART.parent, tmp_path / "checkout/packaging")
+    with quickstart(tmp_path, copy / "quickstart") as (text, podloopctl):
         assert "fake" not in text and links() == before
         assert "web-demo" in get(re.search(r"Debug page +(\S+)", text)[1] + "v1/pods")
         sh(f"{podloopctl} exec web -- rm /www/ready")
@@ -50,6 +53,10 @@ def test_it_runs_on_the_fake_runtime_without_root(tmp_path):
         assert "httpd" in sh(f"{podloopctl} describe web")
 
 
-def test_it_says_why_it_cannot_run_containers(real_containers, tmp_path):
-    with quickstart(tmp_path, "setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin", QUICKSTART) as (text, _):
-        assert re.search("Using the fake runtime.*unshare", text)
+def test_it_fails_and_says_why_where_containers_cannot_run(real_containers):
+    command = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin", QUICKSTART]
+    env = os.environ | {"PODLOOP_BUILD": str(BUILD)}
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=env, timeout=60)
+    assert done.returncode == 1
+    assert re.search("Containers cannot run here.*unshare", done.stderr)
+    assert "Ready" not in done.stdout

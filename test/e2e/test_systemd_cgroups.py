@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, container, pod, sh, until
-from harness.machine import SCRATCH
-from harness.node import AGENT_CONFIG
+from throwaway.machine import SCRATCH
+from throwaway.node import AGENT_CONFIG
 
 SYSTEMD = "/lib/systemd/systemd"
 RUNC_USES_SYSTEMD = """

@@ -1,11 +1,13 @@
 """Runs podloop against a real containerd on throw-away nodes."""
 
+from throwaway.machine import NODE_IP, NODE_NAME, Machine, isolate, why_unavailable
+from throwaway.node import BUILD, CRI_ENDPOINT, MANIFESTS
+from throwaway.tools import get, sh, stays, until
+
 from . import images
-from .machine import NODE_IP, NODE_NAME, Machine, isolate, why_unavailable
 from .manifests import IDLE, SERVE, Json, container, fast, file_exists, lines, pod, report, shared
-from .node import BUILD, CRI_ENDPOINT, MANIFESTS, Node, condition, is_ready
+from .node import Node, condition, is_ready
 from .target import Target
-from .tools import get, sh, stays, until
 
 __all__ = [
     "BUILD", "CRI_ENDPOINT", "IDLE", "MANIFESTS", "NODE_IP", "NODE_NAME", "SERVE",

@@ -10,10 +10,12 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from .machine import SCRATCH
+from throwaway.machine import SCRATCH
+from throwaway.node import AGENT_CONFIG, BUILD, CRI_ENDPOINT
+from throwaway.tools import sh, until
+
 from .manifests import Json
-from .node import AGENT_CONFIG, BUILD, CRI_ENDPOINT, Node, is_ready
-from .tools import sh, until
+from .node import Node, is_ready
 
 PROGRAMS = Path(os.environ.get("PODLOOP_KUBERNETES", "/nonexistent")).resolve() / "bin"
 CONF = "/etc/kubernetes"

@@ -1,7 +1,7 @@
 """What a machine needs before a real kubelet starts on it."""
 
-from .machine import SCRATCH
-from .tools import sh
+from throwaway.machine import SCRATCH
+from throwaway.tools import sh
 
 # By default the kubelet makes this folder under /usr, which is the real machine's.
 CONFINED_CONFIG = {"volumePluginDir": "/var/lib/kubelet/volume-plugins"}

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from throwaway.machine import SCRATCH
+
 from .images import BUSYBOX
-from .machine import SCRATCH
 
 Json = dict[str, Any]
 

@@ -8,48 +8,14 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from throwaway.machine import SCRATCH
+from throwaway.node import AGENT_CONFIG, BUILD, MANIFESTS, ContainerdNode, Process
+from throwaway.tools import get, sh, until
+
 from . import images
-from .machine import NODE_IP, NODE_NAME, SCRATCH, Machine
 from .manifests import Json, lines
-from .tools import get, sh, until
 
-Process = subprocess.Popen[bytes]
-
-BUILD = Path(os.environ.get("PODLOOP_BUILD", Path(__file__).parents[3] / "build")).resolve()
-MANIFESTS = Path("/etc/kubernetes/manifests")
-CRI_ENDPOINT = "unix:///run/containerd/containerd.sock"
 READ_ONLY_URL = "http://127.0.0.1:10255"
-
-# Without restrict_oom_score_adj no sandbox starts where root lacks CAP_SYS_RESOURCE, as it does in many CI runners.
-CONTAINERD_CONFIG = f"""
-version = 2
-disabled_plugins = ["io.containerd.internal.v1.opt"]
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "{images.PAUSE}"
-  restrict_oom_score_adj = true
-  disable_apparmor = true
-  [plugins."io.containerd.grpc.v1.cri".cni]
-    bin_dir = "/usr/lib/cni"
-    conf_dir = "/etc/cni/net.d"
-"""
-
-# The disk is shared with other work, and the images cannot be pulled again.
-AGENT_CONFIG: Json = {
-    "apiVersion": "kubelet.config.k8s.io/v1beta1",
-    "kind": "KubeletConfiguration",
-    "staticPodPath": str(MANIFESTS),
-    "containerRuntimeEndpoint": CRI_ENDPOINT,
-    "cgroupDriver": "cgroupfs",
-    "address": "127.0.0.1",
-    "readOnlyPort": 10255,
-    "authentication": {"webhook": {"enabled": False}},
-    "authorization": {"mode": "AlwaysAllow"},
-    "maxPods": 250,
-    "oomScoreAdj": 0,
-    "failSwapOn": False,
-    "imageGCHighThresholdPercent": 100,
-    "evictionHard": {"memory.available": "100Mi", "nodefs.available": "50Mi"},
-}
 
 
 def condition(pod: Json, kind: str) -> Json:
@@ -61,67 +27,16 @@ def is_ready(pod: Json) -> bool:
     return any(c["type"] == "Ready" and c["status"] == "True" for c in pod["status"].get("conditions", []))
 
 
-def _cni_config(subnets: Sequence[str]) -> Json:
-    ipam = {
-        "type": "host-local",
-        "ranges": [[{"subnet": subnet}] for subnet in subnets],
-        "routes": [{"dst": "::/0" if ":" in subnet else "0.0.0.0/0"} for subnet in subnets],
-    }
-    bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipam": ipam}
-    portmap = {"type": "portmap", "capabilities": {"portMappings": True}}
-    return {"cniVersion": "1.0.0", "name": "e2e", "plugins": [bridge, portmap]}
+class Node(ContainerdNode):
+    """Pods are named as in their manifests, without the node's suffix."""
 
+    agent: Process
 
-class Node(Machine):
-    """Pods are named as in their manifests, without the node's suffix. `logs` must lie outside /run and /var."""
-
-    def __init__(
-        self,
-        logs: Path,
-        name: str = NODE_NAME,
-        ip: str = NODE_IP,
-        pod_subnets: Sequence[str] = ("10.88.0.0/16",),
-        containerd_extra: str = "",
-    ) -> None:
-        super().__init__(name, ip)
-        self.logs = logs
-        self.agent: Process
-        self._children: list[Process] = []
-        try:
-            MANIFESTS.mkdir(parents=True)
-            Path("/etc/cni/net.d").mkdir(parents=True)
-            Path("/etc/cni/net.d/10-e2e.conflist").write_text(json.dumps(_cni_config(pod_subnets)))
-            (SCRATCH / "containerd.toml").write_text(CONTAINERD_CONFIG + containerd_extra)
-            self.start_containerd()
-            images.load([images.PAUSE], ["sleep", "inf"])
-            images.load([images.BUSYBOX], ["sh"])
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        for child in self._children:
-            child.kill()
-            child.wait()
-        super().close()
+    def load_images(self) -> None:
+        super().load_images()
+        images.load([images.BUSYBOX], ["sh"])
 
     # Processes
-
-    def spawn(self, name: str, argv: Sequence[str | Path], env: dict[str, str] | None = None) -> Process:
-        """Starts a program that ends with the node. Its output goes to log(name)."""
-        env = os.environ | (env or {})
-        with open(self.logs / f"{name}.log", "ab") as log:
-            child = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
-        self._children.append(child)
-        return child
-
-    def log(self, name: str = "agent") -> str:
-        return (self.logs / f"{name}.log").read_text(errors="replace")
-
-    def start_containerd(self) -> None:
-        self.containerd = self.spawn("containerd", ["containerd", "--config", SCRATCH / "containerd.toml"])
-        until("containerd listens", Path(CRI_ENDPOINT.removeprefix("unix://")).exists)
-        until("containerd answers", lambda: sh("ctr --connect-timeout 300ms version"))
 
     def start_agent(
         self,

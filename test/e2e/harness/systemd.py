@@ -8,10 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from throwaway.machine import SCRATCH, Machine
+from throwaway.node import CONTAINERD_CONFIG
+from throwaway.tools import sh, until
+
 from . import images
-from .machine import SCRATCH, Machine
-from .node import CONTAINERD_CONFIG
-from .tools import sh, until
 
 UNITS = Path("/usr/lib/systemd/system")
 

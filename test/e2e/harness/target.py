@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .machine import NODE_IP, SCRATCH
+from throwaway.machine import NODE_IP, SCRATCH
+from throwaway.tools import sh
+
 from .manifests import Json
-from .tools import sh
 
 
 class Request(NamedTuple):

@@ -1,6 +1,6 @@
 """A throw-away machine, with its own network, mounts, host name and cgroups.
 
-The calling thread steps into it, so a test reads its files, listens on its addresses and signals its processes
+The calling thread steps into it, so it reads its files, listens on its addresses and signals its processes
 directly. Nothing on it can reach another address, and the real machine's files stay untouched.
 """
 
@@ -20,7 +20,7 @@ from .tools import sh, until
 
 NODE_NAME = "node"
 NODE_IP = "10.77.0.1"
-SCRATCH = Path("/run/e2e")  # Each machine has its own.
+SCRATCH = Path("/run/throwaway")  # Each machine has its own.
 
 _CGROUP_FS = Path("/sys/fs/cgroup")
 _CLONE_FS = 0x200
@@ -134,7 +134,7 @@ class Machine:
             raise RuntimeError("call isolate() before making a machine")
         self.name, self.ip = name, ip
         _real_machine().enter()
-        self._disk = Path(tempfile.mkdtemp(prefix="podloop-e2e-"))
+        self._disk = Path(tempfile.mkdtemp(prefix="podloop-node-"))
         self._cgroups = [_make_cgroup(parent, self._disk.name) for parent in _real_machine().cgroups]
         v2 = _hierarchies()[0][0] == ""
         _join(self._cgroups)
