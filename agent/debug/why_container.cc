@@ -233,8 +233,8 @@ Finding ExplainExit(const Facts& facts, const Container& container, const Termin
         fmt::format("{} exited {}, OOMKilled {}.", subject, exit.exit_code,
                     limit > Quantity() ? "at its " + limit.String() + " memory limit"
                                        : "with no limit of its own: the pod or the machine ran out of memory");
-  } else if (exit.reason == "StartError" || exit.reason == "ContainerCannotRun") {
-    finding.reason = "StartError";
+  } else if (exit.reason == "StartError") {
+    finding.reason = exit.reason;
     finding.cause = subject + " could not be started by the runtime.";
   }
   for (const ProbeKind kind : {ProbeKind::kLiveness, ProbeKind::kStartup}) {

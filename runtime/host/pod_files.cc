@@ -130,8 +130,8 @@ Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSetti
 std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, const PathSettings& paths) {
   std::string message = FileTail(instance.termination_file, 4096);
   const Container* container = pod.FindContainer(instance.name);
-  const bool from_log = message.empty() && container != nullptr && container->fallback_to_logs &&
-                        instance.exit_code != 0 && instance.reason != "ContainerCannotRun";
+  const bool from_log =
+      message.empty() && container != nullptr && container->fallback_to_logs && instance.exit_code != 0;
   return from_log ? LastLogLines(LogFile(paths, pod, instance.name, instance.attempt), 80, 2048) : message;
 }
 

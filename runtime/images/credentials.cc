@@ -96,14 +96,13 @@ Result<Keyring> ReadNodeKeyring(const std::string& root_dir) {
   // systemd sets no HOME for a service unless it names a user.
   const char* variable = std::getenv("HOME");
   const std::string home = variable != nullptr ? variable : "/root";
-  const std::string paths[] = {
-      root_dir + "/config.json", "config.json", home + "/.docker/config.json", "/.docker/config.json",
-      root_dir + "/.dockercfg",  ".dockercfg",  home + "/.dockercfg",          "/.dockercfg"};
+  const std::string paths[] = {root_dir + "/config.json", "config.json", home + "/.docker/config.json",
+                               "/.docker/config.json"};
   for (const std::string& path : paths) {
     if (!PathExists(path)) continue;
     const auto text = ReadFile(path, kLargestDockerConfig);
     if (!text) return text.error();
-    auto keyring = ParseDockerConfig(*text, /*legacy=*/path.ends_with(".dockercfg"));
+    auto keyring = ParseDockerConfig(*text, /*legacy=*/false);
     if (!keyring) return Error{path + ": " + keyring.error().message, Code::kInvalid};
     return keyring;
   }

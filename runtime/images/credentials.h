@@ -11,10 +11,10 @@ namespace podloop {
 // Each entry's `server` is its key in the file.
 using Keyring = std::vector<cri::Credentials>;
 
-// A config.json, or with `legacy` a .dockercfg. An error never quotes the text.
+// A config.json, or with `legacy` a Secret's .dockercfg. An error never quotes the text.
 Result<Keyring> ParseDockerConfig(std::string_view text, bool legacy);
 Result<Keyring> ParsePullSecret(const DataObject& secret);
-// The first config.json, else the first .dockercfg, in the places where the kubelet looks. Blocks.
+// The first config.json in the places where the kubelet looks. Blocks.
 Result<Keyring> ReadNodeKeyring(const std::string& root_dir);
 
 // The entries that apply to `image`, the most specific first.

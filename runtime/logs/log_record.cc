@@ -1,18 +1,7 @@
 #include "runtime/logs/log_record.h"
 
-#include "base/json.h"
-
 namespace podloop {
 namespace {
-
-std::optional<LogRecord> ParseDockerRecord(std::string_view line) {
-  const auto parsed = ParseJson(line);
-  if (!parsed) return std::nullopt;
-  const JsonView record(*parsed);
-  const auto time = ParseTime(record["time"].Text());
-  if (!time) return std::nullopt;
-  return LogRecord{*time, record["log"].String()};
-}
 
 std::optional<std::string_view> TakeField(std::string_view& line) {
   const size_t space = line.find(' ');
@@ -25,7 +14,6 @@ std::optional<std::string_view> TakeField(std::string_view& line) {
 }  // namespace
 
 std::optional<LogRecord> ParseLogRecord(std::string_view line) {
-  if (line.starts_with('{')) return ParseDockerRecord(line);
   const auto stamp = TakeField(line);
   const auto stream = TakeField(line);
   const auto tags = TakeField(line);

@@ -13,7 +13,7 @@ struct LogRecord {
   std::string text;  // Ends with a newline unless the next record continues it.
 };
 
-// One line of a log file, without its newline: "<time> <stdout|stderr> <tags> <text>", or Docker's JSON.
+// One line of a log file, without its newline: "<time> <stdout|stderr> <tags> <text>".
 std::optional<LogRecord> ParseLogRecord(std::string_view line);
 
 }  // namespace podloop

@@ -51,11 +51,11 @@ TEST_CASE("a log reads as the container wrote it") {
     std::string want;
   };
   const Row row = GENERATE(values<Row>({
-      {"joins pieces and skips damage", {}, "one\ntwo halves\n\ndocker\n"},
-      {"tail counts records", {.tail_lines = 2}, "\ndocker\n"},
+      {"joins pieces and skips damage", {}, "one\ntwo halves\n\nlast\n"},
+      {"tail counts records", {.tail_lines = 2}, "\nlast\n"},
       {"tail of none", {.tail_lines = 0}, ""},
-      {"tail of more than there is", {.tail_lines = 99}, "one\ntwo halves\n\ndocker\n"},
-      {"since is inclusive", {.since = AtSecond(4)}, "\ndocker\n"},
+      {"tail of more than there is", {.tail_lines = 99}, "one\ntwo halves\n\nlast\n"},
+      {"since is inclusive", {.since = AtSecond(4)}, "\nlast\n"},
       {"a limit cuts mid-line", {.limit_bytes = 6}, "one\ntw"},
       {"a continued line has one timestamp",
        {.since = AtSecond(2), .timestamps = true, .limit_bytes = 42},
@@ -64,8 +64,8 @@ TEST_CASE("a log reads as the container wrote it") {
   INFO(row.why);
   const TempFolder folder;
   const std::string text = Record(1, "one") + "not a record\n" + Record(2, "two ", 'P') + Record(3, "halves") +
-                           Record(4, "") + R"({"log":"docker\n","stream":"stderr","time":"2026-01-01T00:00:05Z"})" +
-                           "\n" + "2026-01-01T00:00:06Z stdout F still being writ";
+                           Record(4, "") + "2026-01-01T00:00:05Z stderr F last\n" +
+                           "2026-01-01T00:00:06Z stdout F still being writ";
   CHECK(ReadLog(folder.Write("0.log", text), row.options) == row.want);
 }
 
