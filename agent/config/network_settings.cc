@@ -66,6 +66,16 @@ std::string ReadDebugAddress(Values& values) {
   return fmt::format("{}:{}", host == "::1" ? "[::1]" : host, port);
 }
 
+// A kubelet's file may name an older version, and must still start.
+std::string ReadTlsMinVersion(Values& values) {
+  const std::string version = values.Text("tlsMinVersion");
+  if (version != "VersionTLS10" && version != "VersionTLS11") {
+    return values.Choice("tlsMinVersion", {"VersionTLS12", "VersionTLS13"});
+  }
+  values.Warn("tlsMinVersion", version + " is not offered: the floor is TLS 1.2; write VersionTLS12");
+  return "VersionTLS12";
+}
+
 SecureServerSettings ReadSecureServer(Values& values, std::string address) {
   SecureServerSettings server{
       .enabled = values.Bool("enableServer"),
@@ -73,8 +83,7 @@ SecureServerSettings ReadSecureServer(Values& values, std::string address) {
       .port = values.Int("port", 1, kLastPort),
       .cert_file = values.Text("tlsCertFile"),
       .key_file = values.Text("tlsPrivateKeyFile"),
-      .tls_min_version =
-          values.Choice("tlsMinVersion", {"VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"}),
+      .tls_min_version = ReadTlsMinVersion(values),
       .tls_cipher_suites = values.List("tlsCipherSuites"),
       .bootstrap_serving_certificate = values.Bool("serverTLSBootstrap"),
       .client_ca_file = values.Text("authentication.x509.clientCAFile"),

@@ -99,4 +99,9 @@ void Values::Reject(std::string_view key, std::string message, std::string_view 
   Report({.file = place.file, .line = place.line, .field = path, .message = std::move(message)});
 }
 
+void Values::Warn(std::string_view key, std::string message) {
+  Reject(key, std::move(message));
+  problems_.back().severity = Severity::kWarning;
+}
+
 }  // namespace podloop::config

@@ -40,6 +40,7 @@ class Values {
 
   // `within` is the path below the field, such as ".memory.available" or "[0]".
   void Reject(std::string_view key, std::string message, std::string_view within = "");
+  void Warn(std::string_view key, std::string message);
   // Names a setting in the one warning about what podloop does not act on.
   void Ignore(std::string what) { ignored_.push_back(std::move(what)); }
   void Report(Problem problem) { problems_.push_back(std::move(problem)); }

@@ -155,6 +155,15 @@ featureGates: {MemoryQoS: true, SidecarContainers: true})",
   CHECK(loaded.settings.node.static_cpu_policy);
 }
 
+TEST_CASE("a TLS version below the floor starts with a warning") {
+  const Loaded loaded = LoadText(std::string("tlsMinVersion: ") + GENERATE("VersionTLS10", "VersionTLS11"));
+  REQUIRE(loaded.problems.size() == 1);
+  CHECK_FALSE(HasErrors(loaded.problems));
+  CHECK_THAT(Describe(loaded.problems[0]), Catch::Contains(":3: tlsMinVersion: ") && Catch::Contains("TLS 1.2"));
+  CHECK(loaded.settings.secure_server.tls_min_version == "VersionTLS12");
+  CHECK(Good("tlsMinVersion: VersionTLS13").secure_server.tls_min_version == "VersionTLS13");
+}
+
 TEST_CASE("flags win over drop-ins, which win over the file, and paths start at their file") {
   const TempFolder folder;
   folder.Write("d/20-b.conf", kHead + "maxPods: 3\nkubeReserved: {cpu: null}\nclusterDNS: [10.0.0.3]");
