@@ -38,8 +38,8 @@ TEST_CASE("a tree deeper than any path or descriptor limit is measured and remov
   CHECK(Contents(precious) == "kept");
 }
 
-TEST_CASE("work on a tree stops at a bind from the same disk") {
-  if (!CanMount()) return;
+TEST_CASE("work on a tree stops at a bind from the same disk", "[.mount]") {
+  RequireMounts();
   const TempFolder folder;
   const std::string precious = folder.Write("precious/file", "kept");
   const std::string point = ParentOf(folder.Write("tree/a/point/hidden", ""));
@@ -65,8 +65,8 @@ TEST_CASE("work on a tree stops at a bind from the same disk") {
   CHECK(Unmount(point));
 }
 
-TEST_CASE("a sub-path stays inside its volume") {
-  if (!CanMount()) return;
+TEST_CASE("a sub-path stays inside its volume", "[.mount]") {
+  RequireMounts();
   const TempFolder folder;
   const std::string volume = folder / "volume";
   const std::string target = folder / "targets/0";

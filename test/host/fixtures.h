@@ -38,14 +38,14 @@ inline std::string Contents(const std::string& path) {
   return text ? *text : "<absent>";
 }
 
-// Gives the process mounts of its own. False, after saying why, where that is not allowed; in CI that fails the test.
-inline bool CanMount() {
+// Gives the process mounts of its own, or fails the test, which must be tagged [.mount]. Catch2 2 cannot skip a test,
+// so CTest does that when it reads "skipped".
+inline void RequireMounts() {
   static const bool isolated =
       unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
   const char* ci = std::getenv("CI");
-  if (!isolated && ci != nullptr && std::string_view(ci) == "true") FAIL("mounting needs root");
-  if (!isolated) WARN("skipped: mounting needs root");
-  return isolated;
+  const bool may_skip = ci == nullptr || std::string_view(ci) != "true";
+  if (!isolated) FAIL((may_skip ? "skipped: " : "") << "mounting needs root");
 }
 
 }  // namespace podloop

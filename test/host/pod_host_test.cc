@@ -117,8 +117,8 @@ TEST_CASE_METHOD(HostFixture, "a refresh that was cancelled neither overlaps the
   CHECK(Contents(PathOf(pod) + "/a") == "1");
 }
 
-TEST_CASE_METHOD(HostFixture, "a Secret lives on tmpfs, is rebuilt after a reboot, and goes with its pod") {
-  if (!CanMount()) return;
+TEST_CASE_METHOD(HostFixture, "a Secret lives on tmpfs, is rebuilt after a reboot, and goes with its pod", "[.mount]") {
+  RequireMounts();
   const PodPtr pod =
       PodWith("volumeMounts: [{name: v, mountPath: /key, subPath: key}]",
               "volumes: [{name: v, secret: {secretName: s, defaultMode: 0400}}], securityContext: {fsGroup: 7}");
@@ -140,8 +140,8 @@ TEST_CASE_METHOD(HostFixture, "a Secret lives on tmpfs, is rebuilt after a reboo
   CHECK(Listed().empty());
 }
 
-TEST_CASE_METHOD(HostFixture, "a restarted agent leaves alone what containers have done to their volumes") {
-  if (!CanMount()) return;
+TEST_CASE_METHOD(HostFixture, "a restarted agent leaves alone what containers have done to their volumes", "[.mount]") {
+  RequireMounts();
   const std::string source = GENERATE("emptyDir: {}", "emptyDir: {medium: Memory}", "claim");
   Pod pod = *PodWithVolume(source == "claim" ? "emptyDir: {}" : source, "securityContext: {fsGroup: 7}");
   references.bound = {{ParentOf(folder.Write("disk/file", "")), HostPathType::kDirectory}, /*honours_fs_group=*/true};
@@ -246,8 +246,10 @@ TEST_CASE_METHOD(HostFixture, "removal harms nothing that is not the pod's") {
   loop.Await(host->RemoveInstanceFiles(pod, {.name = "app", .termination_file = own}));
   CHECK(Contents(own) == "kept");
   CHECK(PathExists(PodFolder(settings.paths, pod->uid)));
+}
 
-  if (!CanMount()) return;
+TEST_CASE_METHOD(HostFixture, "removal stops at a mount that is not the pod's", "[.mount]") {
+  RequireMounts();
   const std::string precious = folder.Write("precious/file", "kept");
   const std::string point = ParentOf(folder.Write("root/pods/left/volumes/example.test~disk/data/x", ""));
   REQUIRE(mount(ParentOf(precious).c_str(), point.c_str(), nullptr, MS_BIND, nullptr) == 0);
