@@ -1,8 +1,9 @@
 #pragma once
 
-// Reads YAML as Kubernetes does (1.1 scalars, anchors, merge keys) and JSON, in UTF-8 or UTF-16.
+// Reads YAML as Kubernetes does (1.1 scalars, anchors, merge keys) and JSON. UTF-16 needs a byte order mark.
 
 #include <cstdint>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Document {
 struct Documents {
   std::vector<Document> documents;  // Without the empty ones. None if there is an error.
   std::optional<Problem> error;
+  bool undecodable = false;          // The error is that the bytes are not text.
+  std::set<std::string> outer_keys;  // Of the mappings that lie in no other, as far as reading got.
 };
 
 // `file` is only for messages.

@@ -39,6 +39,20 @@ uint64_t HashPath(std::string_view more, uint64_t so_far) {
   return so_far;
 }
 
+std::string ShowInvisible(std::string_view text, size_t line, size_t column) {
+  for (; !text.empty(); ++column) {
+    size_t length = 1;
+    while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;
+    // fmt's debug format escapes what Unicode does not count as printable.
+    const std::string shown = length > 1 ? fmt::format("{:?}", ValidUtf8(text.substr(0, length))) : "";
+    if (shown.starts_with("\"\\")) {
+      return fmt::format("; line {} has the invisible character {} at column {}", line, shown, column);
+    }
+    text.remove_prefix(length);
+  }
+  return "";
+}
+
 bool DocumentBuilder::Add(json::value value, std::string_view anchor) {
   if (!Remember(anchor, value)) return false;
   if (WantsKey()) return SetKey(value);
@@ -74,7 +88,8 @@ bool DocumentBuilder::Close() {
 }
 
 bool DocumentBuilder::Fail(std::string message) {
-  if (!result_.error) result_ = {.error = Problem{.file = file_, .line = line_, .message = std::move(message)}};
+  if (!result_.error) result_.error = Problem{.file = file_, .line = line_, .message = std::move(message)};
+  result_.documents.clear();
   return false;
 }
 
@@ -84,6 +99,8 @@ bool DocumentBuilder::SetKey(const json::value& key) {
                      : key.is_double() ? fmt::format("{}", key.get_double())
                                        : json::serialize(key);
   open_.back().key_line = line_;
+  const auto is_mapping = [](const Collection& collection) { return collection.value.is_object(); };
+  if (std::none_of(open_.begin(), open_.end() - 1, is_mapping)) result_.outer_keys.insert(*open_.back().key);
   return true;
 }
 

@@ -72,12 +72,10 @@ class DocumentBuilder {
   Documents result_;
 };
 
-// Common in text that was copied from a web page, and not named by the parsers' own messages.
-inline constexpr std::string_view kNoBreakSpace = "\u00a0";
-inline constexpr std::string_view kNoBreakAdvice = "has a no-break space (U+00A0); type a plain space in its place";
-inline constexpr std::string_view kJsonComment = "invalid JSON: it allows no // or /* comments; remove this one";
+// The first invisible character in a line, as in `; line 2 has the invisible character "\xa0" at column 3`, or nothing.
+// It shows no other part of the text, which may hold a secret. `line` and `column` are where the text begins.
+std::string ShowInvisible(std::string_view text, size_t line, size_t column = 1);
 
-// Both take UTF-8.
 Documents ReadYaml(std::string_view text, std::string_view file);
 Documents ReadJson(std::string_view text, std::string_view file);
 

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <boost/json/basic_parser_impl.hpp>
 
 #include "api/document_builder.h"
@@ -62,19 +65,21 @@ Documents ReadJson(std::string_view text, std::string_view file) {
   json::error_code error;
   bool within_document = false;
   // The parser does not say where it is, so it is fed a line at a time.
-  for (int line = 1; !text.empty() && !error; ++line) {
-    builder.MoveTo(line);
-    std::string_view rest = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    text.remove_prefix(rest.size());
+  for (int number = 1; !text.empty() && !error; ++number) {
+    builder.MoveTo(number);
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    text.remove_prefix(line.size());
+    std::string_view rest = line;
     while (!error && !rest.empty() && (within_document || !Trim(rest).empty())) {
       rest.remove_prefix(parser.write_some(true, std::to_address(rest.begin()), rest.size(), error));
       within_document = !parser.done();
       if (!error && !within_document) parser.reset();
     }
-    if (error && rest.starts_with(kNoBreakSpace)) builder.Fail(std::string(kNoBreakAdvice));
-    if (error && (rest.starts_with("//") || rest.starts_with("/*"))) builder.Fail(std::string(kJsonComment));
+    if (!error) continue;
+    const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
+    const auto column = std::ranges::count_if(line.substr(0, line.size() - rest.size()), starts_character) + 1;
+    builder.Fail(fmt::format("invalid JSON at column {}: {}{}", column, error.message(), ShowInvisible(line, number)));
   }
-  if (error) builder.Fail("invalid JSON: " + error.message() + "; check the commas, quotes and brackets");
   if (within_document) builder.Fail("invalid JSON: the file ends too early");
   return std::move(builder).Finish();
 }

@@ -88,19 +88,13 @@ bool AddScalar(const yaml_event_t& event, DocumentBuilder& builder) {
   const bool plain = scalar.style == YAML_PLAIN_SCALAR_STYLE && scalar.tag == nullptr;
   const bool merge = plain || YamlText(scalar.tag) == "tag:yaml.org,2002:merge";
   if (merge && text == "<<" && builder.WantsKey()) return builder.AddMergeKey();
+  if (plain && builder.WantsKey()) {
+    // It would pass for a field that it is not, and no name in Kubernetes holds one.
+    const std::string invisible = ShowInvisible(text, event.start_mark.line + 1, event.start_mark.column + 1);
+    if (!invisible.empty()) return builder.Fail("invalid key" + invisible);
+  }
   Result<json::value> value = plain ? ResolveScalar(text) : ResolveTagged(text, YamlText(scalar.tag));
   return value ? builder.Add(std::move(*value), YamlText(scalar.anchor)) : builder.Fail(value.error().message);
-}
-
-// Unquoted text that YAML accepts, but in which a no-break space stands for indentation or for the space after a key.
-bool HasStrayNoBreak(const yaml_event_t& event, bool is_key, bool first_on_line) {
-  if (event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE) return false;
-  const std::string_view text = YamlText(event.data.scalar.value);
-  const size_t at = text.find(kNoBreakSpace);
-  if (at == std::string_view::npos) return false;
-  const std::string_view before = text.substr(0, at);
-  if (before.empty() || (is_key && text.ends_with(kNoBreakSpace))) return true;
-  return first_on_line && (before == "-" || (before.ends_with(':') && before.find(' ') == std::string_view::npos));
 }
 
 // Returns whether to go on.
@@ -117,9 +111,18 @@ bool HandleYamlEvent(const yaml_event_t& event, DocumentBuilder& builder) {
   }
 }
 
-std::string_view LineAt(std::string_view text, size_t index) {
-  for (; index > 0 && !text.empty(); --index) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-  return text.substr(0, text.find('\n'));
+// What may lie behind a syntax error on a line that looks right. `last` counts from 0.
+std::string ShowUnseen(std::string_view text, size_t last) {
+  std::string invisible;
+  std::string_view line;
+  // The parser may notice a mistake many lines on, so the nearest earlier line that hides something counts too.
+  for (size_t index = 0; index <= last; ++index) {
+    line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (std::string shown = ShowInvisible(line, index + 1); !shown.empty()) invisible = std::move(shown);
+  }
+  const bool has_tab = line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos;
+  return has_tab ? "; indent with spaces, not tabs" : invisible;
 }
 
 void ReportYamlError(const yaml_parser_t& parser, std::string_view text, DocumentBuilder& builder) {
@@ -133,18 +136,9 @@ void ReportYamlError(const yaml_parser_t& parser, std::string_view text, Documen
   if (parser.context != nullptr) {
     message += fmt::format(" {} that starts on line {}", parser.context, parser.context_mark.line + 1);
   }
-  const std::string_view line = LineAt(text, parser.problem_mark.line);
-  const std::string_view after_spaces = line.substr(std::min(line.find_first_not_of(' '), line.size()));
-  if (after_spaces.starts_with('\t')) message += "; indent with spaces, not tabs";
-  if (after_spaces.starts_with("```")) message += "; remove the Markdown fence (```)";
-  // A key that lacks its space is noticed only on a later line.
-  const size_t here = parser.problem_mark.line;
-  const size_t earlier = parser.context != nullptr ? parser.context_mark.line : here - std::min<size_t>(here, 1);
-  for (const size_t index : {earlier, here}) {
-    if (LineAt(text, index).find(kNoBreakSpace) == std::string_view::npos) continue;
-    message += fmt::format("; line {} {}", index + 1, kNoBreakAdvice);
-    break;
-  }
+  message += parser.encoding == YAML_UTF8_ENCODING
+                 ? ShowUnseen(text, parser.problem_mark.line)
+                 : "; the file is UTF-16: if it was joined from several, save it as UTF-8";
   builder.MoveTo(static_cast<int>(parser.problem_mark.line) + 1);
   builder.Fail(std::move(message));
 }
@@ -157,9 +151,7 @@ Documents ReadYaml(std::string_view text, std::string_view file) {
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) std::abort();  // Out of memory.
   const std::unique_ptr<yaml_parser_t, decltype(&yaml_parser_delete)> cleanup(&parser, yaml_parser_delete);
-  yaml_parser_set_encoding(&parser, YAML_UTF8_ENCODING);
   yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
-  size_t last_scalar_line = SIZE_MAX;
   for (bool more = true; more;) {
     yaml_event_t event;
     if (yaml_parser_parse(&parser, &event) == 0) {
@@ -167,15 +159,12 @@ Documents ReadYaml(std::string_view text, std::string_view file) {
       break;
     }
     builder.MoveTo(static_cast<int>(event.start_mark.line) + 1);
-    if (event.type == YAML_SCALAR_EVENT) {
-      const bool first_on_line = std::exchange(last_scalar_line, event.end_mark.line) != event.start_mark.line;
-      more = !HasStrayNoBreak(event, builder.WantsKey(), first_on_line) ||
-             builder.Fail(fmt::format("{}, or put the text in quotes", kNoBreakAdvice));
-    }
-    more = more && HandleYamlEvent(event, builder);
+    more = HandleYamlEvent(event, builder);
     yaml_event_delete(&event);
   }
-  return std::move(builder).Finish();
+  Documents read = std::move(builder).Finish();
+  read.undecodable = parser.error == YAML_READER_ERROR;
+  return read;
 }
 
 }  // namespace podloop

@@ -151,7 +151,7 @@ void Catalogue::Touch(const File& file) {
 
 void Catalogue::Classify(const std::string& path, const File& file) {
   for (auto* paths : {&invalid_, &unread_, &leaving_}) paths->erase(path);
-  if (!file.good && file.skip_reason.empty() && !file.findings.unrelated) {
+  if (!file.good && file.skip_reason.empty() && !file.findings.stray) {
     (file.findings.problems.empty() ? unread_ : invalid_).insert(path);
   }
   if (file.mark == FileState::kRemoved) leaving_.insert(path);

@@ -76,15 +76,6 @@ FileReading ReadContents(std::string_view bytes, const StaticOrigin& from) {
   return reading;
 }
 
-bool IsUnrelated(std::string_view path, std::string_view bytes) {
-  const std::string name = Lower(path);
-  if (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json")) return false;
-  // A power cut can leave a manifest empty or zeroed, and UTF-16 would hide the words.
-  if (Trim(bytes).empty() || bytes.find('\0') != std::string_view::npos) return false;
-  constexpr std::string_view kManifestWords[] = {"apiVersion", "metadata", "containers:", "\"containers\""};
-  return std::ranges::all_of(kManifestWords, [&](auto word) { return bytes.find(word) == std::string_view::npos; });
-}
-
 FileReading Unreadable(std::string path, std::string why) {
   return {.findings = {.problems = {{.file = std::move(path), .message = std::move(why)}}}};
 }

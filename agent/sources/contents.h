@@ -48,7 +48,7 @@ struct FileFindings {
   std::vector<Problem> problems;
   std::vector<SkippedObject> skipped;
   std::vector<std::string> unused_pods;
-  bool unrelated = false;  // See IsUnrelated.
+  bool stray = false;  // See IsStray.
 };
 
 struct FileReading {
@@ -58,8 +58,6 @@ struct FileReading {
 
 // Takes long for a large file, so call it off the loop.
 FileReading ReadContents(std::string_view bytes, const StaticOrigin& from);
-// Neither the name nor the text suggests that the file was ever a manifest, as with a README.
-bool IsUnrelated(std::string_view path, std::string_view bytes);
 FileReading Unreadable(std::string path, std::string why);
 // Turns into errors the warnings that suggest that this edit of `good` is a mistake.
 void RefuseSuspectEdit(const FileContents& good, FileReading& edit);

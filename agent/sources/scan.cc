@@ -14,6 +14,7 @@
 #include <memory>
 #include <system_error>
 
+#include "agent/sources/stray.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -148,7 +149,7 @@ class Scanner {
     StaticOrigin from = request_.from;
     from.origin = path;
     auto reading = std::make_unique<FileReading>(ReadContents(*bytes, from));
-    reading->findings.unrelated = path != request_.root && IsUnrelated(path, *bytes);
+    reading->findings.stray = path != request_.root && reading->contents.objects.empty() && IsStray(path, *bytes);
     return {Sighting::Kind::kRead, "", stamp, std::move(reading)};
   }
 

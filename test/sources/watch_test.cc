@@ -143,10 +143,22 @@ TEST_CASE_METHOD(Watched, "backups, hidden files, folders and pipes are listed a
 TEST_CASE_METHOD(Watched, "an invalid file spares leftovers only if it may have been a manifest") {
   const auto [name, text, spares] = GENERATE(table<std::string, std::string, bool>({
       {"pods/README", "Ask Kim before you change these.\n", false},
+      {"pods/README", "Rules\n\nFirst: ask Kim. Then: wait.\n", false},
+      {"pods/read-me.md", "# Pods\n\n```yaml\napiVersion: v1\n```\n", false},
+      {"pods/notes", "Ask Kim before you change these.\n", false},
+      {"pods/values.yaml", "replicas: 1\nimage: {kind: slim}\n", false},
+      {"pods/web.yaml", "# kind: Pod\n", true},
+      {"pods/web.yaml", "- kind: Pod\n", true},
+      {"pods/web.yaml", "apiversion: v1\nspec: {}\n", true},
+      {"pods/web.yaml", "replicas: 1\n---\n]", true},
+      {"pods/web.txt", "apiVersion: v1\nkind: [", true},
+      {"pods/web.txt", "# caf\xe9\napiVersion: v1\n", true},
+      {"pods/web", "```yaml\napiVersion: v1\n```\n", true},
       {"pods/web.yaml", "Ask Kim before you change these.\n", true},
       {"pods/web", "apiVersion: v1\nkind: [", true},
       {"pods/web", std::string(100, '\0'), true},
   }));
+  INFO(name << ": " << text);
   temp.Write(name, text);
   Start();
   CHECK(rig->File(name).state == FileState::kInvalid);
