@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/async.h"
+#include "runtime/deadlines.h"
 
 namespace podloop {
 namespace {
@@ -13,11 +14,6 @@ constexpr auto kOperationBounds = [] {
   for (size_t i = 1; i < bounds.size(); ++i) bounds[i] = bounds[i - 1] * 2.5;
   return bounds;
 }();
-
-// For what the kubelet lets run for ever. Long enough for a large image on a slow link.
-constexpr Duration kUntimedLimit = 6h;
-// Keeps a grace period or timeout of centuries from overflowing the clock.
-constexpr Seconds kLongestWait = 24h * 365;
 
 constexpr size_t kFullIdLength = 64;
 constexpr size_t kShortIdLength = 13;
@@ -46,7 +42,7 @@ void CallTracker::WriteMetrics(MetricsWriter& writer) const {
 struct TrackedRuntime::Terms {
   Operation operation;
   std::string target{};
-  Duration extra_time{};  // On top of the request timeout.
+  Seconds asked_wait{};
   bool quiet = false;
   std::string handler{};
 };
@@ -98,7 +94,7 @@ class CallTracker::Flight {
 template <class T>
 Task<T> TrackedRuntime::Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<T> call) {
   CallTracker::Flight flight(tracker, {terms.operation, std::move(pod), std::move(terms.target), tracker.loop_.Now()});
-  const Duration limit = tracker.request_timeout_ + terms.extra_time;
+  const Duration limit = TimeLimitOf(terms.operation, tracker.request_timeout_, terms.asked_wait);
   std::optional<T> reply = co_await WithTimeout(tracker.loop_, limit, std::move(call));
   if (!reply) {
     reply.emplace(
@@ -133,10 +129,7 @@ Task<Status> TrackedRuntime::WatchEvents(std::function<void(PodUid, ContainerId)
 }
 
 Task<Result<SandboxId>> TrackedRuntime::RunSandbox(cri::SandboxConfig config) {
-  Terms terms{.operation = Operation::kRunSandbox,
-              .target = config.metadata.name,
-              .extra_time = tracker_.request_timeout_,
-              .handler = config.runtime_handler};
+  Terms terms{.operation = Operation::kRunSandbox, .target = config.metadata.name, .handler = config.runtime_handler};
   return Track(std::move(terms), inner_.RunSandbox(std::move(config)));
 }
 
@@ -191,8 +184,7 @@ Task<Status> TrackedRuntime::ReopenLog(ContainerId id) {
 Task<Result<cri::ExecOutput>> TrackedRuntime::ExecSync(ContainerId id, std::vector<std::string> command,
                                                        Seconds timeout) {
   timeout = std::min(timeout, kLongestWait);
-  const bool timed = timeout > 0s;
-  return Track({Operation::kExecSync, id.value, timed ? timeout : kUntimedLimit, /*quiet=*/timed},
+  return Track({Operation::kExecSync, id.value, timeout, /*quiet=*/timeout > 0s},
                inner_.ExecSync(id, std::move(command), timeout));
 }
 
@@ -219,7 +211,7 @@ Task<Result<std::vector<cri::Image>>> TrackedRuntime::ListImages() {
 
 Task<Result<std::string>> TrackedRuntime::PullImage(std::string image, std::optional<cri::Credentials> credentials,
                                                     std::optional<cri::SandboxConfig> sandbox_config) {
-  return Track({Operation::kPullImage, image, kUntimedLimit},
+  return Track({Operation::kPullImage, image},
                inner_.PullImage(image, std::move(credentials), std::move(sandbox_config)));
 }
 

@@ -3,83 +3,74 @@
 #include <fmt/core.h>
 
 #include "base/net/socket.h"
-#include "base/net/url.h"
 #include "base/rpc/connection.h"
+#include "base/rpc/library.h"
 
 namespace podloop::rpc {
 namespace {
 
-constexpr size_t kLargestLocalReply = 16 << 20;
-constexpr size_t kLargestTcpReply = 64 << 10;
-
-// A missing socket file must not read as a missing container.
-Error CannotConnect(Error error) {
-  if (error.code != Code::kExhausted) error.code = Code::kUnavailable;
-  return error;
-}
-
-// No message must not pass for an empty one, which would read as an empty list.
-Result<std::string> OnlyMessage(std::optional<std::string> message) {
-  if (!message) return Error{"the server sent no reply message"};
-  return std::move(*message);
-}
-
-struct CloseWithoutTimeWait {
-  void operator()(Connection* connection) const { connection->stream().SkipTimeWait(); }
-};
+constexpr int kLargestLocalReply = 16 << 20;
 
 }  // namespace
 
+Client::Client(UvLoop& loop, std::string socket_path, std::string server)
+    : loop_(loop), socket_path_(std::move(socket_path)), server_(std::move(server)) {
+  // Now, while there are descriptors to spare: gRPC aborts if it finds none.
+  StartLibrary();
+}
+
 Task<Result<std::shared_ptr<Connection>>> Client::Connect() {
-  if (connection_ && connection_->TakesCalls()) co_return connection_;
+  if (connection_ && !connection_->IsBroken()) co_return connection_;
   connection_.reset();
   Result<StreamPtr> stream = co_await ConnectUnix(loop_, socket_path_);
-  if (!stream) {
-    // Goes through the loop as any reply does, so that a caller that retries at once cannot hold it.
-    co_await Sleep(loop_, 0s);
-    co_return CannotConnect({"connect to " + stream.error().message, stream.error().code});
-  }
-  const Connection::Options options{"localhost", "podloop", kLargestLocalReply};
-  connection_ = std::make_shared<Connection>(loop_, std::move(*stream), options);
-  co_return connection_;
+  const auto made = stream ? Connection::Over(loop_, std::move(*stream), {"localhost", "podloop", kLargestLocalReply})
+                           : Error{"connect to " + stream.error().message, stream.error().code};
+  if (made) co_return connection_ = *made;
+  // Goes through the loop as any reply does, so that a caller that retries at once cannot hold it.
+  co_await Sleep(loop_, 0s);
+  // A missing socket file must not read as a missing container.
+  co_return Error{made.error().message, made.Is(Code::kExhausted) ? Code::kExhausted : Code::kUnavailable};
 }
 
-Task<Result<std::string>> Client::Call(std::string method, std::string request) {
-  std::optional<std::string> reply;
-  const Status ended =
-      co_await Stream(std::move(method), std::move(request), [&](std::string message) { reply = std::move(message); });
-  co_return ended ? OnlyMessage(std::move(reply)) : ended.error();
+Task<Answer<std::string>> Client::CallWithin(std::string_view method, std::string request, Duration timeout) {
+  const TimePoint due = loop_.Now() + timeout;
+  auto reply = co_await WithTimeout(loop_, timeout, CallBytes(method, std::move(request), timeout));
+  // A server that gives up at the deadline may word that as any error, and it is no refusal.
+  if (reply && (*reply || loop_.Now() < due)) co_return std::move(*reply);
+  const std::string_view name = method.substr(method.rfind('/') + 1);
+  co_return Error{fmt::format("{} did not answer {} within {}", server_, name, FormatDuration(timeout)),
+                  Code::kTimeout};
 }
 
-Task<Status> Client::Stream(std::string method, std::string request, std::function<void(std::string)> on_message) {
+Task<Answer<std::string>> Client::CallBytes(std::string_view method, std::string request, Duration timeout) {
   const auto connection = co_await Connect();
   if (!connection) co_return connection.error();
-  CallStatus status = co_await (*connection)->Call(std::move(method), std::move(request), std::move(on_message));
-  if (status.ok()) co_return {};
-  if (status.code == StatusCode::kUnavailable && (*connection)->is_broken()) {
-    status.message = fmt::format("the connection to {} was lost: {}", socket_path_, status.message);
-  }
-  co_return Error{std::move(status.message), ToCode(status.code)};
+  Connection::Ending ending = co_await (*connection)->Call(method, std::move(request), timeout);
+  if (!ending.status.ok()) co_return Explain(**connection, ending.status);
+  co_return std::move(ending.reply);
 }
 
-Task<Result<std::string>> CallOnce(UvLoop& loop, TcpTarget target, std::string method, std::string request,
-                                   Duration timeout) {
-  const TimePoint deadline = loop.Now() + timeout;
-  const std::string place = JoinHostPort(target.ip, target.port);
-  auto stream = co_await WithTimeout(loop, timeout, ConnectTcp(loop, target.ip, target.port));
-  if (!stream) co_return CannotConnect({"dial tcp " + place + ": i/o timeout"});
-  if (!*stream) co_return CannotConnect(stream->error());
+Task<Answer<void>> Client::WatchBytes(std::string_view method, std::string request,
+                                      std::function<bool(const std::string&)> take) {
+  const auto connection = co_await Connect();
+  if (!connection) co_return connection.error();
+  const std::optional<grpc::Status> status = co_await (*connection)->Watch(method, std::move(request), std::move(take));
+  if (!status) co_return UndecodableReply(method);
+  if (!status->ok()) co_return Explain(**connection, *status);
+  co_return Status();
+}
 
-  Connection connection(loop, std::move(**stream), {place, target.user_agent, kLargestTcpReply});
-  const std::unique_ptr<Connection, CloseWithoutTimeWait> closer(&connection);
-  std::optional<std::string> reply;
-  const auto keep = [&](std::string message) { reply = std::move(message); };
-  const auto status =
-      co_await WithTimeout(loop, deadline - loop.Now(), connection.Call(std::move(method), std::move(request), keep));
-  if (!status) co_return Error{"no reply within " + FormatDuration(timeout), Code::kTimeout};
-  if (status->ok()) co_return OnlyMessage(std::move(reply));
-  co_return Error{fmt::format("rpc error: code = {} desc = {}", Name(status->code), status->message),
-                  status->code == StatusCode::kUnimplemented ? Code::kUnimplemented : Code::kFailed};
+Failure Client::Explain(const Connection& connection, const grpc::Status& status) {
+  Failure failure = ToFailure(status);
+  // Unknown is also the library's status for any trouble of its own that it has no other for.
+  const bool in_doubt = failure.error.code == Code::kUnavailable || failure.status == StatusCode::kUnknown;
+  if (in_doubt && connection.IsBroken()) {
+    failure.error = {fmt::format("the connection to {} was lost: {}", socket_path_, failure.error.message),
+                     Code::kUnavailable};
+  }
+  // A server that is about to go keeps its connections open, but takes no new call on them.
+  if (failure.status == StatusCode::kUnavailable && connection_.get() == &connection) connection_.reset();
+  return failure;
 }
 
 }  // namespace podloop::rpc

@@ -1,13 +1,11 @@
 #pragma once
 
-// gRPC calls on bytes, as tasks of the loop. Cancelling a task cancels its call. A method is "/package.Service/Name".
+// gRPC calls as tasks of the loop. Destroying a task cancels its call. answer.h says what an error's code proves.
 
-#include <functional>
 #include <memory>
 #include <string>
 
-#include "base/result.h"
-#include "base/task.h"
+#include "base/rpc/decode.h"
 #include "base/uv_loop.h"
 
 namespace podloop::rpc {
@@ -15,36 +13,44 @@ namespace podloop::rpc {
 class Connection;
 
 // The client of a server on a unix socket. A call that finds no connection makes one, so there is no back-off to wait
-// out after the server restarts. Calls have no deadline of their own; an error carries the server's message.
+// out after the server restarts. It must outlive its tasks. A reply may be up to 16 MiB.
 class Client {
  public:
-  Client(UvLoop& loop, std::string socket_path) : loop_(loop), socket_path_(std::move(socket_path)) {}
+  // `server` names it in errors, as in "the runtime did not answer".
+  Client(UvLoop& loop, std::string socket_path, std::string server);
 
-  Task<Result<std::string>> Call(std::string method, std::string request);
-  // Calls back with each message until the server ends the stream.
-  Task<Status> Stream(std::string method, std::string request, std::function<void(std::string)> on_message);
+  // `timeout` runs from the start of the task, and the server is told of it. An error carries the server's message.
+  template <class Request, class Reply>
+  Task<Answer<Reply>> Call(Method<Request, Reply> method, const Request& request, Duration timeout) {
+    return DecodeReply<Reply>(method.path, CallWithin(method.path, request.SerializeAsString(), timeout));
+  }
+
+  // Calls back with each reply until the server ends the stream, however long that takes. A reply that cannot be
+  // decoded ends it too.
+  template <class Request, class Reply>
+  Task<Answer<void>> Watch(StreamingMethod<Request, Reply> method, const Request& request,
+                           std::type_identity_t<Sink<Reply>> on_reply) {
+    return WatchBytes(method.path, request.SerializeAsString(),
+                      [on_reply = std::move(on_reply)](const std::string& bytes) {
+                        Reply reply;
+                        if (!reply.ParseFromString(bytes)) return false;
+                        on_reply(reply);
+                        return true;
+                      });
+  }
 
  private:
   Task<Result<std::shared_ptr<Connection>>> Connect();
+  Task<Answer<std::string>> CallWithin(std::string_view method, std::string request, Duration timeout);
+  Task<Answer<std::string>> CallBytes(std::string_view method, std::string request, Duration timeout);
+  Task<Answer<void>> WatchBytes(std::string_view method, std::string request,
+                                std::function<bool(const std::string&)> take);
+  Failure Explain(const Connection& connection, const grpc::Status& status);
 
   UvLoop& loop_;
   std::string socket_path_;
+  std::string server_;
   std::shared_ptr<Connection> connection_;
 };
-
-struct TcpTarget {
-  std::string ip;  // An IPv4 or IPv6 literal, without brackets.
-  int port = 0;
-  std::string user_agent;
-};
-
-// One call on a plain-text connection of its own, which leaves nothing in TIME_WAIT. The reply may be up to 64 KiB.
-//   kUnavailable    no connection was made: refused, unreachable or not within `timeout`
-//   kTimeout        connected, but no reply within `timeout`
-//   kUnimplemented  the server lacks the method
-//   kExhausted      this process is out of descriptors, memory or ports
-//   kFailed         anything else; a status reads "rpc error: code = NotFound desc = unknown service"
-Task<Result<std::string>> CallOnce(UvLoop& loop, TcpTarget target, std::string method, std::string request,
-                                   Duration timeout);
 
 }  // namespace podloop::rpc

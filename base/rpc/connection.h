@@ -1,59 +1,46 @@
 #pragma once
 
+#include <grpcpp/channel.h>
+
 #include <functional>
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "base/net/stream.h"
-#include "base/rpc/status.h"
-
-struct nghttp2_session;
+#include "base/rpc/lent_socket.h"
 
 namespace podloop::rpc {
 
-// The client's end of gRPC on one connected socket. nghttp2 speaks HTTP/2, and the loop does its I/O.
+// A gRPC channel over one socket that the loop has connected. Such a channel has no resolver, proxy, balancer, retries,
+// back-off or backup poller: they would cost wake-ups, read the environment, and delay the return of a restarted
+// server.
 class Connection {
  public:
   struct Options {
     std::string authority;
     std::string user_agent;
-    size_t largest_message = 0;
+    int largest_reply = 0;
   };
-  using OnMessage = std::function<void(std::string)>;
+  struct Ending {
+    grpc::Status status;
+    std::string reply{};
+  };
 
-  Connection(Loop& loop, StreamPtr stream, Options options);
+  static Result<std::shared_ptr<Connection>> Over(UvLoop& loop, StreamPtr stream, const Options& options);
+  Connection(UvLoop& loop, StreamPtr stream) : loop_(loop), socket_(std::move(stream)) {}
 
-  // Sends one message and calls back with each of the reply. It has no deadline; cancelling the task tells the server.
-  // The connection must outlive the task.
-  Task<CallStatus> Call(std::string method, std::string request, OnMessage on_message);
+  // The connection must outlive these tasks. `timeout` is only told to the server: the caller keeps the time.
+  Task<Ending> Call(std::string_view method, std::string request, Duration timeout);
+  // Gives no status if `take` refuses a reply, which cancels the call.
+  Task<std::optional<grpc::Status>> Watch(std::string_view method, std::string request,
+                                          std::function<bool(const std::string&)> take);
 
-  // False once the server has gone, or has said that it is about to.
-  bool TakesCalls() const;
-  bool is_broken() const { return broken_; }
-  Stream& stream() { return *stream_; }
+  bool IsBroken() const { return socket_.IsPeerGone(); }
 
  private:
-  struct OpenCall;
-  struct Callbacks;
-  struct DeleteSession {
-    void operator()(nghttp2_session* session) const;
-  };
-
-  bool Submit(const std::string& method, OpenCall& call);
-  void Withdraw(OpenCall& call);
-  Task<> ReadForever();
-  Task<> WriteForever();
-  void Break(const std::string& why);
-
-  Loop& loop_;
-  StreamPtr stream_;
-  Options options_;
-  std::map<int32_t, OpenCall*> calls_;  // By HTTP/2 stream.
-  std::unique_ptr<nghttp2_session, DeleteSession> session_;
-  bool broken_ = false;
-  Condition has_output_;
-  TaskGroup tasks_;
+  UvLoop& loop_;
+  LentSocket socket_;
+  std::shared_ptr<grpc::Channel> channel_;
 };
 
 }  // namespace podloop::rpc

@@ -1,46 +1,25 @@
 #pragma once
 
+// Between gRPC's statuses and podloop's errors.
+
 #include <string>
 #include <string_view>
 
-#include "base/result.h"
+#include "base/rpc/answer.h"
+
+namespace grpc {
+class Status;
+}
 
 namespace podloop::rpc {
 
-// gRPC's status codes, by their numbers on the wire.
-enum class StatusCode {
-  kOk,
-  kCanceled,
-  kUnknown,
-  kInvalidArgument,
-  kDeadlineExceeded,
-  kNotFound,
-  kAlreadyExists,
-  kPermissionDenied,
-  kResourceExhausted,
-  kFailedPrecondition,
-  kAborted,
-  kOutOfRange,
-  kUnimplemented,
-  kInternal,
-  kUnavailable,
-  kDataLoss,
-  kUnauthenticated,
-};
+// `status` is not OK.
+Failure ToFailure(const grpc::Status& status);
+grpc::Status ToGrpcStatus(const Answer<void>& answer);
+// As Go's gRPC spells it: "rpc error: code = NotFound desc = unknown service".
+std::string Describe(const Failure& failure);
 
-// How a call ended.
-struct CallStatus {
-  StatusCode code = StatusCode::kOk;
-  std::string message{};
-  bool ok() const { return code == StatusCode::kOk; }
-};
-
-// As Go's gRPC spells it.
-std::string_view Name(StatusCode code);
-// Never Code::kExhausted, which is this process's own trouble.
-Code ToCode(StatusCode code);
-
-// From the headers that end a call; one that is absent is empty. A server that is not gRPC's gives only the first.
-CallStatus StatusFromHeaders(std::string_view http_status, std::string_view grpc_status, std::string_view grpc_message);
+// For a reply that is not the message that its method returns.
+Failure UndecodableReply(std::string_view method);
 
 }  // namespace podloop::rpc

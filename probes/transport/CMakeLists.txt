@@ -1,1 +1,2 @@
-podloop_library(probes_transport probes base_net base_rpc)
+podloop_messages(probes_transport_wire health)
+podloop_library(probes_transport probes base_net base_rpc probes_transport_wire)

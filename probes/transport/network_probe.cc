@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "base/net/socket.h"
-#include "base/rpc/client.h"
+#include "base/rpc/call_once.h"
 #include "base/version.h"
+#include "probes/transport/health.h"
 
 namespace podloop {
 namespace {
@@ -14,30 +15,34 @@ namespace {
 constexpr Duration kLastLook = 5ms;
 constexpr Duration kOversleep = 1s;
 
-// grpc.health.v1 has two messages of one field each: `string service = 1` and `enum status = 1`.
-std::string EncodeHealthRequest(const std::string& service) {
-  std::string bytes = "\x0a";
-  size_t size = service.size();
-  for (; size >= 0x80; size >>= 7) bytes += static_cast<char>(size | 0x80);
-  return bytes + static_cast<char>(size) + service;
-}
-
-std::string_view DecodeHealthStatus(std::string_view bytes) {
-  if (bytes.starts_with("\x08\x01")) return "SERVING";
-  if (bytes.starts_with("\x08\x02")) return "NOT_SERVING";
-  return bytes.starts_with("\x08\x03") ? "SERVICE_UNKNOWN" : "UNKNOWN";
-}
-
-std::string DescribeHealthError(const Error& error, const HostPort& address, Duration timeout) {
-  switch (error.code) {
-    case Code::kTimeout: return "timeout: health rpc did not complete within " + FormatDuration(timeout);
-    case Code::kUnavailable:
-      return fmt::format("timeout: failed to connect service \"{}\" within {}: {}",
-                         JoinHostPort(address.host, address.port), FormatDuration(timeout), error.message);
-    case Code::kUnimplemented:
+std::string DescribeHealthError(const rpc::Failure& failure, Duration timeout) {
+  const Error& error = failure.error;
+  switch (failure.status) {
+    case rpc::StatusCode::kDeadlineExceeded:
+      return "timeout: health rpc did not complete within " + FormatDuration(timeout);
+    case rpc::StatusCode::kUnimplemented:
       return "error: this server does not implement the grpc health protocol (grpc.health.v1.Health): " + error.message;
     default: return "error: health rpc probe failed: " + error.message;
   }
+}
+
+// An error is worded as the kubelet's.
+Task<Result<health::Reply>> AskHealth(UvLoop& loop, HostPort address, std::string service, Duration timeout) {
+  const TimePoint due = loop.Now() + timeout;
+  const std::string place = JoinHostPort(address.host, address.port);
+  auto stream = co_await WithTimeout(loop, timeout, ConnectTcp(loop, address.host, address.port));
+  if (!stream || !*stream) {
+    const Error cause = stream ? stream->error() : Error{"dial tcp " + place + ": i/o timeout"};
+    co_return Error{fmt::format("timeout: failed to connect service \"{}\" within {}: {}", place,
+                                FormatDuration(timeout), cause.message),
+                    cause.code};
+  }
+  health::Request request;
+  request.set_service(service);
+  const rpc::Answer<health::Reply> reply = co_await rpc::CallOnce(
+      loop, {std::move(**stream), place, UserAgent("kube-probe")}, health::kCheck, request, due - loop.Now());
+  if (!reply) co_return Error{DescribeHealthError(reply.failure(), timeout), reply.error().code};
+  co_return *reply;
 }
 
 }  // namespace
@@ -100,14 +105,13 @@ Task<ProbeOutcome> ProbeByGrpc(UvLoop& loop, ProbeRequest request) {
   const Result<HostPort> address = AddressOf(request, "", action.port);
   if (!address) co_return ProbeOutcome{ProbeOutcome::Kind::kError, address.error().message};
   const TimePoint due = loop.Now() + request.timeout;
-  const Result<std::string> reply =
-      co_await rpc::CallOnce(loop, {address->host, address->port, UserAgent("kube-probe")},
-                             "/grpc.health.v1.Health/Check", EncodeHealthRequest(action.service), request.timeout);
+  const Result<health::Reply> reply = co_await AskHealth(loop, *address, action.service, request.timeout);
   if (!reply && loop.Now() - due > kOversleep) co_return OutcomeOfOversleeping();
-  if (!reply)
-    co_return OutcomeOfError({DescribeHealthError(reply.error(), *address, request.timeout), reply.error().code});
-  const std::string_view status = DecodeHealthStatus(*reply);
-  if (status == "SERVING") co_return ProbeOutcome();
+  if (!reply) co_return OutcomeOfError(reply.error());
+  if (reply->status() == health::Reply::SERVING) co_return ProbeOutcome();
+  const std::string status = health::Reply::Status_IsValid(reply->status())
+                                 ? health::Reply::Status_Name(reply->status())
+                                 : std::to_string(reply->status());
   co_return OutcomeOfError({fmt::format("service unhealthy (responded with \"{}\")", status)});
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/cri/cri_client.h"
 
-#include "runtime/cri/wire.h"
+#include "runtime/cri/methods.h"
+#include "runtime/deadlines.h"
 
 namespace podloop {
 namespace {
@@ -12,38 +13,34 @@ std::string SocketPathOf(std::string_view endpoint) {
   return std::string(endpoint);
 }
 
-Error Undecodable() { return {"the runtime's reply is not a CRI v1 message"}; }
+// The runtime reported no error, so the call may have been carried out.
+Error Undecodable() { return {"the runtime's reply is not a CRI v1 message", Code::kUnavailable}; }
 
-// Each of these turns a reply's bytes into a result.
+// Each of these turns a reply into a result.
 
-Status Ignore(const std::string& /*bytes*/) { return {}; }
+Status Ignore(const rpc::Empty& /*reply*/) { return {}; }
 
 template <class Message>
-auto Decode(const std::string& bytes) -> Result<decltype(wire::Read(Message()))> {
-  Message message;
-  if (!message.ParseFromString(bytes)) return Undecodable();
-  return wire::Read(message);
+auto Decode(const Message& reply) -> Result<decltype(wire::Read(reply))> {
+  return wire::Read(reply);
 }
 
 template <class Id>
-Result<Id> DecodeId(const std::string& bytes) {
-  auto id = Decode<wire::Text>(bytes);
-  if (!id || id->empty()) return Undecodable();
-  return Id(std::move(*id));
+Result<Id> DecodeId(const wire::Text& reply) {
+  if (reply.value().empty()) return Undecodable();
+  return Id(reply.value());
 }
 
 // A status with no id would read as a ready sandbox or a created container.
 template <class Message>
-auto DecodeStatus(const std::string& bytes) -> decltype(Decode<Message>(bytes)) {
-  auto status = Decode<Message>(bytes);
-  if (status && status->id.empty()) return Undecodable();
+auto DecodeStatus(const Message& reply) -> decltype(Decode(reply)) {
+  auto status = wire::Read(reply);
+  if (status.id.empty()) return Undecodable();
   return status;
 }
 
 template <class Message>
-auto DecodeList(const std::string& bytes) -> Result<std::vector<decltype(wire::Read(Message()))>> {
-  wire::ListReply reply;
-  if (!reply.ParseFromString(bytes)) return Undecodable();
+auto DecodeList(const wire::ListReply& reply) -> Result<std::vector<decltype(wire::Read(Message()))>> {
   std::vector<decltype(wire::Read(Message()))> list;
   list.reserve(reply.items_size());
   Message message;
@@ -56,16 +53,14 @@ auto DecodeList(const std::string& bytes) -> Result<std::vector<decltype(wire::R
 
 // A reply that holds one message or none is a short list on the wire.
 template <class Message>
-auto DecodeFirst(const std::string& bytes) -> decltype(Decode<Message>(bytes)) {
-  auto list = DecodeList<Message>(bytes);
+auto DecodeFirst(const wire::ListReply& reply) -> decltype(Decode(Message())) {
+  auto list = DecodeList<Message>(reply);
   if (!list) return list.error();
   if (list->empty()) return Error{"the runtime has none", Code::kNotFound};
   return std::move(list->front());
 }
 
-Result<CgroupDriver> DecodeCgroupDriver(const std::string& bytes) {
-  wire::RuntimeConfigReply reply;
-  if (!reply.ParseFromString(bytes)) return Undecodable();
+Result<CgroupDriver> DecodeCgroupDriver(const wire::RuntimeConfigReply& reply) {
   if (!reply.has_cgroup_driver()) return Error{"the runtime does not name its cgroup driver", Code::kUnimplemented};
   return reply.cgroup_driver().value() == 0 ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs;
 }
@@ -77,38 +72,38 @@ Error Classify(Operation operation, Error error) {
   return error;
 }
 
-template <class T>
-Task<T> Invoke(rpc::Client& client, Operation operation, std::string request, T (*decode)(const std::string&)) {
-  const auto reply = co_await client.Call(wire::MethodOf(operation), std::move(request));
+template <class Reply, class T>
+Task<T> Interpret(Operation operation, Task<rpc::Answer<Reply>> call, T (*decode)(const Reply&)) {
+  const rpc::Answer<Reply> reply = co_await call;
   if (!reply) co_return Classify(operation, reply.error());
   co_return decode(*reply);
 }
 
-std::string TextRequest(const std::string& value) {
+wire::Text TextRequest(const std::string& value) {
   wire::Text request;
   request.set_value(value);
-  return request.SerializeAsString();
+  return request;
 }
 
-std::string StatusRequest(const std::string& id, bool verbose) {
+wire::StatusRequest StatusRequest(const std::string& id, bool verbose) {
   wire::StatusRequest request;
   request.set_id(id);
   request.set_verbose(verbose);
-  return request.SerializeAsString();
+  return request;
 }
 
 template <class Request>
-std::string ListRequest(const PodUid& pod) {
+Request ListRequest(const PodUid& pod) {
   Request request;
   if (!pod.empty())
     wire::Put({{std::string(cri::kPodUidLabel), pod.value}}, *request.mutable_filter()->mutable_labels());
-  return request.SerializeAsString();
+  return request;
 }
 
-std::string ImageRequest(const std::string& image) {
+wire::ImageRequest ImageRequest(const std::string& image) {
   wire::ImageRequest request;
   request.mutable_image()->set_image(image);
-  return request.SerializeAsString();
+  return request;
 }
 
 template <class Request>
@@ -122,86 +117,69 @@ Request ConsoleRequest(const cri::StreamRequest& stream) {
   return request;
 }
 
-std::string StreamRequest(const cri::StreamRequest& stream) {
-  if (stream.kind == cri::StreamRequest::Kind::kAttach) {
-    return ConsoleRequest<wire::AttachRequest>(stream).SerializeAsString();
-  }
-  if (stream.kind == cri::StreamRequest::Kind::kExec) {
-    auto request = ConsoleRequest<wire::ExecRequest>(stream);
-    wire::PutAll(stream.command, *request.mutable_command());
-    return request.SerializeAsString();
-  }
-  wire::PortForwardRequest request;
-  request.set_sandbox(stream.sandbox.value);
-  wire::PutAll(stream.ports, *request.mutable_ports());
-  return request.SerializeAsString();
-}
-
 }  // namespace
 
 CriClient::CriClient(UvLoop& loop, const RuntimeSettings& settings)
-    : runtime_service_(loop, SocketPathOf(settings.endpoint)) {
+    : request_timeout_(settings.request_timeout),
+      runtime_service_(loop, SocketPathOf(settings.endpoint), "the runtime") {
   if (!settings.image_endpoint.empty() && settings.image_endpoint != settings.endpoint) {
-    image_service_.emplace(loop, SocketPathOf(settings.image_endpoint));
+    image_service_.emplace(loop, SocketPathOf(settings.image_endpoint), "the runtime");
   }
 }
 
-template <class T>
-Task<T> CriClient::Call(Operation operation, std::string request, T (*decode)(const std::string&)) {
+template <class Request, class Reply, class T>
+Task<T> CriClient::Call(wire::Method<Request, Reply> method, const std::type_identity_t<Request>& request,
+                        T (*decode)(const Reply&), Seconds asked_wait) {
+  const Operation operation = method.operation;
   rpc::Client& client = image_service_ && wire::IsImageOperation(operation) ? *image_service_ : runtime_service_;
-  return Invoke(client, operation, std::move(request), decode);
+  const Duration limit = TimeLimitOf(operation, request_timeout_, asked_wait);
+  return Interpret(operation, client.Call(method.Unary(), request, limit), decode);
 }
 
 Task<Result<cri::Version>> CriClient::Version() {
-  return Call(Operation::kVersion, TextRequest("0.1.0"), Decode<wire::VersionReply>);
+  return Call(wire::kVersion, TextRequest("0.1.0"), Decode<wire::VersionReply>);
 }
 
 Task<Result<cri::RuntimeStatus>> CriClient::RuntimeStatus(bool verbose) {
   wire::RuntimeStatusRequest request;
   request.set_verbose(verbose);
-  return Call(Operation::kRuntimeStatus, request.SerializeAsString(), Decode<wire::RuntimeStatusReply>);
+  return Call(wire::kRuntimeStatus, request, Decode<wire::RuntimeStatusReply>);
 }
 
-Task<Result<CgroupDriver>> CriClient::RuntimeConfig() {
-  return Call(Operation::kRuntimeConfig, "", DecodeCgroupDriver);
-}
+Task<Result<CgroupDriver>> CriClient::RuntimeConfig() { return Call(wire::kRuntimeConfig, {}, DecodeCgroupDriver); }
 
 Task<Status> CriClient::UpdatePodCidr(std::string cidr) {
   wire::PodCidrRequest request;
   request.mutable_config()->mutable_pod_cidr()->set_value(cidr);
-  return Call(Operation::kUpdatePodCidr, request.SerializeAsString(), Ignore);
+  return Call(wire::kUpdatePodCidr, request, Ignore);
 }
 
 Task<Status> CriClient::WatchEvents(std::function<void(PodUid, ContainerId)> on_event) {
-  return runtime_service_.Stream(wire::MethodOf(Operation::kWatchEvents), "",
-                                 [on_event = std::move(on_event)](const std::string& bytes) {
-                                   wire::Event event;
-                                   if (!event.ParseFromString(bytes)) return;
-                                   on_event(PodUid(event.sandbox().metadata().uid()), ContainerId(event.container()));
-                                 });
+  co_return co_await runtime_service_.Watch(
+      wire::kWatchEvents.Streaming(), {}, [on_event = std::move(on_event)](const wire::Event& event) {
+        on_event(PodUid(event.sandbox().metadata().uid()), ContainerId(event.container()));
+      });
 }
 
 Task<Result<SandboxId>> CriClient::RunSandbox(cri::SandboxConfig config) {
   wire::RunSandboxRequest request;
   wire::Put(config, *request.mutable_config());
   request.set_runtime_handler(config.runtime_handler);
-  return Call(Operation::kRunSandbox, request.SerializeAsString(), DecodeId<SandboxId>);
+  return Call(wire::kRunSandbox, request, DecodeId<SandboxId>);
 }
 
-Task<Status> CriClient::StopSandbox(SandboxId id) {
-  return Call(Operation::kStopSandbox, TextRequest(id.value), Ignore);
-}
+Task<Status> CriClient::StopSandbox(SandboxId id) { return Call(wire::kStopSandbox, TextRequest(id.value), Ignore); }
 
 Task<Status> CriClient::RemoveSandbox(SandboxId id) {
-  return Call(Operation::kRemoveSandbox, TextRequest(id.value), Ignore);
+  return Call(wire::kRemoveSandbox, TextRequest(id.value), Ignore);
 }
 
 Task<Result<cri::SandboxStatus>> CriClient::SandboxStatus(SandboxId id, bool verbose) {
-  return Call(Operation::kSandboxStatus, StatusRequest(id.value, verbose), DecodeStatus<wire::SandboxStatusReply>);
+  return Call(wire::kSandboxStatus, StatusRequest(id.value, verbose), DecodeStatus<wire::SandboxStatusReply>);
 }
 
 Task<Result<std::vector<cri::SandboxEntry>>> CriClient::ListSandboxes(PodUid pod) {
-  return Call(Operation::kListSandboxes, ListRequest<wire::ListRequest>(pod), DecodeList<wire::SandboxEntry>);
+  return Call(wire::kListSandboxes, ListRequest<wire::ListRequest>(pod), DecodeList<wire::SandboxEntry>);
 }
 
 Task<Result<ContainerId>> CriClient::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
@@ -210,61 +188,71 @@ Task<Result<ContainerId>> CriClient::CreateContainer(SandboxId sandbox, cri::Con
   request.set_sandbox(sandbox.value);
   wire::Put(config, *request.mutable_config());
   wire::Put(sandbox_config, *request.mutable_sandbox_config());
-  return Call(Operation::kCreateContainer, request.SerializeAsString(), DecodeId<ContainerId>);
+  return Call(wire::kCreateContainer, request, DecodeId<ContainerId>);
 }
 
 Task<Status> CriClient::StartContainer(ContainerId id) {
-  return Call(Operation::kStartContainer, TextRequest(id.value), Ignore);
+  return Call(wire::kStartContainer, TextRequest(id.value), Ignore);
 }
 
 Task<Status> CriClient::StopContainer(ContainerId id, Seconds grace) {
   wire::StopContainerRequest request;
   request.set_id(id.value);
   request.set_grace_seconds(grace.count());
-  return Call(Operation::kStopContainer, request.SerializeAsString(), Ignore);
+  return Call(wire::kStopContainer, request, Ignore, grace);
 }
 
 Task<Status> CriClient::RemoveContainer(ContainerId id) {
-  return Call(Operation::kRemoveContainer, TextRequest(id.value), Ignore);
+  return Call(wire::kRemoveContainer, TextRequest(id.value), Ignore);
 }
 
 Task<Result<cri::ContainerStatus>> CriClient::ContainerStatus(ContainerId id, bool verbose) {
-  return Call(Operation::kContainerStatus, StatusRequest(id.value, verbose), DecodeStatus<wire::ContainerStatusReply>);
+  return Call(wire::kContainerStatus, StatusRequest(id.value, verbose), DecodeStatus<wire::ContainerStatusReply>);
 }
 
 Task<Result<std::vector<cri::ContainerEntry>>> CriClient::ListContainers(PodUid pod) {
-  return Call(Operation::kListContainers, ListRequest<wire::ListContainersRequest>(pod),
-              DecodeList<wire::ContainerEntry>);
+  return Call(wire::kListContainers, ListRequest<wire::ListContainersRequest>(pod), DecodeList<wire::ContainerEntry>);
 }
 
-Task<Status> CriClient::ReopenLog(ContainerId id) { return Call(Operation::kReopenLog, TextRequest(id.value), Ignore); }
+Task<Status> CriClient::ReopenLog(ContainerId id) { return Call(wire::kReopenLog, TextRequest(id.value), Ignore); }
 
 Task<Result<cri::ExecOutput>> CriClient::ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) {
   wire::ExecSyncRequest request;
   request.set_id(id.value);
   wire::PutAll(command, *request.mutable_command());
   request.set_timeout_seconds(timeout.count());
-  return Call(Operation::kExecSync, request.SerializeAsString(), Decode<wire::ExecSyncReply>);
+  return Call(wire::kExecSync, request, Decode<wire::ExecSyncReply>, timeout);
 }
 
 Task<Result<std::string>> CriClient::OpenStream(cri::StreamRequest request) {
-  return Call(OperationOf(request), StreamRequest(request), Decode<wire::Text>);
+  if (request.kind == cri::StreamRequest::Kind::kAttach) {
+    return Call(wire::kAttach, ConsoleRequest<wire::AttachRequest>(request), Decode<wire::Text>);
+  }
+  if (request.kind == cri::StreamRequest::Kind::kExec) {
+    auto exec = ConsoleRequest<wire::ExecRequest>(request);
+    wire::PutAll(request.command, *exec.mutable_command());
+    return Call(wire::kExec, exec, Decode<wire::Text>);
+  }
+  wire::PortForwardRequest forward;
+  forward.set_sandbox(request.sandbox.value);
+  wire::PutAll(request.ports, *forward.mutable_ports());
+  return Call(wire::kPortForward, forward, Decode<wire::Text>);
 }
 
 Task<Result<cri::ContainerStats>> CriClient::Stats(ContainerId id) {
-  return Call(Operation::kStats, TextRequest(id.value), DecodeFirst<wire::ContainerStats>);
+  return Call(wire::kStats, TextRequest(id.value), DecodeFirst<wire::ContainerStats>);
 }
 
 Task<Result<std::vector<cri::ContainerStats>>> CriClient::ListStats(PodUid pod) {
-  return Call(Operation::kListStats, ListRequest<wire::ListRequest>(pod), DecodeList<wire::ContainerStats>);
+  return Call(wire::kListStats, ListRequest<wire::ListRequest>(pod), DecodeList<wire::ContainerStats>);
 }
 
 Task<Result<cri::Image>> CriClient::ImageStatus(std::string image) {
-  return Call(Operation::kImageStatus, ImageRequest(image), DecodeFirst<wire::Image>);
+  return Call(wire::kImageStatus, ImageRequest(image), DecodeFirst<wire::Image>);
 }
 
 Task<Result<std::vector<cri::Image>>> CriClient::ListImages() {
-  return Call(Operation::kListImages, "", DecodeList<wire::Image>);
+  return Call(wire::kListImages, {}, DecodeList<wire::Image>);
 }
 
 Task<Result<std::string>> CriClient::PullImage(std::string image, std::optional<cri::Credentials> credentials,
@@ -285,15 +273,13 @@ Task<Result<std::string>> CriClient::PullImage(std::string image, std::optional<
     wire::Put(sandbox_config->annotations, *request.mutable_image()->mutable_annotations());
     request.mutable_image()->set_runtime_handler(sandbox_config->runtime_handler);
   }
-  return Call(Operation::kPullImage, request.SerializeAsString(), Decode<wire::Text>);
+  return Call(wire::kPullImage, request, Decode<wire::Text>);
 }
 
-Task<Status> CriClient::RemoveImage(std::string image) {
-  return Call(Operation::kRemoveImage, ImageRequest(image), Ignore);
-}
+Task<Status> CriClient::RemoveImage(std::string image) { return Call(wire::kRemoveImage, ImageRequest(image), Ignore); }
 
 Task<Result<cri::ImageFilesystem>> CriClient::ImageFilesystem() {
-  return Call(Operation::kImageFilesystem, "", DecodeFirst<wire::FilesystemUsage>);
+  return Call(wire::kImageFilesystem, {}, DecodeFirst<wire::FilesystemUsage>);
 }
 
 }  // namespace podloop

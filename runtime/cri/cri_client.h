@@ -6,7 +6,12 @@
 
 namespace podloop {
 
-// CRI v1 over gRPC. It connects on first use and again whenever it must, and sets no deadlines: see TrackedRuntime.
+namespace wire {
+template <class Request, class Reply>
+struct Method;
+}
+
+// CRI v1 over gRPC. It connects on first use and again whenever it must, and tells the runtime each call's deadline.
 class CriClient final : public Runtime {
  public:
   CriClient(UvLoop& loop, const RuntimeSettings& settings);
@@ -41,9 +46,11 @@ class CriClient final : public Runtime {
   Task<Result<cri::ImageFilesystem>> ImageFilesystem() override;
 
  private:
-  template <class T>
-  Task<T> Call(Operation operation, std::string request, T (*decode)(const std::string&));
+  template <class Request, class Reply, class T>
+  Task<T> Call(wire::Method<Request, Reply> method, const std::type_identity_t<Request>& request,
+               T (*decode)(const Reply&), Seconds asked_wait = 0s);
 
+  Duration request_timeout_;
   rpc::Client runtime_service_;
   std::optional<rpc::Client> image_service_;  // Only if it has a socket of its own.
 };

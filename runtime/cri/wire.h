@@ -20,7 +20,7 @@ static_assert(static_cast<int>(InstanceState::kRunning) == 1 && static_cast<int>
 using Pairs = google::protobuf::RepeatedPtrField<Pair>;
 
 // Such as /runtime.v1.ImageService/PullImage.
-std::string MethodOf(Operation operation);
+std::string_view PathOf(Operation operation);
 bool IsImageOperation(Operation operation);
 
 void Put(const StringMap& map, Pairs& pairs);

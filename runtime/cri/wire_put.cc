@@ -70,9 +70,17 @@ void PutContainerSecurity(const cri::SecurityContext& security, ContainerConfig:
 
 bool IsImageOperation(Operation operation) { return Name(operation).find("Image") != std::string_view::npos; }
 
-std::string MethodOf(Operation operation) {
-  std::string method = IsImageOperation(operation) ? "/runtime.v1.ImageService/" : "/runtime.v1.RuntimeService/";
-  return method.append(Name(operation));
+std::string_view PathOf(Operation operation) {
+  static const auto paths = [] {
+    std::array<std::string, kOperations.size()> all;
+    for (size_t i = 0; i < all.size(); ++i) {
+      all[i] =
+          IsImageOperation(static_cast<Operation>(i)) ? "/runtime.v1.ImageService/" : "/runtime.v1.RuntimeService/";
+      all[i] += kOperations[i].method;
+    }
+    return all;
+  }();
+  return paths[static_cast<size_t>(operation)];
 }
 
 void Put(const StringMap& map, Pairs& pairs) {

@@ -61,7 +61,7 @@ class Bench {
                                 : FakeExec{.takes = command == kIgnoresTerm ? 1000s : 0s};
     };
     if (backend == Backend::kFakeOverGrpc) {
-      server_ = Must(RpcServer::Listen(loop, "unix:" + folder_ / "cri.sock", CriService(fake_)));
+      server_ = Must(rpc::Server::Listen(loop, folder_ / "cri.sock", CriService(fake_)));
       client_.emplace(loop, RuntimeSettings{.endpoint = "unix://" + folder_ / "cri.sock"});
     } else if (backend == Backend::kReal) {
       REQUIRE(std::getenv("PODLOOP_CONTRACT_IMAGE") != nullptr);
@@ -135,7 +135,7 @@ class Bench {
   TempFolder folder_;
   FakeRuntime fake_{loop};
   PidfdWatcher pidfds_{loop};
-  std::optional<RpcServer> server_;
+  std::unique_ptr<rpc::Server> server_;
   std::optional<CriClient> client_;
 };
 

@@ -1,1 +1,1 @@
-podloop_test(rpc_test base_rpc fakecri_server)
+podloop_test(rpc_test base_rpc)

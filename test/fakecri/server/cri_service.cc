@@ -1,6 +1,6 @@
 #include "test/fakecri/server/cri_service.h"
 
-#include "runtime/cri/wire.h"
+#include "runtime/cri/methods.h"
 #include "test/fakecri/fake_types.h"
 
 namespace podloop {
@@ -8,21 +8,9 @@ namespace {
 
 // From requests
 
-// What cannot be decoded reads as an empty request, which the runtime then refuses.
-template <class Message>
-Message Parsed(const std::string& bytes) {
-  Message message;
-  return message.ParseFromString(bytes) ? message : Message();
-}
-
-template <class Id>
-Id IdIn(const std::string& bytes) {
-  return Id(Parsed<wire::Text>(bytes).value());
-}
-
 template <class Request>
-PodUid PodIn(const std::string& bytes) {
-  return PodUid(wire::ValueOf(Parsed<Request>(bytes).filter().labels(), cri::kPodUidLabel));
+PodUid PodIn(const Request& request) {
+  return PodUid(wire::ValueOf(request.filter().labels(), cri::kPodUidLabel));
 }
 
 cri::SandboxConfig ConfigOf(const wire::SandboxConfig& message) {
@@ -61,26 +49,26 @@ void PutMetadata(const std::string& name, int attempt, wire::ContainerMetadata& 
   message.set_attempt(attempt);
 }
 
-std::string Encode(const std::string& text) {
+wire::Text Encode(const std::string& text) {
   wire::Text reply;
   reply.set_value(text);
-  return reply.SerializeAsString();
+  return reply;
 }
 
 template <class Tag>
-std::string Encode(const Id<Tag>& id) {
+wire::Text Encode(const Id<Tag>& id) {
   return Encode(id.value);
 }
 
-std::string Encode(const cri::Version& version) {
+wire::VersionReply Encode(const cri::Version& version) {
   wire::VersionReply reply;
   reply.set_runtime_name(version.runtime_name);
   reply.set_runtime_version(version.runtime_version);
   reply.set_api_version("v1");
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(const cri::RuntimeStatus& status) {
+wire::RuntimeStatusReply Encode(const cri::RuntimeStatus& status) {
   wire::RuntimeStatusReply reply;
   const auto add = [&](const char* type, bool holds, const std::string& problem) {
     wire::RuntimeStatusReply::Condition& condition = *reply.mutable_conditions()->add_items();
@@ -94,16 +82,16 @@ std::string Encode(const cri::RuntimeStatus& status) {
   add("RuntimeReady", status.runtime_ready, status.runtime_problem);
   add("NetworkReady", status.network_ready, status.network_problem);
   wire::Put(status.info, *reply.mutable_info());
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(CgroupDriver driver) {
+wire::RuntimeConfigReply Encode(CgroupDriver driver) {
   wire::RuntimeConfigReply reply;
   reply.mutable_cgroup_driver()->set_value(driver == CgroupDriver::kSystemd ? 0 : 1);
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(const cri::SandboxStatus& status) {
+wire::SandboxStatusReply Encode(const cri::SandboxStatus& status) {
   wire::SandboxStatusReply reply;
   wire::SandboxStatus& sandbox = *reply.mutable_status();
   sandbox.set_id(status.id.value);
@@ -115,19 +103,19 @@ std::string Encode(const cri::SandboxStatus& status) {
   wire::Put(status.labels, *sandbox.mutable_labels());
   wire::Put(status.annotations, *sandbox.mutable_annotations());
   if (!status.info.empty()) wire::Put({{"info", status.info}}, *reply.mutable_info());
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(const cri::SandboxEntry& sandbox) {
+wire::SandboxEntry Encode(const cri::SandboxEntry& sandbox) {
   wire::SandboxEntry item;
   item.set_id(sandbox.id.value);
   wire::Put(sandbox.metadata, *item.mutable_metadata());
   item.set_not_ready(!sandbox.ready);
   wire::Put({{std::string(cri::kSourceAnnotation), sandbox.source}}, *item.mutable_annotations());
-  return item.SerializeAsString();
+  return item;
 }
 
-std::string Encode(const cri::ContainerStatus& status) {
+wire::ContainerStatusReply Encode(const cri::ContainerStatus& status) {
   wire::ContainerStatusReply reply;
   wire::ContainerStatus& container = *reply.mutable_status();
   container.set_id(status.id.value);
@@ -145,10 +133,10 @@ std::string Encode(const cri::ContainerStatus& status) {
   for (const cri::Mount& mount : status.mounts) wire::Put(mount, *container.add_mounts());
   container.set_log_path(status.log_path);
   if (!status.info.empty()) wire::Put({{"info", status.info}}, *reply.mutable_info());
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(const cri::ContainerEntry& container) {
+wire::ContainerEntry Encode(const cri::ContainerEntry& container) {
   wire::ContainerEntry item;
   item.set_id(container.id.value);
   item.set_sandbox(container.sandbox.value);
@@ -156,18 +144,18 @@ std::string Encode(const cri::ContainerEntry& container) {
   item.set_image_ref(container.image_ref);
   item.set_state(static_cast<int>(container.state));
   PutPodLabel(container.pod, *item.mutable_labels());
-  return item.SerializeAsString();
+  return item;
 }
 
-std::string Encode(const cri::ExecOutput& output) {
+wire::ExecSyncReply Encode(const cri::ExecOutput& output) {
   wire::ExecSyncReply reply;
   reply.set_out(output.out);
   reply.set_err(output.err);
   reply.set_exit_code(output.exit_code);
-  return reply.SerializeAsString();
+  return reply;
 }
 
-std::string Encode(const cri::ContainerStats& stats) {
+wire::ContainerStats Encode(const cri::ContainerStats& stats) {
   wire::ContainerStats item;
   item.mutable_attributes()->set_id(stats.id.value);
   item.mutable_attributes()->mutable_metadata()->set_name(stats.name);
@@ -177,10 +165,10 @@ std::string Encode(const cri::ContainerStats& stats) {
   item.mutable_memory()->mutable_working_set_bytes()->set_value(static_cast<int64_t>(stats.working_set_bytes));
   item.mutable_memory()->mutable_usage_bytes()->set_value(static_cast<int64_t>(stats.usage_bytes));
   item.mutable_memory()->mutable_rss_bytes()->set_value(static_cast<int64_t>(stats.rss_bytes));
-  return item.SerializeAsString();
+  return item;
 }
 
-std::string Encode(const cri::Image& image) {
+wire::Image Encode(const cri::Image& image) {
   wire::Image item;
   item.set_id(image.id);
   wire::PutAll(image.tags, *item.mutable_tags());
@@ -189,21 +177,21 @@ std::string Encode(const cri::Image& image) {
   if (image.uid) item.mutable_uid()->set_value(*image.uid);
   item.set_username(image.username);
   item.set_pinned(image.pinned);
-  return item.SerializeAsString();
+  return item;
 }
 
-std::string Encode(const cri::ImageFilesystem& filesystem) {
+wire::FilesystemUsage Encode(const cri::ImageFilesystem& filesystem) {
   wire::FilesystemUsage item;
   item.mutable_mountpoint()->set_value(filesystem.mountpoint);
   item.mutable_used_bytes()->set_value(static_cast<int64_t>(filesystem.used_bytes));
-  return item.SerializeAsString();
+  return item;
 }
 
 template <class Item>
-std::string Encode(const std::vector<Item>& list) {
+wire::ListReply Encode(const std::vector<Item>& list) {
   wire::ListReply reply;
-  for (const Item& item : list) reply.add_items(Encode(item));
-  return reply.SerializeAsString();
+  for (const Item& item : list) reply.add_items(Encode(item).SerializeAsString());
+  return reply;
 }
 
 // Calls
@@ -214,16 +202,21 @@ Error AsContainerdReports(Error error) {
   return error;
 }
 
-template <class T>
-Task<Status> Respond(Task<Result<T>> call, RpcServer::Send send) {
+template <class Reply, class T>
+Task<rpc::Answer<Reply>> Respond(Task<Result<T>> call) {
   const Result<T> result = co_await call;
   if (!result) co_return AsContainerdReports(result.error());
   if constexpr (std::is_void_v<T>) {
-    send("");
+    co_return Reply();
   } else {
-    send(Encode(*result));
+    co_return Encode(*result);
   }
-  co_return Status();
+}
+
+// `call` turns a request into a task of the runtime.
+template <class Request, class Reply, class Call>
+void Offer(rpc::Service& service, wire::Method<Request, Reply> method, Call call) {
+  service.Add(method.Unary(), [call](const Request& request) { return Respond<Reply>(call(request)); });
 }
 
 // For the replies that wrap their one message.
@@ -235,14 +228,12 @@ Task<Result<std::vector<T>>> Wrapped(Task<Result<T>> call, bool may_be_absent = 
   co_return std::vector<T>{std::move(*result)};
 }
 
-Task<Status> Unimplemented(std::string method) { co_return Error{"unknown method " + method, Code::kUnimplemented}; }
-
-Task<Status> ServeEvents(Runtime& runtime, RpcServer::Send send) {
-  return runtime.WatchEvents([send = std::move(send)](const PodUid& pod, const ContainerId& container) {
+Task<rpc::Answer<void>> ServeEvents(Runtime& runtime, rpc::Sink<wire::Event> send) {
+  co_return co_await runtime.WatchEvents([&send](const PodUid& pod, const ContainerId& container) {
     wire::Event event;
     event.set_container(container.value);
     event.mutable_sandbox()->mutable_metadata()->set_uid(pod.value);
-    send(event.SerializeAsString());
+    send(event);
   });
 }
 
@@ -252,64 +243,73 @@ Task<Result<std::string>> ServePull(Runtime& runtime, const wire::ImageRequest& 
   return runtime.PullImage(request.image().image(), credentials, ConfigOf(request.sandbox_config()));
 }
 
-Task<Status> Dispatch(Runtime& runtime, Operation operation, const std::string& bytes, const RpcServer::Send& send) {
-  using enum Operation;
-  const auto image = [&] { return Parsed<wire::ImageRequest>(bytes).image().image(); };
-  const auto verbose = [&] { return Parsed<wire::StatusRequest>(bytes).verbose(); };
-  switch (operation) {
-    case kVersion: return Respond(runtime.Version(), send);
-    case kRuntimeStatus:
-      return Respond(runtime.RuntimeStatus(Parsed<wire::RuntimeStatusRequest>(bytes).verbose()), send);
-    case kRuntimeConfig: return Respond(runtime.RuntimeConfig(), send);
-    case kUpdatePodCidr:
-      return Respond(runtime.UpdatePodCidr(Parsed<wire::PodCidrRequest>(bytes).config().pod_cidr().value()), send);
-    case kWatchEvents: return ServeEvents(runtime, send);
-    case kRunSandbox:
-      return Respond(runtime.RunSandbox(ConfigOf(Parsed<wire::RunSandboxRequest>(bytes).config())), send);
-    case kStopSandbox: return Respond(runtime.StopSandbox(IdIn<SandboxId>(bytes)), send);
-    case kRemoveSandbox: return Respond(runtime.RemoveSandbox(IdIn<SandboxId>(bytes)), send);
-    case kSandboxStatus: return Respond(runtime.SandboxStatus(IdIn<SandboxId>(bytes), verbose()), send);
-    case kListSandboxes: return Respond(runtime.ListSandboxes(PodIn<wire::ListRequest>(bytes)), send);
-    case kCreateContainer: {
-      const auto request = Parsed<wire::CreateContainerRequest>(bytes);
-      return Respond(runtime.CreateContainer(SandboxId(request.sandbox()), ConfigOf(request.config()),
-                                             ConfigOf(request.sandbox_config())),
-                     send);
-    }
-    case kStartContainer: return Respond(runtime.StartContainer(IdIn<ContainerId>(bytes)), send);
-    case kStopContainer: {
-      const auto request = Parsed<wire::StopContainerRequest>(bytes);
-      return Respond(runtime.StopContainer(ContainerId(request.id()), Seconds(request.grace_seconds())), send);
-    }
-    case kRemoveContainer: return Respond(runtime.RemoveContainer(IdIn<ContainerId>(bytes)), send);
-    case kContainerStatus: return Respond(runtime.ContainerStatus(IdIn<ContainerId>(bytes), verbose()), send);
-    case kListContainers: return Respond(runtime.ListContainers(PodIn<wire::ListContainersRequest>(bytes)), send);
-    case kReopenLog: return Respond(runtime.ReopenLog(IdIn<ContainerId>(bytes)), send);
-    case kExecSync: {
-      const auto request = Parsed<wire::ExecSyncRequest>(bytes);
-      return Respond(runtime.ExecSync(ContainerId(request.id()), wire::AllOf(request.command()),
-                                      Seconds(request.timeout_seconds())),
-                     send);
-    }
-    case kStats: return Respond(Wrapped(runtime.Stats(IdIn<ContainerId>(bytes))), send);
-    case kListStats: return Respond(runtime.ListStats(PodIn<wire::ListRequest>(bytes)), send);
-    case kImageStatus: return Respond(Wrapped(runtime.ImageStatus(image()), /*may_be_absent=*/true), send);
-    case kListImages: return Respond(runtime.ListImages(), send);
-    case kPullImage: return Respond(ServePull(runtime, Parsed<wire::ImageRequest>(bytes)), send);
-    case kRemoveImage: return Respond(runtime.RemoveImage(image()), send);
-    case kImageFilesystem: return Respond(Wrapped(runtime.ImageFilesystem()), send);
-    default: return Unimplemented(std::string(Name(operation)));
-  }
+void OfferNode(rpc::Service& service, Runtime& runtime) {
+  Offer(service, wire::kVersion, [&](const auto&) { return runtime.Version(); });
+  Offer(service, wire::kRuntimeStatus, [&](const auto& request) { return runtime.RuntimeStatus(request.verbose()); });
+  Offer(service, wire::kRuntimeConfig, [&](const auto&) { return runtime.RuntimeConfig(); });
+  Offer(service, wire::kUpdatePodCidr,
+        [&](const auto& request) { return runtime.UpdatePodCidr(request.config().pod_cidr().value()); });
+  service.Add(wire::kWatchEvents.Streaming(),
+              [&](const auto&, auto send) { return ServeEvents(runtime, std::move(send)); });
+}
+
+void OfferSandboxes(rpc::Service& service, Runtime& runtime) {
+  Offer(service, wire::kRunSandbox,
+        [&](const auto& request) { return runtime.RunSandbox(ConfigOf(request.config())); });
+  Offer(service, wire::kStopSandbox,
+        [&](const auto& request) { return runtime.StopSandbox(SandboxId(request.value())); });
+  Offer(service, wire::kRemoveSandbox,
+        [&](const auto& request) { return runtime.RemoveSandbox(SandboxId(request.value())); });
+  Offer(service, wire::kSandboxStatus,
+        [&](const auto& request) { return runtime.SandboxStatus(SandboxId(request.id()), request.verbose()); });
+  Offer(service, wire::kListSandboxes, [&](const auto& request) { return runtime.ListSandboxes(PodIn(request)); });
+}
+
+void OfferContainers(rpc::Service& service, Runtime& runtime) {
+  Offer(service, wire::kCreateContainer, [&](const auto& request) {
+    return runtime.CreateContainer(SandboxId(request.sandbox()), ConfigOf(request.config()),
+                                   ConfigOf(request.sandbox_config()));
+  });
+  Offer(service, wire::kStartContainer,
+        [&](const auto& request) { return runtime.StartContainer(ContainerId(request.value())); });
+  Offer(service, wire::kStopContainer, [&](const auto& request) {
+    return runtime.StopContainer(ContainerId(request.id()), Seconds(request.grace_seconds()));
+  });
+  Offer(service, wire::kRemoveContainer,
+        [&](const auto& request) { return runtime.RemoveContainer(ContainerId(request.value())); });
+  Offer(service, wire::kContainerStatus,
+        [&](const auto& request) { return runtime.ContainerStatus(ContainerId(request.id()), request.verbose()); });
+  Offer(service, wire::kListContainers, [&](const auto& request) { return runtime.ListContainers(PodIn(request)); });
+  Offer(service, wire::kReopenLog,
+        [&](const auto& request) { return runtime.ReopenLog(ContainerId(request.value())); });
+  Offer(service, wire::kExecSync, [&](const auto& request) {
+    return runtime.ExecSync(ContainerId(request.id()), wire::AllOf(request.command()),
+                            Seconds(request.timeout_seconds()));
+  });
+  Offer(service, wire::kStats,
+        [&](const auto& request) { return Wrapped(runtime.Stats(ContainerId(request.value()))); });
+  Offer(service, wire::kListStats, [&](const auto& request) { return runtime.ListStats(PodIn(request)); });
+}
+
+void OfferImages(rpc::Service& service, Runtime& runtime) {
+  Offer(service, wire::kImageStatus, [&](const auto& request) {
+    return Wrapped(runtime.ImageStatus(request.image().image()), /*may_be_absent=*/true);
+  });
+  Offer(service, wire::kListImages, [&](const auto&) { return runtime.ListImages(); });
+  Offer(service, wire::kPullImage, [&](const auto& request) { return ServePull(runtime, request); });
+  Offer(service, wire::kRemoveImage, [&](const auto& request) { return runtime.RemoveImage(request.image().image()); });
+  Offer(service, wire::kImageFilesystem, [&](const auto&) { return Wrapped(runtime.ImageFilesystem()); });
 }
 
 }  // namespace
 
-RpcServer::Handler CriService(Runtime& runtime) {
-  return [&runtime](const std::string& method, const std::string& request, const RpcServer::Send& send) {
-    const auto operation = FindOperation(std::string_view(method).substr(method.rfind('/') + 1));
-    if (!operation || wire::MethodOf(*operation) != method) return Unimplemented(method);
-    return Dispatch(runtime, *operation, request, send);
-  };
+rpc::Service CriService(Runtime& runtime) {
+  rpc::Service service;
+  OfferNode(service, runtime);
+  OfferSandboxes(service, runtime);
+  OfferContainers(service, runtime);
+  OfferImages(service, runtime);
+  return service;
 }
 
 }  // namespace podloop

@@ -101,7 +101,7 @@ Status Serve(const Options& options) {
   fake.latency = options.latency;
   fake.has_events = options.events;
   RemoteControl control(fake);
-  const auto server = RpcServer::Listen(loop, "unix:" + options.socket, CriService(fake));
+  const auto server = rpc::Server::Listen(loop, options.socket, CriService(fake));
   if (!server) return server.error();
 
   std::string pending;

@@ -1,1 +1,1 @@
-podloop_test(probes_transport_test probes_transport fakecri_server)
+podloop_test(probes_transport_test probes_transport)

@@ -4,8 +4,9 @@
 #include <fstream>
 #include <thread>
 
+#include "base/rpc/server.h"
+#include "probes/transport/health.h"
 #include "probes/transport/real_prober.h"
-#include "test/fakecri/server/rpc_server.h"
 #include "test/net/scripted_server.h"
 #include "test/support/sim_loop.h"
 
@@ -178,32 +179,40 @@ TEST_CASE_METHOD(Rig, "the target of a TCP probe reads a clean end") {
   CHECK(recv(accepted.get(), &byte, 1, 0) == 0);
 }
 
-Task<Status> AnswerHealth(Loop& loop, std::string method, std::string request, RpcServer::Send send) {
-  if (method != "/grpc.health.v1.Health/Check") co_return Error{"wrong method"};
-  if (request.ends_with("old")) co_return Error{"no such method", Code::kUnimplemented};
-  if (request.ends_with("slow")) co_await Sleep(loop, 1h);
-  if (request.ends_with("absent")) co_return Error{"unknown service", Code::kNotFound};
-  send(request == "\x0a\xc8\x01" + std::string(200, 'x') ? "\x08\x01" : request.ends_with("down") ? "\x08\x02" : "");
-  co_return Status();
+Task<rpc::Answer<health::Reply>> AnswerHealth(Loop& loop, const health::Request& request) {
+  const std::string& service = request.service();
+  if (service == "old") co_return Error{"no such method", Code::kUnimplemented};
+  if (service == "slow") co_await Sleep(loop, 1h);
+  if (service == "absent") co_return Error{"unknown service", Code::kNotFound};
+  if (service == "full") co_return Error{"no room", Code::kExhausted};
+  health::Reply reply;
+  if (service == "down") reply.set_status(health::Reply::NOT_SERVING);
+  if (service == std::string(200, 'x')) reply.set_status(health::Reply::SERVING);
+  co_return reply;
 }
 
-TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING") {
-  const Result<RpcServer> target =
-      RpcServer::Listen(loop, "127.0.0.1:0", std::bind_front(AnswerHealth, std::ref(loop)));
-  REQUIRE(target);
-  CHECK(Probe(GrpcAction{target->port(), std::string(200, 'x')}).kind == kSuccess);
+TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING, and leaves no socket behind") {
+  rpc::Service methods;
+  methods.Add(health::kCheck, std::bind_front(AnswerHealth, std::ref(loop)));
+  Listener listener = Loopback();
+  const int port = listener.port;
+  const rpc::Server target(loop, std::move(listener), std::move(methods));
+  const int before = SocketsAt(port);
+  CHECK(Probe(GrpcAction{port, std::string(200, 'x')}).kind == kSuccess);
   const std::pair<std::string, const char*> rows[] = {
       {"down", "service unhealthy (responded with \"NOT_SERVING\")"},
       {"", "service unhealthy (responded with \"UNKNOWN\")"},
       {"old", "does not implement the grpc health protocol"},
       {"absent", "health rpc probe failed: rpc error: code = NotFound"},
+      {"full", "health rpc probe failed: rpc error: code = ResourceExhausted"},
       {"slow", "timeout: health rpc did not complete within 1s"},
   };
   for (const auto& [service, message] : rows) {
-    const ProbeOutcome outcome = Probe(GrpcAction{target->port(), service}, service == "slow" ? 1s : 30s);
+    const ProbeOutcome outcome = Probe(GrpcAction{port, service}, service == "slow" ? 1s : 30s);
     CHECK(outcome.kind == kFailure);
     CHECK_THAT(outcome.message, Contains(message));
   }
+  CHECK(RunUntil(loop, [&] { return SocketsAt(port) <= before; }, 10s));
 }
 
 struct ScriptedExec {

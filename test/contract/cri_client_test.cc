@@ -1,0 +1,69 @@
+#include "runtime/cri/cri_client.h"
+
+#include <catch2/catch.hpp>
+
+#include "test/fakecri/fake_runtime.h"
+#include "test/fakecri/server/cri_service.h"
+#include "test/support/real_loop.h"
+#include "test/support/temp_folder.h"
+
+namespace podloop {
+
+TEST_CASE("a CRI call ends at the request timeout, and a stop has its grace period on top") {
+  UvLoop loop;
+  const TempFolder folder;
+  FakeRuntime fake(loop);
+  fake.latency = 300ms;
+  const auto server = rpc::Server::Listen(loop, folder / "a", CriService(fake));
+  CriClient client(loop, {.endpoint = folder / "a", .request_timeout = 50ms});
+  CHECK(Await(loop, client.Version()).Is(Code::kTimeout));
+  CHECK_FALSE(Await(loop, client.StopContainer(ContainerId("absent"), 30s)).Is(Code::kTimeout));
+}
+
+TEST_CASE("CRI events arrive, images can have a socket of their own, and text need not be UTF-8") {
+  UvLoop loop;
+  const TempFolder folder;
+  FakeRuntime containers(loop);
+  FakeRuntime images(loop);
+  containers.has_events = true;
+  images.AddImage("app:1");
+  const auto first = rpc::Server::Listen(loop, folder / "a", CriService(containers));
+  const auto second = rpc::Server::Listen(loop, folder / "b", CriService(images));
+  CriClient client(loop, {.endpoint = "unix://" + folder / "a", .image_endpoint = folder / "b"});
+  CHECK(Await(loop, client.ImageStatus("app:1"))->tags.at(0) == "docker.io/library/app:1");
+
+  std::vector<PodUid> heard;
+  Outcome<Status> end;
+  Condition ended(loop);
+  TaskGroup tasks;
+  tasks.Spawn(
+      StoreOutcome(client.WatchEvents([&](PodUid pod, const ContainerId&) { heard.push_back(pod); }), end, ended));
+  REQUIRE(RunUntil(loop, [&] { return containers.calls(Operation::kWatchEvents) == 1; }));
+  const StringMap labels = {{"odd", "\xc3\x28"}};
+  const auto id = Await(loop, client.RunSandbox({.metadata = {"web", "shop", PodUid("u1")}, .labels = labels}));
+  CHECK(Await(loop, client.SandboxStatus(*id, false))->labels == labels);
+  CHECK(RunUntil(loop, [&] { return heard == std::vector{PodUid("u1")}; }));
+  containers.SetUp(false);
+  CHECK(RunUntil(loop, [&] { return end && end->Is(Code::kUnavailable); }));
+}
+
+TEST_CASE("the pid is read from the top level of a runtime's verbose JSON only") {
+  const auto [info, pid] = GENERATE(table<std::string, int>({
+      {R"({"sandboxID":"a","pid":42,"removing":false})", 42},
+      {R"({"config":{"pid":1,"x":[{"pid":2}]}, "pid" : 43 })", 43},
+      {R"({"note":"\"pid\":7 } \\","kind":"pid","pid":44})", 44},
+      {R"({"spec":{"pid":1}})", 0},
+      {R"({"pid":"many"})", 0},
+      {R"({"pid)", 0},
+      {"", 0},
+  }));
+  UvLoop loop;
+  const TempFolder folder;
+  FakeRuntime fake(loop);
+  fake.verbose_info = [text = info](const std::string&) { return text; };
+  const auto server = rpc::Server::Listen(loop, folder / "a", CriService(fake));
+  CriClient client(loop, {.endpoint = folder / "a"});
+  CHECK(Await(loop, client.SandboxStatus(*Await(loop, fake.RunSandbox({})), true))->pid == pid);
+}
+
+}  // namespace podloop
