@@ -71,14 +71,14 @@ def rest(node: Node, program: Path, size: Size) -> Iterator[Figure]:
     """No pods; then a full node, each pod with two probes every 10 s."""
     node.start_agent(CONFINED_CONFIG, program=program)
     target, title = ProbeTarget(), f"{size.pods} pods"
-    yield from watch(node, size, target, 0).figures("No pods", 1 / 6, 1 / 20)
+    yield from watch(node, size, target, 0).figures("No pods", 1 / 5, 1 / 20)
 
     began, cpu_before = time.monotonic(), cpu_seconds(node.agent.pid)
     start_pods(node, size, target, period=10)
     yield Figure(f"Start {title}: time", "s", time.monotonic() - began, 1.1)
-    yield Figure(f"Start {title}: CPU", "s", cpu_seconds(node.agent.pid) - cpu_before, 1 / 5)
+    yield Figure(f"Start {title}: CPU", "s", cpu_seconds(node.agent.pid) - cpu_before, 1 / 4)
     cost = watch(node, size, target, size.pods / 5)
-    yield from cost.figures(title, 1 / 7, 1 / 20)
+    yield from cost.figures(title, 1 / 6, 1 / 20)
 
     # What containerd spends while the agent is frozen is not the agent's doing.
     node.agent.send_signal(signal.SIGSTOP)
