@@ -45,6 +45,8 @@ grpc::ChannelArguments ArgumentsFor(const Connection::Options& options) {
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kLargestHeaders);
   // A small compressed reply could swell past any limit.
   arguments.SetInt(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Each of these would cost every call memory and time.
+  arguments.SetInt(GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // The loop has a timer for each deadline. A second one would wake gRPC's timer thread.
   arguments.SetInt(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 0);
