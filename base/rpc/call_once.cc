@@ -30,14 +30,18 @@ Task<> Relay(Stream& from, Stream& to, size_t& relayed) {
 }
 
 struct CloseWithoutTimeWait {
-  void operator()(Stream* stream) const { stream->SkipTimeWait(); }
+  void operator()(Stream* stream) const {
+    // At once: if the peer answers our FIN before the close, the socket is left in TIME_WAIT after all.
+    stream->SkipTimeWait();
+    delete stream;
+  }
 };
 
 }  // namespace
 
 Task<Answer<std::string>> CallBytesOnce(UvLoop& loop, Stranger server, std::string_view method, std::string request,
                                         Duration timeout) {
-  const std::unique_ptr<Stream, CloseWithoutTimeWait> closer(server.stream.get());
+  const std::unique_ptr<Stream, CloseWithoutTimeWait> stranger(server.stream.release());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     co_return SystemError("make a socket pair", errno);
@@ -50,8 +54,8 @@ Task<Answer<std::string>> CallBytesOnce(UvLoop& loop, Stranger server, std::stri
   size_t sent = 0;
   size_t received = 0;
   TaskGroup relays;
-  relays.Spawn(Relay(library, *server.stream, sent));
-  relays.Spawn(Relay(*server.stream, library, received));
+  relays.Spawn(Relay(library, *stranger, sent));
+  relays.Spawn(Relay(*stranger, library, received));
   const TimePoint due = loop.Now() + timeout;
   auto ending = co_await WithTimeout(loop, timeout, (*connection)->Call(method, std::move(request), timeout));
   if (ending && ending->status.ok()) co_return std::move(ending->reply);

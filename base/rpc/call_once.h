@@ -17,7 +17,7 @@ struct Stranger {
 Task<Answer<std::string>> CallBytesOnce(UvLoop& loop, Stranger server, std::string_view method, std::string request,
                                         Duration timeout);
 
-// One call, after which the connection is closed and leaves nothing in TIME_WAIT. The reply may be up to 64 KiB.
+// One call, after which the connection is closed as SkipTimeWait() does it. The reply may be up to 64 KiB.
 // A status reads as Describe() spells it.
 template <class Request, class Reply>
 Task<Answer<Reply>> CallOnce(UvLoop& loop, Stranger server, Method<Request, Reply> method, const Request& request,
