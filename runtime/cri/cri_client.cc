@@ -155,10 +155,11 @@ Task<Status> CriClient::UpdatePodCidr(std::string cidr) {
 }
 
 Task<Status> CriClient::WatchEvents(std::function<void(PodUid, ContainerId)> on_event) {
-  co_return co_await runtime_service_.Watch(
-      wire::kWatchEvents.Streaming(), {}, [on_event = std::move(on_event)](const wire::Event& event) {
+  const rpc::Answer<void> ended =
+      co_await runtime_service_.Watch(wire::kWatchEvents.Streaming(), {}, [&](const wire::Event& event) {
         on_event(PodUid(event.sandbox().metadata().uid()), ContainerId(event.container()));
       });
+  co_return ended ? Status() : ended.error();
 }
 
 Task<Result<SandboxId>> CriClient::RunSandbox(cri::SandboxConfig config) {
