@@ -8,6 +8,7 @@
 #include "agent/node/startup.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "runtime/cri/detached_start.h"
 
 namespace podloop {
 namespace {
@@ -42,6 +43,7 @@ Status RunAgent(const Settings& settings) {
 }  // namespace podloop
 
 int main(int argc, char** argv) {
+  if (const auto exit_code = podloop::RunAsDetachedCaller({argv, argv + argc})) return *exit_code;
   // The other threads allocate little, and an arena each would only hold on to memory.
   mallopt(M_ARENA_MAX, 1);
   const auto command = podloop::ReadCommandLine(argc, argv);

@@ -18,10 +18,51 @@ struct ObservedSandbox {
   bool ready = false;
   bool host_network = false;
   std::vector<std::string> ips;
+  int life = 0;
+  bool process_gone = false;  // As for an instance.
   bool operator==(const ObservedSandbox&) const = default;
 };
 
 enum class InstanceState { kCreated, kRunning, kExited, kUnknown };
+
+enum class ExitKind {
+  kOrdinary,
+  kOomKilled,
+  kStartFailed,  // Its start failed at a point when its process may have begun.
+  kNeverBegan,   // The runtime could not make its process.
+  kCalledOff,    // The same, through no fault of the container's: the caller or the sandbox went away.
+  kCodeLost,     // The runtime found it gone, and does not know how it ended.
+};
+
+// Why podloop stops an instance.
+enum class StopCause {
+  kLiveness,
+  kStartup,
+  kPostStart,
+  kImageChanged,
+  kUnknownState,
+  kReplaced,  // A later life or instance takes its place.
+  kSandboxLost,
+  kShutdown,
+  kPodEnds,
+};
+
+struct StopIntent {
+  StopCause cause;
+  TimePoint at{};  // Unset if it was in another boot.
+  WallTime wall_at{};
+  bool operator==(const StopIntent&) const = default;
+};
+
+// What podloop knows of an instance, and the runtime does not.
+struct InstanceNotes {
+  TimePoint since;  // When it was first seen in its present state.
+  bool post_start_passed = false;
+  bool started = false;
+  bool ready = false;
+  std::optional<StopIntent> stop;
+  bool operator==(const InstanceNotes&) const = default;
+};
 
 // One CRI container: one run of a container of the spec.
 struct Instance {
@@ -29,12 +70,14 @@ struct Instance {
   SandboxId sandbox;
   std::string name;
   int attempt = 0;  // Also its restart count.
+  int life = 0;     // Of its pod.
   InstanceState state = InstanceState::kCreated;
   uint32_t hash = 0;
   WallTime started_at;
   WallTime finished_at;
   int exit_code = 0;
-  std::string reason;
+  ExitKind exit_kind = ExitKind::kOrdinary;
+  std::string reason;  // The runtime's word, for display.
   std::string message;
   std::string image;
   std::string image_id;
@@ -43,9 +86,12 @@ struct Instance {
   std::optional<Seconds> grace;  // The pod's grace period, as noted on the container.
   bool process_gone = false;     // The kernel says that it has ended; the runtime may not know yet.
   bool remembered = false;       // The runtime no longer has it.
+  InstanceNotes notes;
   bool operator==(const Instance&) const = default;
 
-  bool Succeeded() const { return state == InstanceState::kExited && exit_code == 0 && reason != "OOMKilled"; }
+  // Whatever podloop stopped has not done its work, even if it left with 0.
+  bool ExitedWell() const { return state == InstanceState::kExited && exit_code == 0 && !notes.stop; }
+  bool Succeeded() const { return ExitedWell() && exit_kind != ExitKind::kOomKilled; }
   // For all that the runtime can tell, it has a process.
   bool MayRun() const { return state == InstanceState::kRunning || state == InstanceState::kUnknown; }
 };
@@ -56,7 +102,7 @@ inline ContainerId BareId(std::string_view prefixed) {
 }
 
 struct ObservedPod {
-  // Both by attempt, newest first. A clock step cannot reorder them.
+  // Both by attempt, newest first, so a clock step cannot reorder them. A pod puts the sandbox that it uses first.
   std::vector<ObservedSandbox> sandboxes;
   std::vector<Instance> instances;
   bool operator==(const ObservedPod&) const = default;

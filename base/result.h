@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,10 +21,13 @@ enum class Code {
   kExhausted,  // The agent's own trouble: descriptors, memory, ports, disk.
 };
 
+// Defined by the layer above, which knows what can go wrong with a pod.
+enum class Reason : uint8_t;
+
 struct Error {
   std::string message;
   Code code = Code::kFailed;
-  std::string reason{};  // The Kubernetes spelling, such as ErrImagePull, where the error reaches a pod's status.
+  Reason reason{};  // Set where the error reaches a status or an event.
   bool operator==(const Error&) const = default;
 };
 

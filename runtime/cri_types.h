@@ -16,6 +16,8 @@ inline constexpr std::string_view kPodNameLabel = "io.kubernetes.pod.name";
 inline constexpr std::string_view kPodNamespaceLabel = "io.kubernetes.pod.namespace";
 inline constexpr std::string_view kPodUidLabel = "io.kubernetes.pod.uid";
 inline constexpr std::string_view kContainerNameLabel = "io.kubernetes.container.name";
+// Which run of its pod a sandbox or container belongs to. Absent means 0.
+inline constexpr std::string_view kLifeLabel = "podloop.io/life";
 inline constexpr std::string_view kHashAnnotation = "io.kubernetes.container.hash";
 inline constexpr std::string_view kRestartCountAnnotation = "io.kubernetes.container.restartCount";
 inline constexpr std::string_view kTerminationPathAnnotation = "io.kubernetes.container.terminationMessagePath";
@@ -183,6 +185,8 @@ struct RuntimeStatus {
   bool supplemental_groups_policy = false;
   StringMap info;  // Only if verbose.
 };
+
+enum class Caller { kAgent, kDetached };
 
 struct ExecOutput {
   int exit_code = 0;

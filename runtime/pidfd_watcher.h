@@ -10,10 +10,11 @@ namespace podloop {
 class PidfdWatcher final : public ProcessWatcher {
  public:
   explicit PidfdWatcher(UvLoop& loop) : loop_(loop) {}
-  Subscription Watch(int pid, std::string_view id, std::function<void()> on_exit) override;
+  ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) override;
 
  private:
   UvLoop& loop_;
+  bool shares_pids_ = false;  // A pid from the runtime has led to its container here.
 };
 
 }  // namespace podloop

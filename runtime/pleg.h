@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/async.h"
 #include "base/metrics.h"
@@ -37,10 +38,10 @@ class Pleg {
   // Asks the runtime about the pod, through the pod's own view of it, and follows the pod from then on.
   Task<Status> Observe(Runtime& runtime, PodUid uid);
   bool IsStale(const PodUid& uid) const;
-  void MarkStale(const PodUid& uid);
   // Only after Observe.
   const ObservedPod& Known(const PodUid& uid) const { return pods_.at(uid).known; }
-  bool IsRunning(const PodUid& uid, const ContainerId& id) const;
+  // The sandboxes and containers that have ended, by the kernel's word, and that the runtime still says run.
+  std::vector<std::string> Gone(const PodUid& uid) const;
   void Forget(const PodUid& uid);
 
   void RelistSoon();
@@ -53,12 +54,13 @@ class Pleg {
   struct ExitWatch {
     Subscription pidfd;  // Null where there can be none.
     bool gone = false;
+    std::optional<int> exit_code;  // The kernel's.
   };
   struct Followed {
     ObservedPod known;
     bool stale = true;
     std::map<std::string, ExitWatch> watches;  // By the id of each thing that the runtime says is running.
-    std::map<ContainerId, std::string> late_reasons;
+    std::set<ContainerId> late_oom_kills;
     TaskGroup inquiries;
   };
   struct Process {
@@ -70,7 +72,7 @@ class Pleg {
   Task<Result<std::vector<ObservedSandbox>>> ObserveSandboxes(Runtime& runtime, PodUid uid);
   Task<Result<std::vector<Instance>>> ObserveInstances(Runtime& runtime, PodUid uid);
   void Watch(const Process& process, int pid);
-  void OnProcessGone(const Process& process);
+  void OnProcessGone(const Process& process, std::optional<int> exit_code);
   Task<> AwaitRuntimeVerdict(Process process, Duration patience);
   Task<> AwaitOomVerdict(PodUid uid, ContainerId id);
   void Changed(const PodUid& uid, ContainerId container = {});

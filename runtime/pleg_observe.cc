@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "runtime/pleg.h"
+#include "runtime/wording.h"
 
 namespace podloop {
 namespace {
@@ -16,20 +17,30 @@ std::string_view AnnotationOf(const cri::ContainerStatus& status, std::string_vi
   return found == status.annotations.end() ? std::string_view() : found->second;
 }
 
+std::optional<int> LifeIn(const StringMap& labels) {
+  const auto label = labels.find(cri::kLifeLabel);
+  return label == labels.end() ? std::nullopt : ParseNumber<int>(label->second);
+}
+
 Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus status) {
+  const std::optional<int> life = LifeIn(status.labels);
   Instance instance{.id = entry.id,
                     .sandbox = entry.sandbox,
                     .name = entry.name,
                     .attempt = entry.attempt,
+                    .life = life.value_or(0),
                     .state = status.state,
                     .started_at = status.started_at,
                     .finished_at = status.finished_at,
                     .exit_code = status.exit_code,
+                    .exit_kind = cri::ExitKindOf(status),
                     .reason = std::move(status.reason),
                     .message = std::move(status.message),
                     .image = std::move(status.image),
                     .image_id = std::move(status.image_ref),
                     .user = std::move(status.user)};
+  // An agent that sets no life keeps no record of hooks either, and running one again would disturb the container.
+  instance.notes.post_start_passed = !life;
   const std::string_view hash = AnnotationOf(status, cri::kHashAnnotation);
   std::from_chars(std::to_address(hash.begin()), std::to_address(hash.end()), instance.hash, 16);
   if (const auto grace = ParseNumber<int32_t>(AnnotationOf(status, cri::kGraceAnnotation)))
@@ -91,9 +102,7 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
            !(instance != nullptr && instance->state == InstanceState::kRunning);
   });
   for (Instance& instance : pod.known.instances) {
-    const auto watch = pod.watches.find(instance.id.value);
-    instance.process_gone = watch != pod.watches.end() && watch->second.gone;
-    if (auto late = pod.late_reasons.extract(instance.id)) instance.reason = std::move(late.mapped());
+    if (pod.late_oom_kills.erase(instance.id) > 0) cri::MarkOomKilled(instance);
   }
   co_return {};
 }
@@ -112,8 +121,8 @@ Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runti
     if (status.Is(Code::kNotFound)) continue;
     if (!status) co_return status.error();
     if (status->ready) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
-    sandboxes.push_back(
-        {entry.id, entry.metadata.attempt, status->ready, status->host_network, std::move(status->ips)});
+    sandboxes.push_back({entry.id, entry.metadata.attempt, status->ready, status->host_network, std::move(status->ips),
+                         LifeIn(status->labels).value_or(0)});
   }
   co_return sandboxes;
 }
@@ -128,14 +137,19 @@ Task<Result<std::vector<Instance>>> Pleg::ObserveInstances(Runtime& runtime, Pod
       instances.push_back(*known);
       continue;
     }
-    auto status = co_await runtime.ContainerStatus(entry.id, /*verbose=*/entry.state == InstanceState::kRunning);
+    auto status = co_await runtime.ContainerStatus(entry.id, /*verbose=*/entry.state != InstanceState::kExited);
     if (status.Is(Code::kNotFound)) continue;
     if (!status) co_return status.error();
     if (status->state == InstanceState::kRunning) Watch({uid, entry.id.value, /*is_sandbox=*/false}, status->pid);
-    if (status->exit_code == kKilledExitCode && status->reason != "OOMKilled") {
-      pods_.at(uid).inquiries.Spawn(AwaitOomVerdict(uid, entry.id));
+    Instance& instance = instances.emplace_back(InstanceFrom(entry, std::move(*status)));
+    Followed& pod = pods_.at(uid);
+    if (instance.exit_code == kKilledExitCode && instance.exit_kind != ExitKind::kOomKilled) {
+      pod.inquiries.Spawn(AwaitOomVerdict(uid, entry.id));
     }
-    instances.push_back(InstanceFrom(entry, std::move(*status)));
+    const auto watch = pod.watches.find(entry.id.value);
+    if (instance.exit_kind == ExitKind::kCodeLost && watch != pod.watches.end() && watch->second.exit_code) {
+      cri::SetExitCode(instance, *watch->second.exit_code);
+    }
   }
   co_return instances;
 }
@@ -144,18 +158,25 @@ void Pleg::Watch(const Process& process, int pid) {
   Followed& pod = pods_.at(process.pod);
   const auto [watch, added] = pod.watches.try_emplace(process.id);
   if (!added) return;
-  if (pid > 0) watch->second.pidfd = processes_.Watch(pid, process.id, [this, process] { OnProcessGone(process); });
-  // Often a short-lived container that has just ended; otherwise the relist takes over.
-  if (!watch->second.pidfd) pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 500ms));
+  ProcessWatch began =
+      processes_.Watch(pid, process.id, [this, process](std::optional<int> code) { OnProcessGone(process, code); });
+  if (auto* watching = std::get_if<Watching>(&began)) {
+    watch->second.pidfd = std::move(watching->handle);
+  } else if (std::holds_alternative<ProcessGone>(began)) {
+    OnProcessGone(process, std::nullopt);
+  } else {
+    // It may be a short-lived container that has just ended; otherwise the relist takes over.
+    pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 500ms));
+  }
 }
 
-void Pleg::OnProcessGone(const Process& process) {
+void Pleg::OnProcessGone(const Process& process, std::optional<int> exit_code) {
   Followed& pod = pods_.at(process.pod);
-  pod.watches.at(process.id).gone = true;
+  ExitWatch& watch = pod.watches.at(process.id);
+  if (exit_code) watch.exit_code = exit_code;
+  if (std::exchange(watch.gone, true)) return;
   pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 10s));
-  if (process.is_sandbox) return;
-  for (Instance& instance : pod.known.instances) instance.process_gone |= instance.id.value == process.id;
-  on_event_({PlegEvent::Kind::kProcessGone, process.pod, ContainerId(process.id)});
+  on_event_({PlegEvent::Kind::kProcessGone, process.pod, process.is_sandbox ? ContainerId() : ContainerId(process.id)});
 }
 
 // The runtime learns of an exit some tens of milliseconds after the kernel does.
@@ -184,14 +205,14 @@ Task<> Pleg::AwaitOomVerdict(PodUid uid, ContainerId id) {
     co_await Sleep(loop_, delay);
     const auto status = co_await runtime_.ContainerStatus(id, /*verbose=*/false);
     if (!status) co_return;
-    if (status->reason != "OOMKilled") continue;
-    pods_.at(uid).late_reasons[id] = status->reason;
+    if (cri::ExitKindOf(*status) != ExitKind::kOomKilled) continue;
+    pods_.at(uid).late_oom_kills.insert(id);
     co_return Changed(uid, id);
   }
 }
 
 void Pleg::Changed(const PodUid& uid, ContainerId container) {
-  MarkStale(uid);
+  pods_.at(uid).stale = true;
   on_event_({PlegEvent::Kind::kChanged, uid, std::move(container)});
 }
 
@@ -200,14 +221,14 @@ bool Pleg::IsStale(const PodUid& uid) const {
   return pod == pods_.end() || pod->second.stale;
 }
 
-void Pleg::MarkStale(const PodUid& uid) {
-  if (const auto pod = pods_.find(uid); pod != pods_.end()) pod->second.stale = true;
-}
-
-bool Pleg::IsRunning(const PodUid& uid, const ContainerId& id) const {
+std::vector<std::string> Pleg::Gone(const PodUid& uid) const {
+  std::vector<std::string> ids;
   const auto pod = pods_.find(uid);
-  const Instance* instance = pod == pods_.end() ? nullptr : WithId(pod->second.known.instances, id);
-  return instance != nullptr && instance->state == InstanceState::kRunning && !instance->process_gone;
+  if (pod == pods_.end()) return ids;
+  for (const auto& [id, watch] : pod->second.watches) {
+    if (watch.gone) ids.push_back(id);
+  }
+  return ids;
 }
 
 void Pleg::Forget(const PodUid& uid) {

@@ -1,19 +1,31 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
+#include <variant>
 
 #include "base/broadcast.h"
 
 namespace podloop {
 
+struct Watching {
+  Subscription handle;
+};
+struct ProcessGone {};
+// The process may well run: there are no pidfds, or the pid is of another namespace or a virtual machine.
+struct WatchUnavailable {};
+using ProcessWatch = std::variant<Watching, ProcessGone, WatchUnavailable>;
+
 // Learns from the kernel when a container's process ends.
 class ProcessWatcher {
  public:
+  // Called from the loop at the exit, and once more if the kernel gives the exit code only later.
+  using OnExit = std::function<void(std::optional<int> exit_code)>;
+
   virtual ~ProcessWatcher() = default;
-  // Calls `on_exit` once, from the loop, unless the handle is dropped first. Null if `pid` cannot be watched or is not
-  // the process of the container or sandbox `id`.
-  virtual Subscription Watch(int pid, std::string_view id, std::function<void()> on_exit) = 0;
+  // `pid` is what the runtime gives for the container or sandbox `id`.
+  virtual ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) = 0;
 };
 
 }  // namespace podloop

@@ -31,7 +31,9 @@ class Runtime {
 
   virtual Task<Result<ContainerId>> CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                                     cri::SandboxConfig sandbox_config) = 0;
-  virtual Task<Status> StartContainer(ContainerId id) = 0;
+  // containerd kills a process that it has just begun if the caller has gone. A detached start has a caller of its
+  // own, which outlasts both the task and the agent.
+  virtual Task<Status> StartContainer(ContainerId id, cri::Caller caller = cri::Caller::kAgent) = 0;
   virtual Task<Status> StopContainer(ContainerId id, Seconds grace) = 0;
   virtual Task<Status> RemoveContainer(ContainerId id) = 0;
   virtual Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) = 0;

@@ -156,8 +156,8 @@ Task<Result<ContainerId>> TrackedRuntime::CreateContainer(SandboxId sandbox, cri
                inner_.CreateContainer(std::move(sandbox), std::move(config), std::move(sandbox_config)));
 }
 
-Task<Status> TrackedRuntime::StartContainer(ContainerId id) {
-  return Track({Operation::kStartContainer, id.value}, inner_.StartContainer(id));
+Task<Status> TrackedRuntime::StartContainer(ContainerId id, cri::Caller caller) {
+  return Track({Operation::kStartContainer, id.value}, inner_.StartContainer(id, caller));
 }
 
 Task<Status> TrackedRuntime::StopContainer(ContainerId id, Seconds grace) {

@@ -63,7 +63,7 @@ class TrackedRuntime final : public Runtime {
   Task<Result<std::vector<cri::SandboxEntry>>> ListSandboxes(PodUid pod) override;
   Task<Result<ContainerId>> CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                             cri::SandboxConfig sandbox_config) override;
-  Task<Status> StartContainer(ContainerId id) override;
+  Task<Status> StartContainer(ContainerId id, cri::Caller caller = cri::Caller::kAgent) override;
   Task<Status> StopContainer(ContainerId id, Seconds grace) override;
   Task<Status> RemoveContainer(ContainerId id) override;
   Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;

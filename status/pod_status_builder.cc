@@ -33,7 +33,7 @@ Terminated TerminationOf(const StatusFacts& facts, const Instance& instance) {
 
 Waiting WaitingOf(const StatusFacts& facts, const Container& container) {
   const auto held = facts.held.find(container.name);
-  Waiting waiting = held != facts.held.end() && !facts.ended ? held->second : Waiting();
+  Waiting waiting = held != facts.held.end() && !facts.end ? held->second : Waiting();
   if (waiting.reason.empty()) {
     waiting.reason = StartsBeforeTheApp(facts.pod.spec.containers.front()) ? "PodInitializing" : "ContainerCreating";
   }
@@ -48,17 +48,6 @@ std::vector<MountStatus> MountsOf(const Container& container) {
     mounts.push_back({mount.name, mount.mount_path, mount.read_only, mount.read_only ? recursive : ""});
   }
   return mounts;
-}
-
-void DescribeRunning(const StatusFacts& facts, const Container& container, const Instance& instance,
-                     ContainerStatus& status) {
-  status.state = Running{WholeSeconds(instance.started_at)};
-  const auto health = facts.health.find(instance.id);
-  if (instance.process_gone || health == facts.health.end()) return;
-  status.started = health->second.startup == Health::kPassing;
-  const bool serves = container.role == ContainerRole::kRegular || container.role == ContainerRole::kSidecar;
-  status.ready = serves && status.started && health->second.readiness == Health::kPassing &&
-                 !facts.superseded.contains(instance.id);
 }
 
 ContainerStatus StatusOfContainer(const StatusFacts& facts, const Container& container) {
@@ -81,9 +70,11 @@ ContainerStatus StatusOfContainer(const StatusFacts& facts, const Container& con
   if (earlier != facts.observed.instances.end()) status.last_state = TerminationOf(facts, *earlier);
 
   if (newest->state == InstanceState::kRunning) {
-    DescribeRunning(facts, container, *newest, status);
+    status.state = Running{WholeSeconds(newest->started_at)};
+    status.started = newest->notes.started && !newest->process_gone;
+    status.ready = newest->notes.ready;
   } else if (newest->state == InstanceState::kExited) {
-    if (!facts.ended && container.role != ContainerRole::kEphemeral &&
+    if (!facts.end && container.role != ContainerRole::kEphemeral &&
         (facts.held.contains(container.name) || facts.superseded.contains(newest->id))) {
       status.last_state = TerminationOf(facts, *newest);
     } else {
@@ -99,19 +90,16 @@ bool NeverRan(const ContainerStatus& status) {
 }
 
 Phase PhaseOf(const StatusFacts& facts, const PodStatus& status) {
-  if (facts.ended) {
-    if (facts.last != nullptr && IsTerminal(facts.last->phase)) return facts.last->phase;
-    const bool all_succeeded = std::ranges::all_of(status.containers, [](const ContainerStatus& container) {
-      const auto* ended = std::get_if<Terminated>(&container.state);
-      return ended != nullptr && ended->exit_code == 0;
-    });
-    return all_succeeded && facts.reason.empty() ? Phase::kSucceeded : Phase::kFailed;
-  }
+  if (facts.end) return facts.end->phase;
   const bool initialising = std::ranges::any_of(status.init_containers, [&](const ContainerStatus& container) {
     return facts.pod.FindContainer(container.name)->role == ContainerRole::kInit &&
            std::holds_alternative<Running>(container.state);
   });
   return initialising || std::ranges::any_of(status.containers, NeverRan) ? Phase::kPending : Phase::kRunning;
+}
+
+bool IsDisruption(Reason reason) {
+  return reason == Reason::kEvicted || reason == Reason::kTerminated || reason == Reason::kPreempting;
 }
 
 // Controllers expect an exit code from every container of an ended pod that got as far as starting them.
@@ -141,11 +129,14 @@ std::vector<std::string> PodAddresses(const Pod& pod, const ObservedSandbox& san
 
 PodStatus BuildPodStatus(const StatusFacts& facts) {
   const Pod& pod = facts.pod;
-  PodStatus status{.reason = facts.reason,
-                   .message = facts.message,
-                   .host_ips = {facts.host_ips.begin(), facts.host_ips.end()},
+  PodStatus status{.host_ips = {facts.host_ips.begin(), facts.host_ips.end()},
                    .qos = QosOf(pod.spec),
                    .observed_generation = pod.generation};
+  const std::optional<Cause>& cause = facts.end ? facts.end->cause : facts.held_back;
+  if (cause) {
+    status.reason = Name(*cause);
+    status.message = (facts.end && facts.end->refused ? "Pod was rejected: " : "") + cause->message;
+  }
   for (const Container& container : pod.spec.containers) {
     auto& list = StartsBeforeTheApp(container)               ? status.init_containers
                  : container.role == ContainerRole::kRegular ? status.containers
@@ -158,15 +149,15 @@ PodStatus BuildPodStatus(const StatusFacts& facts) {
   const bool sandbox_ready = !facts.observed.sandboxes.empty() && facts.observed.sandboxes.front().ready;
   if (sandbox_ready) {
     status.pod_ips = PodAddresses(pod, facts.observed.sandboxes.front(), facts.host_ips);
-  } else if (facts.last != nullptr) {
-    status.pod_ips = facts.last->pod_ips;
+  } else {
+    status.pod_ips.assign(facts.last_pod_ips.begin(), facts.last_pod_ips.end());
   }
   status.phase = PhaseOf(facts, status);
   status.conditions = ConditionsOf(pod, status, sandbox_ready);
-  if (facts.ended) CloseUnstarted(status);
-  if (facts.ended && (facts.reason == "Evicted" || facts.reason == "Terminated" || facts.reason == "Preempting")) {
+  if (facts.end) CloseUnstarted(status);
+  if (facts.end && cause && IsDisruption(cause->reason)) {
     status.conditions.insert(status.conditions.begin(),
-                             {"DisruptionTarget", "True", "TerminationByKubelet", facts.message});
+                             {"DisruptionTarget", "True", "TerminationByKubelet", status.message});
   }
   return status;
 }

@@ -4,27 +4,22 @@
 #include <set>
 #include <span>
 
-#include "api/observed.h"
-#include "api/pod.h"
+#include "status/pod_view.h"
 
 namespace podloop {
 
 struct StatusFacts {
   const Pod& pod;
   const ObservedPod& observed;
-  const PodHealth& health;
   std::string_view runtime_name;
   std::span<const std::string> host_ips{};
   // The containers that are due to start and cannot. An empty reason stands for the usual one.
   std::map<std::string, Waiting> held{};
-  // Instances that are to be replaced: not ready while they run, and not the container's end once they have exited.
+  // Exited instances that are to be replaced, and so are not their container's end.
   std::set<ContainerId> superseded{};
-  // Everything has stopped for good. Only then is the phase terminal.
-  bool ended = false;
-  // Set when the node refuses or ends the pod, or holds it back. With `ended` it makes the phase Failed.
-  std::string reason{};
-  std::string message{};
-  const PodStatus* last = nullptr;
+  std::optional<PodEnd> end{};       // Only with this is the phase terminal.
+  std::optional<Cause> held_back{};  // Names the pod's status while it has not ended.
+  std::span<const std::string> last_pod_ips{};
 };
 
 // The status as the kubelet spells it, less the times that StatusManager fills in.

@@ -44,7 +44,7 @@ std::string FieldThatRequests(const PodSpec& spec, std::string_view resource) {
   return spec.overhead.contains(resource) ? "spec.overhead" : "spec.resources";
 }
 
-std::optional<Verdict> CheckPressure(const Pod& pod, const NodePressure& pressure) {
+std::optional<Cause> CheckPressure(const Pod& pod, const NodePressure& pressure) {
   if (pressure == NodePressure() || IsCritical(pod)) return std::nullopt;
   const bool memory_only = !pressure.disk && !pressure.pids;
   const Taint taint{.key = "node.kubernetes.io/memory-pressure", .effect = "NoSchedule"};
@@ -53,7 +53,7 @@ std::optional<Verdict> CheckPressure(const Pod& pod, const NodePressure& pressur
   if (pressure.memory) conditions.emplace_back("MemoryPressure");
   if (pressure.disk) conditions.emplace_back("DiskPressure");
   if (pressure.pids) conditions.emplace_back("PIDPressure");
-  return Verdict{"Evicted", fmt::format("The node had condition: [{}]. ", Join(conditions, " "))};
+  return Cause{Reason::kEvicted, fmt::format("The node had condition: [{}]. ", Join(conditions, " "))};
 }
 
 bool NeedsAppArmor(const PodSpec& spec) {
@@ -63,20 +63,20 @@ bool NeedsAppArmor(const PodSpec& spec) {
   });
 }
 
-std::optional<Verdict> CheckPinning(const PodSpec& spec, const NodeSettings& settings) {
+std::optional<Cause> CheckPinning(const PodSpec& spec, const NodeSettings& settings) {
   const bool cpus = settings.static_cpu_policy && std::ranges::any_of(spec.containers, [](const Container& container) {
                       const int64_t millicores = AmountOf(container.resources.requests, "cpu").MilliValue();
                       return millicores > 0 && millicores % 1000 == 0;
                     });
   if ((!cpus && !settings.static_memory_policy) || QosOf(spec) != Qos::kGuaranteed) return std::nullopt;
-  return Verdict{"UnexpectedAdmissionError",
-                 fmt::format("{} promises this Guaranteed pod {}, which podloop cannot give",
-                             cpus ? "cpuManagerPolicy: static" : "memoryManagerPolicy: Static",
-                             cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
+  return Cause{Reason::kUnexpectedAdmissionError,
+               fmt::format("{} promises this Guaranteed pod {}, which podloop cannot give",
+                           cpus ? "cpuManagerPolicy: static" : "memoryManagerPolicy: Static",
+                           cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
 }
 
-Verdict PredicateFailed(const std::string& name, std::string_view detail) {
-  return {name, fmt::format("Predicate {} failed: node(s) {}", name, detail)};
+Cause PredicateFailed(Reason reason, std::string_view detail) {
+  return {reason, fmt::format("Predicate {} failed: node(s) {}", Name(reason), detail)};
 }
 
 bool MayPreempt(const Pod& pod, const Pod& other) {
@@ -86,37 +86,41 @@ bool MayPreempt(const Pod& pod, const Pod& other) {
 
 }  // namespace
 
-std::optional<Verdict> Admission::Check(const Pod& pod, const PodUid& replacing) const {
+bool HasHostPorts(const Pod& pod) { return !HostPorts(pod).empty(); }
+
+std::optional<Cause> Admission::Check(const Pod& pod, const PodUid& replacing) const {
   if (auto refusal = CheckNeeds(pod)) return refusal;
   if (auto refusal = CheckResources(pod, replacing)) return refusal;
   return CheckPlace(pod, replacing);
 }
 
-std::optional<Verdict> Admission::CheckNeeds(const Pod& pod) const {
-  if (node_.shutting_down) return Verdict{"NodeShutdown", "Pod was rejected as the node is shutting down."};
+bool Admission::HasRoomFor(const Pod& pod) const { return !CheckResources(pod, {}) && PortsAreFree(pod, {}); }
+
+std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
+  if (node_.shutting_down) return Cause{Reason::kNodeShutdown, "Pod was rejected as the node is shutting down."};
   if (auto refusal = CheckPressure(pod, node_.pressure)) return refusal;
   if (const Status sysctls = CheckSysctls(pod.spec, settings_.allowed_unsafe_sysctls); !sysctls) {
-    return Verdict{"SysctlForbidden", sysctls.error().message};
+    return Cause{Reason::kSysctlForbidden, sysctls.error().message};
   }
   if (auto refusal = CheckPinning(pod.spec, settings_)) return refusal;
   if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
-    return Verdict{"PodOSSelectorNodeLabelDoesNotMatch",
-                   "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};
+    return Cause{Reason::kPodOSSelectorNodeLabelDoesNotMatch,
+                 "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};
   }
   if (!pod.spec.os.empty() && pod.spec.os != "linux") {
-    return Verdict{"PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS"};
+    return Cause{Reason::kPodOSNotSupported, "Failed to admit pod as the OS field doesn't match node OS"};
   }
   if (pod.spec.security.strict_supplemental_groups && !runtime_.status.supplemental_groups_policy) {
-    return Verdict{"SupplementalGroupsPolicyNotSupported",
-                   "SupplementalGroupsPolicy=Strict is not supported in this node"};
+    return Cause{Reason::kSupplementalGroupsPolicyNotSupported,
+                 "SupplementalGroupsPolicy=Strict is not supported in this node"};
   }
   if (!node_.apparmor_enabled && NeedsAppArmor(pod.spec)) {
-    return Verdict{"AppArmor", "Cannot enforce AppArmor: AppArmor is not enabled on the host"};
+    return Cause{Reason::kAppArmor, "Cannot enforce AppArmor: AppArmor is not enabled on the host"};
   }
   return std::nullopt;
 }
 
-std::optional<Verdict> Admission::CheckResources(const Pod& pod, const PodUid& replacing) const {
+std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& replacing) const {
   Amounts demand = Demand(pod);
   Amounts used = UsedWithout(pod.uid, replacing);
   const Amounts shortfall = Shortfall(demand, used);
@@ -128,21 +132,21 @@ std::optional<Verdict> Admission::CheckResources(const Pod& pod, const PodUid& r
   if (!node_.allocatable.contains(name)) {
     message += fmt::format(" ({} asks for a resource that this node lacks)", FieldThatRequests(pod.spec, name));
   }
-  return Verdict{"OutOf" + name, std::move(message)};
+  return Cause{Reason::kOutOf, std::move(message), name};
 }
 
-std::optional<Verdict> Admission::CheckPlace(const Pod& pod, const PodUid& replacing) const {
+std::optional<Cause> Admission::CheckPlace(const Pod& pod, const PodUid& replacing) const {
   if (!SelectsNode(pod.spec, node_))
-    return PredicateFailed("NodeAffinity", "didn't match Pod's node affinity/selector");
+    return PredicateFailed(Reason::kNodeAffinity, "didn't match Pod's node affinity/selector");
   if (!pod.spec.node_name.empty() && pod.spec.node_name != node_.name) {
-    return PredicateFailed("NodeName", "didn't match the requested node name");
+    return PredicateFailed(Reason::kNodeName, "didn't match the requested node name");
   }
   if (!PortsAreFree(pod, replacing)) {
-    return PredicateFailed("NodePorts", "didn't have free ports for the requested pod ports");
+    return PredicateFailed(Reason::kNodePorts, "didn't have free ports for the requested pod ports");
   }
   const auto repels = [&](const Taint& taint) { return taint.effect == "NoExecute" && !Tolerates(pod.spec, taint); };
   if (!pod.IsStatic() && std::ranges::any_of(node_.taints, repels)) {
-    return PredicateFailed("TaintToleration", "had taints that the pod didn't tolerate");
+    return PredicateFailed(Reason::kTaintToleration, "had taints that the pod didn't tolerate");
   }
   return std::nullopt;
 }

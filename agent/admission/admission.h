@@ -4,12 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "agent/core/pod_directory.h"
 #include "api/node.h"
+#include "api/pod.h"
+#include "api/reason.h"
 #include "api/settings.h"
 #include "runtime/runtime_health.h"
 
 namespace podloop {
+
+bool HasHostPorts(const Pod& pod);
 
 // Decides whether a pod fits beside those already admitted, with the kubelet's reasons and texts. It keeps running
 // totals, so a check costs the same however many pods there are.
@@ -20,7 +23,9 @@ class Admission {
 
   // The first reason to refuse `pod`, once the runtime has said what it supports. Neither `replacing` nor an earlier
   // version of `pod` counts against it. The message lacks the status's "Pod was rejected: " prefix.
-  std::optional<Verdict> Check(const Pod& pod, const PodUid& replacing = {}) const;
+  std::optional<Cause> Check(const Pod& pod, const PodUid& replacing = {}) const;
+  // Whether its resources and host ports are free.
+  bool HasRoomFor(const Pod& pod) const;
   // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
   std::vector<PodUid> Victims(const Pod& pod) const;
 
@@ -40,9 +45,9 @@ class Admission {
   static Amounts Demand(const Pod& pod);
   Amounts UsedWithout(const PodUid& one, const PodUid& other) const;
   Amounts Shortfall(const Amounts& demand, const Amounts& used) const;
-  std::optional<Verdict> CheckNeeds(const Pod& pod) const;
-  std::optional<Verdict> CheckResources(const Pod& pod, const PodUid& replacing) const;
-  std::optional<Verdict> CheckPlace(const Pod& pod, const PodUid& replacing) const;
+  std::optional<Cause> CheckNeeds(const Pod& pod) const;
+  std::optional<Cause> CheckResources(const Pod& pod, const PodUid& replacing) const;
+  std::optional<Cause> CheckPlace(const Pod& pod, const PodUid& replacing) const;
   bool PortsAreFree(const Pod& pod, const PodUid& replacing) const;
 
   const NodeFacts& node_;

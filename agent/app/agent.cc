@@ -1,7 +1,5 @@
 #include "agent/app/agent.h"
 
-#include <algorithm>
-
 #include "agent/app/event_log.h"
 #include "agent/app/runtime_adapters.h"
 #include "agent/cluster/cluster.h"
@@ -44,17 +42,14 @@ class Agent::Parts {
     StartStaticSources();
     StartNodeDuties();
     if (Status serving = StartServers(); !serving) return serving;
-    if (cluster_) cluster_->Start(core_->sink(), *core_);
+    if (cluster_) cluster_->Start(core_->sink(), *core_, [this] { core_->RetryRefused(); });
     notifier_.Ready();
     return {};
   }
 
   Task<> Stop() {
     notifier_.Stopping();
-    // The runtime abandons a start whose caller has gone.
-    const auto starts = [](const CallInFlight& call) { return call.operation == Operation::kStartContainer; };
-    for (int waits = 0; waits < 300 && std::ranges::any_of(calls_.InFlight(), starts); ++waits)
-      co_await Sleep(loop_, 10ms);
+    co_await core_->Drain();
     co_await checkpoints_.FlushAll();
   }
 
@@ -120,11 +115,15 @@ class Agent::Parts {
       core_->ResyncAll();
       report_node();
     };
+    const auto pressure_changed = [this, report_node] {
+      core_->RetryRefused();
+      report_node();
+    };
     addresses_.emplace(loop_, node_, settings_.node, resync_all);
     pod_cidr_.emplace(loop_, runtime_, settings_);
     image_gc_.emplace(loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); });
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
-                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, report_node});
+                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
     stats_.emplace(loop_, runtime_, meter_, *core_, node_);
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {

@@ -53,11 +53,12 @@ class JoinedCluster final : public Cluster {
     if (server.bootstrap_serving_certificate && server.cert_file.empty()) RotateServingCertificate();
   }
 
-  void Start(PodSink& sink, const PodDirectory& directory) override {
+  void Start(PodSink& sink, const PodDirectory& directory, std::function<void()> on_node_change) override {
     sink_ = &sink;
     parts_.recorder.Send(nullptr, {.reason = "Starting", .message = "Starting kubelet."});
     pods_.emplace(ClusterPods::Parts{api(), parts_.node.name, sink, parts_.statuses, directory, offline_copy_});
-    subscriptions_ = {node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
+    subscriptions_ = {node_.OnChange(std::move(on_node_change)),
+                      node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
                       pods_->source().OnList([this] { references_.PodsListed(); })};
     if (node_.heard()) pods_->NodeHeard(node_.uid());
     NodeSources state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),

@@ -48,7 +48,8 @@ class Cluster {
   virtual ~Cluster() = default;
 
   // A second step, because the sync loop needs references() before it can be the sink.
-  virtual void Start(PodSink& sink, const PodDirectory& directory) = 0;
+  // `on_node_change` is called when the Node object, and so its labels, taints or resources, may have changed.
+  virtual void Start(PodSink& sink, const PodDirectory& directory, std::function<void()> on_node_change) = 0;
   // Ends what Start() began. Call it before the sink is destroyed.
   virtual void Stop() = 0;
   // The facts or the runtime's health have changed, so the Node is reported without waiting for its turn.

@@ -44,7 +44,7 @@ constexpr Field kFields[] = {
     {"imageServiceEndpoint", "--image-service-endpoint", kText, kHonoured, "",
      "The image service's socket, if it is another"},
     {"runtimeRequestTimeout", "--runtime-request-timeout", kDuration, kHonoured, "2m",
-     "The deadline of a runtime call"},
+     "The deadline of a runtime call, which the runtime is told"},
     {"serializeImagePulls", "--serialize-image-pulls", kBool, kHonoured, "",
      "Pull one image at a time; on unless maxParallelImagePulls is above 1"},
     {"maxParallelImagePulls", "", kInt, kHonoured, "", "The most pulls at a time"},

@@ -1,1 +1,1 @@
-podloop_library(agent_core agent_admission runtime runtime_images probes status)
+podloop_library(agent_core agent_admission agent_pod)

@@ -12,7 +12,12 @@ std::set<Source> ConfiguredSources(const CoreParts& parts) {
 }  // namespace
 
 Core::Core(const CoreParts& parts)
-    : channels_(parts.loop),
+    : loop_(parts.loop),
+      node_(parts.node),
+      runtime_health_(parts.monitor.health()),
+      checkpoints_(parts.checkpoints),
+      status_(parts.status),
+      channels_(parts.loop),
       config_(channels_.config, ConfiguredSources(parts)),
       records_(parts.checkpoints, parts.node.boot_id),
       node_runtime_(parts.runtime, parts.calls),
@@ -21,9 +26,16 @@ Core::Core(const CoreParts& parts)
           [this] { channels_.housekeeping.Send({}); }),
       probes_(parts.loop, parts.prober, parts.recorder,
               [this](ProbeResult result) { channels_.Send(std::move(result)); }),
-      context_{parts, pleg_, probes_, records_, metrics_},
-      workers_(context_, channels_.sync_tick),
-      housekeeper_(context_, config_, workers_),
+      workers_({.tools = {parts.loop, parts.runtime, parts.calls, pleg_, parts.images, parts.host, parts.prober,
+                          records_, parts.recorder, metrics_, parts.sources, parts.keep_evidence},
+                .node = parts.node,
+                .settings = parts.sync,
+                .monitor = parts.monitor,
+                .probes = probes_,
+                .status = parts.status,
+                .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
+               parts.node_settings),
+      housekeeper_(parts.loop, pleg_, parts.host, records_, config_, workers_),
       select_(parts.loop),
       patience_(parts.loop, [this] { workers_.Open(); }),
       runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
@@ -46,18 +58,16 @@ void Core::HandlePodRemoves(std::span<const PodPtr> pods) {
 }
 
 void Core::HandlePodSyncs(std::span<const PodUid> pods) {
-  for (const PodUid& uid : pods) {
-    if (PodWorker* worker = workers_.Find(uid)) worker->Sync();
-  }
+  for (const PodUid& uid : pods) workers_.Send(uid, input::Sync());
 }
 
 void Core::HandlePodCleanups() {
   // Nothing is started or stopped before the runtime has said what it is and what it holds.
-  if (!pleg_.has_listed() || context_.monitor.health().version.runtime_name.empty()) return;
+  if (!pleg_.has_listed() || runtime_health_.version.runtime_name.empty()) return;
   housekeeper_.Clean();
   // Admission must know of the pods that were here first, but one silent source must not hold up the others.
   if (!workers_.is_open() && housekeeper_.AwaitsStaticSource()) {
-    patience_.StartNoLaterThan(context_.loop.Now() + 2s);
+    patience_.StartNoLaterThan(loop_.Now() + 2s);
   } else {
     workers_.Open();
   }
@@ -69,25 +79,23 @@ bool Core::IsCurrent(const PodUid& pod, const ContainerId& container) const {
 }
 
 void Core::OnRuntimeChange() {
-  if (!context_.monitor.health().problem.empty()) return;
+  if (!runtime_health_.problem.empty()) return;
   pleg_.RelistSoon();
   workers_.RetryAll();
 }
 
-Task<> Core::Evict(PodUid uid, Verdict verdict, Seconds grace) {
-  if (PodWorker* worker = workers_.Find(uid)) worker->Fail(std::move(verdict), grace);
-  co_await workers_.Await(uid, &PodWorker::is_released);
+Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace) {
+  workers_.Send(uid, input::Stop{StopPurpose::kForGood, std::move(cause), grace});
+  co_await workers_.Await(uid, IsFinished);
 }
 
 Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
-  PodWorker* worker = workers_.Find(uid);
+  const PodWorker* worker = workers_.Find(uid);
   if (worker == nullptr) co_return;
-  if (worker->pod()->IsStatic()) {
-    worker->Pause(grace);
-  } else {
-    worker->Fail({"Terminated", "Pod was terminated in response to imminent node shutdown."}, grace);
-  }
-  co_await workers_.Await(uid, [](const PodWorker& each) { return each.stage() >= PodStage::kFinished; });
+  const Cause cause{Reason::kTerminated, "Pod was terminated in response to imminent node shutdown."};
+  workers_.Send(uid, worker->state().pod->IsStatic() ? input::Stop{.purpose = StopPurpose::kForShutdown, .grace = grace}
+                                                     : input::Stop{StopPurpose::kForGood, cause, grace});
+  co_await workers_.Await(uid, [](const PodState& state) { return !HoldsRoom(state) && !state.In<stage::Stopped>(); });
 }
 
 bool Core::HasHeardStaticSources() const {
@@ -96,12 +104,12 @@ bool Core::HasHeardStaticSources() const {
 }
 
 Status Core::Health() const {
-  if (const std::string& problem = context_.monitor.health().problem; !problem.empty()) return Error{problem};
+  if (const std::string& problem = runtime_health_.problem; !problem.empty()) return Error{problem};
   return pleg_.Health();
 }
 
 void Core::WriteMetrics(MetricsWriter& writer) const {
-  writer.Gauge("kubelet_node_name", "The node's name.").Add(1, {{"node", context_.node.name}});
+  writer.Gauge("kubelet_node_name", "The node's name.").Add(1, {{"node", node_.name}});
   workers_.WriteMetrics(writer);
   metrics_.Write(writer);
   pleg_.WriteMetrics(writer);
@@ -113,7 +121,7 @@ void Core::WriteMetrics(MetricsWriter& writer) const {
   writer.Histograms("podloop_channel_latency_seconds", "Time from a send on a channel until it has been handled.");
   for (const ChannelStats& channel : channels) writer.Add(channel.latency, {{"channel", channel.name}});
   writer.Gauge("podloop_checkpoint_problems", "Checkpoints that were set aside or cannot be written.")
-      .Add(context_.checkpoints.problems().size());
+      .Add(checkpoints_.problems().size());
 }
 
 }  // namespace podloop

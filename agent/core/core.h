@@ -1,8 +1,29 @@
 #pragma once
 
 #include "agent/core/housekeeper.h"
+#include "agent/core/sync_loop.h"
 
 namespace podloop {
+
+// What the sync loop needs from outside. `main` passes the real things and the simulator its own.
+struct CoreParts {
+  Loop& loop;
+  Runtime& runtime;
+  CallTracker& calls;
+  RuntimeMonitor& monitor;
+  ProcessWatcher& processes;
+  ImagePuller& images;
+  PodHost& host;
+  Prober& prober;
+  StatusManager& status;
+  Checkpoints& checkpoints;
+  Recorder& recorder;
+  const NodeFacts& node;
+  NodeSettings node_settings;
+  SyncSettings sync;
+  std::map<Source, References*> sources;
+  std::function<Task<>(PodPtr, Instance)> keep_evidence{};
+};
 
 // The sync loop with all that it drives, put together. Sources feed sink(); everyone else reads and acts through
 // PodDirectory, status() and probes().
@@ -11,10 +32,14 @@ class Core final : public PodDirectory, private SyncHandler {
   explicit Core(const CoreParts& parts);
 
   PodSink& sink() { return config_; }
-  StatusManager& status() { return context_.status; }
+  StatusManager& status() { return status_; }
   const ProbeManager& probes() const { return probes_; }
   // For a change in the node's facts.
   void ResyncAll() { workers_.RetryAll(); }
+  // For a change that matters to admission alone.
+  void RetryRefused() { workers_.ReconsiderSoon(); }
+  // Before the agent exits: sees each start that has been sent through, and sends no more.
+  Task<> Drain() { return workers_.Drain(); }
   bool HasHeardStaticSources() const;
   std::vector<ChannelStats> Channels() const { return select_.Stats(); }
   // Fails, with the cause, when the runtime or the loop is stuck.
@@ -24,11 +49,11 @@ class Core final : public PodDirectory, private SyncHandler {
   std::vector<PodUid> Uids() const override { return workers_.Uids(); }
   std::optional<PodView> Find(const PodUid& uid) const override { return workers_.View(uid); }
   std::vector<Leftover> Leftovers() const override { return housekeeper_.Leftovers(); }
-  std::optional<Verdict> WouldRefuse(const Pod& pod) const override { return workers_.WouldRefuse(pod); }
+  std::optional<Cause> WouldRefuse(const Pod& pod) const override { return workers_.WouldRefuse(pod); }
   Task<Status> Restart(PodUid uid, std::string why) override {
     return workers_.Restart(std::move(uid), std::move(why));
   }
-  Task<> Evict(PodUid uid, Verdict verdict, Seconds grace) override;
+  Task<> Evict(PodUid uid, Cause cause, Seconds grace) override;
   Task<> StopForShutdown(PodUid uid, Seconds grace) override;
 
  private:
@@ -40,6 +65,11 @@ class Core final : public PodDirectory, private SyncHandler {
   bool IsCurrent(const PodUid& pod, const ContainerId& container) const override;
   void OnRuntimeChange();
 
+  Loop& loop_;
+  const NodeFacts& node_;
+  const RuntimeHealth& runtime_health_;
+  const Checkpoints& checkpoints_;
+  StatusManager& status_;
   SyncChannels channels_;
   PodConfig config_;
   PodRecords records_;
@@ -47,7 +77,6 @@ class Core final : public PodDirectory, private SyncHandler {
   TrackedRuntime node_runtime_;
   Pleg pleg_;
   ProbeManager probes_;
-  WorkerContext context_;
   PodWorkers workers_;
   Housekeeper housekeeper_;
   Select select_;

@@ -14,12 +14,12 @@ bool LooksLikeClusterPod(const PodUid& uid) { return uid.value.find('-') != std:
 
 void Housekeeper::Clean() {
   spared_.clear();
-  for (const auto& [uid, pod] : context_.pleg.listed()) Consider(uid, pod);
+  for (const auto& [uid, pod] : pleg_.listed()) Consider(uid, pod);
   std::vector<PodPtr> recorded;
-  for (const auto& [uid, record] : context_.records.unclaimed()) recorded.push_back(record.pod);
+  for (const auto& [uid, record] : records_.unclaimed()) recorded.push_back(record.pod);
   for (const PodPtr& pod : recorded) Consider(pod->uid, {pod->name, pod->ns, std::string(Name(pod->source))});
 
-  const TimePoint now = context_.loop.Now();
+  const TimePoint now = loop_.Now();
   if (config_.AllHeardInFull() && tasks_.empty() &&
       (!last_folder_scan_ || now - *last_folder_scan_ >= kFolderScanPeriod)) {
     last_folder_scan_ = now;
@@ -60,12 +60,12 @@ bool Housekeeper::AwaitsStaticSource() const {
 }
 
 bool Housekeeper::IsClaimed(const PodUid& uid) const {
-  return workers_.Find(uid) != nullptr || config_.IsWanted(uid) || context_.pleg.listed().contains(uid) ||
-         context_.records.unclaimed().contains(uid);
+  return workers_.Find(uid) != nullptr || config_.IsWanted(uid) || pleg_.listed().contains(uid) ||
+         records_.unclaimed().contains(uid);
 }
 
 Task<> Housekeeper::RemoveFolders() {
-  const auto uids = co_await context_.host.ListPods();
+  const auto uids = co_await host_.ListPods();
   if (!uids) co_return log::Warn("cannot look for leftover pod folders: {}", uids.error().message);
   std::map<PodUid, std::string> stuck;
   for (const PodUid& uid : *uids) {
@@ -74,7 +74,7 @@ Task<> Housekeeper::RemoveFolders() {
     const bool ours = LooksLikeClusterPod(uid)
                           ? config_.IsConfigured(Source::kApi)
                           : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);
-    const Status removed = ours ? co_await context_.host.Remove(uid) : Error{"its source is not configured here"};
+    const Status removed = ours ? co_await host_.Remove(uid) : Error{"its source is not configured here"};
     if (removed) continue;
     stuck[uid] = removed.error().message;
     if (!stuck_folders_.contains(uid)) log::Warn("leaving the folder of pod {} alone: {}", uid.value, stuck[uid]);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "agent/core/pod_config.h"
+#include "agent/core/pod_directory.h"
 #include "agent/core/pod_workers.h"
 
 namespace podloop {
@@ -8,8 +10,9 @@ namespace podloop {
 // all else is left alone and listed.
 class Housekeeper {
  public:
-  Housekeeper(const WorkerContext& context, const PodConfig& config, PodWorkers& workers)
-      : context_(context), config_(config), workers_(workers) {}
+  Housekeeper(Loop& loop, const Pleg& pleg, PodHost& host, const PodRecords& records, const PodConfig& config,
+              PodWorkers& workers)
+      : loop_(loop), pleg_(pleg), host_(host), records_(records), config_(config), workers_(workers) {}
 
   void Clean();
   // A static pod's earlier version must stop before it starts, whatever else is unknown.
@@ -24,7 +27,10 @@ class Housekeeper {
   Task<> RemoveFolders();
   bool IsClaimed(const PodUid& uid) const;
 
-  const WorkerContext& context_;
+  Loop& loop_;
+  const Pleg& pleg_;
+  PodHost& host_;
+  const PodRecords& records_;
   const PodConfig& config_;
   PodWorkers& workers_;
   std::map<std::string, std::map<PodUid, ListedPod>> spared_;  // By namespace/name.

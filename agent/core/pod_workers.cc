@@ -3,190 +3,228 @@
 #include <algorithm>
 
 namespace podloop {
+namespace {
 
-PodWorkers::PodWorkers(const WorkerContext& context, Channel<PodUid>& sync_tick)
-    : context_(context),
-      hooks_{[this](const PodWorker& worker) { return IsQueued(worker); },
-             [this](PodWorker& worker) { OnProgress(worker); },
-             [&sync_tick](const PodUid& uid) { sync_tick.Send(uid); }},
-      admission_(context.node, context.node_settings, context.monitor.health()),
-      progress_(context.loop),
-      burial_(context.loop, [this] { Bury(); }),
-      second_chance_(context.loop, [this] { AdmitRefused(); }),
-      status_changes_(context.status.OnChange([this](const PodUid& uid) {
-        if (PodWorker* worker = Find(uid)) worker->Save();
-      })) {}
+// A hook that is cut off runs again, so it is not worth a long wait.
+constexpr Duration kLongestHookDrain = 5s;
 
-PodWorker* PodWorkers::Find(const PodUid& uid) const {
+}  // namespace
+
+PodWorkers::PodWorkers(PodWorker::Surroundings around, const NodeSettings& settings)
+    : around_(std::move(around)),
+      room_(around_.node, settings, around_.monitor.health()),
+      progress_(around_.tools.loop),
+      reconsider_(around_.tools.loop, [this] { Reconsider(); }) {
+  around_.admittance = [this](const PodUid& uid) { return AdmittanceOf(uid); };
+  around_.on_progress = [this](const PodUid& uid) { OnProgress(uid); };
+}
+
+const PodWorker* PodWorkers::Find(const PodUid& uid) const {
   const auto found = slots_.find(uid);
   return found == slots_.end() ? nullptr : found->second.worker.get();
 }
 
-PodWorker& PodWorkers::Create(PodPtr pod) {
-  auto& worker = slots_[pod->uid].worker;
-  worker = std::make_unique<PodWorker>(context_, hooks_, pod, context_.records.Take(pod->uid));
-  if (pod->IsStatic()) static_names_[pod->FullName()].push_back(worker.get());
-  return *worker;
+void PodWorkers::Send(const PodUid& uid, Input input) {
+  if (const auto found = slots_.find(uid); found != slots_.end()) found->second.worker->Take(std::move(input));
+}
+
+PodWorkers::Slot& PodWorkers::Create(const PodPtr& pod, std::optional<StoredPod> stored) {
+  Slot& slot = slots_[pod->uid];
+  slot.worker = std::make_unique<PodWorker>(around_, pod, std::move(stored));
+  if (pod->IsStatic()) {
+    slot.static_name = pod->FullName();
+    static_names_[slot.static_name].push_back(&slot);
+  }
+  return slot;
 }
 
 void PodWorkers::Add(const PodPtr& pod) {
-  if (Find(pod->uid) == nullptr) {
-    PodWorker& worker = Create(pod);
-    if (open_) {
-      Admit(worker);
-    } else {
-      unbegun_.push_back(pod->uid);
-    }
-  }
-  Slot& slot = slots_.at(pod->uid);
-  if (slot.worker->is_removing()) slot.successor = pod;
+  if (slots_.contains(pod->uid)) return Update(pod);
+  Slot& slot = Create(pod, around_.tools.records.Take(pod->uid));
+  slot.wanted = pod;
+  if (open_) return Begin(slot);
+  unbegun_.push_back(pod->uid);
 }
 
 void PodWorkers::Update(const PodPtr& pod) {
   Slot& slot = slots_.at(pod->uid);
   // Only an explicit metadata.uid lets a static pod's spec change under it, and then it is a new pod all the same.
-  if (pod->IsStatic() && !slot.successor && pod->spec_json != slot.worker->pod()->spec_json) Remove(pod);
-  if (slot.worker->is_removing()) {
-    slot.successor = pod;
-  } else {
-    slot.worker->Update(pod);
-  }
+  if (pod->IsStatic() && pod->spec_json != slot.state().pod->spec_json) Remove(slot.state().pod);
+  slot.wanted = pod;
+  if (!IsBeingRemoved(slot.state())) slot.worker->Take(input::Update{pod});
 }
 
 void PodWorkers::Remove(const PodPtr& pod) {
-  const PodUid& uid = pod->uid;
-  Slot& slot = slots_.at(uid);
+  Slot& slot = slots_.at(pod->uid);
+  slot.wanted = nullptr;
+  if (IsBeingRemoved(slot.state())) return;
+  around_.tools.recorder.Send(pod.get(), {Event::Kind::kPlan, "RemovePod", "no source asks for it"});
   // A forced deletion brings its grace period and the removal at once.
-  if (pod->IsBeingDeleted() && !slot.successor) slot.worker->Update(pod);
-  slot.successor = nullptr;
-  slot.worker->Remove();
-  refused_.erase(uid);
-  admission_.Remove(uid);
+  if (pod->IsBeingDeleted()) slot.worker->Take(input::Update{pod});
+  slot.worker->Take(input::Stop{StopPurpose::kForRemoval});
+  Account(slot);
 }
 
 void PodWorkers::Reap(const PodPtr& bare_pod) {
-  const auto& records = context_.records.unclaimed();
-  const auto record = records.find(bare_pod->uid);
-  PodWorker& worker = Create(record != records.end() ? record->second.pod : bare_pod);
-  ++context_.metrics.orphans;
-  worker.Remove();
-  worker.Begin(std::nullopt);
+  std::optional<StoredPod> stored = around_.tools.records.Take(bare_pod->uid);
+  const PodPtr pod = stored ? stored->pod : bare_pod;
+  Slot& slot = Create(pod, std::move(stored));
+  ++around_.tools.metrics.orphans;
+  Remove(pod);
+  slot.worker->Begin();
 }
 
 void PodWorkers::Open() {
   if (std::exchange(open_, true)) return;
   // What runs keeps its place, then what ran before a reboot, and newcomers get what is left.
-  const auto& listed = context_.pleg.listed();
-  std::multimap<int, PodWorker*> by_claim;
+  const auto& listed = around_.tools.pleg.listed();
+  std::multimap<int, Slot*> by_claim;
   for (const PodUid& uid : std::exchange(unbegun_, {})) {
-    PodWorker* worker = Find(uid);
-    by_claim.emplace(listed.contains(uid) && listed.at(uid).live ? 0 : worker->has_history() ? 1 : 2, worker);
+    Slot& slot = slots_.at(uid);
+    const bool runs = listed.contains(uid) && listed.at(uid).live;
+    const bool ran = slot.state().record && !slot.state().record->instances.empty();
+    by_claim.emplace(runs ? 0 : ran ? 1 : 2, &slot);
   }
-  for (const auto& [claim, worker] : by_claim) Admit(*worker);
+  for (const auto& [claim, slot] : by_claim) Begin(*slot);
 }
 
-void PodWorkers::Admit(PodWorker& worker) {
-  const PodPtr& pod = worker.pod();
-  if (worker.IsEnding() && !worker.is_refused()) return worker.Begin(std::nullopt);
-  // Stopping a pod that runs, only because the agent has restarted, would be a wrong kill.
-  const auto listed = context_.pleg.listed().find(pod->uid);
-  const bool runs = !worker.has_begun() && listed != context_.pleg.listed().end() && listed->second.live;
-  std::optional<Verdict> refusal = runs ? std::nullopt : WouldRefuse(*pod);
-  if (refusal) {
-    for (const PodUid& victim : admission_.Victims(*pod)) {
-      Find(victim)->Fail({"Preempting", "Preempted in order to admit critical pod"}, std::nullopt);
-      admission_.Remove(victim);
-      preempting_.insert(victim);
-      preemptors_.insert(pod->uid);
-      refusal.reset();
+void PodWorkers::Begin(Slot& slot) {
+  const auto listed = around_.tools.pleg.listed().find(slot.state().pod->uid);
+  slot.promised = listed != around_.tools.pleg.listed().end() && listed->second.live;
+  Judge(slot);
+  slot.worker->Begin();
+}
+
+// Gives a promise or a refusal to a pod that wants room and has no promise.
+void PodWorkers::Judge(Slot& slot) {
+  const PodPtr pod = slot.state().pod;
+  if (WantsRoom(slot.state()) && !slot.promised) {
+    slot.refusal = WouldRefuse(*pod);
+    for (const PodUid& victim : slot.refusal ? room_.promised().Victims(*pod) : std::vector<PodUid>()) {
+      Send(victim,
+           input::Stop{StopPurpose::kForGood, Cause{Reason::kPreempting, "Preempted in order to admit critical pod"}});
+      Account(slots_.at(victim));
+      slot.refusal.reset();
     }
+    slot.promised = !slot.refusal;
   }
-  if (!refusal) {
-    admission_.Add(pod);
-    refused_.erase(pod->uid);
-  } else if (worker.is_refused()) {
-    return;
-  } else if (pod->IsStatic()) {
-    refused_.insert(pod->uid);
-  }
-  worker.Begin(std::move(refusal));
+  Account(slot);
 }
 
-// Nobody reschedules a static pod, so it gets the room that another has left.
-void PodWorkers::AdmitRefused() {
-  for (const PodUid& uid : std::set(refused_)) Admit(*Find(uid));
+void PodWorkers::Account(Slot& slot) {
+  const PodState& state = slot.state();
+  const bool wants = WantsRoom(state);
+  slot.promised = wants && (slot.promised || state.In<stage::Running>());
+  if (!wants || slot.promised) slot.refusal.reset();
+  if (room_.Note(state.pod, slot.promised, HoldsRoom(state))) ReconsiderSoon();
 }
 
-std::optional<Verdict> PodWorkers::WouldRefuse(const Pod& pod) const {
-  PodUid namesake;
-  if (const auto named = static_names_.find(pod.FullName()); pod.IsStatic() && named != static_names_.end()) {
-    for (const PodWorker* worker : named->second) {
-      if (!worker->IsEnding() && worker->pod()->uid != pod.uid) namesake = worker->pod()->uid;
-    }
-  }
-  return admission_.Check(pod, namesake);
+Admittance PodWorkers::AdmittanceOf(const PodUid& uid) const {
+  const Slot& slot = slots_.at(uid);
+  if (slot.refusal) return *slot.refusal;
+  if (slot.state().In<stage::Running>()) return Turn::kGo;
+  const bool go =
+      slot.promised && !around_.node.shutting_down && !IsNameTaken(slot) && room_.IsFreeFor(*slot.state().pod);
+  return go ? Turn::kGo : Turn::kWait;
 }
 
-bool PodWorkers::IsQueued(const PodWorker& worker) const {
-  if (preemptors_.contains(worker.pod()->uid)) return true;
-  if (!worker.pod()->IsStatic()) return false;
+bool PodWorkers::IsNameTaken(const Slot& slot) const {
+  if (slot.static_name.empty()) return false;
   bool earlier = true;
-  for (const PodWorker* other : static_names_.at(worker.pod()->FullName())) {
-    earlier &= other != &worker;
-    if (other != &worker && !other->is_stopped() && (earlier || other->is_removing())) return true;
+  for (const Slot* other : static_names_.at(slot.static_name)) {
+    earlier &= other != &slot;
+    if (other != &slot && (HoldsRoom(other->state()) || (earlier && other->promised))) return true;
   }
   return false;
 }
 
+std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
+  PodUid namesake;
+  if (const auto named = static_names_.find(pod.FullName()); pod.IsStatic() && named != static_names_.end()) {
+    for (const Slot* slot : named->second) {
+      if (slot->promised && slot->state().pod->uid != pod.uid) namesake = slot->state().pod->uid;
+    }
+  }
+  return room_.promised().Check(pod, namesake);
+}
+
 bool PodWorkers::IsNameWanted(const std::string& full_name) const {
   const auto named = static_names_.find(full_name);
-  return named != static_names_.end() && !std::ranges::all_of(named->second, &PodWorker::is_removing);
+  const auto wanted = [](const Slot* slot) { return slot->wanted != nullptr; };
+  return named != static_names_.end() && std::ranges::any_of(named->second, wanted);
 }
 
-void PodWorkers::OnProgress(PodWorker& worker) {
-  const Pod& pod = *worker.pod();
+void PodWorkers::OnProgress(const PodUid& uid) {
+  Slot& slot = slots_.at(uid);
+  const PodState& state = slot.state();
   progress_.Notify();
-  if (!worker.is_stopped()) {
-    if (!worker.IsEnding()) admission_.Add(worker.pod());
-    return;
+  Account(slot);
+  if (!state.In<stage::Queued>() && !state.In<stage::Refused>()) {
+    waiting_.erase(uid);
+  } else if (waiting_.insert(uid).second) {
+    ReconsiderSoon();
   }
-  admission_.Remove(pod.uid);
-  if (!refused_.empty() && !worker.is_refused()) second_chance_.Start(0s);
-  if (pod.IsStatic()) {
-    for (PodWorker* namesake : static_names_.at(pod.FullName())) {
-      if (namesake != &worker) namesake->Sync();
-    }
-  }
-  if (preempting_.erase(pod.uid) > 0 && preempting_.empty()) {
-    for (const PodUid& uid : std::exchange(preemptors_, {})) {
-      if (PodWorker* preemptor = Find(uid)) preemptor->Sync();
-    }
-  }
-  if (worker.is_removed()) {
-    removed_.push_back(pod.uid);
-    burial_.Start(0s);
+  if (!state.In<stage::Removed>()) return;
+  removed_.insert(uid);
+  reconsider_.Start(0s);
+}
+
+void PodWorkers::ReconsiderSoon() {
+  if (!waiting_.empty() && !reconsider_.due()) reconsider_.Start(0s);
+}
+
+// Nobody reschedules a static pod, so one that was refused gets its place as soon as there is one.
+void PodWorkers::Reconsider() {
+  for (const PodUid& uid : std::exchange(removed_, {})) Forget(uid);
+  for (const PodUid& uid : waiting_) {
+    Slot& slot = slots_.at(uid);
+    // A pod that was found running, when its source was heard late, outranks a promise.
+    slot.promised = slot.promised && room_.promised().HasRoomFor(*slot.state().pod);
+    Judge(slot);
+    Send(uid, input::Sync());
   }
 }
 
-void PodWorkers::Bury() {
-  for (const PodUid& uid : std::exchange(removed_, {})) {
-    Slot slot = std::move(slots_.extract(uid).mapped());
-    if (const auto named = static_names_.find(slot.worker->pod()->FullName()); named != static_names_.end()) {
-      named->second.remove(slot.worker.get());
-      if (named->second.empty()) static_names_.erase(named);
-    }
-    slot.worker.reset();
-    context_.pleg.Forget(uid);
-    context_.images.Forget(uid);
-    context_.records.Erase(uid);
-    context_.status.Remove(uid);
-    if (slot.successor) Add(slot.successor);
+void PodWorkers::Forget(const PodUid& uid) {
+  Slot& slot = slots_.at(uid);
+  if (!slot.static_name.empty()) {
+    const auto named = static_names_.find(slot.static_name);
+    named->second.remove(&slot);
+    if (named->second.empty()) static_names_.erase(named);
   }
+  const PodPtr successor = slot.wanted;
+  const int life = slot.state().memory.life;
+  room_.Note(slot.state().pod, /*promised=*/false, /*holds=*/false);
+  slots_.erase(uid);
+  around_.probes.Remove(uid);
+  around_.tools.pleg.Forget(uid);
+  around_.tools.images.Forget(uid);
+  around_.tools.records.Erase(uid);
+  around_.status.Remove(uid);
   progress_.Notify();
+  if (!successor) return;
+  Slot& next = Create(successor, StoredPod{.pod = successor, .record = {.memory = {.life = life + 1}}});
+  next.wanted = successor;
+  if (open_) return Begin(next);
+  unbegun_.push_back(uid);
 }
 
 void PodWorkers::RetryAll() {
-  for (const auto& [uid, slot] : slots_) slot.worker->Update(slot.worker->pod());
+  for (const auto& [uid, slot] : slots_) slot.worker->Take(input::Update{slot.state().pod});
+  ReconsiderSoon();
+}
+
+Task<> PodWorkers::Drain() {
+  around_.draining = true;
+  const TimePoint hooks_until = around_.tools.loop.Now() + kLongestHookDrain;
+  const auto starts = [](const PodState& state) {
+    return state.FindJob<job::RunSandbox>() != nullptr || state.FindJob<job::StartContainer>() != nullptr;
+  };
+  for (const PodUid& uid : Uids()) {
+    co_await Await(uid, std::not_fn(starts));
+    co_await Await(
+        uid, [](const PodState& state) { return state.FindJob<job::RunPostStart>() == nullptr; }, hooks_until);
+  }
 }
 
 std::vector<PodUid> PodWorkers::Uids() const {
@@ -197,45 +235,56 @@ std::vector<PodUid> PodWorkers::Uids() const {
 }
 
 std::optional<PodView> PodWorkers::View(const PodUid& uid) const {
-  const auto slot = slots_.find(uid);
-  if (slot == slots_.end()) return std::nullopt;
-  if (slot->second.successor) return PodView{.pod = slot->second.successor, .stage = PodStage::kQueued};
-  return slot->second.worker->View();
+  const auto found = slots_.find(uid);
+  if (found == slots_.end()) return std::nullopt;
+  const Slot& slot = found->second;
+  if (slot.wanted && IsBeingRemoved(slot.state())) return PodView{.pod = slot.wanted, .stage = PodStage::kQueued};
+  PodView view = slot.worker->View();
+  view.wanted = slot.wanted != nullptr;
+  return view;
 }
 
-Task<bool> PodWorkers::Await(PodUid uid, std::function<bool(const PodWorker&)> holds, TimePoint deadline) {
-  while (Find(uid) != nullptr && !holds(*Find(uid))) {
-    if (!co_await progress_.WaitUntil(std::min(deadline, context_.loop.Now() + 1s)) && context_.loop.Now() >= deadline)
-      co_return false;
+Task<bool> PodWorkers::Await(PodUid uid, std::function<bool(const PodState&)> holds, TimePoint deadline) {
+  while (const PodWorker* worker = Find(uid)) {
+    if (worker->is_committed() && holds(worker->state())) break;
+    const bool woken = co_await (deadline == TimePoint::max() ? progress_.Wait() : progress_.WaitUntil(deadline));
+    if (!woken) co_return false;
   }
   co_return true;
 }
 
 Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
-  PodWorker* worker = Find(uid);
-  if (worker == nullptr || worker->is_removing()) co_return Error{"the pod is being removed", Code::kNotFound};
-  const Pod& pod = *worker->pod();
-  if (!pod.IsStatic() && (pod.spec.restart_policy != RestartPolicy::kAlways || worker->IsEnding())) {
+  const auto observed = [](const PodState& state) { return !state.In<stage::Observing>(); };
+  if (!co_await Await(uid, observed, around_.tools.loop.Now() + 30s)) {
+    co_return Error{"the runtime has not answered about the pod", Code::kTimeout};
+  }
+  const PodWorker* worker = Find(uid);
+  if (worker == nullptr || IsBeingRemoved(worker->state()))
+    co_return Error{"the pod is being removed", Code::kNotFound};
+  const Pod& pod = *worker->state().pod;
+  if (!pod.IsStatic() && (pod.spec.restart_policy != RestartPolicy::kAlways || !WantsRoom(worker->state()))) {
     co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
   }
-  if (const auto refusal = worker->IsEnding() ? WouldRefuse(pod) : std::nullopt) {
+  if (const auto refusal = slots_.at(uid).promised ? std::nullopt : WouldRefuse(pod)) {
     co_return Error{"the node refuses the pod: " + refusal->message, Code::kInvalid};
   }
-  if (worker->is_refused()) Admit(*worker);
-  const TimePoint deadline = context_.loop.Now() + pod.spec.termination_grace + 30s;
-  worker->Restart(std::move(why));
-  const auto taken_up = [](const PodWorker& each) { return !each.is_restart_pending() || each.is_removing(); };
-  if (co_await Await(uid, taken_up, deadline)) co_return {};
-  co_return Error{"the pod will restart when the runtime answers", Code::kTimeout};
+  slots_.at(uid).promised = true;
+  slots_.at(uid).refusal.reset();
+  Send(uid, input::Restart{std::move(why)});
+  Account(slots_.at(uid));
+  co_await Await(uid, [](const PodState&) { return true; });
+  const Status stored = co_await around_.tools.records.Flush(uid);
+  if (stored) co_return stored;
+  co_return Error{"the restart goes ahead, but would not outlast a restart of podloop: " + stored.error().message};
 }
 
 void PodWorkers::WriteMetrics(MetricsWriter& writer) const {
   std::array<int, 2> desired{};
   std::array<int, 2> active{};
   for (const auto& [uid, slot] : slots_) {
-    const size_t kind = slot.worker->pod()->IsStatic() ? 1 : 0;
-    desired.at(kind) += slot.worker->is_removing() ? 0 : 1;
-    active.at(kind) += slot.worker->is_removing() || slot.worker->is_stopped() ? 0 : 1;
+    const size_t kind = slot.static_name.empty() ? 0 : 1;
+    desired.at(kind) += slot.wanted ? 1 : 0;
+    active.at(kind) += slot.wanted && (slot.promised || HoldsRoom(slot.state())) ? 1 : 0;
   }
   const auto add = [&](const std::array<int, 2>& counts) {
     writer.Add(counts[0], {{"static", ""}});

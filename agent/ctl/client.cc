@@ -18,12 +18,12 @@ Error Client::Unreachable(const Error& cause) const {
         "say why. If it listens elsewhere, pass --socket or set PODLOOP_SOCKET.",
         cause.code == Code::kNotFound ? "there is no socket at" : "nothing listens on", socket_);
   }
-  return {message, cause.code, std::string(kNoAgent)};
+  return {message, cause.code, Reason::kNoAgent};
 }
 
 Task<Status> Client::Exchange(HttpRequest request, const Receiver& receive) {
   const auto broken_off = [](const Error& cause) {
-    return Error{"the connection to podloop broke off: " + cause.message, cause.code, std::string(kBrokenOff)};
+    return Error{"the connection to podloop broke off: " + cause.message, cause.code, Reason::kBrokenOff};
   };
   const auto connection = co_await HttpConnection::Open(loop_, {.url = {.host = "localhost"}, .unix_socket = socket_});
   if (!connection) co_return Unreachable(connection.error());
@@ -52,7 +52,7 @@ Status Client::Stream(HttpRequest request, const Receiver& receive, Limit limit)
   if (outcome) return *outcome;
   return Error{fmt::format("podloop has not answered in {}. `systemctl restart podloop` leaves the pods running.",
                            FormatDuration(*limit)),
-               Code::kTimeout, std::string(kTimedOut)};
+               Code::kTimeout, Reason::kTimedOut};
 }
 
 Result<json::value> Client::Call(HttpRequest request, Limit limit) {

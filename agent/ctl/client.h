@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "api/reason.h"
 #include "base/async.h"
 #include "base/json.h"
 #include "base/net/http.h"
@@ -26,11 +27,6 @@ T RunToEnd(UvLoop& loop, Task<T> task) {
   loop.Run();
   return std::move(*result);
 }
-
-// The reasons of Errors that the agent did not give itself.
-inline constexpr std::string_view kNoAgent = "NoAgent";
-inline constexpr std::string_view kBrokenOff = "BrokenOff";
-inline constexpr std::string_view kTimedOut = "TimedOut";
 
 // Blocking calls to the agent's socket. An Error's message is meant for the user as it is.
 class Client {

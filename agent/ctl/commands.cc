@@ -160,9 +160,9 @@ Result<json::value> FollowProgress(Client& client, const Options& options, Clien
         limit == 0s ? Client::kPatience
         : limit     ? Client::Limit(began + *limit - loop.Now())
                     : std::nullopt);
-    if (ended || ended.error().reason == kTimedOut) return last;
+    if (ended || ended.error().reason == Reason::kTimedOut) return last;
     if (!lost_at) lost_at = loop.Now();
-    if (last.is_null() || ended.error().reason.empty() || loop.Now() - *lost_at > kRestartAllowance)
+    if (last.is_null() || ended.error().reason == Reason::kNone || loop.Now() - *lost_at > kRestartAllowance)
       return ended.error();
     if (limit && loop.Now() - began >= *limit) return ended.error();
     std::this_thread::sleep_for(200ms);
@@ -178,7 +178,7 @@ void Note(std::string_view text) {
 
 int Fail(const Error& error) {
   Print(Terminal::Of(stderr).Paragraph(Ink::kRed, "error:", 7, error.message), stderr);
-  return error.reason == kNoAgent ? kExitNoAgent : kExitFailed;
+  return error.reason == Reason::kNoAgent ? kExitNoAgent : kExitFailed;
 }
 
 Result<int> Pods(Client& client, const Options& options) {

@@ -101,7 +101,7 @@ Task<Status> StreamLog(const Request& request, PodPtr pod, Instance instance, Lo
   co_return Status();
 }
 
-Status ReplyWithKeptLog(const Request& request, const Evidence& kept, const LogOptions& options) {
+Status ReplyWithKeptLog(const Request& request, const ExitEvidence& kept, const LogOptions& options) {
   std::string_view log = options.since && kept.finished_at < *options.since ? std::string_view() : kept.log;
   for (int64_t lines = std::ranges::count(log, '\n') + (log.ends_with('\n') ? 0 : 1);
        !log.empty() && lines > options.tail_lines.value_or(lines); --lines) {
@@ -116,9 +116,9 @@ Status ReplyWithKeptLog(const Request& request, const Evidence& kept, const LogO
 }
 
 Task<Status> SendPreviousLog(const Request& request, PodName name, Runs runs, LogOptions options) {
-  std::vector<Evidence> evidence;
+  std::vector<ExitEvidence> evidence;
   if (!name.from_cluster) evidence = co_await request.parts.releases.LoadEvidence(name.Text());
-  const auto kept = std::ranges::find_if(evidence, [&](const Evidence& it) {
+  const auto kept = std::ranges::find_if(evidence, [&](const ExitEvidence& it) {
     const bool is_current = runs.current && it.id == runs.current->id && !(runs.previous && it.id == runs.previous->id);
     return !is_current && (runs.container.empty() || it.container == runs.container);
   });

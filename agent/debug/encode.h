@@ -17,7 +17,7 @@ json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& 
 json::object EncodeWhy(const Facts& facts);
 json::object EncodeProgress(const PodName& pod, const Progress& progress);
 json::object EncodeRelease(const ReleaseReport& release);
-json::object EncodeRevision(const Revision& revision, const std::vector<Evidence>& evidence);
+json::object EncodeRevision(const Revision& revision, const std::vector<ExitEvidence>& evidence);
 // `pod` is namespace/name, or empty for the node.
 json::object EncodeEvent(std::string_view pod, const TimelineEntry& entry);
 json::object EncodeManifests(const std::vector<SourceReport>& sources);

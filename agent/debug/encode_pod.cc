@@ -155,7 +155,7 @@ std::string StatusWord(const PodView& view) {
   if (view.status == nullptr) return "Unknown";
   const PodStatus& status = *view.status;
   if (!status.reason.empty()) return status.reason;
-  if (view.obstacle && !status.IsReady()) return view.obstacle->reason;
+  if (view.obstacle && !status.IsReady()) return std::string(Name(view.obstacle->reason));
   if (auto word = InitWord(*view.pod, status)) return std::move(*word);
   std::string word = status.phase == Phase::kFailed ? "Failed" : "Completed";
   for (const ContainerStatus& container : status.containers) {
@@ -239,13 +239,13 @@ json::object EncodeRelease(const ReleaseReport& release) {
           {"fileRevision", release.wanted_revision},
           {"runningRevision", release.running_revision},
           {"rollbackTarget", release.rollback_target},
-          {"waitsReason", release.waits_reason},
-          {"waitsFor", release.waits_for}};
+          {"waitsReason", Name(release.waits_for)},
+          {"waitsFor", release.waits_for.message}};
 }
 
-json::object EncodeRevision(const Revision& revision, const std::vector<Evidence>& evidence) {
+json::object EncodeRevision(const Revision& revision, const std::vector<ExitEvidence>& evidence) {
   json::array exits;
-  for (const Evidence& kept : evidence) {
+  for (const ExitEvidence& kept : evidence) {
     if (kept.revision != revision.number) continue;
     json::object exit = EncodeExit(kept.exit_code, kept.reason, kept.message, kept.finished_at);
     exit["container"] = kept.container;

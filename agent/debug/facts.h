@@ -49,8 +49,8 @@ struct Facts {
 
   // These take a look at the disk or the runtime, so lists go without them.
   std::vector<MovedTag> moved_tags{};
-  std::vector<Evidence> evidence{};  // Newest first.
-  StringMap last_words{};            // By container: the end of the log of its last instance to have ended.
+  std::vector<ExitEvidence> evidence{};  // Newest first.
+  StringMap last_words{};                // By container: the end of the log of its last instance to have ended.
 };
 
 }  // namespace podloop::debug

@@ -47,7 +47,7 @@ class Changes {
 // What facts gain from the disk and the runtime.
 struct CloserLook {
   std::vector<MovedTag> moved_tags;
-  std::vector<Evidence> evidence;
+  std::vector<ExitEvidence> evidence;
   StringMap last_words;
 };
 
@@ -71,7 +71,7 @@ Task<> ReadLastWords(const DebugParts& parts, PodName name, PodPtr pod, Observed
     if (instance.state != InstanceState::kExited || look.last_words.contains(instance.name)) continue;
     const std::string path = LogFile(parts.settings.paths, *pod, instance.name, instance.attempt);
     std::string said = co_await Offload(parts.loop, [path] { return LastLogLines(path, 10, 2048); });
-    const auto kept = std::ranges::find(look.evidence, instance.id, &Evidence::id);
+    const auto kept = std::ranges::find(look.evidence, instance.id, &ExitEvidence::id);
     look.last_words[instance.name] = said.empty() && kept != look.evidence.end() ? kept->log : std::move(said);
   }
 }
@@ -277,7 +277,7 @@ Task<Status> GetHistory(const Request& request) {
   if (!name) co_return name.error();
   const Result<ReleaseReport> release = ReleaseOf(request, *name);
   if (!release) co_return release.error();
-  const std::vector<Evidence> evidence = co_await request.parts.releases.LoadEvidence(name->Text());
+  const std::vector<ExitEvidence> evidence = co_await request.parts.releases.LoadEvidence(name->Text());
   json::array items;
   for (const Revision& revision : release->revisions) {
     const Result<PodPtr> pod = co_await request.parts.releases.LoadRevision(name->Text(), revision.number);

@@ -14,23 +14,24 @@ namespace {
 constexpr Duration kSlowCall = 10s;
 
 struct ObstacleWords {
-  std::string_view reason;
+  Reason reason;
   std::string_view cause;
   std::string_view advice;
 };
 constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
-    {"FailedMount", "One of its volumes cannot be set up.", "It starts once what the volume needs is there."},
-    {"NetworkNotReady", "The node's pod network is not ready.",
+    {Reason::kFailedMount, "One of its volumes cannot be set up.", "It starts once what the volume needs is there."},
+    {Reason::kNetworkNotReady, "The node's pod network is not ready.",
      "It starts once a CNI network is configured; `podloopctl doctor` says how. A pod with hostNetwork needs none."},
-    {"FailedCreatePodSandBox", "The runtime cannot make its sandbox.",
+    {Reason::kFailedCreatePodSandBox, "The runtime cannot make its sandbox.",
      "The usual causes are the CNI plugins and the sandbox image; `podloopctl doctor` checks both."},
-    {"FailedCreatePodContainer", "Its cgroup cannot be made.", "`podloopctl doctor` checks the cgroup driver."},
-    {"FailedMakePodDataDirectories", "Its folders cannot be made.",
+    {Reason::kFailedCreatePodContainer, "Its cgroup cannot be made.", "`podloopctl doctor` checks the cgroup driver."},
+    {Reason::kFailedMakePodDataDirectories, "Its folders cannot be made.",
      "It starts once the state and log folders can be written; `podloopctl doctor` checks both."},
-    {"FailedKillPod", "The runtime has failed to stop it.", "Nothing takes its place until it has stopped."},
-    {"FailedSync", "podloop could not bring it up to date.", ""},
-    {"DeviceNotFound", "A device that podloop.io/devices names is absent.", "It starts once the device is there."},
-    {"UnsupportedField", "It is held back, because it asks for something that podloop cannot honour.",
+    {Reason::kFailedKillPod, "The runtime has failed to stop it.", "Nothing takes its place until it has stopped."},
+    {Reason::kFailedSync, "podloop could not bring it up to date.", ""},
+    {Reason::kDeviceNotFound, "A device that podloop.io/devices names is absent.",
+     "It starts once the device is there."},
+    {Reason::kUnsupportedField, "It is held back, because it asks for something that podloop cannot honour.",
      "Nothing of it runs until its manifest drops that field."},
 });
 
@@ -40,11 +41,14 @@ std::string Sentences(std::string_view first, std::string_view second) {
 
 Finding ExplainObstacle(const Facts& facts, const Obstacle& obstacle) {
   const auto* known = std::ranges::find(kPodObstacles, obstacle.reason, &ObstacleWords::reason);
-  const ObstacleWords wording = known != kPodObstacles.end() ? *known : ObstacleWords{"", "It cannot start.", ""};
+  const ObstacleWords wording = known != kPodObstacles.end() ? *known : ObstacleWords{{}, "It cannot start.", ""};
   const std::string retry =
       obstacle.retry_at ? fmt::format("podloop tries again {}.", When(facts, *obstacle.retry_at)) : "";
-  return {
-      Tone::kBad, obstacle.reason, std::string(wording.cause), {obstacle.message}, Sentences(retry, wording.advice)};
+  return {Tone::kBad,
+          std::string(Name(obstacle.reason)),
+          std::string(wording.cause),
+          {obstacle.message},
+          Sentences(retry, wording.advice)};
 }
 
 std::optional<Finding> ExplainRuntime(const Facts& facts) {
@@ -84,7 +88,7 @@ std::optional<Finding> ExplainHungCall(const Facts& facts) {
 std::vector<std::string> StopEvidence(const PodView& view) {
   std::vector<std::string> evidence;
   if (!view.activity.empty()) evidence.push_back("under way: " + view.activity);
-  if (view.obstacle) evidence.push_back(view.obstacle->reason + ": " + view.obstacle->message);
+  if (view.obstacle) evidence.push_back(fmt::format("{}: {}", Name(view.obstacle->reason), view.obstacle->message));
   evidence.push_back(fmt::format("its grace period is {}",
                                  FormatDuration(view.pod->deletion_grace.value_or(view.pod->spec.termination_grace))));
   return evidence;

@@ -84,7 +84,7 @@ std::optional<Finding> ExplainRemoval(const Facts& facts) {
     finding.evidence.push_back("its last event was at " + words::Clock(facts.timeline.back().at, facts.node.wall));
   }
   if (!facts.evidence.empty()) {
-    const Evidence& last = facts.evidence.front();
+    const ExitEvidence& last = facts.evidence.front();
     finding.evidence.push_back(fmt::format("container {} last exited {} ({}) at {}", last.container, last.exit_code,
                                            last.reason, words::Clock(last.finished_at, facts.node.wall)));
     finding.output = last.log;
@@ -166,9 +166,9 @@ Finding ExplainRollback(const Facts& facts, const ReleaseReport& release) {
         fmt::format("at {}: {}", words::Clock(rejected->rejected_at, facts.node.wall), rejected->rejection));
   }
   // The one that says most: an exit of its own with output, rather than the stop that the revert caused.
-  const Evidence* best = nullptr;
-  const auto weight = [](const Evidence& it) { return (it.log.empty() ? 0 : 2) + (it.exit_code != 0 ? 1 : 0); };
-  for (const Evidence& evidence : facts.evidence) {
+  const ExitEvidence* best = nullptr;
+  const auto weight = [](const ExitEvidence& it) { return (it.log.empty() ? 0 : 2) + (it.exit_code != 0 ? 1 : 0); };
+  for (const ExitEvidence& evidence : facts.evidence) {
     if (evidence.revision == release.wanted_revision && (best == nullptr || weight(evidence) > weight(*best)))
       best = &evidence;
   }
@@ -228,13 +228,13 @@ std::optional<Finding> ExplainRelease(const Facts& facts) {
   const ReleaseReport& release = *facts.release;
   if (release.state == ReleaseState::kRolledBack) return ExplainRollback(facts, release);
   if (release.state == ReleaseState::kWaiting) {
-    return Finding{
-        release.waits_reason == "Pulling" ? Tone::kBusy : Tone::kBad,
-        "ReleaseWaiting",
-        fmt::format("Revision {} waits: {}: {}", release.wanted_revision, release.waits_reason, release.waits_for),
-        {},
-        fmt::format("Revision {} keeps running, and is replaced as soon as the new one can start.",
-                    release.running_revision)};
+    return Finding{release.waits_for.reason == Reason::kPulling ? Tone::kBusy : Tone::kBad,
+                   "ReleaseWaiting",
+                   fmt::format("Revision {} waits: {}: {}", release.wanted_revision, Name(release.waits_for),
+                               release.waits_for.message),
+                   {},
+                   fmt::format("Revision {} keeps running, and is replaced as soon as the new one can start.",
+                               release.running_revision)};
   }
   if (release.state == ReleaseState::kChecking || !facts.view) {
     return Finding{Tone::kBusy,

@@ -169,8 +169,8 @@ Task<> Eviction::Evict(PodPtr pod, std::string signal, std::string message, Seco
   if (!MayStillRun(pods_.Find(pod->uid))) co_return;
   ++evictions_[signal];
   recorder_.Send(pod.get(), {Event::Kind::kWarning, "Evicted", message});
-  const Verdict verdict{"Evicted", std::move(message)};
-  co_await WithTimeout(loop_, grace + kLongestCleanup, pods_.Evict(pod->uid, verdict, grace));
+  const Cause cause{Reason::kEvicted, std::move(message)};
+  co_await WithTimeout(loop_, grace + kLongestCleanup, pods_.Evict(pod->uid, cause, grace));
 }
 
 std::vector<PodPtr> Eviction::PodsIn(std::initializer_list<PodStage> stages) const {

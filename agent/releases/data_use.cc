@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/pod_facts.h"
+#include "api/reason.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -34,7 +35,9 @@ std::vector<NeededKey> NeededKeys(const PodSpec& spec) {
   return keys;
 }
 
-Error MissingData(std::string message) { return {std::move(message), Code::kNotFound, "CreateContainerConfigError"}; }
+Error MissingData(std::string message) {
+  return {std::move(message), Code::kNotFound, Reason::kCreateContainerConfigError};
+}
 
 }  // namespace
 

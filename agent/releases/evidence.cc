@@ -37,7 +37,7 @@ json::value StoreEvidence(std::string_view name, int revision, const Pod& pod, c
   };
 }
 
-Evidence LoadOneEvidence(JsonView stored) {
+ExitEvidence LoadOneEvidence(JsonView stored) {
   return {
       .revision = static_cast<int>(stored["revision"].Int()),
       .pod = PodUid(stored["uid"].String()),
@@ -55,7 +55,7 @@ Evidence LoadOneEvidence(JsonView stored) {
 }
 
 // Attempts alone cannot tell, since they start again when a revision is brought back.
-bool Precedes(const Evidence& a, const Evidence& b) {
+bool Precedes(const ExitEvidence& a, const ExitEvidence& b) {
   return a.pod == b.pod && a.container == b.container && a.attempt < b.attempt && a.finished_at <= b.finished_at;
 }
 
@@ -87,20 +87,20 @@ Task<> EvidenceStore::Keep(std::string name, int revision, PodPtr pod, Instance 
   Trim();
 }
 
-Task<std::vector<Evidence>> EvidenceStore::Load(std::string name) {
+Task<std::vector<ExitEvidence>> EvidenceStore::Load(std::string name) {
   std::vector<uint64_t> serials;
   const uint64_t wanted = Fingerprint(name);
   for (const Entry& entry : entries_) {
     if (entry.name == wanted) serials.push_back(entry.serial);
   }
-  std::vector<Evidence> found;
+  std::vector<ExitEvidence> found;
   for (const uint64_t serial : serials) {
     const auto record = co_await parts_.checkpoints.Read(kEvidence, std::to_string(serial));
     if (!record || JsonView(record->data)["pod"].Text() != name) continue;
-    Evidence evidence = LoadOneEvidence(record->data);
+    ExitEvidence evidence = LoadOneEvidence(record->data);
     // A worker that finds several ended instances at once may hand them over in any order.
     const auto newer = std::ranges::find_if(found.rbegin(), found.rend(),
-                                            [&](const Evidence& other) { return Precedes(evidence, other); });
+                                            [&](const ExitEvidence& other) { return Precedes(evidence, other); });
     found.insert(newer.base(), std::move(evidence));
   }
   co_return found;

@@ -14,7 +14,7 @@ class EvidenceStore {
 
   Task<> Keep(std::string name, int revision, PodPtr pod, Instance instance);
   // Newest first.
-  Task<std::vector<Evidence>> Load(std::string name);
+  Task<std::vector<ExitEvidence>> Load(std::string name);
   void Forget(std::string_view name);
   int64_t used_bytes() const { return used_bytes_; }
 

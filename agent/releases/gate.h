@@ -15,26 +15,27 @@ class Gate {
 
   bool IsOpen() const { return open_; }
   // Nothing until the first check has found one.
-  const std::optional<Obstacle>& obstacle() const { return obstacle_; }
+  const std::optional<Cause>& obstacle() const { return obstacle_; }
   // The pod is known not to be able to start, as against not having been found able.
   bool IsBlocked() const;
   void CheckNow() { poked_.Notify(); }
   // Closes an open gate, and checks again after a while.
-  void Hold(Obstacle obstacle);
+  void Hold(Cause obstacle);
 
  private:
   Task<> Run(Duration delay);
-  Task<Status> Check();
-  Status CheckAdmission() const;
+  // These two give the first obstacle, or nothing.
+  Task<std::optional<Cause>> Check();
+  std::optional<Cause> CheckAdmission() const;
   Task<Status> CheckImage(std::string container);
   Task<> AwaitImport(std::string image);
-  void Show(Obstacle obstacle);
+  void Show(Cause obstacle);
 
   ReleaseParts& parts_;
   PodPtr pod_;
   std::function<void()> on_change_;
   bool open_ = false;
-  std::optional<Obstacle> obstacle_;
+  std::optional<Cause> obstacle_;
   std::set<std::string> pulled_;  // Containers.
   Condition poked_;
   TaskGroup tasks_;

@@ -154,7 +154,7 @@ Task<> Release::Start(PodPtr pod) {
   const Status archived = co_await Archive();
   if (pod != wanted_) co_return;
   if (!archived && on_trial && gate_ && gate_->IsOpen()) {
-    gate_->Hold({"StateDiskFailed", "its trial cannot be recorded: " + archived.error().message});
+    gate_->Hold({Reason::kStateDiskFailed, "its trial cannot be recorded: " + archived.error().message});
     co_return;
   }
   gate_.reset();
@@ -205,11 +205,12 @@ Task<Result<int>> Release::GoBack(std::string hash, std::string why, bool automa
   running_ = pod;
   Save();
   // A failing disk must not keep a bad release running. The trial that it still holds would end the same way.
-  std::ignore = co_await parts().checkpoints.Flush(kLedgers, name_);
+  const Status stored = co_await parts().checkpoints.Flush(kLedgers, name_);
   Give(pod);
   ++(automatic ? shared_.reverts : shared_.rollbacks);
   Record(automatic ? Event::Kind::kWarning : Event::Kind::kNormal, automatic ? "Reverted" : "RolledBack", text);
-  co_return target;
+  if (stored || automatic) co_return target;
+  co_return Error{"the rollback goes ahead, but would not outlast a restart of podloop: " + stored.error().message};
 }
 
 // The loop takes a pod with the same UID for an update, in which only a new image restarts a container.
@@ -350,10 +351,7 @@ ReleaseReport Release::Report() const {
     const bool rejected = revision.hash == wanted_->manifest_hash && !revision.rejection.empty();
     if (rejected && report.state == ReleaseState::kRolledBack) report.wanted_revision = revision.number;
   }
-  if (report.state == ReleaseState::kWaiting) {
-    report.waits_reason = gate_->obstacle()->reason;
-    report.waits_for = gate_->obstacle()->message;
-  }
+  if (report.state == ReleaseState::kWaiting) report.waits_for = *gate_->obstacle();
   return report;
 }
 

@@ -259,7 +259,9 @@ Task<Result<PodPtr>> Releases::LoadRevision(std::string name, int number) {
   co_return co_await LoadManifest(state_->shared.parts.checkpoints, std::move(name), number);
 }
 
-Task<std::vector<Evidence>> Releases::LoadEvidence(std::string name) { return state_->evidence.Load(std::move(name)); }
+Task<std::vector<ExitEvidence>> Releases::LoadEvidence(std::string name) {
+  return state_->evidence.Load(std::move(name));
+}
 
 Task<Result<int>> Releases::Rollback(std::string name) {
   Release* release = state_->Find(name);

@@ -37,7 +37,7 @@ class Releases final : public PodSink {
   // It holds env values: see EncodeRedactedPod.
   Task<Result<PodPtr>> LoadRevision(std::string name, int number);
   // From disk, newest first.
-  Task<std::vector<Evidence>> LoadEvidence(std::string name);
+  Task<std::vector<ExitEvidence>> LoadEvidence(std::string name);
   // Runs the last Ready revision other than the file's until the file's pod next changes. Gives its number.
   Task<Result<int>> Rollback(std::string name);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/pod.h"
+#include "api/reason.h"
 
 namespace podloop {
 
@@ -39,15 +40,14 @@ struct ReleaseReport {
   PodPtr running;           // What the loop has been given; may be null.
   int wanted_revision = 0;  // Until it starts, the number that it will get.
   int running_revision = 0;
-  std::string waits_reason;  // For kWaiting: such as Pulling, ErrImageNeverPull, FailedMount or UnsupportedField.
-  std::string waits_for;
+  Cause waits_for;                     // For kWaiting.
   std::optional<Duration> reverts_in;  // While the running revision is on trial.
   int rollback_target = 0;             // 0 if there is none.
   std::vector<Revision> revisions;     // Oldest first.
 };
 
 // How one instance of a container ended.
-struct Evidence {
+struct ExitEvidence {
   int revision = 0;  // 0 if it is not in the history.
   PodUid pod;
   std::string container;

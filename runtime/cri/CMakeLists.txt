@@ -1,2 +1,2 @@
 podloop_messages(runtime_cri_wire cri)
-podloop_library(runtime_cri runtime base_rpc runtime_cri_wire)
+podloop_library(runtime_cri runtime base_process base_rpc runtime_cri_wire)

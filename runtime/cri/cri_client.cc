@@ -1,7 +1,9 @@
 #include "runtime/cri/cri_client.h"
 
+#include "runtime/cri/detached_start.h"
 #include "runtime/cri/methods.h"
 #include "runtime/deadlines.h"
+#include "runtime/wording.h"
 
 namespace podloop {
 namespace {
@@ -65,10 +67,9 @@ Result<CgroupDriver> DecodeCgroupDriver(const wire::RuntimeConfigReply& reply) {
   return reply.cgroup_driver().value() == 0 ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs;
 }
 
-// containerd and CRI-O give a name conflict no code of its own.
 Error Classify(Operation operation, Error error) {
   const bool creates = operation == Operation::kRunSandbox || operation == Operation::kCreateContainer;
-  if (creates && error.message.find("is reserved") != std::string::npos) error.code = Code::kAlreadyExists;
+  if (creates && cri::IsNameConflict(error.message)) error.code = Code::kAlreadyExists;
   return error;
 }
 
@@ -120,7 +121,9 @@ Request ConsoleRequest(const cri::StreamRequest& stream) {
 }  // namespace
 
 CriClient::CriClient(UvLoop& loop, const RuntimeSettings& settings)
-    : request_timeout_(settings.request_timeout),
+    : loop_(loop),
+      endpoint_(settings.endpoint),
+      request_timeout_(settings.request_timeout),
       runtime_service_(loop, SocketPathOf(settings.endpoint), "the runtime") {
   if (!settings.image_endpoint.empty() && settings.image_endpoint != settings.endpoint) {
     image_service_.emplace(loop, SocketPathOf(settings.image_endpoint), "the runtime");
@@ -192,7 +195,8 @@ Task<Result<ContainerId>> CriClient::CreateContainer(SandboxId sandbox, cri::Con
   return Call(wire::kCreateContainer, request, DecodeId<ContainerId>);
 }
 
-Task<Status> CriClient::StartContainer(ContainerId id) {
+Task<Status> CriClient::StartContainer(ContainerId id, cri::Caller caller) {
+  if (caller == cri::Caller::kDetached) return StartDetached(loop_, endpoint_, std::move(id));
   return Call(wire::kStartContainer, TextRequest(id.value), Ignore);
 }
 

@@ -28,7 +28,7 @@ class CriClient final : public Runtime {
   Task<Result<std::vector<cri::SandboxEntry>>> ListSandboxes(PodUid pod) override;
   Task<Result<ContainerId>> CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                             cri::SandboxConfig sandbox_config) override;
-  Task<Status> StartContainer(ContainerId id) override;
+  Task<Status> StartContainer(ContainerId id, cri::Caller caller = cri::Caller::kAgent) override;
   Task<Status> StopContainer(ContainerId id, Seconds grace) override;
   Task<Status> RemoveContainer(ContainerId id) override;
   Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;
@@ -50,6 +50,8 @@ class CriClient final : public Runtime {
   Task<T> Call(wire::Method<Request, Reply> method, const std::type_identity_t<Request>& request,
                T (*decode)(const Reply&), Seconds asked_wait = 0s);
 
+  UvLoop& loop_;
+  std::string endpoint_;
   Duration request_timeout_;
   rpc::Client runtime_service_;
   std::optional<rpc::Client> image_service_;  // Only if it has a socket of its own.

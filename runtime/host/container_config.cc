@@ -114,7 +114,7 @@ Status ExpandAll(std::vector<std::string>& words, Environment& environment) {
 
 Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, const InstanceRequest& request,
                                     const Resolved& resolved, const NodeFacts& node, const HostFacts& host) {
-  constexpr std::string_view kReason = "CreateContainerConfigError";
+  constexpr Reason kReason = Reason::kCreateContainerConfigError;
   auto environment = Environment::Of(pod, container, request.pod_ips, resolved, node);
   if (!environment) return WithReason(environment.error(), kReason);
   auto security = SecurityOf(pod, container, request.image, host);

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "api/pod.h"
-#include "base/result.h"
+#include "api/reason.h"
 
 namespace podloop {
 
@@ -29,11 +29,6 @@ inline std::string FieldOf(const Pod& pod, const Volume& volume) {
 // The field goes last, so that the message starts with the kubelet's words.
 inline Error InField(Error error, std::string_view field) {
   error.message += fmt::format(" ({})", field);
-  return error;
-}
-
-inline Error WithReason(Error error, std::string_view reason) {
-  if (error.reason.empty()) error.reason = reason;
   return error;
 }
 

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "api/reason.h"
 #include "base/files.h"
 
 namespace podloop {
@@ -51,7 +52,7 @@ Status CheckDevices(const Pod& pod) {
     const bool found = stat(device.c_str(), &there) == 0;
     if (found && (S_ISCHR(there.st_mode) || S_ISBLK(there.st_mode))) continue;
     const std::string problem = found ? device + " is not a device" : SystemError("device " + device, errno).message;
-    return Error{problem + " (annotation podloop.io/devices)", Code::kNotFound, "DeviceNotFound"};
+    return Error{problem + " (annotation podloop.io/devices)", Code::kNotFound, Reason::kDeviceNotFound};
   }
   return {};
 }

@@ -17,9 +17,9 @@
 namespace podloop {
 namespace {
 
-constexpr std::string_view kCgroupFailure = "FailedCreatePodContainer";
-constexpr std::string_view kSandboxFailure = "FailedCreatePodSandBox";
-constexpr std::string_view kConfigFailure = "CreateContainerConfigError";
+constexpr Reason kCgroupFailure = Reason::kFailedCreatePodContainer;
+constexpr Reason kSandboxFailure = Reason::kFailedCreatePodSandBox;
+constexpr Reason kConfigFailure = Reason::kCreateContainerConfigError;
 
 Error UnusableUid(const PodUid& uid) { return {"\"" + uid.value + "\" cannot be a pod's uid", Code::kInvalid}; }
 
@@ -33,7 +33,7 @@ uint64_t FingerprintOf(const VolumeWork& work) {
 Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const HostFacts& host) {
   if (auto there = CheckDevices(pod); !there) return there;
   if (auto made = MakePodFolders(pod, host.paths); !made)
-    return WithReason(made.error(), "FailedMakePodDataDirectories");
+    return WithReason(made.error(), Reason::kFailedMakePodDataDirectories);
   if (!cgroups.per_qos()) return {};
   const Status made =
       EnsureCgroup(cgroups, cgroups.OfPod(pod.uid, QosOf(pod.spec)), PodCgroupLimits(pod, host.cgroups));
@@ -145,7 +145,8 @@ Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& 
     pods_[pod.uid].volumes[work.volume->name] = FingerprintOf(work);
     if (work.stale) {
       const Error error = VolumeError(pod, *work.volume, *work.stale);
-      recorder_.Send(&pod, {Event::Kind::kWarning, error.reason, error.message + "; it keeps the files that it has"});
+      recorder_.Send(&pod, {Event::Kind::kWarning, std::string(Name(error.reason)),
+                            error.message + "; it keeps the files that it has"});
     }
   }
   return first_failure;

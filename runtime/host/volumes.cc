@@ -106,7 +106,7 @@ int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node) 
 
 Error VolumeError(const Pod& pod, const Volume& volume, Error cause) {
   cause.message = fmt::format("MountVolume.SetUp failed for volume \"{}\" : {}", volume.name, cause.message);
-  cause.reason = "FailedMount";
+  cause.reason = Reason::kFailedMount;
   return InField(std::move(cause), FieldOf(pod, volume));
 }
 

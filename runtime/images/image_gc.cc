@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "api/image_name.h"
+#include "api/reason.h"
 #include "base/log.h"
 
 namespace podloop {
@@ -77,7 +78,7 @@ Task<Status> ImageGc::CheckOnce() {
   if (*freed >= *wanted || comes_of_age_) co_return Status();
   co_return Error{fmt::format("the image filesystem is over {}% full, and too few images are unused to bring it to {}%",
                               settings_.gc_high_percent, settings_.gc_low_percent),
-                  Code::kExhausted, "FreeDiskSpaceFailed"};
+                  Code::kExhausted, Reason::kFreeDiskSpaceFailed};
 }
 
 Task<> ImageGc::ReclaimAll() {
@@ -93,7 +94,7 @@ Task<Result<uint64_t>> ImageGc::BytesOverLimit() {
       co_await Offload(loop_, [measure = measure_, path = filesystem->mountpoint] { return measure(path); });
   if (!disk) co_return disk.error();
   if (disk->capacity == 0)
-    co_return Error{"invalid capacity 0 on image filesystem", Code::kInvalid, "InvalidDiskCapacity"};
+    co_return Error{"invalid capacity 0 on image filesystem", Code::kInvalid, Reason::kInvalidDiskCapacity};
   const uint64_t available = std::min(disk->available, disk->capacity);
   if (100 - static_cast<int>(available * 100 / disk->capacity) < settings_.gc_high_percent) co_return 0;
   const uint64_t goal = disk->capacity * (100 - settings_.gc_low_percent) / 100;
@@ -187,7 +188,7 @@ void ImageGc::Report(const Status& status) {
   if (status.Is(Code::kUnavailable)) return;
   const std::string problem = status ? "" : status.error().message;
   if (std::exchange(last_problem_, problem) == problem || status) return;
-  const std::string& reason = status.error().reason;
+  const std::string reason(Name(status.error().reason));
   recorder_.Send(nullptr, {Event::Kind::kWarning, reason.empty() ? "ImageGCFailed" : reason, problem});
 }
 

@@ -15,9 +15,9 @@ constexpr Duration kLongestPullBackOff = 300s;
 constexpr Duration kPullBackOffReset = 600s;
 
 Error PullFailure(Error error) {
-  error.reason = "ErrImagePull";
-  for (const char* reason : {"RegistryUnavailable", "SignatureValidationFailed"}) {
-    if (error.message.starts_with(reason)) error.reason = reason;
+  error.reason = Reason::kErrImagePull;
+  for (const Reason reason : {Reason::kRegistryUnavailable, Reason::kSignatureValidationFailed}) {
+    if (error.message.starts_with(Name(reason))) error.reason = reason;
   }
   return error;
 }
@@ -52,7 +52,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   if (!name) {
     co_return Refuse(request, "InspectFailed",
                      {fmt::format("Failed to apply default image tag \"{}\": {}", image, name.error().message),
-                      Code::kInvalid, "InvalidImageName"});
+                      Code::kInvalid, Reason::kInvalidImageName});
   }
 
   if (spec->pull_policy != PullPolicy::kAlways) {
@@ -68,13 +68,13 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   if (spec->pull_policy == PullPolicy::kNever) {
     co_return Refuse(request, "ErrImageNeverPull",
                      {fmt::format("Container image \"{}\" is not present with pull policy of Never", image),
-                      Code::kNotFound, "ErrImageNeverPull"});
+                      Code::kNotFound, Reason::kErrImageNeverPull});
   }
   if (RetryAt(pod->uid, image)) {
     const Error& cause = FindTrouble(pod->uid, image)->pull_error;
     co_return Refuse(request, "BackOff",
-                     {fmt::format("Back-off pulling image \"{}\": {}: {}", image, cause.reason, cause.message),
-                      Code::kFailed, "ImagePullBackOff"});
+                     {fmt::format("Back-off pulling image \"{}\": {}: {}", image, Name(cause.reason), cause.message),
+                      Code::kFailed, Reason::kImagePullBackOff});
   }
   co_return co_await Pull(request, *name);
 }
@@ -179,14 +179,14 @@ Error ImagePuller::BackOff(const Request& request, const Error& cause) {
 Error ImagePuller::CannotInspect(const Request& request, const Error& cause) {
   return Refuse(request, "InspectFailed",
                 {fmt::format("Failed to inspect image \"{}\": {}", request.container.image, cause.message), cause.code,
-                 "ImageInspectError"});
+                 Reason::kImageInspectError});
 }
 
 // Records an event unless it would repeat the last.
 Error ImagePuller::Refuse(const Request& request, std::string event_reason, Error error) {
   Trouble& trouble = troubles_[request.pod->uid][request.container.image];
   if (std::exchange(trouble.reported, error.reason) != error.reason) {
-    const Event::Kind kind = event_reason == "BackOff" ? Event::Kind::kNormal : Event::Kind::kWarning;
+    const Event::Kind kind = error.reason == Reason::kImagePullBackOff ? Event::Kind::kNormal : Event::Kind::kWarning;
     Record(request, kind, std::move(event_reason), error.message);
   }
   return error;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/event.h"
+#include "api/reason.h"
 #include "api/references.h"
 #include "base/async.h"
 #include "runtime/runtime.h"
@@ -27,8 +28,8 @@ class ImagePuller {
   struct Trouble {
     Error pull_error;
     TimePoint failed_at;
-    Duration back_off{};   // 0 until a pull has failed.
-    std::string reported;  // The waiting reason of the last event.
+    Duration back_off{};  // 0 until a pull has failed.
+    Reason reported{};    // The waiting reason of the last event.
   };
 
   Task<Result<cri::Image>> Pull(const Request& request, const std::string& name);

@@ -24,8 +24,8 @@ PodPtr MakePod(const std::string& name, const std::string& container = "", const
 std::string Cpu(std::string_view amount) { return fmt::format("resources: {{requests: {{cpu: {}}}}}", amount); }
 
 struct Fixture {
-  std::string Reason(const PodPtr& pod, const std::string& replacing = "") const {
-    return admission.Check(*pod, PodUid(replacing)).value_or(Verdict()).reason;
+  std::string Refusal(const PodPtr& pod, const std::string& replacing = "") const {
+    return Name(admission.Check(*pod, PodUid(replacing)).value_or(Cause()));
   }
 
   NodeFacts node{
@@ -74,7 +74,7 @@ TEST_CASE_METHOD(Fixture, "a pod is refused with the kubelet's reason") {
   };
   for (const Row& row : rows) {
     INFO(row.container << row.spec);
-    CHECK(Reason(MakePod("p", row.container, row.spec)) == row.reason);
+    CHECK(Refusal(MakePod("p", row.container, row.spec)) == row.reason);
   }
   Pod on_host = *MakePod("p", "", sysctl("net.core.somaxconn"));
   on_host.spec.host_network = true;
@@ -89,13 +89,13 @@ TEST_CASE_METHOD(Fixture, "admitted pods take up room until they are removed") {
   admission.Add(MakePod("a", Cpu("1500m")));
   CHECK(admission.Check(*MakePod("b", Cpu("1")))->message ==
         "Node didn't have enough resource: cpu, requested: 1000, used: 1500, capacity: 2000");
-  CHECK(Reason(MakePod("b", Cpu("1")), "a").empty());
-  CHECK(Reason(MakePod("a", Cpu("2"))).empty());
+  CHECK(Refusal(MakePod("b", Cpu("1")), "a").empty());
+  CHECK(Refusal(MakePod("a", Cpu("2"))).empty());
   for (const char* name : {"b", "c", "d"}) admission.Add(MakePod(name));
-  CHECK(Reason(MakePod("e", Cpu("1"))) == "OutOfpods");
+  CHECK(Refusal(MakePod("e", Cpu("1"))) == "OutOfpods");
   admission.Remove(PodUid("a"));
   admission.Remove(PodUid("a"));
-  CHECK(Reason(MakePod("e", Cpu("2"))).empty());
+  CHECK(Refusal(MakePod("e", Cpu("2"))).empty());
 }
 
 TEST_CASE_METHOD(Fixture, "host ports clash by port, protocol and address") {
@@ -103,30 +103,30 @@ TEST_CASE_METHOD(Fixture, "host ports clash by port, protocol and address") {
     return MakePod(name, fmt::format("ports: [{{containerPort: 1, hostPort: 80, {}}}]", more));
   };
   admission.Add(on("a", "hostIP: 10.0.0.1"));
-  CHECK(Reason(on("b", "")) == "NodePorts");
-  CHECK(Reason(on("b", "hostIP: 10.0.0.1")) == "NodePorts");
-  CHECK(Reason(on("b", "hostIP: 10.0.0.2")).empty());
-  CHECK(Reason(on("b", "protocol: UDP")).empty());
-  CHECK(Reason(on("b", ""), "a").empty());
+  CHECK(Refusal(on("b", "")) == "NodePorts");
+  CHECK(Refusal(on("b", "hostIP: 10.0.0.1")) == "NodePorts");
+  CHECK(Refusal(on("b", "hostIP: 10.0.0.2")).empty());
+  CHECK(Refusal(on("b", "protocol: UDP")).empty());
+  CHECK(Refusal(on("b", ""), "a").empty());
   admission.Remove(PodUid("a"));
-  CHECK(Reason(on("b", "")).empty());
+  CHECK(Refusal(on("b", "")).empty());
 }
 
 TEST_CASE_METHOD(Fixture, "pressure and taints spare static pods, and a shutdown spares none") {
   const PodPtr from_file = MakePod("s", "", "", Source::kFile);
   node.pressure.memory = true;
-  CHECK(admission.Check(*MakePod("p")) == Verdict{"Evicted", "The node had condition: [MemoryPressure]. "});
-  CHECK(Reason(MakePod("p", Cpu("1"))).empty());
-  CHECK(Reason(MakePod("p", "", "tolerations: [{operator: Exists}]")).empty());
+  CHECK(admission.Check(*MakePod("p")) == Cause{Reason::kEvicted, "The node had condition: [MemoryPressure]. "});
+  CHECK(Refusal(MakePod("p", Cpu("1"))).empty());
+  CHECK(Refusal(MakePod("p", "", "tolerations: [{operator: Exists}]")).empty());
   node.pressure.disk = true;
-  CHECK(Reason(MakePod("p", Cpu("1"))) == "Evicted");
+  CHECK(Refusal(MakePod("p", Cpu("1"))) == "Evicted");
   node.taints = {{"gone", "", "NoExecute"}};
-  CHECK(Reason(from_file).empty());
+  CHECK(Refusal(from_file).empty());
   node.pressure = {};
-  CHECK(Reason(MakePod("p")) == "TaintToleration");
-  CHECK(Reason(MakePod("p", "", "tolerations: [{key: gone, operator: Exists}]")).empty());
+  CHECK(Refusal(MakePod("p")) == "TaintToleration");
+  CHECK(Refusal(MakePod("p", "", "tolerations: [{key: gone, operator: Exists}]")).empty());
   node.shutting_down = true;
-  CHECK(Reason(from_file) == "NodeShutdown");
+  CHECK(Refusal(from_file) == "NodeShutdown");
 }
 
 TEST_CASE_METHOD(Fixture, "a static CPU policy refuses only the pods that it would pin") {

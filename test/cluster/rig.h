@@ -51,9 +51,9 @@ struct NotingLoop final : PodSink, PodDirectory {
   std::vector<PodUid> Uids() const override { return {}; }
   std::optional<PodView> Find(const PodUid& /*uid*/) const override { return std::nullopt; }
   std::vector<Leftover> Leftovers() const override { return leftovers; }
-  std::optional<Verdict> WouldRefuse(const Pod& /*pod*/) const override { return std::nullopt; }
+  std::optional<Cause> WouldRefuse(const Pod& /*pod*/) const override { return std::nullopt; }
   Task<Status> Restart(PodUid /*uid*/, std::string /*why*/) override { co_return Status(); }
-  Task<> Evict(PodUid /*uid*/, Verdict /*verdict*/, Seconds /*grace*/) override { co_return; }
+  Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/) override { co_return; }
   Task<> StopForShutdown(PodUid /*uid*/, Seconds /*grace*/) override { co_return; }
 
   PodPtr Named(std::string_view name) const {

@@ -244,9 +244,10 @@ TEST_CASE("a container is created, runs once and exits, and holds its name acros
   Must(bench.Do(runtime.ReopenLog(id)));
 
   bool gone = false;
-  CHECK(bench.watcher().Watch(status.pid, std::string(64, 'c'), [] {}) == nullptr);
-  const Subscription watch = bench.watcher().Watch(status.pid, id.value, [&] { gone = true; });
-  REQUIRE(watch != nullptr);
+  const ProcessWatch stranger = bench.watcher().Watch(status.pid, std::string(64, 'c'), [](std::optional<int>) {});
+  CHECK_FALSE(std::holds_alternative<Watching>(stranger));
+  const ProcessWatch watch = bench.watcher().Watch(status.pid, id.value, [&](std::optional<int>) { gone = true; });
+  REQUIRE(std::holds_alternative<Watching>(watch));
   Must(bench.Do(runtime.ExecSync(id, kWaitsForTrap, 0s)));
   CHECK_FALSE(gone);
   Must(bench.Do(runtime.StopContainer(id, 30s)));

@@ -1,6 +1,5 @@
 // The whole agent against the fake runtime, on its worst days.
 
-#include "base/files.h"
 #include "test/core/rig.h"
 
 namespace podloop {
@@ -8,13 +7,6 @@ namespace {
 
 constexpr std::string_view kProbed = R"(containers: [{name: app, image: 'app:1',
   readinessProbe: {tcpSocket: {port: 1}, periodSeconds: 5}, startupProbe: {tcpSocket: {port: 1}}}])";
-
-// Applies `fault` to the first call of `operation` alone.
-std::function<FakeFault(const FakeCall&)> Once(Operation operation, FakeFault fault) {
-  return [=, spent = false](const FakeCall& call) mutable {
-    return call.operation == operation && !std::exchange(spent, true) ? fault : FakeFault{};
-  };
-}
 
 }  // namespace
 
@@ -247,7 +239,7 @@ TEST_CASE_METHOD(Rig, "a record that a full disk left behind does not end a pod 
   disk->full = true;
   const Subscription watch =
       agent->statuses.OnChange([&](const PodUid&) { CHECK_FALSE(IsTerminal(StatusOf(pod)->phase)); });
-  REQUIRE(loop.Await(agent->core.Restart(pod->uid, "asked")));
+  CHECK_THAT(loop.Await(agent->core.Restart(pod->uid, "asked")).error().message, Catch::Contains("no space left"));
   UntilReady(pod);
   RestartAgent();
   loop.RunFor(1min);
@@ -275,12 +267,13 @@ TEST_CASE_METHOD(Rig, "a pull that hangs does not keep other pods from their ima
 }
 
 TEST_CASE_METHOD(Rig, "a start that the runtime called off does not fail a pod that never ran") {
-  runtime.behaviour = [](auto& container) {
-    return FakeBehaviour{.start_error =
-                             container.config.attempt == 0 ? "failed to create containerd task: context canceled" : ""};
+  runtime.behaviour = [first = true](auto&) mutable {
+    return FakeBehaviour{.start_error = std::exchange(first, false) ? "context canceled" : ""};
   };
-  Run(SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]"));
+  const PodPtr pod = SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Run(pod);
   CHECK(story == Story{"start app"});
+  CHECK(App(pod).restart_count == 0);
 }
 
 TEST_CASE_METHOD(Rig, "a newcomer that is heard of first does not take a running pod's host port") {
@@ -380,18 +373,13 @@ TEST_CASE_METHOD(Rig, "nothing is started in a sandbox that an earlier agent may
   CHECK(story == Story{"start app", "stop app", "start app"});
 }
 
-TEST_CASE_METHOD(Rig, "an unstarted instance that an earlier agent may still be removing is not started") {
-  runtime.fault = [&, slow_removal = Once(Operation::kRemoveContainer, {.delay = 20s})](const FakeCall& call) {
-    const bool refused =
-        call.operation == Operation::kStartContainer && runtime.calls(Operation::kRemoveContainer) == 0;
-    return refused ? FakeFault{.error = Error{"no"}} : slow_removal(call);
+TEST_CASE_METHOD(Rig, "an instance that is created is only ever started, since a lost call may be starting it") {
+  runtime.fault = [&](const FakeCall& call) {
+    const bool refused = call.operation == Operation::kStartContainer && runtime.calls(call.operation) < 10;
+    return refused ? FakeFault{.error = Error{"no"}} : FakeFault();
   };
-  const PodPtr pod = SpecPod("web");
-  Want({pod});
-  Until([&] { return runtime.calls(Operation::kRemoveContainer) == 1; });
-  RestartAgent();
-  loop.RunFor(1min);
-  CHECK(story == Story{"start app"});
+  Run(SpecPod("web"));
+  CHECK(runtime.calls(Operation::kRemoveContainer) == 0);
 }
 
 TEST_CASE_METHOD(Rig, "a container that ended well before its sandbox died does not run again") {
@@ -407,26 +395,6 @@ TEST_CASE_METHOD(Rig, "a container that ended well before its sandbox died does 
   loop.RunFor(5min);
   CHECK(story == Story{"start app"});
   CHECK(StatusOf(pod)->phase == Phase::kSucceeded);
-}
-
-TEST_CASE_METHOD(Rig, "the stored sample of a pod record opens whole") {
-  const auto sample = ReadFile("test/samples/pods-1.ckpt");
-  REQUIRE(sample);
-  disk->files["pods/sample.ckpt"] = *sample;
-  Checkpoints checkpoints(loop, disk);
-  const PodRecords records(checkpoints, "boot");
-  REQUIRE(records.unclaimed().size() == 1);
-  const PodRecord& record = records.unclaimed().begin()->second;
-  CHECK(record.pod->FullName() == "default/web-node");
-  CHECK(record.pod->FindContainer("app")->pre_stop.has_value());
-  CHECK(record.status.containers.at(0).restart_count == 1);
-  CHECK(record.status.containers.at(0).last_state->exit_code == 3);
-  CHECK(record.status.IsReady());
-  CHECK(record.memory.Of("app").backoff == 10s);
-  CHECK(record.memory.Of("app").state == InstanceState::kRunning);
-  CHECK(record.memory.Of("app").condemned == ContainerId("unstarted"));
-  CHECK(record.memory.active_since.has_value());
-  CHECK(record.memory.condemned_sandbox == SandboxId("0ld"));
 }
 
 }  // namespace podloop

@@ -284,7 +284,7 @@ TEST_CASE_METHOD(Rig, "an evicted pod fails and frees its disk; one stopped for 
   const PodPtr pod = SpecPod("web", "restartPolicy: OnFailure, containers: [{name: app, image: 'app:1'}]");
   Run(pod);
   SECTION("eviction") {
-    loop.Await(agent->core.Evict(pod->uid, {"Evicted", "The node was low on resource: memory. "}, 1s));
+    loop.Await(agent->core.Evict(pod->uid, {Reason::kEvicted, "The node was low on resource: memory. "}, 1s));
     loop.RunFor(1s);
     CHECK(StatusOf(pod)->phase == Phase::kFailed);
     CHECK(StatusOf(pod)->FindCondition("DisruptionTarget") != nullptr);
@@ -302,6 +302,22 @@ TEST_CASE_METHOD(Rig, "an evicted pod fails and frees its disk; one stopped for 
     Start();
     UntilReady(pod);
   }
+}
+
+TEST_CASE_METHOD(Rig, "an image changed in place restarts that container in its sandbox") {
+  const PodPtr pod = SpecPod("web", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Run(pod);
+  auto changed = std::make_shared<Pod>(*pod);
+  changed->spec.containers[0].image = "app:2";
+  changed->spec.containers.push_back(
+      {.name = "debug", .role = ContainerRole::kEphemeral, .image = "app:1", .target_container = "app"});
+  agent->core.sink().Put(changed);
+  loop.RunFor(1min);
+  Crash(pod, 1, "debug");
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app", "stop app", "start app", "start debug"});
+  CHECK(runtime.sandboxes().size() == 1);
+  CHECK(IsReady(pod));
 }
 
 }  // namespace podloop

@@ -14,13 +14,20 @@ inline PodPtr SpecPod(std::string_view name, std::string_view spec = "containers
       fmt::format("{{apiVersion: v1, kind: Pod, metadata: {{name: {}, {}}}, spec: {{{}}}}}", name, metadata, spec));
 }
 
+// Applies `fault` to the first call of `operation` alone.
+inline std::function<FakeFault(const FakeCall&)> Once(Operation operation, FakeFault fault) {
+  return [=, spent = false](const FakeCall& call) mutable {
+    return call.operation == operation && !std::exchange(spent, true) ? fault : FakeFault{};
+  };
+}
+
 // A simulated node whose file source the test plays. It notes each start, stop and event.
 class Rig : public SimNode {
  public:
   Rig() {
     on_change = [this](const FakeChange& change) {
-      if (change.container == nullptr || change.kind == FakeChange::Kind::kExited) return;
       const bool started = change.kind == FakeChange::Kind::kStarted;
+      if (change.container == nullptr || (!started && change.kind != FakeChange::Kind::kStopAsked)) return;
       story.push_back((started ? "start " : "stop ") + change.container->config.name);
       (started ? starts : stops).push_back(loop.Now());
     };

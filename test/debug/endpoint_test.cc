@@ -70,12 +70,12 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
     return PodView{.pod = pods.at(uid), .status = status, .observed = observed};
   }
   std::vector<Leftover> Leftovers() const override { return {}; }
-  std::optional<Verdict> WouldRefuse(const Pod&) const override { return {}; }
+  std::optional<Cause> WouldRefuse(const Pod&) const override { return {}; }
   Task<Status> Restart(PodUid uid, std::string) override {
     restarted.push_back(uid);
     co_return Status();
   }
-  Task<> Evict(PodUid, Verdict, Seconds) override { co_return; }
+  Task<> Evict(PodUid, Cause, Seconds) override { co_return; }
   Task<> StopForShutdown(PodUid, Seconds) override { co_return; }
   void Replace(Source, std::vector<PodPtr>, bool) override {}
   void Put(PodPtr) override {}

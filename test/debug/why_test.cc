@@ -15,10 +15,7 @@ struct Scene {
   NodeState node{.now = TimePoint(1000s), .wall = WallTime(1'800'000'000s), .runtime = {.problem = ""}};
   Facts facts{.node = node, .name = "web", .for_root = true};
   ObservedPod observed{.sandboxes = {{.id = SandboxId("box"), .ready = true}}};
-  PodHealth health;
   std::map<std::string, Waiting> held;
-  std::optional<Verdict> verdict;
-  bool ended = false;
   bool has_status = true;
   PodStatus status;
 
@@ -31,12 +28,14 @@ struct Scene {
   }
   Instance& Runs(const std::string& name = "app") {
     const int attempt = static_cast<int>(std::ranges::count(observed.instances, name, &Instance::name));
-    return *observed.instances.insert(observed.instances.begin(), {.id = ContainerId(name + std::to_string(attempt)),
-                                                                   .sandbox = SandboxId("box"),
-                                                                   .name = name,
-                                                                   .attempt = attempt,
-                                                                   .state = InstanceState::kRunning,
-                                                                   .started_at = node.wall - 60s});
+    return *observed.instances.insert(observed.instances.begin(),
+                                      {.id = ContainerId(name + std::to_string(attempt)),
+                                       .sandbox = SandboxId("box"),
+                                       .name = name,
+                                       .attempt = attempt,
+                                       .state = InstanceState::kRunning,
+                                       .started_at = node.wall - 60s,
+                                       .notes = {.post_start_passed = true, .started = true, .ready = true}});
   }
   void Exited(int code, const std::string& reason = "Error", const std::string& name = "app") {
     Instance& instance = Runs(name);
@@ -47,17 +46,22 @@ struct Scene {
   }
   void Waits(const std::string& reason, const std::string& message = "the details", const std::string& name = "app") {
     held[name] = {reason, message};
-    facts.view->container_obstacles[name] = {reason, message, node.now + 38s};
+    facts.view->container_obstacles[name] = {CauseNamed(reason, "").reason, message, node.now + 38s};
   }
-  void Blocked(const std::string& reason) { Pod().obstacle = {reason, "the details", node.now + 5s}; }
+  void Blocked(const std::string& reason) {
+    Pod().obstacle = {CauseNamed(reason, "").reason, "the details", node.now + 5s};
+  }
   void Ended(const std::string& reason, const std::string& message) {
-    verdict = {reason, message};
-    ended = true;
+    facts.view->end = {Phase::kFailed, CauseNamed(reason, message)};
   }
+  void Refused(const std::string& reason, const std::string& message) {
+    facts.view->end = {Phase::kFailed, CauseNamed(reason, message), true};
+  }
+  void Finished(Phase phase) { facts.view->end = PodEnd{phase}; }
   void Probed(ProbeKind kind, int failures, const std::string& message, const std::string& name = "app") {
-    InstanceHealth& verdicts = health[observed.Newest(name)->id];
-    if (kind == ProbeKind::kReadiness) verdicts.readiness = Health::kFailing;
-    if (kind == ProbeKind::kStartup) verdicts.startup = Health::kUnknown;
+    InstanceNotes& notes = std::ranges::find(observed.instances, name, &Instance::name)->notes;
+    if (kind != ProbeKind::kLiveness) notes.ready = false;
+    if (kind == ProbeKind::kStartup) notes.started = false;
     facts.probes.push_back({.container = name,
                             .kind = kind,
                             .counted_failures = failures,
@@ -86,16 +90,9 @@ struct Scene {
 
   const Facts& Settled() {
     if (!facts.view || !has_status) return facts;
-    const Verdict given = verdict.value_or(Verdict());
-    for (const Instance& instance : observed.instances) health.try_emplace(instance.id);
-    status = BuildPodStatus({.pod = *facts.view->pod,
-                             .observed = observed,
-                             .health = health,
-                             .runtime_name = "fake",
-                             .held = held,
-                             .ended = ended,
-                             .reason = given.reason,
-                             .message = given.message});
+    for (Instance& instance : observed.instances) instance.notes.ready &= !instance.process_gone;
+    status = BuildPodStatus(
+        {.pod = *facts.view->pod, .observed = observed, .runtime_name = "fake", .held = held, .end = facts.view->end});
     facts.view->status = &status;
     facts.view->observed = &observed;
     return facts;
@@ -172,7 +169,7 @@ TEST_CASE("why a whole pod waits") {
       {"FailedSync", kBad, {"up to date"}, [](Scene& s) { s.Blocked("FailedSync"); }},
       {"UnsupportedField", kBad, {"held back"}, [](Scene& s) { s.Blocked("UnsupportedField"); }},
       {"DeviceNotFound", kBad, {"podloop.io/devices"}, [](Scene& s) { s.Blocked("DeviceNotFound"); }},
-      {"Unheard", kBad, {"cannot start", "the details"}, [](Scene& s) { s.Blocked("Unheard"); }},
+      {"TimedOut", kBad, {"cannot start", "the details"}, [](Scene& s) { s.Blocked("TimedOut"); }},
       {"RuntimeDown", kBad, {"no socket"}, [](Scene& s) { s.Pod(); s.Runs(); s.node.runtime.problem = "no socket"; }},
       {"RuntimeCallHung", kBad, {"not answered StartContainer for 45s"},
        [](Scene& s) { s.Pod(); s.Calls(Operation::kStartContainer, 45s); }},
@@ -208,7 +205,7 @@ TEST_CASE("why a container waits") {
   }
   CheckRows({
       {"InitRunning", kBusy, {"Init container setup is still running, after 60s", "logs web -c setup"},
-       [](Scene& s) { s.Pod("", kInit); s.Runs("setup"); }},
+       [](Scene& s) { s.Pod("", kInit); s.Runs("setup").notes.ready = false; }},
       {"Exited", kBad, {"Init container setup exited 1", "wait until it has exited 0"},
        [](Scene& s) { s.Pod("", kInit); s.Exited(1, "Error", "setup"); s.Waits("CrashLoopBackOff", "", "setup"); }},
       {"StartupProbeFailing", kBusy, {"sidecar proxy", "wait until it has started"}, [](Scene& s) {
@@ -271,16 +268,16 @@ TEST_CASE("why a container is not ready") {
 TEST_CASE("why a pod has ended") {
   CheckRows({
       {"OutOfmemory", kBad, {"for lack of memory", "requested: 9", "when another pod leaves"},
-       [](Scene& s) { s.Pod(); s.Ended("OutOfmemory", "Pod was rejected: requested: 9"); }},
-      {"NodePorts", kBad, {"host ports"}, [](Scene& s) { s.Pod(); s.Ended("NodePorts", "Pod was rejected: port 80"); }},
-      {"SysctlForbidden", kBad, {"refused it"}, [](Scene& s) { s.Pod(); s.Ended("SysctlForbidden", "Pod was rejected: x"); }},
+       [](Scene& s) { s.Pod(); s.Refused("OutOfmemory", "requested: 9"); }},
+      {"NodePorts", kBad, {"host ports"}, [](Scene& s) { s.Pod(); s.Refused("NodePorts", "port 80"); }},
+      {"SysctlForbidden", kBad, {"refused it"}, [](Scene& s) { s.Pod(); s.Refused("SysctlForbidden", "x"); }},
       {"Evicted", kBad, {"was evicted", "low on resource", "podloopctl restart web"}, [](Scene& s) { s.Pod(); s.Ended("Evicted", "low on resource"); }},
       {"DeadlineExceeded", kBad, {"activeDeadlineSeconds, 5s"},
        [](Scene& s) { s.Pod("", "activeDeadlineSeconds: 5"); s.Ended("DeadlineExceeded", "too long"); }},
       {"Completed", kDone, {"succeeded", "runs it once more"},
-       [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(0, "Completed"); s.ended = true; }},
+       [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(0, "Completed"); s.Finished(Phase::kSucceeded); }},
       {"Exited", kBad, {"exited 3", "does not start it again"},
-       [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.ended = true; }},
+       [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.Finished(Phase::kFailed); }},
   });
 }
 
@@ -293,7 +290,7 @@ TEST_CASE("why what runs is not what the file says") {
        [](Scene& s) { s.Released(kCurrent); s.File({.path = "/m/b.yaml", .objects = {{"Pod", "default", "web", 1, "/m/a.yaml"}}}, true); }},
       {"ReleaseChecking", kBusy, {"Revision 2"}, [](Scene& s) { s.Released(kChecking); }},
       {"ReleaseWaiting", kBad, {"Revision 2 waits", "image app:2", "Revision 1 keeps running"},
-       [](Scene& s) { s.Released(kWaiting).waits_for = "image app:2"; }},
+       [](Scene& s) { s.Released(kWaiting).waits_for = {Reason::kErrImagePull, "image app:2"}; }},
       {"OnTrial", kBusy, {"revision 1 comes back in 20s"}, [](Scene& s) { s.Released(kCurrent).reverts_in = 20s; }},
       {"RolledBack", kBad, {"was rolled back, so revision 1 runs"}, [](Scene& s) { s.Released(kRolledBack); }},
       {"RolledBack", kBad, {"not kept yet"}, [](Scene& s) {
@@ -329,13 +326,13 @@ TEST_CASE("a wait counts only the revision that is in the file") {
       {"the agent has only just started", Goal::kReady, kPending, 0,
        [](Scene& s) { s.File({}, true); s.node.runtime.problem = "no answer yet"; }},
       {"crashing", Goal::kReady, kPending, 0, [](Scene& s) { s.Pod(); s.Exited(1); }},
-      {"refused", Goal::kReady, kHopeless, 0, [](Scene& s) { s.Pod(); s.Ended("OutOfcpu", ""); }},
-      {"refused job", Goal::kFinished, kReached, 1, [](Scene& s) { s.Pod(); s.Ended("OutOfcpu", ""); }},
+      {"refused", Goal::kReady, kHopeless, 0, [](Scene& s) { s.Pod(); s.Refused("OutOfcpu", ""); }},
+      {"refused job", Goal::kFinished, kReached, 1, [](Scene& s) { s.Pod(); s.Refused("OutOfcpu", ""); }},
       {"a server", Goal::kFinished, kHopeless, 0, [](Scene& s) { s.Released(kCurrent); }},
       {"a running job", Goal::kFinished, kPending, 0, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Runs(); }},
-      {"a failed job", Goal::kFinished, kReached, 3, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.ended = true; }},
+      {"a failed job", Goal::kFinished, kReached, 3, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.Finished(Phase::kFailed); }},
       {"a failed init", Goal::kFinished, kReached, 4,
-       [](Scene& s) { s.Pod("", kInit + "restartPolicy: Never"); s.Exited(4, "Error", "setup"); s.ended = true; }},
+       [](Scene& s) { s.Pod("", kInit + "restartPolicy: Never"); s.Exited(4, "Error", "setup"); s.Finished(Phase::kFailed); }},
   };
   for (const WaitRow& row : rows) {
     INFO(row.why);

@@ -99,11 +99,13 @@ Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::Con
   co_return id;
 }
 
-Task<Status> FakeRuntime::StartContainer(ContainerId id) {
-  return Serve<Status>(About(Operation::kStartContainer, id), [this, id](Duration takes) { return Launch(id, takes); });
+Task<Status> FakeRuntime::StartContainer(ContainerId id, cri::Caller caller) {
+  const std::shared_ptr<void> present = caller == cri::Caller::kDetached ? detached_caller_ : std::make_shared<bool>();
+  const auto launch = [this, id, there = std::weak_ptr(present)](Duration takes) { return Launch(id, there, takes); };
+  co_return co_await Serve<Status>(About(Operation::kStartContainer, id), launch);
 }
 
-Task<Status> FakeRuntime::Launch(ContainerId id, Duration takes) {
+Task<Status> FakeRuntime::Launch(ContainerId id, std::weak_ptr<void> caller, Duration takes) {
   FakeContainer* container = Find(id);
   if (container == nullptr) co_return NoSuchContainer(id);
   if (container->state != InstanceState::kCreated || container->starting) {
@@ -113,26 +115,43 @@ Task<Status> FakeRuntime::Launch(ContainerId id, Duration takes) {
   }
   // Nothing can remove it meanwhile.
   container->starting = true;
-  co_await Sleep(loop_, takes);
-  container->starting = false;
-
+  co_await Sleep(loop_, takes * 2 / 3);
+  const std::string no_task = "failed to create containerd task: ";
   if (!Find(container->sandbox)->process.alive) {
     co_return FailStart(*container, fmt::format("sandbox container \"{}\" is not running", container->sandbox.value));
   }
+  if (caller.expired()) co_return FailStart(*container, no_task + "context canceled");
+  if (container->has_debris) co_return FailStart(*container, no_task + "mkdir: file exists");
   if (behaviour) container->behaviour = behaviour(*container);
   const FakeBehaviour& acts = container->behaviour;
-  if (!acts.start_error.empty()) co_return FailStart(*container, acts.start_error);
+  if (!acts.start_error.empty()) {
+    Tell(FakeChange::Kind::kStartFailed, *container);
+    co_return FailStart(*container, no_task + acts.start_error);
+  }
   container->process = NewProcess();
-  container->state = InstanceState::kRunning;
   container->started = loop_.Now();
-  container->started_at = loop_.WallNow();
   if (acts.exit_after) ExitAfter(*container, *acts.exit_after, acts.exit_code, acts.exit_reason);
   Tell(FakeChange::Kind::kStarted, *container);
-  Emit(container->pod, id.value);
+
+  co_await Sleep(loop_, takes / 3);
+  if (caller.expired()) {
+    Kill(*container, Operation::kStartContainer);
+    co_return FailStart(*container, fmt::format("failed to start containerd task \"{}\": context canceled", id.value));
+  }
+  ReportStart(*container);
   co_return Status();
 }
 
+void FakeRuntime::ReportStart(FakeContainer& container) {
+  container.starting = false;
+  container.state = InstanceState::kRunning;
+  container.started_at = loop_.WallNow();
+  Emit(container.pod, container.id.value);
+  if (!container.process.alive) ReportExit(container);
+}
+
 Status FakeRuntime::FailStart(FakeContainer& container, const std::string& message) {
+  container.starting = false;
   container.finished_at = loop_.WallNow();
   container.exit_code = 128;
   container.reason = "StartError";
@@ -151,11 +170,13 @@ void FakeRuntime::ExitAfter(FakeContainer& container, Duration delay, int code, 
 void FakeRuntime::ExitContainer(const ContainerId& id, int code, std::string reason) {
   FakeContainer* container = Find(id);
   if (container == nullptr || !container->process.alive) return;
+  *container->process.exit_code = code;
   EndProcess(container->process);
   container->finished_at = loop_.WallNow();
   container->exit_code = code;
   container->reason = !reason.empty() ? std::move(reason) : code == 0 ? "Completed" : "Error";
   Tell(FakeChange::Kind::kExited, *container);
+  if (container->starting) return;
   if (exit_lag == 0s) return ReportExit(*container);
   container->next_step = std::make_unique<Timer>(loop_, [this, container] { ReportExit(*container); });
   container->next_step->Start(exit_lag);
@@ -193,8 +214,9 @@ Task<Status> FakeRuntime::Terminate(ContainerId id, Seconds grace, Duration take
     }
   }
   if (grace > 0s) co_await exits_.try_emplace(id, loop_).first->second.WaitFor(grace);
-  ExitContainer(id, 137);
   container = Find(id);
+  if (container != nullptr && container->process.alive) Tell(FakeChange::Kind::kKilled, *container);
+  ExitContainer(id, 137);
   if (container != nullptr && container->state == InstanceState::kRunning) {
     co_await exits_.try_emplace(id, loop_).first->second.Wait();
   }

@@ -37,7 +37,23 @@ void FakeRuntime::SetUp(bool up) {
   if (up) return;
   work_.Cancel();
   went_down_.Notify();
-  for (auto& [id, container] : containers_) container.starting = false;
+  // As containerd finds them when it is back.
+  for (auto& [id, container] : containers_) {
+    if (!std::exchange(container.starting, false)) continue;
+    container.has_debris = crashes_leave_debris;
+    if (container.process.pid != 0) ReportStart(container);
+  }
+}
+
+std::vector<ContainerId> FakeRuntime::LoseExitCodes() {
+  std::vector<ContainerId> lost;
+  for (auto& [id, container] : containers_) {
+    if (container.state != InstanceState::kRunning || container.process.alive) continue;
+    container.exit_code = 255;
+    container.reason = "Unknown";
+    lost.push_back(id);
+  }
+  return lost;
 }
 
 void FakeRuntime::Reboot() {
@@ -125,17 +141,20 @@ void FakeRuntime::EndProcess(FakeProcess& process) {
   }
 }
 
-Subscription FakeRuntime::Watch(int pid, std::string_view id, std::function<void()> on_exit) {
+ProcessWatch FakeRuntime::Watch(int pid, std::string_view id, OnExit on_exit) {
   FakeProcess* process = nullptr;
   if (FakeContainer* container = Find(ContainerId(std::string(id)))) {
     process = &container->process;
   } else if (FakeSandbox* sandbox = Find(SandboxId(std::string(id)))) {
     process = &sandbox->process;
   }
-  if (!has_pidfds || process == nullptr || !process->alive || process->pid != pid) return nullptr;
-  auto timer = std::make_shared<Timer>(loop_, std::move(on_exit));
+  if (!has_pidfds || pid <= 0 || (process != nullptr && process->pid != pid)) return WatchUnavailable();
+  if (process == nullptr || !process->alive) return ProcessGone();
+  auto timer = std::make_shared<Timer>(loop_, [this, code = process->exit_code, on_exit = std::move(on_exit)] {
+    on_exit(pidfds_give_exit_codes ? std::optional(*code) : std::nullopt);
+  });
   process->watchers.push_back(timer);
-  return timer;
+  return Watching{std::move(timer)};
 }
 
 void FakeRuntime::Emit(const PodUid& pod, const std::string& id) {

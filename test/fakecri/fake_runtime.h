@@ -8,7 +8,8 @@
 namespace podloop {
 
 // A runtime with no containers, as strict as containerd 1.6; the contract test holds it to that. Work that has begun
-// is finished even if the caller is cancelled. It must outlive its callers' tasks. Hooks must not call back into it.
+// is finished even if the caller is cancelled, except a start. It must outlive its callers' tasks. Hooks must not call
+// back into it.
 class FakeRuntime final : public Runtime, public ProcessWatcher {
  public:
   explicit FakeRuntime(Loop& loop);
@@ -31,6 +32,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Duration exit_lag = 0ms;  // From a process's death until the runtime reports it.
   bool has_events = false;  // As containerd 1.6.
   bool has_pidfds = true;
+  bool pidfds_give_exit_codes = true;  // As from Linux 6.15.
+  bool crashes_leave_debris = false;
   bool network_ready = true;
   std::optional<CgroupDriver> cgroup_driver;  // Unset: RuntimeConfig is unimplemented.
   std::string sandbox_image = "registry.test/pause:1";
@@ -41,6 +44,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   void KillSandbox(const SandboxId& id);
   // Going down abandons the work under way and fails every call with kUnavailable. Processes run on.
   void SetUp(bool up);
+  // The runtime will never know how the containers ended whose exits it has yet to report. Returns them.
+  std::vector<ContainerId> LoseExitCodes();
   // Every process is dead, and reported so with exit code 255. The runtime is up afterwards.
   void Reboot();
   // A reboot that also loses every sandbox and container. Images stay.
@@ -60,9 +65,11 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   const FakeContainer* FindAlive(const PodUid& pod, std::string_view container) const;
   const cri::Image* FindImage(const std::string& name_or_id) const;
   uint64_t calls(Operation operation) const { return calls_[static_cast<size_t>(operation)]; }
+  // The calls that change something, and whose callers still wait.
+  const std::list<FakeCall>& awaited_changes() const { return awaited_changes_; }
   const std::string& pod_cidr() const { return pod_cidr_; }
 
-  Subscription Watch(int pid, std::string_view id, std::function<void()> on_exit) override;
+  ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) override;
 
   Task<Result<cri::Version>> Version() override;
   Task<Result<cri::RuntimeStatus>> RuntimeStatus(bool verbose) override;
@@ -76,7 +83,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Task<Result<std::vector<cri::SandboxEntry>>> ListSandboxes(PodUid pod) override;
   Task<Result<ContainerId>> CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                             cri::SandboxConfig sandbox_config) override;
-  Task<Status> StartContainer(ContainerId id) override;
+  Task<Status> StartContainer(ContainerId id, cri::Caller caller = cri::Caller::kAgent) override;
   Task<Status> StopContainer(ContainerId id, Seconds grace) override;
   Task<Status> RemoveContainer(ContainerId id) override;
   Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;
@@ -95,6 +102,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
 
  private:
   class Reservation;
+  class AwaitedCall;
   struct Holdings {
     std::vector<SandboxId> sandboxes;
     std::vector<ContainerId> containers;
@@ -111,7 +119,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Task<Result<SandboxId>> MakeSandbox(cri::SandboxConfig config, Duration takes);
   Task<Status> EndSandbox(SandboxId id, Operation by, Duration takes);
   Task<Result<ContainerId>> MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes);
-  Task<Status> Launch(ContainerId id, Duration takes);
+  Task<Status> Launch(ContainerId id, std::weak_ptr<void> caller, Duration takes);
+  void ReportStart(FakeContainer& container);
   Task<Status> Terminate(ContainerId id, Seconds grace, Duration takes);
   Task<Result<cri::ExecOutput>> Execute(ContainerId id, std::vector<std::string> command, Seconds timeout,
                                         Duration takes);
@@ -145,6 +154,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   std::map<std::string, std::string> image_ids_;  // By canonical name.
   std::string pod_cidr_;
   std::array<uint64_t, kOperations.size()> calls_{};
+  std::list<FakeCall> awaited_changes_;
+  std::shared_ptr<void> detached_caller_ = std::make_shared<bool>();
   Broadcast<PodUid, ContainerId> events_;
   std::map<ContainerId, Condition> exits_;  // For the stops that wait.
   Condition went_down_;

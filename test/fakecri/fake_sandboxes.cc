@@ -80,7 +80,9 @@ Task<Status> FakeRuntime::EndSandbox(SandboxId id, Operation by, Duration takes)
   std::vector<ContainerId> members = pods_[pod].containers;
   std::erase_if(members, [&](const ContainerId& member) { return Find(member)->sandbox != id; });
 
-  for (const ContainerId& member : members) Kill(*Find(member), by);
+  for (const ContainerId& member : members) {
+    if (!Find(member)->starting) Kill(*Find(member), by);
+  }
   if (sandbox->process.alive && on_change) on_change({FakeChange::Kind::kStopAsked, *sandbox, nullptr, by});
   KillSandbox(id);
   ReportExit(*sandbox);

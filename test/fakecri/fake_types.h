@@ -13,7 +13,7 @@ namespace podloop {
 
 // How a container's process acts.
 struct FakeBehaviour {
-  std::string start_error;  // If set, StartContainer fails with it and the container is EXITED with 128.
+  std::string start_error;  // If set, making its process fails with it and the container is EXITED with 128.
   std::optional<Duration> exit_after;
   int exit_code = 0;
   std::string exit_reason;  // Empty: Completed or Error, by the code.
@@ -33,6 +33,10 @@ struct FakeCall {
   std::string target;  // The id, the image, or the name of what is being created.
 };
 
+inline bool ChangesPod(Operation operation) {
+  return operation >= Operation::kRunSandbox && operation <= Operation::kRemoveContainer;
+}
+
 // By CRI's name for it.
 std::optional<Operation> FindOperation(std::string_view method);
 
@@ -49,6 +53,7 @@ struct FakeProcess {
   int pid = 0;
   bool alive = false;  // The truth. What the runtime reports follows after FakeRuntime::exit_lag.
   std::vector<std::weak_ptr<Timer>> watchers;
+  std::shared_ptr<int> exit_code = std::make_shared<int>();  // The kernel's. A watcher may outlast the container.
 };
 
 struct FakeSandbox {
@@ -70,7 +75,8 @@ struct FakeContainer {
   FakeBehaviour behaviour;
   FakeProcess process;
   InstanceState state = InstanceState::kCreated;
-  bool starting = false;
+  bool starting = false;     // Its process begins some way into this, while its state is still kCreated.
+  bool has_debris = false;   // Of a start that the runtime died in. The next start fails on it.
   bool terminating = false;  // It has been sent SIGTERM.
   TimePoint started;
   WallTime started_at;
@@ -86,7 +92,9 @@ struct FakeChange {
   enum class Kind {
     kStarted,
     kStopAsked,  // A call is about to signal a live process.
+    kKilled,     // Its grace period is over.
     kExited,
+    kStartFailed,  // By FakeBehaviour::start_error.
   };
   Kind kind;
   const FakeSandbox& sandbox;

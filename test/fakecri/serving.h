@@ -34,6 +34,18 @@ class FakeRuntime::Reservation {
   bool held_ = false;
 };
 
+class FakeRuntime::AwaitedCall {
+ public:
+  AwaitedCall(std::list<FakeCall>& list, const FakeCall& call) : list_(list), place_(list.insert(list.end(), call)) {}
+  AwaitedCall(const AwaitedCall&) = delete;
+  AwaitedCall& operator=(const AwaitedCall&) = delete;
+  ~AwaitedCall() { list_.erase(place_); }
+
+ private:
+  std::list<FakeCall>& list_;
+  std::list<FakeCall>::iterator place_;
+};
+
 template <class T>
 struct FakeReply {
   // Runs when the work ends, and also when it is abandoned.
@@ -63,6 +75,8 @@ Task<T> FakeRuntime::Serve(FakeCall call, Work work) {
     co_return RuntimeIsDown();
   }
   const FakeFault plan = fault ? fault(call) : FakeFault{};
+  std::optional<AwaitedCall> awaited;
+  if (ChangesPod(call.operation)) awaited.emplace(awaited_changes_, call);
   if (!plan.lose_reply && (plan.hang || plan.error)) {
     if (!plan.hang && !co_await went_down_.WaitFor(latency + plan.delay)) co_return *plan.error;
     if (plan.hang) co_await went_down_.Wait();

@@ -92,7 +92,7 @@ TEST_CASE("a container that cannot be configured says why and where") {
   const auto plan = PlanOf(PodWith(fields, "volumes: [{name: v, emptyDir: {}}]"));
   REQUIRE_FALSE(plan);
   CHECK_THAT(plan.error().message, Contains(want) && !Contains("hush"));
-  CHECK(plan.error().reason == "CreateContainerConfigError");
+  CHECK(plan.error().reason == Reason::kCreateContainerConfigError);
 }
 
 TEST_CASE("a container carries the kubelet's labels, annotations and mounts") {

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "api/node.h"
+#include "api/reason.h"
 #include "base/files.h"
 #include "test/support/pods.h"
 

@@ -78,7 +78,7 @@ TEST_CASE_METHOD(HostFixture, "a ConfigMap volume waits for its object, follows 
   const std::string path = PathOf(pod);
   CHECK(Prepare(pod).error() ==
         Error{R"(MountVolume.SetUp failed for volume "v" : configmap "conf" not found (spec.volumes[0]))",
-              Code::kNotFound, "FailedMount"});
+              Code::kNotFound, Reason::kFailedMount});
   references.objects["conf"] = {{"a", "1"}, {"b", "2"}};
   REQUIRE(Prepare(pod));
   const std::string first = fs::read_symlink(path + "/..data");
@@ -188,12 +188,12 @@ TEST_CASE_METHOD(HostFixture, "a host path must be of its type") {
 TEST_CASE_METHOD(HostFixture, "a device must be there at each start") {
   const auto pod = std::make_shared<Pod>(*PodWith(""));
   pod->options.devices = {folder / "tty"};
-  CHECK(Prepare(pod).error().reason == "DeviceNotFound");
+  CHECK(Prepare(pod).error().reason == Reason::kDeviceNotFound);
   fs::create_symlink("/dev/null", folder / "tty");
   REQUIRE(Prepare(pod));
   CHECK(Configure(pod)->devices == pod->options.devices);
   fs::remove(folder / "tty");
-  CHECK(Configure(pod).error().reason == "DeviceNotFound");
+  CHECK(Configure(pod).error().reason == Reason::kDeviceNotFound);
 }
 
 TEST_CASE_METHOD(HostFixture, "an instance's files, from its start to its pod's removal") {
@@ -281,7 +281,7 @@ TEST_CASE_METHOD(HostFixture, "the runtime names the cgroup driver, and the node
   RestartAgent();
   const PodPtr pod = PodWith("resources: {requests: {cpu: 1}}");
   runtime.SetUp(false);
-  CHECK(Prepare(pod).error().reason == "FailedCreatePodContainer");
+  CHECK(Prepare(pod).error().reason == Reason::kFailedCreatePodContainer);
   runtime.SetUp(true);
   REQUIRE(Prepare(pod));
   REQUIRE(Prepare(PodWith("resources: {requests: {cpu: 2}}")));

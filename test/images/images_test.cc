@@ -45,7 +45,7 @@ struct ImageBench {
   // The waiting reason; empty if the image is there.
   std::string Reason(PodPtr pod) {
     const auto image = loop.Await(Ensure(std::move(pod)));
-    return image ? "" : image.error().reason;
+    return image ? "" : std::string(Name(image.error().reason));
   }
   void RefusePulls(const std::string& message) {
     fake.registry = [message](const auto&...) { return Status(Error{message}); };

@@ -44,10 +44,10 @@ class FakePods final : public PodDirectory {
     return views.contains(uid) ? std::optional(views.at(uid)) : std::nullopt;
   }
   std::vector<Leftover> Leftovers() const override { return {}; }
-  std::optional<Verdict> WouldRefuse(const Pod&) const override { return std::nullopt; }
+  std::optional<Cause> WouldRefuse(const Pod&) const override { return std::nullopt; }
   Task<Status> Restart(PodUid, std::string) override { co_return Status(); }
-  Task<> Evict(PodUid uid, Verdict verdict, Seconds grace) override {
-    stops.push_back({uid.value, grace, loop_.Now(), verdict.message});
+  Task<> Evict(PodUid uid, Cause cause, Seconds grace) override {
+    stops.push_back({uid.value, grace, loop_.Now(), cause.message});
     views.at(uid).stage = PodStage::kStopping;
     co_await Sleep(loop_, grace);
     views.at(uid).stage = PodStage::kFinished;

@@ -15,7 +15,7 @@ constexpr const char* kFollowConfig = "podloop.io/restart-on-config-change: 'tru
 constexpr const char* kUsesKey = "env: [{name: A, valueFrom: {configMapKeyRef: {name: conf, key: a}}}]";
 
 TEST_CASE_METHOD(ReleaseRig, "a first version goes straight through, and so does an edit with all it needs") {
-  refusal = Verdict{"OutOfcpu", "no room"};
+  refusal = Cause{Reason::kOutOf, "no room", "cpu"};
   Write({"absent"});
   CHECK(agent->complete);
   refusal.reset();
@@ -47,7 +47,7 @@ TEST_CASE_METHOD(ReleaseRig, "the old revision runs until the new one can start,
        [&] { conf.emplace(); },
        [&] { conf = StringMap{{"a", "1"}}; }},
       {"FailedMount", {"v2"}, [&] { host_paths_exist = false; }, [&] { host_paths_exist = true; }},
-      {"OutOfcpu", {"v2"}, [&] { refusal = Verdict{"OutOfcpu", "no room"}; }, [&] { refusal.reset(); }},
+      {"OutOfcpu", {"v2"}, [&] { refusal = Cause{Reason::kOutOf, "no room", "cpu"}; }, [&] { refusal.reset(); }},
       {"UnsupportedField",
        {.image = "v2", .spec = "volumes: [{name: far, nfs: {server: s, path: /}}]"},
        [] {},
@@ -61,7 +61,7 @@ TEST_CASE_METHOD(ReleaseRig, "the old revision runs until the new one can start,
   loop.RunFor(10min);
   CHECK(Steps().empty());
   CHECK(Report().state == ReleaseState::kWaiting);
-  CHECK(Report().waits_reason == row.reason);
+  CHECK(Name(Report().waits_for) == row.reason);
   CHECK(Report().wanted_revision == 2);
   PowerCut();
   loop.RunFor(2s);
@@ -245,7 +245,7 @@ TEST_CASE_METHOD(ReleaseRig, "a full disk holds back a trial, but not a revert")
   disk->full = true;
   Write({"v2", kRevert});
   loop.RunFor(5min);
-  CHECK(Report().waits_reason == "StateDiskFailed");
+  CHECK(Name(Report().waits_for) == "StateDiskFailed");
   disk->full = false;
   loop.RunFor(15s);
   disk->full = true;
@@ -266,6 +266,17 @@ TEST_CASE_METHOD(ReleaseRig, "rollback runs the last Ready revision until the fi
   loop.RunFor(2min);
   CHECK(Steps() == "+v1 -v1 +v3 -v3 +v1");
   CHECK((*loop.Await(agent->releases.LoadRevision(kName, 2)))->spec.containers[0].image == "v2");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a rollback that cannot be stored goes ahead, but is not acknowledged") {
+  RunReady({});
+  RunReady({"v2"});
+  disk->full = true;
+  const auto rolled = loop.Await(agent->releases.Rollback(kName));
+  REQUIRE_FALSE(rolled);
+  CHECK_THAT(rolled.error().message,
+             Catch::Contains("would not outlast a restart") && Catch::Contains("no space left"));
+  CHECK(Steps() == "-v2 +v1");
 }
 
 TEST_CASE_METHOD(ReleaseRig, "a rollback runs the image that was Ready, though its tag has moved") {
@@ -373,7 +384,7 @@ TEST_CASE_METHOD(ReleaseRig, "evidence outlasts edits, crash loops and power cut
   };
   const auto kept = [&] {
     std::vector<std::string> ids;
-    for (const Evidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) {
+    for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) {
       CHECK(evidence.log == "last words of " + evidence.id.value);
       ids.push_back(fmt::format("{}:{}", evidence.revision, evidence.id.value));
     }
@@ -399,7 +410,7 @@ TEST_CASE_METHOD(ReleaseRig, "evidence comes newest first, in whatever order it 
     loop.Await(agent->releases.Keep(file, instance));
   }
   std::string order;
-  for (const Evidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) order += evidence.id.value;
+  for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) order += evidence.id.value;
   CHECK(order == "321");
 }
 
@@ -412,7 +423,7 @@ TEST_CASE_METHOD(ReleaseRig, "the stored samples open whole") {
   CHECK(report.state == ReleaseState::kRolledBack);
   CHECK(report.revisions.at(0).image_ids.at("app") == "id1");
   CHECK(report.revisions.at(1).reverted);
-  const Evidence evidence = loop.Await(agent->releases.LoadEvidence(kName)).at(0);
+  const ExitEvidence evidence = loop.Await(agent->releases.LoadEvidence(kName)).at(0);
   CHECK(evidence.revision == 2);
   CHECK(evidence.exit_code == 3);
   CHECK(evidence.log == "last words of sample");

@@ -23,7 +23,7 @@ struct Machine {
   bool runtime_up = true;
   bool host_paths_exist = true;
   bool registry_hangs = false;
-  std::optional<Verdict> refusal;
+  std::optional<Cause> refusal;
   std::vector<std::string> steps;  // "+image" for a pod given to the loop, "-image" for one taken, "restart".
 };
 
@@ -85,12 +85,12 @@ class Agent final : public PodSink, public PodDirectory, public References {
     return view;
   }
   std::vector<Leftover> Leftovers() const override { return {}; }
-  std::optional<Verdict> WouldRefuse(const Pod& /*pod*/) const override { return machine_.refusal; }
+  std::optional<Cause> WouldRefuse(const Pod& /*pod*/) const override { return machine_.refusal; }
   Task<Status> Restart(PodUid /*uid*/, std::string /*why*/) override {
     machine_.steps.emplace_back("restart");
     co_return {};
   }
-  Task<> Evict(PodUid /*uid*/, Verdict /*verdict*/, Seconds /*grace*/) override { co_return; }
+  Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/) override { co_return; }
   Task<> StopForShutdown(PodUid /*uid*/, Seconds /*grace*/) override { co_return; }
 
   Task<Result<DataPtr>> Data(PodPtr /*pod*/, DataKind /*kind*/, std::string name) override {
@@ -129,7 +129,8 @@ class Agent final : public PodSink, public PodDirectory, public References {
   }
   Task<Status> Pull(std::string image) {
     if (machine_.registry_hangs) co_await Sleep(machine_.loop, 24h);
-    if (!machine_.pullable.contains(image)) co_return Error{"cannot pull " + image, Code::kFailed, "ErrImagePull"};
+    if (!machine_.pullable.contains(image))
+      co_return Error{"cannot pull " + image, Code::kFailed, Reason::kErrImagePull};
     machine_.images[image] = "pulled";
     co_return {};
   }

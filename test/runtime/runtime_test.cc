@@ -1,3 +1,4 @@
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
@@ -5,6 +6,7 @@
 #include "runtime/pidfd_watcher.h"
 #include "runtime/runtime_monitor.h"
 #include "runtime/tracked_runtime.h"
+#include "runtime/wording.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/support/sim_loop.h"
 
@@ -87,6 +89,7 @@ TEST_CASE_METHOD(OneContainer, "a hung call is listed until it is cancelled") {
 }
 
 TEST_CASE_METHOD(OneContainer, "changes and failures go on the timeline, and every call is counted") {
+  fake.latency = 3ms;  // The fake spends a start's time in thirds.
   std::ignore = loop.Await(tracked.StartContainer(id));
   std::ignore = loop.Await(tracked.ContainerStatus(id, false));
   std::ignore = loop.Await(tracked.ExecSync(id, {"probe"}, 1s));
@@ -147,18 +150,45 @@ TEST_CASE("a process that is not the container's is not watched") {
   UvLoop loop;
   PidfdWatcher watcher(loop);
   const int pid = GENERATE(0, -1, 5'000'000, getpid());
-  CHECK(watcher.Watch(pid, std::string(64, 'a'), [] {}) == nullptr);
+  CHECK(std::holds_alternative<WatchUnavailable>(watcher.Watch(pid, std::string(64, 'a'), [](std::optional<int>) {})));
+}
+
+TEST_CASE("a dead process counts as gone only once some pid has led to its container") {
+  const pid_t child = fork();
+  if (child == 0) _exit(0);
+  REQUIRE(child > 0);
+  const bool collected = GENERATE(true, false);
+  siginfo_t ended{};
+  REQUIRE(waitid(P_PID, child, &ended, WEXITED | (collected ? 0 : WNOWAIT)) == 0);
+
+  UvLoop loop;
+  PidfdWatcher watcher(loop);
+  const auto watch = [&](int pid, std::string_view id) { return watcher.Watch(pid, id, [](std::optional<int>) {}); };
+  const std::string id(64, 'a');
+  CHECK(std::holds_alternative<WatchUnavailable>(watch(child, id)));
+  // Every cgroup has a slash in its path.
+  CHECK(std::holds_alternative<Watching>(watch(getpid(), "/")));
+  CHECK(std::holds_alternative<ProcessGone>(watch(child, id)));
+  CHECK(std::holds_alternative<WatchUnavailable>(watch(getpid(), id)));
+  if (!collected) waitpid(child, nullptr, 0);
 }
 
 // The fake's own controls, on which the simulator's findings rest.
 
-TEST_CASE_METHOD(OneContainer, "a start outlives its caller, and the container cannot be removed meanwhile") {
+TEST_CASE_METHOD(OneContainer, "a detached start outlives its caller, and the container cannot be removed meanwhile") {
   Spoil(Operation::kStartContainer, {.delay = 5s});
-  CHECK_FALSE(loop.Await(WithTimeout(loop, 1s, fake.StartContainer(id))).has_value());
+  CHECK_FALSE(loop.Await(WithTimeout(loop, 1s, fake.StartContainer(id, cri::Caller::kDetached))).has_value());
   CHECK_THAT(loop.Await(fake.RemoveContainer(id)).error().message, Contains("starting state"));
   CHECK(State() == InstanceState::kCreated);
   loop.RunFor(5s);
   CHECK(State() == InstanceState::kRunning);
+}
+
+TEST_CASE_METHOD(OneContainer, "any other start is called off when its caller leaves") {
+  Spoil(Operation::kStartContainer, {.delay = 5s});
+  CHECK_FALSE(loop.Await(WithTimeout(loop, 1s, fake.StartContainer(id))).has_value());
+  loop.RunFor(5s);
+  CHECK(cri::ExitKindOf(*loop.Await(fake.ContainerStatus(id, false))) == ExitKind::kCalledOff);
 }
 
 TEST_CASE_METHOD(OneContainer, "a failed call does nothing, and one whose reply is lost does everything") {
@@ -191,7 +221,8 @@ TEST_CASE_METHOD(OneContainer, "a watcher hears of a death before the runtime re
   bool gone = false;
   Outcome<Status> stream;
   Begin(fake.WatchEvents([&](const PodUid&, const ContainerId&) { ++heard; }), stream);
-  const Subscription watch = fake.Watch(fake.containers().at(id).process.pid, id.value, [&] { gone = true; });
+  const ProcessWatch watch =
+      fake.Watch(fake.containers().at(id).process.pid, id.value, [&](std::optional<int> code) { gone = code == 1; });
   fake.ExitContainer(id, 1);
   loop.RunFor(10ms);
   CHECK((gone && State() == InstanceState::kRunning && heard == 0));

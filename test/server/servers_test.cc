@@ -29,9 +29,9 @@ struct ListedPods : PodDirectory {
   }
   std::optional<PodView> Find(const PodUid& uid) const override { return views.at(uid); }
   std::vector<Leftover> Leftovers() const override { return {}; }
-  std::optional<Verdict> WouldRefuse(const Pod&) const override { return std::nullopt; }
+  std::optional<Cause> WouldRefuse(const Pod&) const override { return std::nullopt; }
   Task<Status> Restart(PodUid, std::string) override { co_return Status(); }
-  Task<> Evict(PodUid, Verdict, Seconds) override { co_return; }
+  Task<> Evict(PodUid, Cause, Seconds) override { co_return; }
   Task<> StopForShutdown(PodUid, Seconds) override { co_return; }
 
   PodView& Add(const std::string& name) {

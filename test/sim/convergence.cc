@@ -12,7 +12,8 @@ std::string Simulation::Unsettled() const {
     const auto report = releases_->Report("default/" + name);
     if (!report || !report->running) return name + " is not run";
     const bool reverted = pod->options.revert_after && report->state == ReleaseState::kRolledBack;
-    if (report->running->uid != pod->uid && !reverted) return name + " runs another revision than its file's";
+    const bool waits = report->state == ReleaseState::kWaiting && LacksRoom(*pod);
+    if (report->running->uid != pod->uid && !reverted && !waits) return name + " runs another revision than its file's";
     wanted.insert(report->running->uid);
   }
   for (const char* name : {"x", "y"}) {
@@ -42,8 +43,12 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   const bool broken = spec.containers.back().command.at(0) == "broken";
   if (broken) return torn_history_ ? "" : "has a good revision and was not reverted to it";
   const bool ended = IsTerminal(entry->status.phase);
-  if (ended && spec.restart_policy == RestartPolicy::kAlways && !spec.active_deadline)
-    return "has ended under policy Always";
+  const Story& story = history_.stories.at(uid);
+  const bool refused = ended && !story.terminal;
+  if (refused && !LacksRoom(*entry->pod)) return "is refused though there is room";
+  if (story.owed_life >= story.sandbox_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
+    return "was not restarted, though that was acknowledged";
+  }
   if (ended && !entry->finished) return "has ended and is not released";
 
   const auto sandboxes = node_.runtime.SandboxesOf(uid);
@@ -66,6 +71,16 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
     app_runs |= container.role == ContainerRole::kRegular;
   }
   return ended || app_runs ? "" : "should have ended";
+}
+
+bool Simulation::LacksRoom(const Pod& pod) const {
+  int64_t millicores = MillicoresOf(pod);
+  for (const auto& [uid, entry] : node_.agent->statuses.entries()) {
+    if (entry.pod->name == pod.name || IsTerminal(entry.status.phase)) continue;
+    if (HasHostPorts(pod) && HasHostPorts(*entry.pod)) return true;
+    millicores += MillicoresOf(*entry.pod);
+  }
+  return MillicoresOf(pod) > 0 && millicores > AmountOf(node_.facts.allocatable, "cpu").MilliValue();
 }
 
 std::string Simulation::Leftovers(const std::set<PodUid>& wanted) const {

@@ -16,8 +16,26 @@ void ReportCrash(int number) {
   std::raise(number);
 }
 
+// False if one covers more than 1% of what it guards.
+bool ReportExcuses(const ExcuseTallies& tallies) {
+  // Among fewer checks the share is mostly chance.
+  constexpr uint64_t kFewestChecks = 2000;
+  bool narrow = true;
+  for (size_t index = 0; index < tallies.size(); ++index) {
+    const auto& [guarded, covered, needed] = tallies.at(index);
+    const bool wide = guarded >= kFewestChecks && covered * 100 > guarded;
+    fmt::print("excuse \"{}\": covered {} of {} checks ({:.2f}%), and was needed by {}{}\n", kExcuseNames.at(index),
+               covered, guarded,
+               100.0 * static_cast<double>(covered) / static_cast<double>(std::max<uint64_t>(guarded, 1)), needed,
+               wide ? "; that is too wide" : "");
+    narrow &= !wide;
+  }
+  return narrow;
+}
+
 int RunSeeds(const char* program, uint64_t first, uint64_t count, bool trace, uint64_t most_failures) {
   uint64_t passed = 0, failed = 0;
+  ExcuseTallies excuses{};
   for (uint64_t seed = first; seed < first + count && failed < most_failures; ++seed) {
     *fmt::format_to_n(replay_line.data(), replay_line.size() - 1,
                       "seed {0} failed; replay: {1} --first {0} --count 1 --trace\n", seed, program)
@@ -27,10 +45,12 @@ int RunSeeds(const char* program, uint64_t first, uint64_t count, bool trace, ui
       result.violation = "the same seed gave another trace";
     }
     if (!result.violation.empty()) fmt::print("{}\n  {}", result.violation, replay_line.data());
+    for (size_t index = 0; index < excuses.size(); ++index) excuses.at(index) += result.excuses.at(index);
     ++(result.violation.empty() ? passed : failed);
   }
+  const bool narrow = ReportExcuses(excuses);
   fmt::print("seeds: {} passed, {} failed\n", passed, failed);
-  return failed == 0 ? 0 : 1;
+  return failed == 0 && narrow ? 0 : 1;
 }
 
 }  // namespace

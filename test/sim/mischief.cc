@@ -11,7 +11,7 @@ constexpr std::array kFileNames{"a", "b", "c"};
 constexpr std::array kClusterNames{"x", "y"};
 constexpr const char* kGuardedName = "till";
 
-Task<> AskRestart(PodDirectory& pods, PodUid uid) { std::ignore = co_await pods.Restart(std::move(uid), "asked"); }
+constexpr const char* kNodeLabel = "disk";
 
 }  // namespace
 
@@ -20,6 +20,8 @@ void Simulation::ChooseTemper() {
   FakeRuntime& runtime = node_.runtime;
   runtime.has_events = dice_.OneIn(2);
   runtime.has_pidfds = !dice_.OneIn(8);
+  runtime.pidfds_give_exit_codes = dice_.OneIn(2);
+  runtime.crashes_leave_debris = dice_.OneIn(2);
   runtime.latency = 100us + dice_.UpTo(dice_.OneIn(3) ? 60ms : 2ms);
   runtime.exit_lag = dice_.UpTo(dice_.OneIn(4) ? 2s : 50ms);
   runtime.event_delays = [this] {
@@ -64,7 +66,14 @@ void Simulation::Act() {
     Trace("the runtime is back");
     node_.runtime.SetUp(true);
   }
-  const size_t roll = dice_.Below(20);
+  if (node_.facts.shutting_down && dice_.OneIn(2)) {
+    if (dice_.OneIn(2)) return KillAgent(/*reboot=*/true, /*wipe=*/false);
+    Trace("the shutdown is called off");
+    node_.facts.shutting_down = false;
+    return node_.agent->core.ResyncAll();
+  }
+  const size_t roll = dice_.Below(22);
+  if (roll >= 20) return PressNode();
   if (roll < 5) return ChangeFiles();
   if (roll < 7) return ReleaseGuardedPod();
   if (roll < 11 && clustered_) return roll < 10 ? ChangeCluster() : HurtApiServer();
@@ -78,8 +87,7 @@ void Simulation::ChangeFiles() {
   const size_t roll = dice_.Below(8);
   if (roll == 0 && node_.agent && files_.contains(name) && node_.agent->core.Find(files_.at(name)->uid)) {
     Trace("restart " + name);
-    referee_.RestartAsked(files_.at(name)->uid);
-    requests_.Spawn(AskRestart(node_.agent->core, files_.at(name)->uid));
+    requests_.Spawn(Restart(files_.at(name)->uid));
     return;
   }
   if (roll <= 2) {
@@ -94,6 +102,56 @@ void Simulation::ChangeFiles() {
     files_[pod->manifest_name] = pod;
   }
   PublishFiles(true);
+}
+
+Task<> Simulation::Restart(PodUid uid) {
+  const Story& story = history_.stories.at(uid);
+  const int life = story.sandbox_life;
+  const TimePoint asked = node_.loop.Now();
+  history_.RestartAsked(uid);
+  const Status answer = co_await node_.agent->core.Restart(uid, "asked");
+  Trace(fmt::format("({:.8}) the restart is answered: {}", uid.value, answer ? "done" : answer.error().message));
+  if (answer && story.wanted && story.since <= asked) history_.stories.at(uid).owed_life = life;
+}
+
+void Simulation::PressNode() {
+  if (!node_.agent) return;
+  const size_t roll = dice_.Below(6);
+  if (roll == 0) return BeginShutdown();
+  if (roll == 1) {
+    node_.facts.pressure.disk = !node_.facts.pressure.disk;
+    Trace(node_.facts.pressure.disk ? "disk pressure begins" : "disk pressure ends");
+    history_.NodeTurnsPodsAway();
+  } else if (roll == 2) {
+    if (node_.facts.labels.erase(kNodeLabel) == 0) node_.facts.labels[kNodeLabel] = "fast";
+    Trace("the node's label comes or goes");
+  } else if (roll == 3) {
+    node_.host.prepare_delay = dice_.OneIn(2) ? 0s : dice_.UpTo(30s);
+    Trace("volumes take " + FormatDuration(node_.host.prepare_delay));
+  } else if (const std::vector<PodUid> uids = node_.agent->core.Uids(); !uids.empty()) {
+    const PodUid& uid = dice_.Pick(uids);
+    if (history_.stories.at(uid).pod->manifest_name == kGuardedName) return;
+    const Seconds grace(1 + dice_.Below(5));
+    Trace(fmt::format("evict ({:.8}) with grace {}", uid.value, grace.count()));
+    history_.EndedByNode(uid, grace);
+    requests_.Spawn(node_.agent->core.Evict(uid, {Reason::kEvicted, "The node was low on resource: memory. "}, grace));
+  }
+  node_.agent->core.RetryRefused();
+}
+
+void Simulation::BeginShutdown() {
+  Trace("the machine begins to shut down");
+  node_.facts.shutting_down = true;
+  history_.NodeTurnsPodsAway();
+  node_.agent->core.ResyncAll();
+  for (const PodUid& uid : node_.agent->core.Uids()) requests_.Spawn(StopForShutdown(uid, Seconds(2 + dice_.Below(5))));
+}
+
+Task<> Simulation::StopForShutdown(PodUid uid, Seconds grace) {
+  Story& story = history_.stories.at(uid);
+  story.pod->IsStatic() ? history_.Paused(uid, grace) : history_.EndedByNode(uid, grace);
+  co_await node_.agent->core.StopForShutdown(uid, grace);
+  story.pausing = false;
 }
 
 void Simulation::ReleaseGuardedPod() {
@@ -128,21 +186,22 @@ void Simulation::ChangeCluster() {
     pod.as_object()["spec"] = *ParseJson(defaulted->spec_json);
     cluster_pods_[name] = PodUid(api_.CreatePod(std::move(pod), node_.facts.name));
     Trace(fmt::format("create pod {} ({:.8}) {}", name, cluster_pods_[name].value, defaulted->spec_json));
-    referee_.Wanted(*DecodeApiPod(api_.FindPod(name), node_.loop.WallNow()));
+    history_.Wanted(*DecodeApiPod(api_.FindPod(name), node_.loop.WallNow()));
     return;
   }
   const PodUid uid(stored["metadata"]["uid"].String());
   if (dice_.OneIn(3)) {
     Trace("set the image of " + name);
     json::value spec = stored["spec"].Value();
-    spec.at("containers").at(0).at("image") = fmt::format("app:{}", 10 + ++serial_);
-    referee_.ImageChanged(uid);
+    const std::string image = fmt::format("app:{}", 10 + ++serial_);
+    spec.at("containers").at(0).at("image") = image;
+    history_.ImageChanged(uid, JsonView(spec.at("containers").at(0))["name"].String(), image);
     api_.Patch({"pods", "default", name}, json::object{{"spec", std::move(spec)}});
     return;
   }
   const auto grace = dice_.OneIn(2) ? std::nullopt : std::optional(Seconds(dice_.Below(2)));
   Trace(fmt::format("delete pod {} with grace {}", name, grace.value_or(-1s).count()));
-  referee_.Dropped(uid);
+  history_.Dropped(uid, grace);
   cluster_pods_.erase(name);
   api_.DeletePod(name, grace);
 }
@@ -165,12 +224,18 @@ void Simulation::HurtProcess() {
 
 void Simulation::HurtAgent() {
   const bool reboot = dice_.OneIn(3);
+  if (!reboot && node_.agent && dice_.OneIn(4)) {
+    Trace("the agent gets SIGTERM");
+    node_.loop.Await(node_.agent->core.Drain());
+    const auto starts = [](const FakeCall& call) { return call.operation == Operation::kStartContainer; };
+    referee_.Expect(std::ranges::none_of(node_.runtime.awaited_changes(), starts), nullptr, "SIGTERM abandons a start");
+  }
   KillAgent(reboot, reboot && dice_.OneIn(3));
   if (dice_.OneIn(10) && !node_.disk->files.empty()) {
     const std::string path = dice_.Pick(node_.disk->files).first;
     Trace("torn: " + path);
     node_.disk->files[path].resize(node_.disk->files[path].size() / 2);
-    referee_.AgentKilled(/*lost_writes=*/true, /*runtime_wiped=*/false);
+    history_.RecordTorn(path);
     if (path.find(kGuardedName) != std::string::npos) torn_history_ = true;
   }
   if (dice_.OneIn(2)) StartAgent();
@@ -180,6 +245,9 @@ void Simulation::HurtMachine() {
   const size_t roll = dice_.Below(5);
   if (roll < 2) {
     Trace("the runtime goes down");
+    if (dice_.OneIn(2)) {
+      for (const ContainerId& id : node_.runtime.LoseExitCodes()) history_.runs.at(id).code_lost = true;
+    }
     node_.runtime.SetUp(false);
   } else if (roll == 2) {
     node_.disk->full = !node_.disk->full;
@@ -188,7 +256,7 @@ void Simulation::HurtMachine() {
     const Duration step = dice_.UpTo(dice_.OneIn(2) ? Duration(1min) : Duration(48h)) * (dice_.OneIn(2) ? 1 : -1);
     Trace("the clock steps by " + FormatDuration(step));
     node_.loop.StepWallClock(step);
-    referee_.ClockStepped();
+    history_.ClockStepped(step);
   }
 }
 
@@ -210,7 +278,12 @@ void Simulation::Calm() {
   node_.disk->full = false;
   node_.runtime.SetUp(true);
   api_.SetDown(false);
+  node_.host.prepare_delay = 0s;
+  node_.facts.pressure = {};
+  node_.facts.labels[kNodeLabel] = "fast";
   if (!node_.agent) StartAgent();
+  if (std::exchange(node_.facts.shutting_down, false)) node_.agent->core.ResyncAll();
+  node_.agent->core.RetryRefused();
   PublishFiles(true);
 }
 

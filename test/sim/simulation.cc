@@ -26,11 +26,8 @@ Task<T> Always(T value) {
   co_return value;
 }
 
-std::string_view Verb(FakeChange::Kind kind) {
-  return kind == FakeChange::Kind::kStarted  ? "started"
-         : kind == FakeChange::Kind::kExited ? "exited"
-                                             : "is asked to stop";
-}
+constexpr auto kVerbs =
+    std::to_array<std::string_view>({"started", "is asked to stop", "is killed", "exited", "cannot start"});
 
 }  // namespace
 
@@ -39,40 +36,61 @@ Simulation::Simulation(uint64_t seed, bool verbose) : node_(seed), verbose_(verb
     return releases_->Keep(std::move(pod), std::move(instance));
   };
   node_.runtime.behaviour = [this](const FakeContainer& container) { return BehaviourOf(dice_, container, calm_); };
+  if (verbose_) {
+    events_ = node_.recorder.Subscribe([](const Pod* pod, const Event& event) {
+      if (pod == nullptr) return;
+      fmt::print("{:9}    {} ({:.8}) {} {}: {}\n", "", pod->name, pod->uid.value, event.container, event.reason,
+                 event.message);
+    });
+  }
+  Observe();
+}
+
+// Puts the referee's eyes on the runtime, the disks, the probes and the hooks.
+void Simulation::Observe() {
   node_.runtime.fault = [this](const FakeCall& call) {
-    referee_.SawCall(call);
+    process_rules_.Check(call);
+    history_.Called(call);
     return FaultFor(call);
   };
   node_.on_change = [this](const FakeChange& change) {
     const cri::SandboxMetadata& sandbox = change.sandbox.config.metadata;
-    Trace(fmt::format("{} ({:.8}) {}#{} {}", sandbox.name, sandbox.uid.value,
-                      change.container != nullptr ? change.container->config.name : "sandbox",
-                      change.container != nullptr ? change.container->config.attempt : sandbox.attempt,
-                      Verb(change.kind)));
-    referee_.Saw(change);
+    const FakeContainer* container = change.container;
+    Trace(fmt::format("{} ({:.8}) {}#{} of life {} {}{}", sandbox.name, sandbox.uid.value,
+                      container != nullptr ? container->config.name : "sandbox",
+                      container != nullptr ? container->config.attempt : sandbox.attempt,
+                      LifeOf(change.sandbox.config.labels), kVerbs.at(static_cast<size_t>(change.kind)),
+                      container != nullptr && change.kind == FakeChange::Kind::kExited
+                          ? fmt::format(" with {}", container->exit_code)
+                          : ""));
+    process_rules_.Check(change);
+    history_.Changed(change);
+    if (container != nullptr && change.kind == FakeChange::Kind::kExited)
+      status_rules_.ExpectReadinessToFollow(container->id);
   };
   node_.host.on_delete = [this](const PodUid& uid, bool whole) {
     Trace(fmt::format("({:.8}) loses its {}", uid.value, whole ? "folder" : "volumes"));
-    referee_.SawDeletion(uid, whole);
+    process_rules_.CheckDeletion(uid, whole);
+    if (whole) history_.FolderRemoved(uid);
   };
+  node_.disk->on_write = [this](const std::string& path, bool stored) { history_.RecordWritten(path, stored); };
   node_.prober.passes = [this](const ProbeRequest& request, ProbeKind kind, bool alive) {
     const bool passes =
         alive && request.container->command.at(0) != "broken" && !failing_probes_.contains({request.id, kind});
-    referee_.SawProbe(request, kind, passes);
+    history_.Probed(request, kind, passes);
+    const bool decisive = passes || !history_.runs.at(request.id).readiness_passes;
+    if (kind == ProbeKind::kReadiness && decisive) status_rules_.ExpectReadinessToFollow(request.id);
     return passes;
   };
-  node_.prober.hook_succeeds = [this](const ProbeRequest& request) {
-    if (calm_ || !dice_.OneIn(6)) return true;
-    if (std::holds_alternative<ExecAction>(*request.handler)) referee_.SawFailedPostStart(request.id);
-    return false;
+  node_.prober.hook_begins = [this](const ProbeRequest& request) {
+    history_.HookBegan(request);
+    return dice_.UpTo(dice_.OneIn(3) ? 5s : 20ms);
   };
-  events_ = node_.recorder.Subscribe([this](const Pod* pod, const Event& event) {
-    if (pod == nullptr) return;
-    if (verbose_)
-      fmt::print("{:9}    {} ({:.8}) {} {}: {}\n", "", pod->name, pod->uid.value, event.container, event.reason,
-                 event.message);
-    referee_.SawEvent(*pod, event);
-  });
+  node_.prober.hook_succeeds = [this](const ProbeRequest& request) {
+    const bool succeeds = calm_ || !dice_.OneIn(6);
+    history_.HookEnded(request, succeeds);
+    return succeeds;
+  };
 }
 
 Simulation::~Simulation() {
@@ -96,7 +114,7 @@ SimulationResult Simulation::Run() {
     settled = amiss.empty() ? settled + 5s : 0s;
     referee_.Expect(amiss.empty() || node_.loop.Now() < deadline, nullptr, "no convergence: " + amiss);
   }
-  return {referee_.violation(), trace_};
+  return {referee_.violation(), trace_, referee_.excuses()};
 }
 
 bool Simulation::RunFor(Duration duration) {
@@ -130,9 +148,9 @@ void Simulation::StartAgent() {
   statuses_ = agent.statuses.OnChange([this, &agent](const PodUid& uid) {
     const StatusManager::Entry* entry = agent.statuses.Find(uid);
     if (entry == nullptr) return;
-    Trace(fmt::format("{} ({:.8}) is {}{}", entry->pod->name, uid.value, Name(entry->status.phase),
-                      entry->status.IsReady() ? ", Ready" : ""));
-    referee_.SawStatus(*entry);
+    Trace(fmt::format("{} ({:.8}) is {} {}{}", entry->pod->name, uid.value, Name(entry->status.phase),
+                      entry->status.reason, entry->status.IsReady() ? "and Ready" : ""));
+    status_rules_.Check(*entry);
   });
   releases_.emplace(ReleaseParts{node_.loop, agent.checkpoints, node_.recorder, *this, agent.core, agent.statuses,
                                  node_.references, HostForReleases()},
@@ -146,25 +164,17 @@ void Simulation::StartAgent() {
 }
 
 void Simulation::KillAgent(bool reboot, bool wipe) {
-  bool lost_writes = false;
-  if (node_.agent) {
-    TaskGroup flush;
-    flush.Spawn(node_.agent->checkpoints.FlushAll());
-    lost_writes = !flush.empty() || !node_.agent->checkpoints.problems().empty();
-  }
-  Trace(fmt::format("{}{}",
-                    wipe     ? "power cut that wipes the runtime"
-                    : reboot ? "power cut"
-                             : "the agent is killed",
-                    lost_writes ? "; writes are lost" : ""));
+  Trace(wipe ? "power cut that wipes the runtime" : reboot ? "power cut" : "the agent is killed");
   requests_.Cancel();
   cluster_.reset();
   api_server_.reset();
   statuses_.reset();
   releases_.reset();
   node_.KillAgent();
+  node_.facts.shutting_down = false;
+  status_rules_.AgentKilled();
   if (reboot) node_.Reboot(wipe);
-  referee_.AgentKilled(lost_writes, wipe);
+  history_.AgentKilled(wipe);
 }
 
 void Simulation::PublishFiles(bool complete) {
@@ -176,18 +186,18 @@ void Simulation::PublishFiles(bool complete) {
 }
 
 void Simulation::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
-  for (const PodPtr& pod : pods) referee_.Wanted(pod);
-  if (complete) referee_.DroppedAllBut(source, pods);
+  for (const PodPtr& pod : pods) history_.Wanted(pod);
+  if (complete) history_.DroppedAllBut(source, pods);
   node_.agent->core.sink().Replace(source, std::move(pods), complete);
 }
 
 void Simulation::Put(PodPtr pod) {
-  referee_.Wanted(pod);
+  history_.Wanted(pod);
   node_.agent->core.sink().Put(std::move(pod));
 }
 
 void Simulation::Remove(const PodUid& uid) {
-  referee_.Dropped(uid);
+  history_.Dropped(uid);
   node_.agent->core.sink().Remove(uid);
 }
 

@@ -3,7 +3,8 @@
 #include "agent/cluster/pods/cluster_pods.h"
 #include "agent/releases/releases.h"
 #include "test/fakeapi/fake_api.h"
-#include "test/sim/referee.h"
+#include "test/sim/process_rules.h"
+#include "test/sim/status_rules.h"
 #include "test/sim/workloads.h"
 
 namespace podloop {
@@ -11,6 +12,7 @@ namespace podloop {
 struct SimulationResult {
   std::string violation;  // Empty if there was none.
   uint64_t trace;         // A fingerprint of everything that happened.
+  ExcuseTallies excuses;
 };
 
 // One seed's story: a few minutes of users' changes and of faults, then calm until the node has converged.
@@ -22,6 +24,7 @@ class Simulation final : private PodSink {
 
  private:
   // simulation.cc: the machine and its agent.
+  void Observe();
   void StartAgent();
   void KillAgent(bool reboot, bool wipe);
   void PublishFiles(bool complete);
@@ -44,17 +47,25 @@ class Simulation final : private PodSink {
   void HurtAgent();
   void HurtMachine();
   void HurtApiServer();
+  void PressNode();
+  void BeginShutdown();
+  Task<> Restart(PodUid uid);
+  Task<> StopForShutdown(PodUid uid, Seconds grace);
   FakeFault FaultFor(const FakeCall& call);
   void Calm();
 
   // convergence.cc. Each says what is still amiss, or nothing.
   std::string Unsettled() const;
   std::string UnsettledPod(const PodUid& uid) const;
+  bool LacksRoom(const Pod& pod) const;
   std::string Leftovers(const std::set<PodUid>& wanted) const;
 
   SimNode node_;
   Dice dice_{node_.loop};
-  Referee referee_{node_};
+  History history_{node_};
+  Referee referee_;
+  ProcessRules process_rules_{node_, history_, referee_};
+  StatusRules status_rules_{node_, history_, referee_};
   FakeApi api_{node_.loop};
   bool verbose_;
   uint64_t trace_ = 0;

@@ -56,6 +56,12 @@ json::value RandomManifest(Dice& dice, std::string_view name, Flavour flavour, i
   }
   json::object spec{
       {"restartPolicy", policy}, {"terminationGracePeriodSeconds", 2 + dice.Below(8)}, {"hostNetwork", dice.OneIn(6)}};
+  json::object& first = containers.front().as_object();
+  if (flavour == Flavour::kAny && dice.OneIn(5))
+    first["ports"] = json::array{json::object{{"containerPort", 80}, {"hostPort", 80}}};
+  if (flavour == Flavour::kAny && dice.OneIn(4))
+    first["resources"].emplace_object()["requests"] = json::object{{"cpu", "3"}};
+  if (flavour == Flavour::kAny && dice.OneIn(12)) spec["nodeSelector"] = json::object{{"disk", "fast"}};
   spec["initContainers"] = std::move(inits);
   spec["containers"] = std::move(containers);
   if (flavour == Flavour::kAny && dice.OneIn(10)) spec["activeDeadlineSeconds"] = 5 + dice.Below(60);

@@ -18,6 +18,7 @@ StringMap LabelsOf(const Pod& pod) {
 }  // namespace
 
 Task<Status> FakeHost::Prepare(PodPtr pod, References& /*references*/) {
+  if (prepare_delay > 0s) co_await Sleep(loop_, prepare_delay);
   if (prepare_error) co_return *prepare_error;
   if (std::exchange(folders[pod->uid].has_volumes, true)) co_return {};
   co_await Sleep(loop_, kDiskTime);
@@ -59,6 +60,7 @@ Task<> FakeHost::RemoveInstanceFiles(PodPtr pod, Instance instance) {
 }
 
 Task<Status> FakeHost::Release(PodUid uid) {
+  if (mounted.contains(uid)) co_return Error{"volumes/data is a mount"};
   if (on_delete) on_delete(uid, false);
   if (folders.contains(uid)) folders.at(uid).has_volumes = false;
   co_await Sleep(loop_, kDiskTime);

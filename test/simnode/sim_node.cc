@@ -15,10 +15,11 @@ Task<ProbeOutcome> SimProber::RunProbe(ProbeRequest request) {
 }
 
 Task<Status> SimProber::RunHook(ProbeRequest request) {
-  const bool succeeds = !hook_succeeds || hook_succeeds(request);
+  const Duration takes = hook_begins ? hook_begins(request) : 20ms;
   const auto* sleep = std::get_if<SleepAction>(request.handler);
-  co_await Sleep(loop_, sleep != nullptr ? Duration(sleep->duration) : Duration(20ms));
-  co_return succeeds ? Status() : Error{"the hook exited with 1"};
+  co_await Sleep(loop_, sleep != nullptr ? Duration(sleep->duration) : takes);
+  if (sleep == nullptr && !runtime_.up()) co_return Error{"the runtime is down", Code::kUnavailable};
+  co_return !hook_succeeds || hook_succeeds(request) ? Status() : Error{"the hook exited with 1"};
 }
 
 SimNode::Agent::Agent(SimNode& node)

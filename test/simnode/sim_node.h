@@ -17,7 +17,9 @@ class SimProber final : public Prober {
 
   // Unset: they pass.
   std::function<bool(const ProbeRequest&, ProbeKind, bool alive)> passes;
-  std::function<bool(const ProbeRequest&)> hook_succeeds;
+  std::function<bool(const ProbeRequest&)> hook_succeeds;  // Asked at the hook's end.
+  // Asked at its beginning, for how long it takes unless it is a sleep.
+  std::function<Duration(const ProbeRequest&)> hook_begins;
 
  private:
   Loop& loop_;

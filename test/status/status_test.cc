@@ -17,23 +17,22 @@ PodPtr ThreeStagePod(std::string_view more = "") {
                                  more));
 }
 
-Instance Up(const char* name) { return {.id = ContainerId(name), .name = name, .state = InstanceState::kRunning}; }
+Instance Up(const char* name) {
+  return {.id = ContainerId(name),
+          .name = name,
+          .state = InstanceState::kRunning,
+          .notes = {.started = true, .ready = true}};
+}
 Instance Down(const char* name, int code) {
   return {.id = ContainerId(name), .name = name, .state = InstanceState::kExited, .exit_code = code};
 }
 
-PodStatus StatusWith(const Pod& pod, std::vector<Instance> instances, bool ended = false,
+PodStatus StatusWith(const Pod& pod, std::vector<Instance> instances, std::optional<PodEnd> end = {},
                      std::map<std::string, Waiting> held = {}) {
-  const ObservedPod observed{{{SandboxId("s"), 0, !ended, false, {"fd00::2", "10.0.0.2", "10.0.0.3"}}},
+  const ObservedPod observed{{{SandboxId("s"), 0, !end, false, {"fd00::2", "10.0.0.2", "10.0.0.3"}}},
                              std::move(instances)};
-  PodHealth health;
-  for (const Instance& instance : observed.instances) health[instance.id];
-  return BuildPodStatus({.pod = pod,
-                         .observed = observed,
-                         .health = health,
-                         .runtime_name = "containerd",
-                         .held = std::move(held),
-                         .ended = ended});
+  return BuildPodStatus(
+      {.pod = pod, .observed = observed, .runtime_name = "containerd", .held = std::move(held), .end = std::move(end)});
 }
 
 std::string Says(const PodStatus& status, std::string_view type) {
@@ -80,7 +79,8 @@ TEST_CASE("phase and conditions are spelled as the kubelet spells them") {
        "False|ContainersNotInitialized|containers with incomplete status: [init side]",
        "False|PodFailed|"},
   }));
-  const PodStatus status = StatusWith(*ThreeStagePod(), row.instances, row.ended);
+  const PodStatus status =
+      StatusWith(*ThreeStagePod(), row.instances, row.ended ? std::optional(PodEnd{row.phase}) : std::nullopt);
   CHECK(status.phase == row.phase);
   CHECK(Says(status, "Initialized") == row.initialized);
   CHECK(Says(status, "Ready") == row.ready);
@@ -88,9 +88,18 @@ TEST_CASE("phase and conditions are spelled as the kubelet spells them") {
   CHECK(DecodePodStatus(json::value(EncodePodStatus(status))) == status);
 }
 
+TEST_CASE("only an end makes the phase terminal, and its cause names the status") {
+  const PodPtr pod = ThreeStagePod();
+  CHECK(StatusWith(*pod, {Down("init", 0), Down("side", 0), Down("app", 0)}).phase == Phase::kRunning);
+  const PodStatus refused = StatusWith(*pod, {}, PodEnd{Phase::kFailed, Cause{Reason::kOutOf, "no room", "cpu"}, true});
+  CHECK((refused.reason == "OutOfcpu" && refused.message == "Pod was rejected: no room"));
+  const PodStatus evicted = StatusWith(*pod, {}, PodEnd{Phase::kFailed, Cause{Reason::kEvicted, "low"}});
+  CHECK(Says(evicted, "DisruptionTarget") == "True|TerminationByKubelet|low");
+}
+
 TEST_CASE("a waiting reason moves the exit to lastState") {
   const PodStatus status =
-      StatusWith(*ThreeStagePod(), {Down("app", 3)}, false, {{"app", {"CrashLoopBackOff", "back-off 10s"}}});
+      StatusWith(*ThreeStagePod(), {Down("app", 3)}, std::nullopt, {{"app", {"CrashLoopBackOff", "back-off 10s"}}});
   CHECK(
       json::serialize(EncodePodStatus(status).at("containerStatuses").at(0)) ==
       R"({"name":"app","state":{"waiting":{"reason":"CrashLoopBackOff","message":"back-off 10s"}},"lastState":{"terminated":)"

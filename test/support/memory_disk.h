@@ -19,6 +19,7 @@ class MemoryDisk final : public CheckpointDisk {
     return files.at(path);
   }
   Status Write(const std::string& path, const std::string& bytes) override {
+    if (on_write) on_write(path, !full);
     if (full) return Error{"no space left on device", Code::kExhausted};
     files[path] = bytes;
     ++writes;
@@ -33,6 +34,7 @@ class MemoryDisk final : public CheckpointDisk {
     return syncs_fail ? Error{"input/output error"} : Status();
   }
 
+  std::function<void(const std::string& path, bool stored)> on_write;
   StringMap files;
   bool full = false;
   bool syncs_fail = false;

@@ -1,0 +1,1 @@
+podloop_library(agent_pod runtime runtime_images probes status)

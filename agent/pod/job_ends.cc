@@ -1,0 +1,165 @@
+#include "agent/pod/job_ends.h"
+
+#include "agent/pod/stops.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+// Longer than any call that could still be making the holder of a name.
+constexpr Duration kAbandonedName = 5min;
+constexpr Duration kSandboxPause = 1s;
+
+class JobEnd {
+ public:
+  JobEnd(Transition& step, const input::JobEnded& ended)
+      : step_(step), state_(step.state), ended_(ended), status_(ended.result.status), now_(step.facts.now) {}
+
+  std::optional<Stage> next_stage;
+
+  void operator()(const job::Look& /*job*/) { Settle({Concern::kLook}, Reason::kFailedSync); }
+
+  // A full disk must not keep a pod from ending, so a failure changes nothing.
+  void operator()(const job::Store& /*job*/) { next_stage = stage::Ended{std::get<stage::Stopped>(state_.stage).end}; }
+
+  void operator()(const job::SetUpVolumes& /*job*/) {
+    Preparations& preparations = state_.preparations;
+    preparations.volumes_ready = Settle({Concern::kVolumes}, Reason::kFailedMount);
+    // Spread by uid, so that the pods of a node do not all refresh at once.
+    const Duration period = step_.facts.settings.sync_frequency;
+    const Duration spread = period / 2 / 1024 * static_cast<int>(Fingerprint(state_.pod->uid.value) % 1024);
+    preparations.volumes_due = std::min(preparations.volumes_due, status_ ? now_ + period + spread : now_);
+  }
+
+  void operator()(const job::Configure& job) {
+    if (!status_) return step_.Fail(ConcernOf(job.container), status_.error());
+    state_.preparations.configured[job.container] = {job, std::get<job::Configs>(ended_.result.yield)};
+  }
+
+  void operator()(const job::RunPostStart& job) {
+    Instance& instance = *FindById(state_.seen.instances, job.id);
+    const Concern concern{Concern::kPostStart, job.container};
+    const bool by_exec = std::holds_alternative<ExecAction>(*state_.pod->FindContainer(job.container)->post_start);
+    // The runtime went away under it, so it has neither passed nor failed.
+    if (by_exec && status_.Is(Code::kUnavailable)) return step_.Fail(concern, status_.error());
+    state_.obstacles.Clear(concern);
+    if (status_) {
+      instance.notes.post_start_passed = true;
+      return;
+    }
+    step_.Record(Event::Kind::kWarning, "FailedPostStartHook", "PostStartHook failed", job.container);
+    state_.verdicts.emplace(job.id, StopCause::kPostStart);
+    step_.Accuse();
+  }
+
+  void operator()(const job::KeepFiles& job) {
+    for (const Instance& instance : job.instances) state_.filed[instance.id] = instance.state;
+  }
+
+  void operator()(const job::RunSandbox& job) {
+    const int attempt = job.configs.sandbox->metadata.attempt;
+    if (status_ && attempt > 0) state_.preparations.sandbox_not_before = now_ + kSandboxPause;
+    NoteStart("", attempt);
+  }
+
+  void operator()(const job::StartContainer& job) {
+    if (const auto* refused = std::get_if<ContainerId>(&ended_.result.yield))
+      state_.preparations.refused.insert(*refused);
+    NoteStart(job.container, job.configs.container ? job.configs.container->attempt : 0);
+  }
+
+  void operator()(const job::StopSandboxes& job) {
+    if (Settle({Concern::kStop}, Reason::kFailedKillPod))
+      state_.stopped_sandboxes.insert(job.ids.begin(), job.ids.end());
+  }
+
+  void operator()(const job::RemoveGarbage& /*job*/) { Settle({Concern::kGarbage}, Reason::kFailedSync); }
+
+  void operator()(const job::RunPreStop& job) {
+    if (!status_) step_.Record(Event::Kind::kWarning, "FailedPreStopHook", "PreStopHook failed", job.container);
+    Termination& termination = state_.terminations.at(job.id);
+    termination.pre_stop_over = true;
+    termination.grace = std::min(termination.grace, LeftOf(job.limit));
+  }
+
+  void operator()(const job::StopContainer& job) {
+    const bool stopped = Settle({Concern::kStop}, Reason::kFailedKillPod);
+    // After a failure the grace stays whole, since the container may not have been told.
+    if (const auto found = state_.terminations.find(job.id); found != state_.terminations.end()) {
+      found->second.answered_at = now_;
+    }
+    const Instance* instance = FindById(state_.seen.instances, job.id);
+    if (!stopped || instance == nullptr || !StopsWholePod(*instance)) return;
+    // The sidecars that waited for it share its grace period.
+    for (auto& [id, waiting] : state_.terminations) {
+      const bool told = waiting.answered_at != TimePoint() || state_.FindJob<job::StopContainer>(id) != nullptr;
+      if (!told && IsWaitingSidecar(id)) waiting.grace = std::min(waiting.grace, LeftOf(job.grace));
+    }
+  }
+
+  void operator()(const job::ReleaseVolumes& /*job*/) {
+    if (Settle({Concern::kRelease}, Reason::kFailedSync))
+      next_stage = stage::Released{std::get<stage::Ended>(state_.stage).end};
+  }
+
+  // What cannot be removed safely is housekeeping's to list and to try again.
+  void operator()(const job::RemoveFolders& /*job*/) {
+    if (!status_) step_.Record(Event::Kind::kWarning, "FailedCleanUp", status_.error().message);
+    next_stage = stage::Removed();
+  }
+
+ private:
+  static Concern ConcernOf(const std::string& container) {
+    return {container.empty() ? Concern::kSandbox : Concern::kStart, container};
+  }
+
+  bool Settle(const Concern& concern, Reason reason) {
+    if (status_) {
+      state_.obstacles.Clear(concern);
+    } else {
+      step_.Fail(concern, WithReason(status_.error(), reason));
+    }
+    return static_cast<bool>(status_);
+  }
+
+  Seconds LeftOf(Seconds grace) const { return std::max(Seconds(0), grace - std::chrono::floor<Seconds>(ended_.took)); }
+
+  bool IsWaitingSidecar(const ContainerId& id) const {
+    const Instance& instance = *FindById(state_.seen.instances, id);
+    const Container* container = state_.pod->FindContainer(instance.name);
+    return container != nullptr && container->role == ContainerRole::kSidecar && StopsWholePod(instance);
+  }
+
+  // A taken name is what keeps a call whose answer was lost from making a twin, so it is not simply stepped over: its
+  // holder is most often ours and about to be listed. Only a dead holder, or one that never comes to exist, is passed.
+  void NoteStart(const std::string& name, int attempt) {
+    auto& conflicts = state_.preparations.conflicts;
+    if (state_.In<stage::Running>()) Settle(ConcernOf(name), Reason::kFailedSync);
+    if (status_) conflicts.erase(name);
+    const auto* holder = std::get_if<job::NameHolder>(&ended_.result.yield);
+    if (holder == nullptr) return;
+    NameConflict& conflict = conflicts.try_emplace(name, NameConflict{now_}).first->second;
+    const bool abandoned = *holder == job::NameHolder::kAbsent && now_ - conflict.since > kAbandonedName;
+    if (*holder == job::NameHolder::kDead || abandoned) conflict = {now_, attempt + 1};
+  }
+
+  Transition& step_;
+  PodState& state_;
+  const input::JobEnded& ended_;
+  const Status& status_;
+  TimePoint now_;
+};
+
+}  // namespace
+
+std::optional<Stage> NoteJobEnd(Transition& step, const Job& job, const input::JobEnded& ended) {
+  if (IsA<job::Change>(job) || IsA<job::StopContainer>(job)) {
+    step.state.evidence.changed_at = step.facts.now;
+    ++step.state.changes_in_a_row;
+  }
+  JobEnd end(step, ended);
+  std::visit(end, job);
+  return std::move(end.next_stage);
+}
+
+}  // namespace podloop

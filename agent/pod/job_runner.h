@@ -1,0 +1,73 @@
+#pragma once
+
+#include "agent/pod/pod_records.h"
+#include "agent/pod/worker_metrics.h"
+#include "probes/prober.h"
+#include "runtime/images/image_puller.h"
+#include "runtime/pleg.h"
+#include "runtime/pod_host.h"
+#include "runtime/tracked_runtime.h"
+
+namespace podloop {
+
+// What jobs act on.
+struct JobTools {
+  Loop& loop;
+  Runtime& runtime;  // Untracked: each pod gets its own tracked view of it.
+  CallTracker& calls;
+  Pleg& pleg;
+  ImagePuller& images;
+  PodHost& host;
+  Prober& prober;
+  PodRecords& records;
+  Recorder& recorder;
+  WorkerMetrics& metrics;
+  // The configured sources, each with what answers its pods' references.
+  std::map<Source, References*> sources;
+  // Awaited for each exited instance before its files are removed.
+  std::function<Task<>(PodPtr, Instance)> keep_evidence;
+};
+
+// Carries out one pod's jobs. It decides nothing.
+class JobRunner {
+ public:
+  // `state` is the worker's own, so it is always current.
+  JobRunner(const JobTools& tools, const NodeFacts& node, const PodState& state)
+      : tools_(tools), node_(node), state_(state) {}
+
+  Task<input::JobEnded> Run(JobId id, Job job);
+  // Drops what was kept for the length of a start.
+  void Rest() { sandbox_config_.reset(); }
+  // Where probes and hooks reach the pod; empty for loopback.
+  std::string ProbeAddress() const;
+
+ private:
+  Task<JobResult> Perform(job::Look job);
+  Task<JobResult> Perform(job::Store job);
+  Task<JobResult> Perform(job::SetUpVolumes job);
+  Task<JobResult> Perform(job::Configure job);
+  Task<JobResult> Perform(job::RunPostStart job);
+  Task<JobResult> Perform(job::KeepFiles job);
+  Task<JobResult> Perform(job::RunSandbox job);
+  Task<JobResult> Perform(job::StartContainer job);
+  Task<JobResult> Perform(job::StopSandboxes job);
+  Task<JobResult> Perform(job::RemoveGarbage job);
+  Task<JobResult> Perform(job::RunPreStop job);
+  Task<JobResult> Perform(job::StopContainer job);
+  Task<JobResult> Perform(job::ReleaseVolumes job);
+  Task<JobResult> Perform(job::RemoveFolders job);
+
+  Task<Status> LoadSandboxConfig(int life, int attempt);
+  Task<Result<cri::ContainerConfig>> ContainerConfig(job::Configure job, job::Configs configs);
+  Task<Status> RunHook(std::string container, std::optional<Handler> Container::* hook, ContainerId id);
+  void CountStart(const std::string& container, const Status& outcome);
+  TrackedRuntime runtime() const { return {tools_.runtime, tools_.calls, state_.pod}; }
+  References& references() const { return *tools_.sources.at(state_.pod->source); }
+
+  const JobTools& tools_;
+  const NodeFacts& node_;
+  const PodState& state_;
+  std::shared_ptr<const cri::SandboxConfig> sandbox_config_;
+};
+
+}  // namespace podloop

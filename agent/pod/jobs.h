@@ -1,0 +1,108 @@
+#pragma once
+
+// What the lifecycle asks its worker to do. Each job runs beside the others, and its end is an input.
+
+#include <memory>
+#include <variant>
+
+#include "base/result.h"
+#include "runtime/cri_types.h"
+
+namespace podloop::job {
+
+// These change nothing that a pod's work depends on, and can be cancelled at any point.
+
+struct Look {};
+// Waits until the pod's record is on disk.
+struct Store {};
+struct SetUpVolumes {};
+// Builds the configuration of a sandbox, or gets a container's image and builds its configuration.
+struct Configure {
+  int life = 0;
+  int sandbox_attempt = 0;
+  std::string container{};  // Empty for the sandbox, which needs none of the rest.
+  int attempt = 0;
+  std::string image{};
+  std::vector<std::string> pod_ips{};
+  ContainerId target{};
+  bool operator==(const Configure&) const = default;
+};
+struct Configs {
+  std::shared_ptr<const cri::SandboxConfig> sandbox;
+  std::shared_ptr<const cri::ContainerConfig> container;
+};
+struct RunPostStart {
+  std::string container;
+  ContainerId id;
+};
+// Links the logs of these instances, and hands over the evidence of those that have exited.
+struct KeepFiles {
+  std::vector<Instance> instances;
+};
+
+// Changes in the runtime. A pod has one at a time, and it is never cancelled.
+
+struct Change {};
+// These pass the gate: they begin only once the pod's record, which holds the intent, is on disk.
+struct Destructive {};
+
+struct RunSandbox : Change {
+  Configs configs;
+};
+// Creates the instance first, unless `created` names one.
+struct StartContainer : Change {
+  std::string container;
+  SandboxId sandbox;
+  Configs configs;
+  ContainerId created;
+  cri::Caller caller;
+};
+struct StopSandboxes : Change, Destructive {
+  std::vector<SandboxId> ids;
+};
+struct RemoveGarbage : Change, Destructive {
+  std::vector<Instance> instances;
+  std::vector<SandboxId> sandboxes{};
+  std::vector<SandboxId> unstopped{};  // Those of `sandboxes` that may still hold an address.
+};
+
+// A grace period can be long, so these run beside a change.
+
+struct RunPreStop : Destructive {
+  std::string container;
+  ContainerId id;
+  Seconds limit;
+};
+struct StopContainer : Destructive {
+  std::string container;
+  ContainerId id;
+  Seconds grace;
+  bool then_remove;
+};
+struct ReleaseVolumes : Destructive {};
+struct RemoveFolders : Destructive {};
+
+// What the runtime says of the holder of a name that is taken.
+enum class NameHolder { kAlive, kDead, kAbsent };
+
+}  // namespace podloop::job
+
+namespace podloop {
+
+using Job = std::variant<job::Look, job::Store, job::SetUpVolumes, job::Configure, job::RunPostStart, job::KeepFiles,
+                         job::RunSandbox, job::StartContainer, job::StopSandboxes, job::RemoveGarbage, job::RunPreStop,
+                         job::StopContainer, job::ReleaseVolumes, job::RemoveFolders>;
+using JobId = uint64_t;
+
+template <class Kind>
+bool IsA(const Job& job) {
+  return std::visit([]<class Held>(const Held&) { return std::is_base_of_v<Kind, Held>; }, job);
+}
+
+struct JobResult {
+  Status status{};
+  // A look, configurations, the new instance that the runtime refused to start, or who holds a name.
+  std::variant<std::monostate, ObservedPod, job::Configs, ContainerId, job::NameHolder> yield{};
+};
+
+}  // namespace podloop

@@ -1,0 +1,226 @@
+// An input is taken in first. Then the pod advances through its stages for as long as it can.
+
+#include "agent/pod/next.h"
+
+#include "agent/pod/garbage.h"
+#include "agent/pod/job_ends.h"
+#include "agent/pod/observe.h"
+#include "agent/pod/planner.h"
+#include "agent/pod/starts.h"
+#include "agent/pod/stops.h"
+#include "base/assert.h"
+
+namespace podloop {
+namespace {
+
+using Arrow = std::optional<Stage>;
+
+// Requests.
+
+Arrow OnStop(Transition& step, input::Stop stop) {
+  const PodState& state = step.state;
+  const bool removal = stop.purpose == StopPurpose::kForRemoval;
+  if (state.In<stage::Removing>() || state.In<stage::Removed>()) return {};
+  if (const PodEnd* end = EndOf(state.stage)) return removal ? Arrow(stage::Removing{*end}) : Arrow();
+  if (state.In<stage::Refused>() && !removal) return {};
+
+  const auto* begun = std::get_if<stage::Stopping>(&state.stage);
+  stage::Stopping stopping = begun != nullptr ? *begun : stage::Stopping{StopPurpose::kForShutdown};
+  if (stopping.purpose == StopPurpose::kForShutdown && stop.cause) {
+    // Eviction records its own event, with the figures.
+    if (stop.cause->reason != Reason::kEvicted)
+      step.Record(Event::Kind::kWarning, Name(*stop.cause), stop.cause->message);
+    stopping.cause = std::move(stop.cause);
+  }
+  stopping.purpose = std::max(stopping.purpose, stop.purpose);
+  if (stop.grace) stopping.grace = std::min(*stop.grace, stopping.grace.value_or(*stop.grace));
+  return stopping;
+}
+
+Arrow OnRestart(Transition& step, std::string why) {
+  PodState& state = step.state;
+  step.Record(Event::Kind::kNormal, "Restarting", std::move(why));
+  state.memory = {.life = state.memory.life + 1, .condemned = std::move(state.memory.condemned)};
+  state.obstacles = {};
+  // The files of ConfigMaps and Secrets must be up to date before anything reads them.
+  state.preparations.volumes_ready = false;
+  state.preparations.volumes_due = {};
+  step.CancelIf(IsA<job::SetUpVolumes>);
+  step.Accuse();
+  return state.In<stage::Running>() ? Arrow() : stage::Queued();
+}
+
+// Stages.
+
+Arrow StopIfEnded(Transition& step) {
+  const Pod& pod = *step.state.pod;
+  const bool ended_at_server = pod.api_status && IsTerminal(pod.api_status->phase);
+  return pod.IsBeingDeleted() || ended_at_server || IsOver(step.state) ? Arrow(stage::Stopping()) : Arrow();
+}
+
+Arrow Advance(Transition& /*step*/, const stage::Observing& /*stage*/) { return {}; }
+
+Arrow Advance(Transition& step, const stage::Queued& /*stage*/) {
+  if (Arrow stopping = StopIfEnded(step)) return stopping;
+  // Stopping a pod that runs, only because the agent has restarted, would be a wrong kill.
+  if (RunsInThisLife(step.state)) return stage::Running();
+  const auto* refusal = std::get_if<Cause>(&step.facts.admittance);
+  if (refusal == nullptr && std::get<Turn>(step.facts.admittance) == Turn::kGo) return stage::Running();
+  if (!ClearOut(step, /*kept=*/nullptr) || refusal == nullptr) return {};
+  step.Record(Event::Kind::kWarning, Name(*refusal), refusal->message);
+  if (step.state.pod->IsStatic()) return stage::Refused{*refusal};
+  return stage::Stopping{.cause = *refusal, .refused = true};
+}
+
+Arrow Advance(Transition& step, stage::Refused& refused) {
+  const auto* refusal = std::get_if<Cause>(&step.facts.admittance);
+  if (refusal == nullptr) return stage::Queued();
+  refused.cause = *refusal;
+  ClearOut(step, /*kept=*/nullptr);
+  return {};
+}
+
+Arrow Advance(Transition& step, const stage::Running& /*stage*/) {
+  if (Arrow stopping = StopIfEnded(step)) return stopping;
+  PodMemory& memory = step.state.memory;
+  if (!memory.active_since) {
+    if (memory.active_at == WallTime()) memory.active_at = step.facts.wall_now;
+    memory.active_since = step.facts.now - std::max<Duration>(step.facts.wall_now - memory.active_at, 0s);
+  }
+  if (const auto limit = step.state.pod->spec.active_deadline; limit && step.HasCome(*memory.active_since + *limit)) {
+    const Cause late{Reason::kDeadlineExceeded, "Pod was active on the node longer than the specified deadline"};
+    return OnStop(step, {StopPurpose::kForGood, late});
+  }
+  KeepRunning(step);
+  return {};
+}
+
+Arrow Advance(Transition& step, const stage::Stopping& stopping) {
+  if (!ClearOut(step, /*kept=*/nullptr) || !step.IsSettled()) return {};
+  if (stopping.purpose == StopPurpose::kForShutdown) return stage::Queued();
+  const PodEnd end = JudgeEnd(step.state, stopping);
+  if (stopping.purpose == StopPurpose::kForGood) return stage::Stopped{end};
+  return stage::Removing{step.state.pod->IsStatic() ? std::nullopt : std::optional(end)};
+}
+
+// The end of the job leads to Ended.
+Arrow Advance(Transition& step, const stage::Stopped& /*stage*/) {
+  if (step.state.FindJob<job::Store>() == nullptr) step.Begin(job::Store());
+  return {};
+}
+
+// The job's success leads to Released. Here and below, ClearOut finds only what a call made long ago has left.
+Arrow Advance(Transition& step, const stage::Ended& ended) {
+  if (!ClearOut(step, /*kept=*/nullptr)) return {};
+  if (step.state.FindJob<job::ReleaseVolumes>() == nullptr && !step.IsBlocked({Concern::kRelease}) &&
+      step.IsSettled()) {
+    step.Begin(job::ReleaseVolumes());
+  }
+  CollectGarbage(step, SweepAfter(ended.end));
+  return {};
+}
+
+Arrow Advance(Transition& step, const stage::Released& released) {
+  if (ClearOut(step, /*kept=*/nullptr)) CollectGarbage(step, SweepAfter(released.end));
+  return {};
+}
+
+// The end of the job leads to Removed.
+Arrow Advance(Transition& step, const stage::Removing& /*stage*/) {
+  if (step.state.FindJob<job::RemoveFolders>() != nullptr) return {};
+  if (ClearOut(step, /*kept=*/nullptr) && CollectGarbage(step, Sweep::kEverything) && step.IsSettled()) {
+    step.Begin(job::RemoveFolders());
+  }
+  return {};
+}
+
+Arrow Advance(Transition& /*step*/, const stage::Removed& /*stage*/) { return {}; }
+
+bool Follow(Transition& step, Arrow arrow) {
+  if (!arrow) return false;
+  PodState& state = step.state;
+  const bool was_stopping = state.In<stage::Stopping>();
+  state.stage = std::move(*arrow);
+  if (state.In<stage::Stopping>() && !was_stopping) {
+    // A pod's own end needs no more evidence than the look that showed it.
+    if (!IsOver(state)) step.Accuse();
+    state.obstacles.RetryNow(step.facts.now);
+  }
+  if (!state.In<stage::Running>()) AbandonStarts(step);
+  if (!state.In<stage::Stopped>()) step.CancelIf(IsA<job::Store>);
+  if (!state.In<stage::Ended>()) {
+    step.CancelIf(IsA<job::ReleaseVolumes>);
+    state.obstacles.Clear(Concern::kRelease);
+  }
+  return true;
+}
+
+void Take(Transition& step, Input input);
+
+// A removal that an earlier agent had begun goes on only if it is asked for again.
+Arrow ResumeIfWanted(Transition& step, const stage::Observing& observing) {
+  if (AsksForRemoval(observing)) return {};
+  const bool is_static = step.state.pod->IsStatic();
+  if (const auto* removing = std::get_if<stage::Removing>(&step.state.stage); removing != nullptr && !is_static) {
+    return stage::Ended{removing->end.value_or(PodEnd())};
+  }
+  auto* stopping = std::get_if<stage::Stopping>(&step.state.stage);
+  if (stopping == nullptr || stopping->purpose != StopPurpose::kForRemoval) return {};
+  if (is_static) return OnRestart(step, "it is wanted again, and its removal was cut short");
+  stopping->purpose = StopPurpose::kForGood;
+  return {};
+}
+
+void OnJobEnded(Transition& step, input::JobEnded ended) {
+  PodState& state = step.state;
+  const auto found = std::ranges::find(state.jobs, ended.id, &ActiveJob::id);
+  if (found == state.jobs.end()) return;  // It was cancelled.
+  const ActiveJob active = std::move(*found);
+  state.jobs.erase(found);
+
+  auto* look = std::get_if<ObservedPod>(&ended.result.yield);
+  if (look == nullptr) {
+    Follow(step, NoteJobEnd(step, active.job, ended));
+  } else if (auto* first = std::get_if<stage::Observing>(&state.stage)) {
+    stage::Observing observing = std::move(*first);
+    TakeFirstLook(step, std::move(*look), active.since);
+    Follow(step, ResumeIfWanted(step, observing));
+    for (Input& request : observing.requests) Take(step, std::move(request));
+  } else {
+    TakeLook(step, std::move(*look), active.since);
+  }
+}
+
+void Take(Transition& step, Input input) {
+  PodState& state = step.state;
+  if (auto* ended = std::get_if<input::JobEnded>(&input)) return OnJobEnded(step, std::move(*ended));
+  if (auto* update = std::get_if<input::Update>(&input)) {
+    if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json) step.Accuse();
+    state.preparations.volumes_due = {};
+    return state.obstacles.RetryNow(step.facts.now);
+  }
+  if (std::holds_alternative<input::Sync>(input)) return;
+  if (auto* observing = std::get_if<stage::Observing>(&state.stage))
+    return observing->requests.push_back(std::move(input));
+  if (auto* stop = std::get_if<input::Stop>(&input)) {
+    Follow(step, OnStop(step, std::move(*stop)));
+  } else if (!IsBeingRemoved(state)) {
+    Follow(step, OnRestart(step, std::move(std::get<input::Restart>(input).why)));
+  }
+}
+
+}  // namespace
+
+Step Next(PodState state, Input input, const PodFacts& facts) {
+  Transition step(state, facts);
+  Take(step, std::move(input));
+  NoteHealth(step);
+  const auto advance = [&step](auto& stage) { return Advance(step, stage); };
+  for (size_t arrows = 0; Follow(step, std::visit(advance, state.stage)); ++arrows) {
+    PODLOOP_ASSERT(arrows < 2 * std::variant_size_v<Stage>, "the lifecycle goes round in a circle");
+  }
+  ContinueStops(step);
+  return std::move(step).Finish();
+}
+
+}  // namespace podloop

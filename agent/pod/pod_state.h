@@ -1,0 +1,140 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "agent/pod/obstacles.h"
+#include "agent/pod/stages.h"
+
+namespace podloop {
+
+struct RestartBackOff {
+  Duration delay{};  // Before the next restart.
+  TimePoint restarted_at;
+  bool operator==(const RestartBackOff&) const = default;
+};
+
+// What must outlast the agent, beside the stage and the instances.
+struct PodMemory {
+  int life = 0;
+  std::map<std::string, RestartBackOff, std::less<>> backoffs;
+  // Nothing is started in these again: the call that stops one may outlive this agent, and land at any time.
+  std::set<SandboxId> condemned;
+  // When this life was first let in. Across a reboot only the wall clock can tell.
+  std::optional<TimePoint> active_since;
+  WallTime active_at;
+  bool operator==(const PodMemory&) const = default;
+};
+
+// What an agent leaves of a pod for the next.
+struct PodRecord {
+  enum class Origin {
+    kStored,
+    kApiServer,  // Made from a status, which names no life and is final if its phase is.
+  };
+  std::variant<stage::Queued, stage::Stopping, stage::Ended, stage::Removing> stage;
+  PodMemory memory;
+  std::vector<Instance> instances;
+  Origin origin = Origin::kStored;
+  int first_usable_sandbox = 0;  // An attempt. Format 1 noted a restart in this way.
+  bool operator==(const PodRecord&) const = default;
+};
+
+// The order of what is known and what has happened since.
+struct EvidenceTimes {
+  TimePoint looked_at;   // When the last look that succeeded began.
+  TimePoint changed_at;  // When a call of ours that changes the pod last ended.
+  TimePoint accused_at;  // When a new cause to stop something last arose.
+};
+
+// How far the stop of one instance has come.
+struct Termination {
+  Seconds grace;  // What is left of it.
+  bool pre_stop_over = false;
+  TimePoint answered_at{};  // When StopContainer last returned.
+};
+
+// A name that the runtime holds for something that it does not list as this pod's.
+struct NameConflict {
+  TimePoint since;
+  int next_attempt = 0;
+};
+
+// What lies between deciding on a start and seeing it done. Keys are containers' names; the sandbox's is empty.
+struct Preparations {
+  bool volumes_ready = false;
+  TimePoint volumes_due;
+  std::map<std::string, std::pair<job::Configure, job::Configs>> configured;
+  std::map<std::string, NameConflict> conflicts;
+  std::set<ContainerId> refused;  // Made and then refused a start, both by one job of this agent.
+  TimePoint sandbox_not_before;
+};
+
+struct ActiveJob {
+  JobId id;
+  Job job;
+  TimePoint since;
+};
+
+// Everything about one pod. Only Next changes it.
+struct PodState {
+  PodPtr pod;
+  Stage stage;
+  std::shared_ptr<const PodRecord> record;  // Until the first look.
+  PodMemory memory;
+  // The sandboxes, and the instances that have begun. Each container's last two stay when the runtime loses them.
+  ObservedPod seen;
+  std::vector<Instance> unstarted;  // Created, or with a start that was called off before anything ran.
+  EvidenceTimes evidence;
+
+  std::map<ContainerId, StopCause> verdicts;  // Of probes and hooks; they await a look.
+  std::map<ContainerId, Termination> terminations;
+  std::set<SandboxId> stopped_sandboxes;
+  std::map<ContainerId, InstanceState> filed;  // The state in which KeepFiles last had each.
+  Preparations preparations;
+  Obstacles obstacles;
+
+  std::vector<ActiveJob> jobs;
+  JobId last_job = 0;
+  size_t changes_in_a_row = 0;
+
+  template <class Kind>
+  bool In() const {
+    return std::holds_alternative<Kind>(stage);
+  }
+  template <class Kind>
+  const ActiveJob* FindJob() const {
+    for (const ActiveJob& active : jobs) {
+      if (IsA<Kind>(active.job)) return &active;
+    }
+    return nullptr;
+  }
+  template <class Kind>
+  const ActiveJob* FindJob(const ContainerId& id) const {
+    for (const ActiveJob& active : jobs) {
+      if (const auto* held = std::get_if<Kind>(&active.job); held != nullptr && held->id == id) return &active;
+    }
+    return nullptr;
+  }
+};
+
+// Null until the pod has stopped for good.
+const PodEnd* EndOf(const Stage& stage);
+bool AsksForRemoval(const stage::Observing& observing);
+bool IsBeingRemoved(const PodState& state);
+// Whether the pod is to run, now or once it is let in.
+bool WantsRoom(const PodState& state);
+// Whether something of it may run, and so use its ports and resources.
+bool HoldsRoom(const PodState& state);
+// Whether it has stopped, and nothing more is awaited before it may be deleted.
+bool IsFinished(const PodState& state);
+bool IsLive(const ObservedPod& seen);
+
+template <class Items, class Key>
+auto* FindById(Items& items, const Key& id) {
+  const auto found = std::ranges::find(items, id, &Items::value_type::id);
+  return found == items.end() ? nullptr : &*found;
+}
+
+}  // namespace podloop

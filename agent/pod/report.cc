@@ -1,0 +1,120 @@
+#include "agent/pod/report.h"
+
+#include <fmt/core.h>
+
+#include "agent/pod/observe.h"
+#include "agent/pod/planner.h"
+#include "status/pod_status_builder.h"
+
+namespace podloop {
+namespace {
+
+std::optional<PodEnd> ShownEnd(const PodState& state) {
+  if (const auto* refused = std::get_if<stage::Refused>(&state.stage))
+    return PodEnd{Phase::kFailed, refused->cause, true};
+  const PodEnd* end = state.In<stage::Stopped>() ? nullptr : EndOf(state.stage);
+  return end != nullptr ? std::optional(*end) : std::nullopt;
+}
+
+bool IsToBeReplaced(const PodState& state, const Container& container, const Instance& instance) {
+  if (instance.life != state.memory.life) return true;
+  return instance.notes.stop && RestartsAfter(*state.pod, container, instance.notes.stop->cause);
+}
+
+struct Activity {
+  std::string operator()(const job::SetUpVolumes& /*job*/) const { return "preparing its volumes"; }
+  std::string operator()(const job::Configure& job) const {
+    return job.container.empty() ? "creating its sandbox" : fmt::format("getting image \"{}\"", job.image);
+  }
+  std::string operator()(const job::RunPostStart& job) const {
+    return "running the postStart hook of " + job.container;
+  }
+  std::string operator()(const job::RunSandbox& /*job*/) const { return "creating its sandbox"; }
+  std::string operator()(const job::StartContainer& job) const { return "starting container " + job.container; }
+  std::string operator()(const job::StopSandboxes& /*job*/) const { return "stopping its sandbox"; }
+  std::string operator()(const job::RemoveGarbage& /*job*/) const { return "removing old containers"; }
+  std::string operator()(const job::RunPreStop& job) const { return "running the preStop hook of " + job.container; }
+  std::string operator()(const job::StopContainer& job) const { return "stopping container " + job.container; }
+  std::string operator()(const job::ReleaseVolumes& /*job*/) const { return "releasing its volumes"; }
+  std::string operator()(const job::RemoveFolders& /*job*/) const { return "removing its folders"; }
+  std::string operator()(const auto& /*job*/) const { return ""; }
+};
+
+PodStage PublicStage(const PodState& state) {
+  if (state.In<stage::Observing>()) return PodStage::kObserving;
+  if (state.In<stage::Queued>()) return PodStage::kQueued;
+  if (state.In<stage::Running>()) return PodStage::kSyncing;
+  if (state.In<stage::Stopping>() || state.In<stage::Stopped>()) return PodStage::kStopping;
+  return IsBeingRemoved(state) ? PodStage::kRemoving : PodStage::kFinished;
+}
+
+}  // namespace
+
+PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const NodeFacts& node, const PodStatus* last) {
+  StatusFacts facts{.pod = *state.pod,
+                    .observed = state.seen,
+                    .runtime_name = runtime_name,
+                    .host_ips = node.ips,
+                    .end = ShownEnd(state)};
+  if (last != nullptr) facts.last_pod_ips = last->pod_ips;
+  const Obstacle* whole = state.obstacles.OfPod();
+  if (whole != nullptr && (whole->reason == Reason::kUnsupportedField || whole->reason == Reason::kDeviceNotFound)) {
+    facts.held_back = {whole->reason, whole->message};
+  }
+  for (const Container& container : state.pod->spec.containers) {
+    const Instance* newest = state.seen.Newest(container.name);
+    if (newest != nullptr && IsToBeReplaced(state, container, *newest)) facts.superseded.insert(newest->id);
+    if (const Obstacle* own = state.obstacles.Find({Concern::kStart, container.name})) {
+      facts.held[container.name] = {std::string(Name(own->reason)), own->message};
+    } else if (whole != nullptr && newest == nullptr) {
+      facts.held[container.name] = {facts.held_back ? Name(*facts.held_back) : "", whole->message};
+    }
+  }
+  return BuildPodStatus(facts);
+}
+
+bool HasFirstStatus(const PodState& state) {
+  // A pod of which only the name is known has none to give.
+  if (state.pod->spec.containers.empty() || state.In<stage::Observing>()) return false;
+  return PublicStage(state) != PodStage::kStopping || IsLive(state.seen);
+}
+
+std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
+  std::vector<ProbeTarget> targets;
+  for (const Instance& instance : state.seen.instances) {
+    const InstanceNotes& notes = instance.notes;
+    if (IsProbed(state, instance))
+      targets.push_back({instance.name, instance.id, notes.since, notes.started, notes.ready});
+  }
+  return targets;
+}
+
+PodRecord RecordOf(const PodState& state) {
+  PodRecord record{.memory = state.memory, .instances = state.seen.instances};
+  for (Instance& instance : record.instances) instance.process_gone = instance.remembered = false;
+  // A stop for a shutdown is all in the notes on its instances, and a refusal is thought over at each start.
+  const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
+  if (stopping != nullptr && stopping->purpose != StopPurpose::kForShutdown) {
+    record.stage = *stopping;
+  } else if (const auto* removing = std::get_if<stage::Removing>(&state.stage)) {
+    record.stage = *removing;
+  } else if (const PodEnd* end = EndOf(state.stage)) {
+    record.stage = stage::Ended{*end};
+  }
+  return record;
+}
+
+PodView ViewOf(const PodState& state) {
+  PodView view{.pod = state.pod,
+               .stage = PublicStage(state),
+               .observed = &state.seen,
+               .container_obstacles = state.obstacles.OfContainers(),
+               .end = ShownEnd(state)};
+  if (const Obstacle* whole = state.obstacles.OfPod()) view.obstacle = *whole;
+  for (const ActiveJob& active : state.jobs) {
+    if (view.activity.empty()) view.activity = std::visit(Activity(), active.job);
+  }
+  return view;
+}
+
+}  // namespace podloop

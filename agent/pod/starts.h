@@ -1,0 +1,12 @@
+#pragma once
+
+#include "agent/pod/transition.h"
+
+namespace podloop {
+
+// The Running stage: brings the pod in line with its plan.
+void KeepRunning(Transition& step);
+// Gives up whatever was being made ready for a start. A start that has been sent goes on.
+void AbandonStarts(Transition& step);
+
+}  // namespace podloop

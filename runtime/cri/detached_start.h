@@ -1,0 +1,20 @@
+#pragma once
+
+// StartContainer from a process of its own: this program, run again. It outlasts the agent, so the runtime never
+// sees the caller go.
+
+#include <span>
+
+#include "api/ids.h"
+#include "base/result.h"
+#include "base/task.h"
+#include "base/uv_loop.h"
+
+namespace podloop {
+
+Task<Status> StartDetached(UvLoop& loop, std::string endpoint, ContainerId id);
+
+// For the top of main(). If this process is such a caller, makes the call and gives the exit code.
+std::optional<int> RunAsDetachedCaller(std::span<char* const> arguments);
+
+}  // namespace podloop

@@ -1,0 +1,57 @@
+#include "runtime/wording.h"
+
+namespace podloop::cri {
+namespace {
+
+constexpr std::string_view kOomReason = "OOMKilled";
+constexpr int kUnknownExitCode = 255;
+
+bool Mentions(std::string_view message, std::string_view words) {
+  return message.find(words) != std::string_view::npos;
+}
+
+// containerd makes a task, waits on it and then starts it. Only the last step runs the container's command.
+ExitKind StartErrorKind(std::string_view message) {
+  if (message.starts_with("sandbox ")) return ExitKind::kCalledOff;
+  const bool before_start = message.starts_with("failed to create containerd task") ||
+                            message.starts_with("failed to wait for containerd task") ||
+                            message.starts_with("failed to get container info");
+  if (!before_start) return ExitKind::kStartFailed;
+  const bool caller_left = Mentions(message, "context canceled") || Mentions(message, "context deadline exceeded");
+  return caller_left ? ExitKind::kCalledOff : ExitKind::kNeverBegan;
+}
+
+}  // namespace
+
+ExitKind ExitKindOf(const ContainerStatus& status) {
+  if (status.state != InstanceState::kExited) return ExitKind::kOrdinary;
+  if (status.reason == kOomReason) return ExitKind::kOomKilled;
+  if (status.reason == "StartError") return StartErrorKind(status.message);
+  return status.reason == "Unknown" && status.exit_code == kUnknownExitCode ? ExitKind::kCodeLost : ExitKind::kOrdinary;
+}
+
+void MarkOomKilled(Instance& instance) {
+  instance.exit_kind = ExitKind::kOomKilled;
+  instance.reason = kOomReason;
+}
+
+void SetExitCode(Instance& instance, int code) {
+  instance.exit_code = code;
+  instance.exit_kind = ExitKind::kOrdinary;
+  instance.reason = code == 0 ? "Completed" : "Error";
+}
+
+bool IsNameConflict(std::string_view message) { return Mentions(message, "is reserved"); }
+
+std::string NameHolderIn(std::string_view message) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  constexpr size_t kIdLength = 64;
+  for (size_t begin = message.find_first_of(kHex); begin != std::string_view::npos;) {
+    const size_t end = std::min(message.find_first_not_of(kHex, begin), message.size());
+    if (end - begin == kIdLength) return std::string(message.substr(begin, kIdLength));
+    begin = message.find_first_of(kHex, end);
+  }
+  return "";
+}
+
+}  // namespace podloop::cri

@@ -1,0 +1,19 @@
+#pragma once
+
+// What runtimes say only in words. No other file reads their reasons or messages.
+
+#include "runtime/cri_types.h"
+
+namespace podloop::cri {
+
+ExitKind ExitKindOf(const ContainerStatus& status);
+// These two spell the instance's reason as a runtime would.
+void MarkOomKilled(Instance& instance);
+void SetExitCode(Instance& instance, int code);
+
+// Whether the refusal to make a sandbox or container says that its name is taken, which has no code of its own.
+bool IsNameConflict(std::string_view message);
+// The id that holds the name; empty if the message does not give it.
+std::string NameHolderIn(std::string_view message);
+
+}  // namespace podloop::cri

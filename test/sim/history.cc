@@ -1,0 +1,277 @@
+#include "test/sim/history.h"
+
+#include <algorithm>
+
+#include "api/pod_facts.h"
+
+namespace podloop {
+namespace {
+
+// Several writes on the slowest simulated disk.
+constexpr Duration kTimeToStore = 500ms;
+
+std::string RecordPath(const PodUid& uid) { return "pods/" + uid.value + ".ckpt"; }
+
+PodUid OwnerOf(std::string_view path) {
+  if (!path.starts_with("pods/") || !path.ends_with(".ckpt")) return {};
+  return PodUid(std::string(path.substr(5, path.size() - 10)));
+}
+
+bool IsPreStop(const ProbeRequest& request) {
+  return request.container->pre_stop && request.handler == &*request.container->pre_stop;
+}
+
+}  // namespace
+
+int LifeOf(const StringMap& labels) { return std::stoi(labels.find(cri::kLifeLabel)->second); }
+
+int64_t MillicoresOf(const Pod& pod) { return AmountOf(TotalRequests(pod.spec), "cpu").MilliValue(); }
+
+void History::Wanted(const PodPtr& pod) {
+  Story& story =
+      stories.try_emplace(pod->uid, Story{.since = now(), .least_grace = pod->spec.termination_grace}).first->second;
+  story.pod = pod;
+  if (std::exchange(story.wanted, true)) return;
+  const bool choosy = MillicoresOf(*pod) > 0 || HasHostPorts(*pod) || !pod->spec.node_selector.empty();
+  story.may_be_refused |= choosy || node_.facts.shutting_down || node_.facts.pressure.disk;
+  NotePreemptions();
+  if (!pod->IsStatic()) return;
+  for (auto& [uid, other] : stories) {
+    if (uid != pod->uid && other.pod->name == pod->name) Dropped(uid);
+  }
+}
+
+void History::NotePreemptions() {
+  int64_t asked = 0;
+  bool static_asks = false;
+  for (const auto& [uid, story] : stories) {
+    if (!story.wanted && story.pod->IsStatic()) continue;
+    asked += MillicoresOf(*story.pod);
+    static_asks |= story.pod->IsStatic() && MillicoresOf(*story.pod) > 0;
+  }
+  if (!static_asks || asked <= AmountOf(node_.facts.allocatable, "cpu").MilliValue()) return;
+  for (auto& [uid, story] : stories) story.ended_by_node |= !story.pod->IsStatic() && MillicoresOf(*story.pod) > 0;
+}
+
+void History::Dropped(const PodUid& uid, std::optional<Seconds> grace) {
+  Story& story = stories.at(uid);
+  story.least_grace = std::min(story.least_grace, grace.value_or(story.least_grace));
+  if (!std::exchange(story.wanted, false)) return;
+  story.dropped = now();
+  story.owed_life.reset();
+  if (story.pod->IsStatic()) story.permits.push_back(now());
+}
+
+void History::DroppedAllBut(Source source, const std::vector<PodPtr>& pods) {
+  for (const auto& [uid, story] : stories) {
+    if (story.pod->source == source && std::ranges::count(pods, uid, &Pod::uid) == 0) Dropped(uid);
+  }
+}
+
+void History::ImageChanged(const PodUid& uid, const std::string& container, const std::string& image) {
+  Story& story = stories.at(uid);
+  auto changed = std::make_shared<Pod>(*story.pod);
+  std::ranges::find(changed->spec.containers, container, &Container::name)->image = image;
+  story.pod = changed;
+  if (const auto last = story.last_runs.find(container); last != story.last_runs.end()) {
+    runs.at(last->second).image_changed |= !runs.at(last->second).ended || runs.at(last->second).signalled;
+  }
+}
+
+void History::EndedByNode(const PodUid& uid, Seconds grace) {
+  Story& story = stories.at(uid);
+  story.ended_by_node = true;
+  story.least_grace = std::min(story.least_grace, grace);
+}
+
+void History::Paused(const PodUid& uid, Seconds grace) {
+  Story& story = stories.at(uid);
+  story.pausing = true;
+  story.least_grace = std::min(story.least_grace, grace);
+  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) story.paused.insert(sandbox->id);
+}
+
+void History::NodeTurnsPodsAway() {
+  for (auto& [uid, story] : stories) story.may_be_refused = true;
+}
+
+void History::ClockStepped(Duration step) {
+  for (auto& [uid, story] : stories) story.clock_gained += std::max<Duration>(step, 0s);
+}
+
+void History::RecordWritten(const std::string& path, bool stored) {
+  if (const auto story = stories.find(OwnerOf(path)); story != stories.end()) story->second.write_failed = !stored;
+}
+
+void History::RecordTorn(const std::string& path) {
+  if (const auto story = stories.find(OwnerOf(path)); story != stories.end()) LoseRecord(story->second);
+}
+
+void History::LoseRecord(Story& story) {
+  story.record_lost = true;
+  story.owed_life.reset();
+  story.unrecorded_sandboxes = story.stopped_sandboxes;
+  for (const auto& [name, id] : story.last_runs) runs.at(id).record_lost = true;
+}
+
+void History::AgentKilled(bool runtime_wiped) {
+  for (auto& [uid, story] : stories) {
+    const bool never_stored = !story.last_runs.empty() && !node_.disk->files.contains(RecordPath(uid));
+    if (std::exchange(story.write_failed, false) || never_stored) LoseRecord(story);
+    story.outlived_an_agent = true;
+    story.pausing = false;
+    story.shown_since.reset();
+    story.wiped |= runtime_wiped;
+    for (const auto& [name, id] : story.last_runs) {
+      ContainerRun& run = runs.at(id);
+      run.failures.clear();
+      const auto container = node_.runtime.containers().find(id);
+      run.orphan |= container != node_.runtime.containers().end() && container->second.starting;
+      run.unready_unstored |= !run.readiness_passes && now() - run.readiness_since < kTimeToStore;
+      run.wiped_unstored |= runtime_wiped && (!run.end_shown || now() - *run.end_shown < kTimeToStore);
+    }
+  }
+}
+
+void History::FolderRemoved(const PodUid& uid) {
+  Story& story = stories.at(uid);
+  story = {.pod = story.pod,
+           .since = now(),
+           .wanted = story.wanted,
+           .dropped = story.wanted ? std::nullopt : story.dropped,
+           .ended_by_node = story.ended_by_node && !story.pod->IsStatic(),
+           .may_be_refused = story.may_be_refused,
+           .least_grace = story.pod->spec.termination_grace,
+           .follows_removal = true,
+           .write_failed = story.write_failed};
+}
+
+void History::Called(const FakeCall& call) {
+  if (call.operation == Operation::kCreateContainer) stories.at(call.pod).created[call.target] = now();
+  if (call.operation == Operation::kStopSandbox && !call.pod.empty())
+    stories.at(call.pod).stopped_sandboxes.emplace(call.target);
+  if (call.operation != Operation::kStopContainer) return;
+  if (const auto run = runs.find(ContainerId(call.target)); run != runs.end() && !run->second.grace_began) {
+    run->second.grace_began = now();
+  }
+}
+
+void History::EnterLife(Story& story, const FakeContainer& container) const {
+  const int life = LifeOf(container.config.labels);
+  if (life > story.life) {
+    story.life = life;
+    story.last_runs.clear();
+    story.cannot_start.clear();
+  }
+  // What was asked for before this container was made has been either done or lost with an agent.
+  const TimePoint created = story.created[container.config.name];
+  std::erase_if(story.permits, [&](TimePoint asked) { return asked < created; });
+  if (story.wanted && story.dropped < created) story.dropped.reset();
+}
+
+void History::Changed(const FakeChange& change) {
+  using enum FakeChange::Kind;
+  Story& story = stories.at(change.sandbox.config.metadata.uid);
+  if (change.container == nullptr) {
+    if (change.kind == kExited && !story.stopped_sandboxes.contains(change.sandbox.id))
+      story.broken_sandboxes.insert(change.sandbox.id);
+    if (change.kind != kStarted) return;
+    story.sandbox_life = std::max(story.sandbox_life, LifeOf(change.sandbox.config.labels));
+    if (story.pausing) story.paused.insert(change.sandbox.id);
+    return;
+  }
+  const FakeContainer& container = *change.container;
+  if (change.kind == kStartFailed) {
+    EnterLife(story, container);
+    story.cannot_start.insert(container.config.name);
+  } else if (change.kind == kStarted) {
+    EnterLife(story, container);
+    const Container* spec = story.pod->FindContainer(container.config.name);
+    runs[container.id] = {
+        .spec = spec,
+        .pod = story.pod,
+        .sandbox = container.sandbox,
+        .life = LifeOf(container.config.labels),
+        .began = now(),
+        .image_changed = spec->image != container.config.user_image,
+        .post_start_passed = !spec->post_start,
+        .startup_passed = !spec->startup,
+        .readiness_passes = !spec->readiness,
+        .orphan = std::ranges::count(node_.runtime.awaited_changes(), container.id.value, &FakeCall::target) == 0};
+    story.last_runs[spec->name] = container.id;
+  } else if (change.kind == kStopAsked) {
+    runs.at(container.id).signalled = true;
+  } else if (change.kind == kExited) {
+    ContainerRun& run = runs.at(container.id);
+    run.raced_stop = !run.signalled && container.exit_code == 0 && HasCauseToStop(story, run);
+    run.ended = now();
+    run.exit_code = container.exit_code;
+  }
+}
+
+void History::Probed(const ProbeRequest& request, ProbeKind kind, bool passed) {
+  ContainerRun& run = runs.at(request.id);
+  int& failures = run.failures[kind];
+  failures = passed ? 0 : failures + 1;
+  const bool fails = failures >= ProbeOf(*request.container, kind)->failure_threshold;
+  if (kind != ProbeKind::kReadiness) {
+    run.accused |= fails && !run.ended;
+    run.startup_passed |= passed && kind == ProbeKind::kStartup;
+  } else if ((passed || fails) && std::exchange(run.readiness_passes, passed) != passed) {
+    run.readiness_since = now();
+    run.unready_unstored = false;
+  }
+}
+
+void History::HookBegan(const ProbeRequest& request) {
+  ContainerRun& run = runs.at(request.id);
+  if (IsPreStop(request) && !run.grace_began) run.grace_began = now();
+}
+
+void History::HookEnded(const ProbeRequest& request, bool passed) {
+  ContainerRun& run = runs.at(request.id);
+  if (IsPreStop(request)) return;
+  run.post_start_passed |= passed;
+  run.accused |= !passed && !run.ended;
+}
+
+const ContainerRun* History::LastRun(const Story& story, const Container& container) const {
+  const auto last = story.last_runs.find(container.name);
+  return last != story.last_runs.end() ? &runs.at(last->second) : nullptr;
+}
+
+bool History::IsOverdue(const Story& story) const {
+  // A new agent may have only the wall clock to go by, and the API server's has whole seconds.
+  const Duration allowance = story.outlived_an_agent ? story.clock_gained + 1s : 0s;
+  const auto& limit = story.pod->spec.active_deadline;
+  return limit && now() + allowance >= story.since + *limit;
+}
+
+bool History::IsOver(const Story& story) const {
+  const RestartPolicy policy = story.pod->spec.restart_policy;
+  if (policy == RestartPolicy::kAlways) return false;
+  bool app_ended = true;
+  for (const Container& container : story.pod->spec.containers) {
+    const ContainerRun* run = LastRun(story, container);
+    const bool tried = story.cannot_start.contains(container.name) || (run != nullptr && run->ended);
+    const bool rests = (policy == RestartPolicy::kNever && tried) || (run != nullptr && run->code_lost);
+    const bool worked = run != nullptr && run->DidItsWork();
+    if (container.role == ContainerRole::kInit && rests && (!worked || run->code_lost)) return true;
+    if (container.role == ContainerRole::kRegular) app_ended &= rests || worked;
+  }
+  return app_ended;
+}
+
+bool History::IsSandboxAlive(const SandboxId& id) const {
+  const auto sandbox = node_.runtime.sandboxes().find(id);
+  return sandbox != node_.runtime.sandboxes().end() && sandbox->second.process.alive;
+}
+
+bool History::HasCauseToStop(const Story& story, const ContainerRun& run) const {
+  if (run.accused || run.image_changed || !IsSandboxAlive(run.sandbox) || story.paused.contains(run.sandbox))
+    return true;
+  if (story.dropped || !story.permits.empty() || run.life < story.life || story.ended_by_node) return true;
+  return IsOverdue(story) || IsOver(story);
+}
+
+}  // namespace podloop

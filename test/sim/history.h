@@ -1,0 +1,126 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "test/simnode/sim_node.h"
+
+namespace podloop {
+
+// One process of one container.
+struct ContainerRun {
+  const Container* spec = nullptr;  // Into `pod`.
+  PodPtr pod;
+  SandboxId sandbox;
+  int life = 0;
+  TimePoint began;
+  std::optional<TimePoint> ended;
+  int exit_code = 0;
+  bool signalled = false;
+  std::optional<TimePoint> grace_began;  // At its preStop hook, or the first call to stop it.
+
+  bool accused = false;  // A probe or a hook has given cause to stop it.
+  bool image_changed = false;
+  bool post_start_passed = false;
+  bool startup_passed = false;
+  bool readiness_passes = false;
+  TimePoint readiness_since;
+  std::map<ProbeKind, int> failures;
+  std::optional<TimePoint> end_shown;
+
+  // Grounds for excuses.
+  bool record_lost = false;       // An agent died while its pod's record could not be written, or the record was torn.
+  bool wiped_unstored = false;    // The runtime forgot it before its end could be on disk.
+  bool unready_unstored = false;  // An agent died before its turning unready could be on disk.
+  bool orphan = false;            // Its start ended when nobody waited for the call any more.
+  bool raced_stop = false;        // It ended by itself while there was cause to stop it.
+  bool code_lost = false;
+
+  bool DidItsWork() const { return ended && exit_code == 0 && !signalled; }
+  bool HasStarted() const { return post_start_passed && startup_passed; }
+};
+
+// One uid, from when it is wanted until its folder is removed.
+struct Story {
+  PodPtr pod;
+  TimePoint since;
+  bool wanted = false;
+  std::optional<TimePoint> dropped;  // Its removal may be under way.
+  std::vector<TimePoint> permits;    // Each restart or removal that has been asked for allows one new life.
+  std::optional<int> owed_life;      // An acknowledged restart calls for a life above this.
+  std::optional<int> life;
+  int sandbox_life = -1;
+  std::map<std::string, ContainerId> last_runs;  // Of this life.
+  std::map<std::string, TimePoint> created;      // When each container was last asked for.
+  std::set<std::string> cannot_start;            // In this life.
+
+  bool ended_by_node = false;  // It was evicted, could be preempted, or met a shutdown.
+  bool may_be_refused = false;
+  bool pausing = false;
+  std::set<SandboxId> paused;
+  std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
+  std::set<SandboxId> stopped_sandboxes;
+  Seconds least_grace{};
+  Duration clock_gained{};
+  bool outlived_an_agent = false;
+  bool follows_removal = false;
+
+  std::optional<TimePoint> shown_since;  // By the agent that runs now.
+  std::optional<Phase> terminal;
+  std::map<std::string, int> restart_counts;
+  bool write_failed = false;
+  std::set<SandboxId> unrecorded_sandboxes;  // A call to stop them was under way when the record was lost.
+  bool record_lost = false;                  // Until the next status.
+  bool wiped = false;                        // Likewise.
+};
+
+// What has really happened: to processes as the runtime saw it, and what users and the machine have asked for. It
+// takes nothing from the agent's events, calls or state.
+class History {
+ public:
+  explicit History(SimNode& node) : node_(node) {}
+
+  void Wanted(const PodPtr& pod);
+  void Dropped(const PodUid& uid, std::optional<Seconds> grace = {});
+  void DroppedAllBut(Source source, const std::vector<PodPtr>& pods);
+  void RestartAsked(const PodUid& uid) { stories.at(uid).permits.push_back(now()); }
+  void ImageChanged(const PodUid& uid, const std::string& container, const std::string& image);
+  void EndedByNode(const PodUid& uid, Seconds grace);
+  void Paused(const PodUid& uid, Seconds grace);
+  // For pressure and shutdowns.
+  void NodeTurnsPodsAway();
+  void ClockStepped(Duration step);
+  void RecordWritten(const std::string& path, bool stored);
+  void RecordTorn(const std::string& path);
+  void AgentKilled(bool runtime_wiped);
+  void FolderRemoved(const PodUid& uid);
+
+  void Called(const FakeCall& call);
+  void Changed(const FakeChange& change);
+  void Probed(const ProbeRequest& request, ProbeKind kind, bool passed);
+  void HookBegan(const ProbeRequest& request);
+  void HookEnded(const ProbeRequest& request, bool passed);
+
+  const ContainerRun* LastRun(const Story& story, const Container& container) const;
+  bool IsOverdue(const Story& story) const;
+  // Whether the app has ended, so that only sidecars can be left.
+  bool IsOver(const Story& story) const;
+  bool HasCauseToStop(const Story& story, const ContainerRun& run) const;
+  bool IsSandboxAlive(const SandboxId& id) const;
+  TimePoint now() const { return node_.loop.Now(); }
+
+  std::map<PodUid, Story> stories;
+  std::map<ContainerId, ContainerRun> runs;
+
+ private:
+  void EnterLife(Story& story, const FakeContainer& container) const;
+  void LoseRecord(Story& story);
+  void NotePreemptions();
+
+  SimNode& node_;
+};
+
+int LifeOf(const StringMap& labels);
+int64_t MillicoresOf(const Pod& pod);
+
+}  // namespace podloop

@@ -1,0 +1,160 @@
+#include "test/sim/process_rules.h"
+
+#include <algorithm>
+
+namespace podloop {
+
+using enum Excuse;
+
+void ProcessRules::Check(const FakeCall& call) {
+  const auto exclusive = [&](const FakeCall& each) {
+    return each.pod == call.pod && ChangesPod(each.operation) && each.operation != Operation::kStopContainer;
+  };
+  if (call.pod.empty() || !exclusive(call)) return;
+  const Story& story = history_.stories.at(call.pod);
+  referee_.Expect(std::ranges::none_of(node_.runtime.awaited_changes(), exclusive), story.pod.get(),
+                  "two changes overlap");
+  if (call.operation == Operation::kRunSandbox && story.sandbox_life < 0) CheckRoom(story);
+}
+
+// Against the pods that this agent knew of first.
+void ProcessRules::CheckRoom(const Story& story) {
+  const Pod& pod = *story.pod;
+  int64_t millicores = MillicoresOf(pod);
+  const int64_t own = millicores;
+  for (const auto& [uid, other] : history_.stories) {
+    const auto alive = [](const FakeContainer* container) { return container->process.alive; };
+    if (!other.shown_since || other.shown_since >= story.shown_since) continue;
+    if (std::ranges::none_of(node_.runtime.ContainersOf(uid), alive)) continue;
+    referee_.Expect(!HasHostPorts(pod) || !HasHostPorts(*other.pod), &pod, "it starts on a host port that is in use");
+    millicores += MillicoresOf(*other.pod);
+  }
+  referee_.Expect(own == 0 || millicores <= AmountOf(node_.facts.allocatable, "cpu").MilliValue(), &pod,
+                  "it starts before there is room");
+}
+
+void ProcessRules::Check(const FakeChange& change) {
+  if (change.container == nullptr) return;
+  const FakeContainer& container = *change.container;
+  const Story& story = history_.stories.at(container.pod);
+  if (change.kind == FakeChange::Kind::kStarted) {
+    CheckNoTwin(story, container);
+    CheckRunsOnce(story, container);
+    CheckStartOrder(story, container);
+  } else if (change.kind == FakeChange::Kind::kStopAsked) {
+    CheckStop(story, history_.runs.at(container.id), change);
+  } else if (change.kind == FakeChange::Kind::kKilled) {
+    CheckGrace(story, history_.runs.at(container.id));
+  }
+}
+
+void ProcessRules::CheckNoTwin(const Story& story, const FakeContainer& container) {
+  const Pod& pod = *story.pod;
+  for (const auto& [id, other] : node_.runtime.containers()) {
+    if (id == container.id || !other.process.alive) continue;
+    referee_.Expect(other.pod != pod.uid || other.config.name != container.config.name, &pod,
+                    "two live instances of one container");
+    referee_.Expect(other.pod == pod.uid || !pod.IsStatic() || history_.stories.at(other.pod).pod->name != pod.name,
+                    &pod, "a static pod started beside its earlier version");
+  }
+}
+
+void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& container) {
+  const Pod& pod = *story.pod;
+  const Container& spec = *pod.FindContainer(container.config.name);
+  const int life = LifeOf(container.config.labels);
+  const ContainerRun* last = history_.LastRun(story, spec);
+  const bool lost = last != nullptr && last->record_lost;
+  const bool wiped = last != nullptr && last->wiped_unstored;
+  referee_.Expect(!story.terminal, &pod, "a finished pod runs again");
+  if (story.life && life > *story.life)
+    return referee_.Expect(!story.permits.empty(), &pod, "a new life began unasked");
+  if (last == nullptr || spec.role == ContainerRole::kSidecar) return;
+
+  const bool never = pod.spec.restart_policy == RestartPolicy::kNever;
+  const bool worked = last->DidItsWork();
+  const bool done = spec.role == ContainerRole::kInit ? never || (worked && last->sandbox == container.sandbox)
+                    : never                           ? !last->image_changed
+                                                      : worked && pod.spec.restart_policy == RestartPolicy::kOnFailure;
+  const bool runtime_has_it = node_.runtime.containers().contains(story.last_runs.at(spec.name));
+  referee_.Expect(!done, &pod, "a container runs again against its restart policy",
+                  {{kRecordLost, lost && !runtime_has_it},
+                   {kNotYetStored, wiped},
+                   {kExitRacedStop, last->raced_stop && !never},
+                   {kExitCodeLost, last->code_lost && !never}});
+}
+
+void ProcessRules::CheckStartOrder(const Story& story, const FakeContainer& container) {
+  const Pod& pod = *story.pod;
+  for (const Container& earlier : pod.spec.containers) {
+    if (earlier.name == container.config.name || earlier.role == ContainerRole::kRegular) break;
+    bool passed = false;
+    bool forgotten = false;
+    for (const auto& [id, run] : history_.runs) {
+      if (run.sandbox != container.sandbox || run.spec->name != earlier.name) continue;
+      passed |= earlier.role == ContainerRole::kInit ? run.DidItsWork() : run.HasStarted();
+      forgotten |= run.record_lost && run.signalled && earlier.role == ContainerRole::kInit;
+    }
+    referee_.Expect(passed, &pod, "a container started before an init container or sidecar ahead of it had passed",
+                    {{kRecordLost, forgotten}});
+  }
+}
+
+bool ProcessRules::HasForgottenKill(const Story& story) const {
+  return std::ranges::any_of(story.last_runs, [&](const auto& last) {
+    const ContainerRun& run = history_.runs.at(last.second);
+    return run.record_lost && run.signalled && run.ended && run.exit_code == 0;
+  });
+}
+
+void ProcessRules::CheckStop(const Story& story, const ContainerRun& run, const FakeChange& change) {
+  const Pod& pod = *story.pod;
+  if (change.by == Operation::kStartContainer) {
+    const bool server = pod.spec.restart_policy == RestartPolicy::kAlways && run.spec->role == ContainerRole::kRegular;
+    const bool runs_again = server || run.spec->role == ContainerRole::kSidecar;
+    return referee_.Expect(runs_again, &pod, "a job was killed because its start was abandoned");
+  }
+  referee_.Expect(run.signalled || history_.HasCauseToStop(story, run), &pod, "a container was stopped without a cause",
+                  {{kRecordLost, HasForgottenKill(story)}});
+  // A call to stop a sandbox can land late, and the next agent knows of it only from the record.
+  const bool polite = change.by == Operation::kStopContainer && change.grace >= 2s;
+  referee_.Expect(polite, &pod, "a container was killed without a grace period",
+                  {{kOrphanStart, run.orphan}, {kRecordLost, story.unrecorded_sandboxes.contains(run.sandbox)}});
+  if (polite && !run.signalled) CheckStopOrder(story, run);
+}
+
+void ProcessRules::CheckStopOrder(const Story& story, const ContainerRun& run) {
+  if (run.spec->role != ContainerRole::kSidecar || run.accused) return;
+  for (const Container* later = run.spec + 1; later != std::to_address(run.pod->spec.containers.end()); ++later) {
+    const FakeContainer* alive = node_.runtime.FindAlive(story.pod->uid, later->name);
+    const ContainerRun* served = alive != nullptr ? &history_.runs.at(alive->id) : nullptr;
+    // Without its record, a pod that was removed while the agent was down has no spec.
+    referee_.Expect(
+        served == nullptr, story.pod.get(), "a sidecar was stopped before what it serves",
+        {{kOrphanStart, served != nullptr && served->orphan}, {kRecordLost, run.record_lost && story.dropped}});
+  }
+}
+
+void ProcessRules::CheckGrace(const Story& story, const ContainerRun& run) {
+  TimePoint began = run.grace_began.value_or(history_.now());
+  // A sidecar's time runs while it waits for the others.
+  for (const auto& [id, other] : history_.runs) {
+    const bool awaited =
+        run.spec->role == ContainerRole::kSidecar && other.sandbox == run.sandbox && other.ended > run.began;
+    if (awaited && other.grace_began) began = std::min(began, *other.grace_began);
+  }
+  referee_.Expect(history_.now() - began >= story.least_grace, story.pod.get(),
+                  "a container was killed before its grace period was over");
+}
+
+void ProcessRules::CheckDeletion(const PodUid& uid, bool whole) {
+  const Story& story = history_.stories.at(uid);
+  const bool unused = !story.life;
+  const bool ended = !whole && (story.terminal || !story.permits.empty());
+  referee_.Expect(story.dropped || unused || ended, story.pod.get(), "the volumes of a wanted pod were deleted");
+  for (const FakeContainer* container : node_.runtime.ContainersOf(uid)) {
+    referee_.Expect(!container->process.alive, story.pod.get(), "volumes were deleted under a running container");
+  }
+}
+
+}  // namespace podloop
