@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "api/observed.h"
 #include "api/pod.h"
 #include "base/broadcast.h"
 
@@ -22,7 +24,8 @@ struct Event {
   std::string reason;
   std::string message;
   std::string container{};
-  Duration took{};  // For kCall.
+  Duration took{};                          // For kCall.
+  std::optional<ProbeKind> failed_probe{};  // Set if it tells of a run of that probe that did not pass.
 };
 
 // Carries events to the log, the timeline and the cluster. The pod is null for the node's own.

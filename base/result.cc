@@ -33,8 +33,16 @@ Code CodeOfErrno(int number) {
 
 }  // namespace
 
+Error Reworded(Error error, std::string message) {
+  error.message = std::move(message);
+  return error;
+}
+
 Error SystemError(std::string_view what, int number) {
-  return {fmt::format("{}: {}", what, std::generic_category().message(number)), CodeOfErrno(number)};
+  return {fmt::format("{}: {}", what, std::generic_category().message(number)),
+          CodeOfErrno(number),
+          {},
+          static_cast<int16_t>(number)};
 }
 
 }  // namespace podloop

@@ -27,9 +27,13 @@ enum class Reason : uint8_t;
 struct Error {
   std::string message;
   Code code = Code::kFailed;
-  Reason reason{};  // Set where the error reaches a status or an event.
+  Reason reason{};            // Set where the error reaches a status or an event.
+  int16_t system_number = 0;  // The errno behind it, for where `code` is too coarse.
   bool operator==(const Error&) const = default;
 };
+
+// The same error in other words.
+Error Reworded(Error error, std::string message);
 
 // "<what>: <strerror>", with the code that fits `number`.
 Error SystemError(std::string_view what, int number);

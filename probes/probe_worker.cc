@@ -138,7 +138,10 @@ std::optional<Event> ProbeWorker::EventOf(const Run& run) const {
   };
   if (run.outcome.kind == ProbeOutcome::Kind::kWarning) return event("ProbeWarning", "warning");
   if (finding == ProbeFinding::kPassed || run.early) return std::nullopt;
-  return event("Unhealthy", finding == ProbeFinding::kFailed ? "failed" : "errored and resulted in unknown state");
+  Event unhealthy =
+      event("Unhealthy", finding == ProbeFinding::kFailed ? "failed" : "errored and resulted in unknown state");
+  unhealthy.failed_probe = kind_;
+  return unhealthy;
 }
 
 ProbeReport ProbeWorker::Report() const {

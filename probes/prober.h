@@ -8,6 +8,14 @@
 
 namespace podloop {
 
+// How a probe failed, for those who explain it.
+struct ProbeFault {
+  enum class Kind : uint8_t { kOther, kHttpStatus, kRefused, kTimedOut };
+  Kind kind = Kind::kOther;
+  int http_status = 0;
+  bool operator==(const ProbeFault&) const = default;
+};
+
 struct ProbeOutcome {
   enum class Kind {
     kSuccess,
@@ -20,6 +28,7 @@ struct ProbeOutcome {
   std::string message;   // The kubelet's wording, for the event.
   std::string detail{};  // For the operator only: the first line of an HTTP body.
   Duration unread{};     // How long the answer lay waiting to be read, which is not the container's time.
+  ProbeFault fault{};
 };
 
 struct ProbeRequest {

@@ -8,9 +8,6 @@
 
 namespace podloop::debug {
 
-// The STATUS column, as kubectl would show it, but naming what holds up a whole pod.
-std::string StatusWord(const PodView& view);
-
 // These two need facts.view.
 json::object EncodeSummary(const Facts& facts);
 json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& timeline);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "agent/debug/encode.h"
+#include "agent/debug/status_word.h"
 #include "base/text.h"
 
 namespace podloop::debug {
@@ -14,34 +15,6 @@ constexpr std::array<std::string_view, 5> kRunResults{"success", "warning", "fai
 
 json::value TimeOrNull(WallTime time, int digits = 0) {
   return time == WallTime() ? json::value() : json::value(FormatTime(time, digits));
-}
-
-std::string StateWord(const ContainerStatus& status) {
-  if (const auto* waiting = std::get_if<Waiting>(&status.state))
-    return waiting->reason.empty() ? "Waiting" : waiting->reason;
-  if (const auto* exit = std::get_if<Terminated>(&status.state)) {
-    return exit->reason.empty() ? fmt::format("ExitCode:{}", exit->exit_code) : exit->reason;
-  }
-  return "Running";
-}
-
-std::optional<std::string> InitWord(const Pod& pod, const PodStatus& status) {
-  const PodCondition* initialized = status.FindCondition("Initialized");
-  if (initialized == nullptr || initialized->status == "True") return std::nullopt;
-  size_t done = 0;
-  for (const ContainerStatus& init : status.init_containers) {
-    const Container* container = pod.FindContainer(init.name);
-    const auto* exit = std::get_if<Terminated>(&init.state);
-    if (container != nullptr && container->role == ContainerRole::kSidecar ? init.started
-                                                                           : exit && exit->exit_code == 0) {
-      ++done;
-      continue;
-    }
-    const std::string word = StateWord(init);
-    if (word != "Running" && word != "PodInitializing" && word != "Waiting") return "Init:" + word;
-    break;
-  }
-  return fmt::format("Init:{}/{}", done, status.init_containers.size());
 }
 
 json::object EncodeFinding(const Finding& finding) {
@@ -100,14 +73,14 @@ json::object EncodeResources(const ResourceList& list) {
   return object;
 }
 
-json::object EncodeContainer(const Container& container, const ContainerStatus& status) {
+json::object EncodeContainer(const PodView& view, const Container& container, const ContainerStatus& status) {
   constexpr std::array<std::string_view, 4> kRoles{"init", "sidecar", "regular", "ephemeral"};
   json::object object{{"name", container.name},
                       {"role", kRoles[static_cast<size_t>(container.role)]},
                       {"image", container.image},
                       {"imageId", status.image_id},
                       {"id", status.container_id},
-                      {"state", StateWord(status)},
+                      {"state", StateWord(view, status)},
                       {"ready", status.ready},
                       {"restarts", status.restart_count},
                       {"requests", EncodeResources(container.resources.requests)},
@@ -148,26 +121,6 @@ void AddContainerCounts(const PodView& view, json::object& summary) {
 }
 
 }  // namespace
-
-std::string StatusWord(const PodView& view) {
-  if (!view.wanted || view.pod->IsBeingDeleted()) return "Terminating";
-  if (view.stage == PodStage::kQueued) return "Queued";
-  if (view.status == nullptr) return "Unknown";
-  const PodStatus& status = *view.status;
-  if (!status.reason.empty()) return status.reason;
-  if (view.obstacle && !status.IsReady()) return std::string(Name(view.obstacle->reason));
-  if (auto word = InitWord(*view.pod, status)) return std::move(*word);
-  std::string word = status.phase == Phase::kFailed ? "Failed" : "Completed";
-  for (const ContainerStatus& container : status.containers) {
-    const std::string state = StateWord(container);
-    if (state == "Running" || state == "Waiting") {
-      word = Name(status.phase);
-    } else if (state != "Completed") {
-      return state;
-    }
-  }
-  return word;
-}
 
 json::object EncodeWhy(const Facts& facts) {
   const std::vector<Finding> findings = Explain(facts);
@@ -216,7 +169,7 @@ json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& 
   }
   for (const Container& container : pod.spec.containers) {
     const ContainerStatus* found = status.FindContainer(container.name);
-    containers.push_back(EncodeContainer(container, found != nullptr ? *found : ContainerStatus()));
+    containers.push_back(EncodeContainer(*facts.view, container, found != nullptr ? *found : ContainerStatus()));
   }
   for (const TimelineEntry& entry : timeline) events.push_back(EncodeEvent(pod.FullName(), entry));
   detail["conditions"] = std::move(conditions);

@@ -30,7 +30,9 @@ struct NodeState {
   std::vector<SourceReport> sources;
   std::optional<ClusterState> cluster;
   std::vector<Leftover> leftovers;
-  std::vector<std::string> pod_names;  // As namespace/name, without the node suffix.
+  std::vector<std::string> pod_names;     // As namespace/name, without the node suffix.
+  std::vector<std::string> leaving_pods;  // Those of them that are stopping or being removed.
+  bool shutting_down = false;
 };
 
 // Everything that bears on one name, whether or not a pod has it. Its pointers last until the loop next turns.

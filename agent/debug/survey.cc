@@ -45,11 +45,15 @@ Survey::Survey(const DebugParts& parts, const Timeline& timeline, bool for_root)
             .runtime = parts.runtime_health,
             .sources = parts.manifests(),
             .cluster = parts.cluster ? std::optional(parts.cluster()) : std::nullopt,
-            .leftovers = parts.pods.Leftovers()} {
+            .leftovers = parts.pods.Leftovers(),
+            .shutting_down = parts.node.shutting_down} {
   for (const PodUid& uid : parts.pods.Uids()) {
     std::optional<PodView> view = parts.pods.Find(uid);
     if (!view || !view->pod) continue;
     Versions& versions = pods_[NameOf(*view->pod)];
+    if (view->stage == PodStage::kStopping || view->stage == PodStage::kRemoving) {
+      node_.leaving_pods.push_back(NameOf(*view->pod).Text());
+    }
     (view->wanted ? versions.wanted : versions.leaving) = std::move(view);
   }
   for (const auto& [name, versions] : pods_) node_.pod_names.push_back(name.Text());

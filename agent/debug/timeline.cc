@@ -17,9 +17,13 @@ void Timeline::Add(const std::string& pod, const Event& event) {
   if (pods_.size() >= sweep_at_size_) ForgetDeparted();
   std::vector<Packed>& entries = pods_[pod];
   const WallTime now = loop_.WallNow();
-  Packed added{now,        now,
-               event.took, 1,
-               event.kind, event.reason + '\n' + event.container + '\n' + words::Shorten(event.message, kMessageBytes)};
+  Packed added{now,
+               now,
+               event.took,
+               1,
+               event.kind,
+               event.failed_probe,
+               event.reason + '\n' + event.container + '\n' + words::Shorten(event.message, kMessageBytes)};
   added.text.shrink_to_fit();
 
   const auto recent = entries.end() - static_cast<ptrdiff_t>(std::min(entries.size(), kFoldWindow));
@@ -76,7 +80,8 @@ std::vector<TimelineEntry> Timeline::Of(const std::string& pod) const {
                              .reason = packed.text.substr(0, first),
                              .message = packed.text.substr(second + 1),
                              .container = packed.text.substr(first + 1, second - first - 1),
-                             .took = packed.took}});
+                             .took = packed.took,
+                             .failed_probe = packed.failed_probe}});
   }
   return entries;
 }

@@ -45,6 +45,7 @@ class Timeline {
     Duration took;
     uint32_t count;
     Event::Kind kind;
+    std::optional<ProbeKind> failed_probe;
     std::string text;  // Reason, container and message, a line each.
   };
   void ForgetDeparted();

@@ -7,14 +7,17 @@
 namespace podloop::debug {
 namespace {
 
-int ExitCodeOf(const Pod& pod, const PodStatus& status) {
-  if (status.phase == Phase::kSucceeded) return 0;
-  for (const Container& container : pod.spec.containers) {
-    if (container.role != ContainerRole::kInit && container.role != ContainerRole::kRegular) continue;
-    const ContainerStatus* found = status.FindContainer(container.name);
-    const auto* exit = found != nullptr ? std::get_if<Terminated>(&found->state) : nullptr;
-    // A container that never ran is given a code all the same.
-    if (exit == nullptr || exit->reason == kLostReason) continue;
+// The code in the status only stands in for one that nobody saw.
+bool LacksOwnCode(const Instance& instance) {
+  return instance.exit_kind == ExitKind::kCodeLost ||
+         (instance.exit_code == kLostExitCode && instance.finished_at == WallTime());
+}
+
+int ExitCodeOf(const PodView& view) {
+  if (view.end->phase == Phase::kSucceeded) return 0;
+  for (const Container& container : view.pod->spec.containers) {
+    const Terminated* exit = ExitOfWork(view, container);
+    if (exit == nullptr || LacksOwnCode(*FindInstance(view, exit->container_id))) continue;
     if (exit->exit_code > 0 && exit->exit_code < 256) return exit->exit_code;
   }
   return 1;
@@ -25,7 +28,7 @@ std::optional<Progress> JudgeRevision(const Facts& facts) {
   using enum Progress::State;
   for (const FileReport* file : facts.files) {
     const std::optional<Finding> fault = ExplainFile(facts, *file);
-    if (!fault || fault->reason == "DuplicateManifest") continue;
+    if (!fault || FindShadowed(facts, *file) != nullptr) continue;
     return Progress{fault->tone == Tone::kBad ? kHopeless : kPending, facts.view ? *fault : ExplainAbsence(facts)};
   }
   if (!facts.release || facts.release->state == ReleaseState::kRemoved) return std::nullopt;
@@ -46,11 +49,11 @@ Progress Judge(const Facts& facts, Goal goal) {
   const PodView& view = *facts.view;
   if (!view.wanted || view.status == nullptr) return {kPending, std::move(finding)};
 
-  if (IsTerminal(view.status->phase)) {
+  if (view.end) {
     if (goal == Goal::kReady) return {kHopeless, std::move(finding)};
-    return {kReached, std::move(finding), ExitCodeOf(*view.pod, *view.status)};
+    return {kReached, std::move(finding), ExitCodeOf(view)};
   }
-  if (goal == Goal::kReady) return {finding.reason == "Ready" ? kReached : kPending, std::move(finding)};
+  if (goal == Goal::kReady) return {finding.tone == Tone::kGood ? kReached : kPending, std::move(finding)};
   if (view.pod->spec.restart_policy == RestartPolicy::kAlways && !view.pod->spec.active_deadline) {
     return {kHopeless,
             {Tone::kBad,
@@ -59,7 +62,7 @@ Progress Judge(const Facts& facts, Goal goal) {
              {},
              "Give a job restartPolicy Never or OnFailure."}};
   }
-  if (finding.reason == "Ready") finding = {Tone::kBusy, "Running", "It is running."};
+  if (finding.tone == Tone::kGood) finding = {Tone::kBusy, "Running", "It is running."};
   return {kPending, std::move(finding)};
 }
 

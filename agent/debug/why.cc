@@ -94,7 +94,17 @@ std::vector<std::string> StopEvidence(const PodView& view) {
   return evidence;
 }
 
-Finding ExplainStopping(const PodView& view) {
+// The exit that has made the pod fail, if one of its containers got as far as that.
+std::optional<Finding> ExplainFailure(const Facts& facts, const PodView& view) {
+  if (!view.end || view.end->phase != Phase::kFailed || view.status == nullptr) return std::nullopt;
+  for (const Container& container : view.pod->spec.containers) {
+    const Terminated* exit = ExitOfWork(view, container);
+    if (exit != nullptr && !EndedWell(view, container, *exit)) return ExplainExit(facts, container, *exit);
+  }
+  return std::nullopt;
+}
+
+Finding ExplainStopping(const Facts& facts, const PodView& view) {
   Finding finding{view.obstacle ? Tone::kBad : Tone::kBusy, "Stopping", "It is stopping.", StopEvidence(view),
                   "Containers that outlast the grace period are killed."};
   if (view.pod->IsBeingDeleted()) {
@@ -103,6 +113,10 @@ Finding ExplainStopping(const PodView& view) {
     finding.cause = "It is stopping, because its source no longer asks for it.";
   } else if (view.status != nullptr && !view.status->message.empty()) {
     finding.evidence.insert(finding.evidence.begin(), view.status->reason + ": " + view.status->message);
+  }
+  if (const std::optional<Finding> failure = ExplainFailure(facts, view)) {
+    finding.evidence.push_back("it has failed: " + failure->cause);
+    finding.evidence.insert(finding.evidence.end(), failure->evidence.begin(), failure->evidence.end());
   }
   return finding;
 }
@@ -116,6 +130,20 @@ Finding ExplainObserving() {
 }
 
 Finding ExplainQueue(const Facts& facts) {
+  if (facts.node.shutting_down) {
+    return {Tone::kBusy,
+            "Queued",
+            "It waits, because the machine is shutting down.",
+            {},
+            "It goes on if the shutdown is called off, or after the next boot."};
+  }
+  if (!facts.earlier && !facts.node.leaving_pods.empty()) {
+    return {Tone::kBusy,
+            "Queued",
+            "It waits for a pod that is leaving to free host ports or resources.",
+            {"leaving: " + words::Shorten(Join(facts.node.leaving_pods, ", "), 400)},
+            "It starts as soon as that pod has stopped."};
+  }
   Finding finding{Tone::kBusy,
                   "Queued",
                   "It waits for its earlier version to stop.",
@@ -128,56 +156,59 @@ Finding ExplainQueue(const Facts& facts) {
   return finding;
 }
 
-std::string RefusalCause(const std::string& reason) {
-  if (reason == "OutOfpods") return "The node refused it, for lack of room for more pods.";
-  if (reason.starts_with("OutOf")) return fmt::format("The node refused it, for lack of {}.", reason.substr(5));
-  if (reason == "NodePorts") return "The node refused it, because another pod has one of its host ports.";
-  if (reason == "Evicted") return "The node refused it, being short of memory, disk or processes.";
-  return fmt::format("The node refused it ({}).", reason);
+std::string RefusalWords(const Cause& cause) {
+  switch (cause.reason) {
+    case Reason::kOutOf:
+      return fmt::format("The node refused it, for lack of {}.",
+                         cause.detail == "pods" ? "room for more pods" : cause.detail);
+    case Reason::kNodePorts: return "The node refused it, because another pod has one of its host ports.";
+    case Reason::kEvicted: return "The node refused it, being short of memory, disk or processes.";
+    default: return fmt::format("The node refused it ({}).", Name(cause));
+  }
 }
 
 // The node, not one of its containers, has ended the pod.
-Finding ExplainVerdict(const Facts& facts, const Pod& pod, const PodStatus& status) {
-  Finding finding{Tone::kBad, status.reason, "The node has ended it.", {std::string(Trim(status.message))}};
-  const bool refused = status.message.starts_with("Pod was rejected");
+Finding ExplainCause(const Facts& facts, const Pod& pod, const Cause& cause, bool refused) {
+  Finding finding{Tone::kBad, Name(cause), "The node has ended it.", {std::string(Trim(cause.message))}};
   if (refused) {
-    finding.cause = RefusalCause(status.reason);
-  } else if (status.reason == "Evicted") {
+    finding.cause = RefusalWords(cause);
+  } else if (cause.reason == Reason::kEvicted) {
     finding.cause = "It was evicted.";
-  } else if (status.reason == "DeadlineExceeded") {
+  } else if (cause.reason == Reason::kDeadlineExceeded) {
     finding.cause = fmt::format("It ran for longer than its activeDeadlineSeconds, {}.",
                                 FormatDuration(pod.spec.active_deadline.value_or(0s)));
   }
-  const std::string restart = Command(facts, "restart");
   if (!pod.IsStatic()) {
     finding.next = "It stays so. If it has a controller, that makes another.";
   } else if (refused) {
     finding.next =
-        fmt::format("It is tried again when another pod leaves, its manifest changes or you run `{}`.", restart);
+        "It is tried again whenever the cause may have gone, as when another pod leaves or the node changes.";
   } else {
-    finding.next = fmt::format("It stays so until its manifest changes or you run `{}`.", restart);
+    finding.next = fmt::format("It stays so until its manifest changes or you run `{}`.", Command(facts, "restart"));
   }
   return finding;
 }
 
-Finding ExplainEnd(const Facts& facts, const Pod& pod, const PodStatus& status) {
-  if (!status.reason.empty()) return ExplainVerdict(facts, pod, status);
+Finding ExplainEnd(const Facts& facts, const PodView& view, const PodEnd& end) {
+  const Pod& pod = *view.pod;
+  if (end.cause) return ExplainCause(facts, pod, *end.cause, end.refused);
   Finding finding{Tone::kBad, "Failed", "It has failed."};
-  if (status.phase == Phase::kSucceeded) finding = {Tone::kDone, "Completed", "It has run to its end and succeeded."};
-  for (const Container& container : pod.spec.containers) {
-    const ContainerStatus* found = status.FindContainer(container.name);
-    const auto* exit = found != nullptr ? std::get_if<Terminated>(&found->state) : nullptr;
-    if (exit == nullptr || container.role == ContainerRole::kSidecar || container.role == ContainerRole::kEphemeral) {
-      continue;
+  if (end.phase == Phase::kSucceeded) finding = {Tone::kDone, "Completed", "It has run to its end and succeeded."};
+  if (std::optional<Finding> failure = ExplainFailure(facts, view)) {
+    finding = std::move(*failure);
+  } else {
+    for (const Container& container : pod.spec.containers) {
+      if (const Terminated* exit = ExitOfWork(view, container)) {
+        finding.evidence.push_back(fmt::format("{} exited {} at {}", Subject(container), exit->exit_code,
+                                               words::Clock(exit->finished_at, facts.node.wall)));
+      } else if (container.role == ContainerRole::kRegular && end.phase == Phase::kFailed) {
+        finding.evidence.push_back("no run of " + Subject(container) + " is known");
+      }
     }
-    if (exit->exit_code != 0) {
-      finding = ExplainExit(facts, container, *exit);
-      break;
-    }
-    finding.evidence.push_back(
-        fmt::format("{} exited 0 at {}", Subject(container), words::Clock(exit->finished_at, facts.node.wall)));
   }
-  finding.next = "Its restartPolicy does not start it again.";
+  finding.next = pod.spec.restart_policy == RestartPolicy::kNever || end.phase == Phase::kSucceeded
+                     ? "Its restartPolicy does not start it again."
+                     : "podloop does not start it again.";
   if (pod.IsStatic()) finding.next += fmt::format(" `{}` runs it once more.", Command(facts, "restart"));
   return finding;
 }
@@ -236,12 +267,10 @@ std::vector<Finding> ExplainContainers(const Facts& facts, const Pod& pod, const
 std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   const Pod& pod = *view.pod;
   const PodStatus* status = view.status;
-  if (view.wanted && !pod.IsBeingDeleted() && status != nullptr && IsTerminal(status->phase)) {
-    return {ExplainEnd(facts, pod, *status)};
-  }
+  if (view.wanted && !pod.IsBeingDeleted() && view.end) return {ExplainEnd(facts, view, *view.end)};
   if (auto down = ExplainRuntime(facts)) return {std::move(*down)};
   if (auto hung = ExplainHungCall(facts)) return {std::move(*hung)};
-  if (!view.wanted || pod.IsBeingDeleted() || view.stage == PodStage::kStopping) return {ExplainStopping(view)};
+  if (!view.wanted || pod.IsBeingDeleted() || view.stage == PodStage::kStopping) return {ExplainStopping(facts, view)};
   if (view.stage == PodStage::kQueued) return {ExplainQueue(facts)};
 
   std::vector<Finding> findings;
@@ -252,7 +281,10 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   findings = ExplainContainers(facts, pod, *status);
   if (!findings.empty()) return findings;
   const PodCondition* ready = status->FindCondition("Ready");
-  if (ready != nullptr && ready->reason == "ReadinessGatesNotReady") return {ExplainGates(pod, *ready)};
+  const PodCondition* containers_ready = status->FindCondition("ContainersReady");
+  if (ready != nullptr && !pod.spec.readiness_gates.empty() && containers_ready != nullptr &&
+      containers_ready->status == "True")
+    return {ExplainGates(pod, *ready)};
   return {{Tone::kBusy, "Syncing", "podloop is bringing it up to date."}};
 }
 

@@ -42,12 +42,25 @@ std::optional<Finding> ExplainLiveness(const Facts& facts, const Container& cont
 std::optional<Finding> ExplainRecentCrash(const Facts& facts, const Container& container);
 Finding ExplainExit(const Facts& facts, const Container& container, const Terminated& exit);
 
+// The instance behind a status's container id. Null if the container never ran.
+const Instance* FindInstance(const PodView& view, std::string_view container_id);
+// How an init or regular container has ended. Null for any other, and for one that has not ended or never ran.
+const Terminated* ExitOfWork(const PodView& view, const Container& container);
+// Whether the container did its work in that run.
+bool EndedWell(const PodView& view, const Container& container, const Terminated& exit);
+// The pod as `file` has it, if another file's is used instead.
+const ObjectReport* FindShadowed(const Facts& facts, const FileReport& file);
+
 // Phrases that the parts share.
 std::string Command(const Facts& facts, std::string_view verb, std::string_view flags = "");
 // "in 38s"
 std::string When(const Facts& facts, TimePoint time);
 // "container app", "init container setup"
 std::string Subject(const Container& container);
+// The same, to begin a sentence.
+std::string CapitalSubject(const Container& container);
+// "its sandbox was lost"
+std::string_view StopWords(StopCause cause);
 // "GET /healthz on port 80"
 std::string ProbeAction(const Probe& probe, bool for_root);
 

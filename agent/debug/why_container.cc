@@ -1,11 +1,10 @@
-// Why one container is not ready: its exits, its image and its probes.
+// Why one container is not ready: its restarts, its image and its probes.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <ranges>
 
 #include "agent/debug/why.h"
 #include "agent/words/words.h"
@@ -15,62 +14,32 @@ namespace podloop::debug {
 namespace {
 
 struct WaitWords {
-  std::string_view reason;
+  Reason reason;
   std::string_view cause;  // Follows the container's name.
   std::string_view advice;
 };
 constexpr std::string_view kPullAdvice =
     "Check the name, the registry and its credentials, or import the image: it is noticed within seconds.";
 constexpr auto kWaits = std::to_array<WaitWords>({
-    {"ErrImagePull", "cannot pull its image", kPullAdvice},
-    {"ImagePullBackOff", "cannot pull its image", kPullAdvice},
-    {"RegistryUnavailable", "cannot reach the registry of its image", kPullAdvice},
-    {"SignatureValidationFailed", "has an image whose signature is refused", ""},
-    {"ErrImageNeverPull", "has no image: it is not on this machine, and imagePullPolicy is Never",
+    {Reason::kErrImagePull, "cannot pull its image", kPullAdvice},
+    {Reason::kImagePullBackOff, "cannot pull its image", kPullAdvice},
+    {Reason::kRegistryUnavailable, "cannot reach the registry of its image", kPullAdvice},
+    {Reason::kSignatureValidationFailed, "has an image whose signature is refused", ""},
+    {Reason::kErrImageNeverPull, "has no image: it is not on this machine, and imagePullPolicy is Never",
      "It starts within seconds of an import, such as `ctr -n k8s.io images import FILE`."},
-    {"InvalidImageName", "has an image name that is not valid", "Mend the name in its manifest."},
-    {"ImageInspectError", "has an image that the runtime cannot read", ""},
-    {"CreateContainerConfigError", "cannot be set up as its manifest asks",
+    {Reason::kInvalidImageName, "has an image name that is not valid", "Mend the name in its manifest."},
+    {Reason::kImageInspectError, "has an image that the runtime cannot read", ""},
+    {Reason::kCreateContainerConfigError, "cannot be set up as its manifest asks",
      "It starts once what it refers to is there, or its manifest is mended."},
-    {"DeviceNotFound", "needs a device that is absent", "It starts once the device is there."},
-    {"CreateContainerError", "could not be created by the runtime", ""},
-    {"RunContainerError", "could not be started by the runtime", "Check its command and its mounts."},
-    {"PostStartHookError", "was stopped, because its postStart hook failed", ""},
+    {Reason::kDeviceNotFound, "needs a device that is absent", "It starts once the device is there."},
+    {Reason::kCreateContainerError, "could not be created by the runtime", ""},
+    {Reason::kRunContainerError, "could not be started by the runtime", "Check its command and its mounts."},
+    {Reason::kPostStartHookError, "was stopped, because its postStart hook failed", ""},
 });
-
-std::string Capitalised(std::string text) {
-  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-  return text;
-}
 
 std::string PortText(const PortRef& port) {
   const int* number = std::get_if<int>(&port);
   return number != nullptr ? std::to_string(*number) : std::get<std::string>(port);
-}
-
-std::string_view ExitMeaning(int code) {
-  switch (code) {
-    case 126: return ", as a shell does for a command that cannot be run";
-    case 127: return ", as a shell does for a command that is not found";
-    case 128 + 6: return " (SIGABRT)";
-    case 128 + 9: return " (SIGKILL)";
-    case 128 + 11: return " (SIGSEGV)";
-    case 128 + 15: return " (SIGTERM)";
-    default: return "";
-  }
-}
-
-// The newest event about this run of the container whose reason and text fit.
-const TimelineEntry* FindEvent(const Facts& facts, const Container& container, const Terminated& run,
-                               std::string_view reason, std::string_view text) {
-  for (const TimelineEntry& entry : std::views::reverse(facts.timeline)) {
-    // A status has whole seconds, and a folded entry stands for every repeat.
-    if (entry.at >= run.started_at && entry.first_at <= run.finished_at + 1s && entry.event.reason == reason &&
-        entry.event.container == container.name && entry.event.message.find(text) != std::string::npos) {
-      return &entry;
-    }
-  }
-  return nullptr;
 }
 
 const ProbeReport* FindProbe(const Facts& facts, const Container& container, ProbeKind kind) {
@@ -80,16 +49,20 @@ const ProbeReport* FindProbe(const Facts& facts, const Container& container, Pro
 }
 
 // "returned 503", for "has ... seven times".
-std::string ProbeFault(const ProbeOutcome& outcome) {
-  constexpr std::string_view kStatusCode = "statuscode: ";
-  const std::string& message = outcome.message;
-  const auto has = [&](std::string_view text) { return message.find(text) != std::string::npos; };
+std::string FaultWords(const ProbeOutcome& outcome) {
   if (outcome.kind == ProbeOutcome::Kind::kError) return "been impossible to run";
   if (outcome.kind == ProbeOutcome::Kind::kUnanswered) return "got no answer from the runtime";
-  if (has(kStatusCode)) return "returned " + message.substr(message.find(kStatusCode) + kStatusCode.size(), 3);
-  if (has("connection refused")) return "found the port closed";
-  if (has("timed out") || has("timeout") || has("deadline exceeded")) return "timed out";
+  switch (outcome.fault.kind) {
+    case ProbeFault::Kind::kHttpStatus: return fmt::format("returned {}", outcome.fault.http_status);
+    case ProbeFault::Kind::kRefused: return "found the port closed";
+    case ProbeFault::Kind::kTimedOut: return "timed out";
+    case ProbeFault::Kind::kOther: break;
+  }
   return "failed";
+}
+
+std::optional<StopCause> StopCauseOf(const Instance* instance) {
+  return instance != nullptr && instance->notes.stop ? std::optional(instance->notes.stop->cause) : std::nullopt;
 }
 
 std::string ProbeSubject(const Facts& facts, const Container& container, ProbeKind kind) {
@@ -109,7 +82,7 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
     if (report.kind != ProbeKind::kStartup && facts.node.wall - report.bad_since >= probe.period)
       finding.tone = Tone::kBad;
     finding.cause = fmt::format(
-        "{} has {} {} since {}.", subject, ProbeFault(report.last_bad),
+        "{} has {} {} since {}.", subject, FaultWords(report.last_bad),
         report.bad_runs < 10 ? words::Times(report.bad_runs) : fmt::format("on all {} tries", report.bad_runs),
         words::Clock(report.bad_since, facts.node.wall));
     finding.evidence.push_back(words::Shorten(Trim(report.last_bad.message), 400));
@@ -138,7 +111,7 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
 
 std::optional<Finding> ExplainRunning(const Facts& facts, const Container& container, const ContainerStatus& status,
                                       const Running& running) {
-  const std::string subject = Capitalised(Subject(container));
+  const std::string subject = CapitalSubject(container);
   if (container.role == ContainerRole::kInit) {
     return Finding{
         Tone::kBusy,
@@ -148,12 +121,23 @@ std::optional<Finding> ExplainRunning(const Facts& facts, const Container& conta
         fmt::format("`{}` shows what it does.", Command(facts, "logs", "-c " + container.name))};
   }
   if (status.ready) return std::nullopt;
-  const Instance* instance = facts.view->observed != nullptr ? facts.view->observed->Newest(container.name) : nullptr;
+  const Instance* instance = FindInstance(*facts.view, status.container_id);
   if (instance != nullptr && instance->process_gone) {
     return Finding{Tone::kBusy, "Exiting", subject + " has just ended.", {}, "The runtime says how in a moment."};
   }
   const ProbeReport* liveness = FindProbe(facts, container, ProbeKind::kLiveness);
   if (liveness != nullptr && liveness->health == Health::kFailing) return ExplainProbe(facts, container, *liveness);
+  if (const auto cause = StopCauseOf(instance)) {
+    return Finding{Tone::kBusy, "Stopping",
+                   fmt::format("{} is being stopped, because {}.", subject, StopWords(*cause))};
+  }
+  if (instance != nullptr && container.post_start && !instance->notes.post_start_passed) {
+    return Finding{Tone::kBusy,
+                   "PostStartPending",
+                   subject + " runs, but its postStart hook has not passed yet.",
+                   {"it started " + words::Roughly(facts.node.wall - running.started_at) + " ago"},
+                   "Its probes begin once the hook has passed. If the hook fails, the container is stopped."};
+  }
   const ProbeReport* report = FindProbe(facts, container, status.started ? ProbeKind::kReadiness : ProbeKind::kStartup);
   if (report == nullptr || report->health == Health::kPassing) {
     Finding finding{Tone::kBusy, "Starting", subject + " is not ready yet."};
@@ -166,7 +150,8 @@ std::optional<Finding> ExplainRunning(const Facts& facts, const Container& conta
     const Finding before = ExplainExit(facts, container, *status.last_state);
     finding.evidence.push_back(
         fmt::format("it has restarted {}. Last time: {}", words::Times(status.restart_count), before.cause));
-    if (before.reason.ends_with("ProbeFailed")) finding.tone = Tone::kBad;
+    const auto cause = StopCauseOf(FindInstance(*facts.view, status.last_state->container_id));
+    if (cause == StopCause::kLiveness || cause == StopCause::kStartup) finding.tone = Tone::kBad;
   }
   return finding;
 }
@@ -175,7 +160,8 @@ Finding ExplainRestart(const Facts& facts, const Container& container, const Con
                        const Terminated& exit, const Obstacle* obstacle) {
   Finding finding = ExplainExit(facts, container, exit);
   if (status.restart_count > 0) finding.evidence.push_back("it has restarted " + words::Times(status.restart_count));
-  if (exit.exit_code == 0 && finding.reason == "Exited") {
+  if (const Instance* instance = FindInstance(*facts.view, exit.container_id);
+      instance != nullptr && instance->Succeeded()) {
     finding.evidence.emplace_back(
         "it is restarted even after exit code 0; a job needs restartPolicy OnFailure or Never");
   }
@@ -200,65 +186,39 @@ Finding ExplainCreation(const Facts& facts) {
   return {Tone::kBusy, "Starting", activity.empty() ? "It is starting." : fmt::format("It is starting: {}.", activity)};
 }
 
-Finding ExplainWaiting(const Facts& facts, const Container& container, const Waiting& waiting,
-                       const Obstacle* obstacle) {
-  const auto* known = std::ranges::find(kWaits, waiting.reason, &WaitWords::reason);
-  const WaitWords wording = known != kWaits.end() ? *known : WaitWords{"", "cannot start", ""};
-  Finding finding{Tone::kBad, waiting.reason, fmt::format("{} {}.", Capitalised(Subject(container)), wording.cause)};
-  if (!waiting.message.empty()) finding.evidence.push_back(waiting.message);
-  if (obstacle != nullptr && obstacle->retry_at) {
-    finding.next = fmt::format("podloop tries again {}. ", When(facts, *obstacle->retry_at));
-  }
+Finding ExplainWaiting(const Facts& facts, const Container& container, const Obstacle& obstacle) {
+  const auto* known = std::ranges::find(kWaits, obstacle.reason, &WaitWords::reason);
+  const WaitWords wording = known != kWaits.end() ? *known : WaitWords{{}, "cannot start", ""};
+  Finding finding{Tone::kBad, std::string(Name(obstacle.reason)),
+                  fmt::format("{} {}.", CapitalSubject(container), wording.cause)};
+  if (!obstacle.message.empty()) finding.evidence.push_back(obstacle.message);
+  if (obstacle.retry_at) finding.next = fmt::format("podloop tries again {}. ", When(facts, *obstacle.retry_at));
   finding.next += wording.advice;
   return finding;
 }
 
-bool RunsAgain(const Pod& pod, const Container& container, const Terminated& exit) {
+bool RunsAgain(const PodView& view, const Container& container, const Terminated& exit) {
   if (container.role == ContainerRole::kSidecar) return true;
-  if (pod.spec.restart_policy == RestartPolicy::kNever) return false;
-  return exit.exit_code != 0 ||
-         (pod.spec.restart_policy == RestartPolicy::kAlways && container.role == ContainerRole::kRegular);
+  const Instance* instance = FindInstance(view, exit.container_id);
+  const RestartPolicy policy = view.pod->spec.restart_policy;
+  // A stopped instance that is to be replaced is shown as waiting, so this one is not.
+  if (policy == RestartPolicy::kNever || StopCauseOf(instance)) return false;
+  if (policy == RestartPolicy::kOnFailure && instance != nullptr && instance->exit_kind == ExitKind::kCodeLost)
+    return false;
+  return !EndedWell(view, container, exit) ||
+         (policy == RestartPolicy::kAlways && container.role == ContainerRole::kRegular);
+}
+
+bool IsCrash(const PodView& view, const Terminated& exit) {
+  using enum StopCause;
+  const Instance* instance = FindInstance(view, exit.container_id);
+  if (const auto cause = StopCauseOf(instance)) {
+    return cause != kImageChanged && cause != kReplaced && cause != kShutdown && cause != kPodEnds;
+  }
+  return instance != nullptr ? !instance->Succeeded() : exit.exit_code != 0;
 }
 
 }  // namespace
-
-Finding ExplainExit(const Facts& facts, const Container& container, const Terminated& exit) {
-  const std::string subject = Capitalised(Subject(container));
-  Finding finding{Tone::kBad, "Exited",
-                  fmt::format("{} exited {}{}.", subject, exit.exit_code, ExitMeaning(exit.exit_code))};
-  if (exit.reason == "OOMKilled") {
-    const Quantity limit = AmountOf(container.resources.limits, "memory");
-    finding.reason = exit.reason;
-    finding.cause =
-        fmt::format("{} exited {}, OOMKilled {}.", subject, exit.exit_code,
-                    limit > Quantity() ? "at its " + limit.String() + " memory limit"
-                                       : "with no limit of its own: the pod or the machine ran out of memory");
-  } else if (exit.reason == "StartError") {
-    finding.reason = exit.reason;
-    finding.cause = subject + " could not be started by the runtime.";
-  }
-  for (const ProbeKind kind : {ProbeKind::kLiveness, ProbeKind::kStartup}) {
-    const std::string name(Name(kind));
-    if (!ProbeOf(container, kind) || !FindEvent(facts, container, exit, "Killing", "failed " + Lower(name) + " probe"))
-      continue;
-    finding.reason = name + "ProbeFailed";
-    finding.cause = fmt::format("{} was killed, because its {} probe, {}, failed {}.", subject, Lower(name),
-                                ProbeAction(*ProbeOf(container, kind), facts.for_root),
-                                words::Times(ProbeOf(container, kind)->failure_threshold));
-    if (const TimelineEntry* failure = FindEvent(facts, container, exit, "Unhealthy", name)) {
-      finding.evidence.push_back(failure->event.message);
-    }
-  }
-  if (!exit.message.empty()) finding.evidence.push_back(words::Shorten(Trim(exit.message), 600));
-  if (exit.started_at != WallTime() && exit.finished_at != WallTime()) {
-    const Duration ran = exit.finished_at - exit.started_at;
-    finding.evidence.push_back(fmt::format("it ended at {}, after {}", words::Clock(exit.finished_at, facts.node.wall),
-                                           ran < 1s ? "less than a second" : words::Roughly(ran)));
-  }
-  if (const auto said = facts.last_words.find(container.name); said != facts.last_words.end())
-    finding.output = said->second;
-  return finding;
-}
 
 std::optional<Finding> ExplainContainer(const Facts& facts, const Container& container, const ContainerStatus& status) {
   if (const auto* running = std::get_if<Running>(&status.state))
@@ -266,21 +226,19 @@ std::optional<Finding> ExplainContainer(const Facts& facts, const Container& con
   const auto found = facts.view->container_obstacles.find(container.name);
   const Obstacle* obstacle = found != facts.view->container_obstacles.end() ? &found->second : nullptr;
   if (const auto* exit = std::get_if<Terminated>(&status.state)) {
-    if (RunsAgain(*facts.view->pod, container, *exit)) return ExplainRestart(facts, container, status, *exit, obstacle);
-    if (exit->exit_code == 0 && container.role == ContainerRole::kInit) return std::nullopt;
+    if (RunsAgain(*facts.view, container, *exit)) return ExplainRestart(facts, container, status, *exit, obstacle);
+    const bool well = EndedWell(*facts.view, container, *exit);
+    if (well && container.role == ContainerRole::kInit) return std::nullopt;
     Finding finding = ExplainExit(facts, container, *exit);
-    if (exit->exit_code == 0) finding.tone = Tone::kBusy;
+    if (well) finding.tone = Tone::kBusy;
     finding.next = "It is not restarted, so the pod is not ready again. It finishes when its other containers do.";
     return finding;
   }
-  const auto& waiting = std::get<Waiting>(status.state);
-  if (waiting.reason == "CrashLoopBackOff" && status.last_state) {
+  if (obstacle == nullptr || obstacle->reason == Reason::kNone) return ExplainCreation(facts);
+  if (obstacle->reason == Reason::kCrashLoopBackOff && status.last_state) {
     return ExplainRestart(facts, container, status, *status.last_state, obstacle);
   }
-  if (waiting.reason.empty() || waiting.reason == "ContainerCreating" || waiting.reason == "PodInitializing") {
-    return ExplainCreation(facts);
-  }
-  return ExplainWaiting(facts, container, waiting, obstacle);
+  return ExplainWaiting(facts, container, *obstacle);
 }
 
 std::optional<Finding> ExplainLiveness(const Facts& facts, const Container& container) {
@@ -296,9 +254,8 @@ std::optional<Finding> ExplainRecentCrash(const Facts& facts, const Container& c
   if (status == nullptr || !status->ready || !status->last_state || container.role == ContainerRole::kInit)
     return std::nullopt;
   const Terminated& exit = *status->last_state;
+  if (!IsCrash(*facts.view, exit) || facts.node.wall - exit.finished_at > kRecent) return std::nullopt;
   Finding finding = ExplainExit(facts, container, exit);
-  if ((exit.exit_code == 0 && finding.reason == "Exited") || facts.node.wall - exit.finished_at > kRecent)
-    return std::nullopt;
   finding.tone = Tone::kBusy;
   finding.reason = "RecentCrash";
   finding.cause = "Before this run: " + finding.cause;
@@ -308,6 +265,12 @@ std::optional<Finding> ExplainRecentCrash(const Facts& facts, const Container& c
 std::string Subject(const Container& container) {
   constexpr std::array<std::string_view, 4> kRoles{"init container", "sidecar", "container", "ephemeral container"};
   return fmt::format("{} {}", kRoles[static_cast<size_t>(container.role)], container.name);
+}
+
+std::string CapitalSubject(const Container& container) {
+  std::string text = Subject(container);
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
 }
 
 std::string ProbeAction(const Probe& probe, bool for_root) {

@@ -205,15 +205,20 @@ Finding ExplainAbsence(const Facts& facts) {
   return ExplainUnknown(facts);
 }
 
+const ObjectReport* FindShadowed(const Facts& facts, const FileReport& file) {
+  const auto found = std::ranges::find_if(file.objects, [&](const ObjectReport& object) {
+    return object.kind == "Pod" && object.ns == facts.ns && object.name == facts.name && !object.shadowed_by.empty();
+  });
+  return found != file.objects.end() ? &*found : nullptr;
+}
+
 std::optional<Finding> ExplainFile(const Facts& facts, const FileReport& file) {
   const std::string_view name = FileName(file.path);
-  for (const ObjectReport& object : file.objects) {
-    if (object.kind != "Pod" || object.ns != facts.ns || object.name != facts.name || object.shadowed_by.empty())
-      continue;
+  if (const ObjectReport* object = FindShadowed(facts, file)) {
     return Finding{Tone::kBad,
                    "DuplicateManifest",
-                   fmt::format("Two files name it: {} is used, and {} is not.", FileName(object.shadowed_by), name),
-                   {"used: " + object.shadowed_by, "ignored: " + file.path},
+                   fmt::format("Two files name it: {} is used, and {} is not.", FileName(object->shadowed_by), name),
+                   {"used: " + object->shadowed_by, "ignored: " + file.path},
                    "Remove one of them, or rename its pod."};
   }
   if (file.state == FileState::kWriting) return ExplainUnusedFile(file);

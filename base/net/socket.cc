@@ -157,7 +157,7 @@ Task<Result<StreamPtr>> ConnectTcp(UvLoop& loop, std::string host, int port) {
   Task<Result<StreamPtr>> dial = address ? Dial(loop, *address) : DialName(loop, host, port);
   Result<StreamPtr> stream = co_await dial;
   if (stream) co_return std::move(stream);
-  co_return Error{"dial tcp " + JoinHostPort(host, port) + ": " + Lower(stream.error().message), stream.error().code};
+  co_return Reworded(stream.error(), "dial tcp " + JoinHostPort(host, port) + ": " + Lower(stream.error().message));
 }
 
 Task<Result<StreamPtr>> ConnectUnix(UvLoop& loop, std::string path) {

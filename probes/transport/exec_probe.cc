@@ -60,11 +60,17 @@ Task<ProbeOutcome> ProbeByExec(Loop& loop, const ExecRunner& runner, ProbeReques
   }
   if (result && !result->Is(Code::kTimeout)) co_return ProbeOutcome{kError, result->error().message};
   // The command as written, since the expanded one holds env values.
-  std::string message =
-      fmt::format("command timed out: \"{}\" timed out after {}", Join(written, " "), FormatDuration(request.timeout));
-  if (result) co_return ProbeOutcome{kFailure, std::move(message)};
-  if (runtime_answers) co_return ProbeOutcome{kFailure, std::move(message), "the runtime did not return from the exec"};
-  co_return ProbeOutcome{kUnanswered, message + "; the runtime answers no call about this container"};
+  ProbeOutcome late{.kind = kFailure,
+                    .message = fmt::format("command timed out: \"{}\" timed out after {}", Join(written, " "),
+                                           FormatDuration(request.timeout)),
+                    .fault = {ProbeFault::Kind::kTimedOut}};
+  if (!result && runtime_answers) {
+    late.detail = "the runtime did not return from the exec";
+  } else if (!result) {
+    late.kind = kUnanswered;
+    late.message += "; the runtime answers no call about this container";
+  }
+  co_return late;
 }
 
 Task<Status> HookByExec(const ExecRunner& runner, ProbeRequest request) {

@@ -27,8 +27,10 @@ ProbeOutcome OutcomeOfResponse(const HttpResponse& response) {
   if (response.status / 100 == 2) return {};
   if (response.status / 100 == 3) return {kWarning, "Probe terminated redirects, Response body: " + response.body};
   const std::string_view body = Trim(response.body);
-  return {kFailure, fmt::format("HTTP probe failed with statuscode: {}", response.status),
-          std::string(Trim(body.substr(0, std::min(body.find('\n'), kMostDetailBytes))))};
+  return {.kind = kFailure,
+          .message = fmt::format("HTTP probe failed with statuscode: {}", response.status),
+          .detail = std::string(Trim(body.substr(0, std::min(body.find('\n'), kMostDetailBytes)))),
+          .fault = {ProbeFault::Kind::kHttpStatus, response.status}};
 }
 
 struct CloseWithoutTimeWait {
@@ -49,7 +51,7 @@ struct HttpProber::Visit {
   Duration unread{};
 
   Error Failure(const Error& cause) const {
-    return {fmt::format("Get \"{}\": {}", url.Text(), cause.message), cause.code};
+    return Reworded(cause, fmt::format("Get \"{}\": {}", url.Text(), cause.message));
   }
 };
 
@@ -84,7 +86,8 @@ Task<ProbeOutcome> HttpProber::Probe(ProbeRequest request) {
         "reading the response body: " + (ended ? ended->error().message : "context deadline exceeded")};
   }
   co_return OutcomeOfError(visit->Failure(
-      ended ? ended->error() : Error{"context deadline exceeded (Client.Timeout exceeded while awaiting headers)"}));
+      ended ? ended->error()
+            : Error{"context deadline exceeded (Client.Timeout exceeded while awaiting headers)", Code::kTimeout}));
 }
 
 Task<Status> HttpProber::Hook(ProbeRequest request) {

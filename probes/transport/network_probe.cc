@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/net/socket.h"
 #include "base/rpc/call_once.h"
@@ -32,10 +33,9 @@ Task<Result<health::Reply>> AskHealth(UvLoop& loop, HostPort address, std::strin
   const std::string place = JoinHostPort(address.host, address.port);
   auto stream = co_await WithTimeout(loop, timeout, ConnectTcp(loop, address.host, address.port));
   if (!stream || !*stream) {
-    const Error cause = stream ? stream->error() : Error{"dial tcp " + place + ": i/o timeout"};
-    co_return Error{fmt::format("timeout: failed to connect service \"{}\" within {}: {}", place,
-                                FormatDuration(timeout), cause.message),
-                    cause.code};
+    const Error cause = stream ? stream->error() : Error{"dial tcp " + place + ": i/o timeout", Code::kTimeout};
+    co_return Reworded(cause, fmt::format("timeout: failed to connect service \"{}\" within {}: {}", place,
+                                          FormatDuration(timeout), cause.message));
   }
   health::Request request;
   request.set_service(service);
@@ -74,7 +74,10 @@ std::string UserAgent(std::string_view product) {
 
 ProbeOutcome OutcomeOfError(Error error) {
   using enum ProbeOutcome::Kind;
-  return {error.code == Code::kExhausted ? kError : kFailure, std::move(error.message)};
+  ProbeOutcome outcome{error.code == Code::kExhausted ? kError : kFailure, std::move(error.message)};
+  if (error.system_number == ECONNREFUSED) outcome.fault.kind = ProbeFault::Kind::kRefused;
+  if (error.code == Code::kTimeout) outcome.fault.kind = ProbeFault::Kind::kTimedOut;
+  return outcome;
 }
 
 Task<> AwaitDeadline(Loop& loop, Duration timeout, bool& overslept) {
@@ -94,7 +97,9 @@ Task<ProbeOutcome> ProbeByTcp(UvLoop& loop, ProbeRequest request) {
   const auto stream = co_await Unless(loop, AwaitDeadline(loop, request.timeout, overslept),
                                       ConnectTcp(loop, address->host, address->port));
   if (!stream && overslept) co_return OutcomeOfOversleeping();
-  if (!stream) co_return OutcomeOfError({"dial tcp " + JoinHostPort(address->host, address->port) + ": i/o timeout"});
+  if (!stream)
+    co_return OutcomeOfError(
+        {"dial tcp " + JoinHostPort(address->host, address->port) + ": i/o timeout", Code::kTimeout});
   if (!*stream) co_return OutcomeOfError(stream->error());
   (**stream)->SkipTimeWait();
   co_return ProbeOutcome();

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "agent/debug/encode.h"
+#include "agent/debug/status_word.h"
+#include "agent/debug/wait.h"
 #include "base/text.h"
 #include "status/pod_status_builder.h"
 #include "test/support/pods.h"
@@ -37,12 +38,16 @@ struct Scene {
                                        .started_at = node.wall - 60s,
                                        .notes = {.post_start_passed = true, .started = true, .ready = true}});
   }
-  void Exited(int code, const std::string& reason = "Error", const std::string& name = "app") {
+  Instance& Exited(int code, const std::string& reason = "Error", const std::string& name = "app") {
     Instance& instance = Runs(name);
     instance.state = InstanceState::kExited;
     instance.exit_code = code;
     instance.reason = reason;
     instance.finished_at = node.wall - 2s;
+    return instance;
+  }
+  void Killed(StopCause cause, int code, const std::string& name = "app") {
+    Exited(code, code == 0 ? "Completed" : "Error", name).notes.stop = StopIntent{cause};
   }
   void Waits(const std::string& reason, const std::string& message = "the details", const std::string& name = "app") {
     held[name] = {reason, message};
@@ -58,7 +63,7 @@ struct Scene {
     facts.view->end = {Phase::kFailed, CauseNamed(reason, message), true};
   }
   void Finished(Phase phase) { facts.view->end = PodEnd{phase}; }
-  void Probed(ProbeKind kind, int failures, const std::string& message, const std::string& name = "app") {
+  void Probed(ProbeKind kind, int failures, ProbeFault fault = {}, const std::string& name = "app") {
     InstanceNotes& notes = std::ranges::find(observed.instances, name, &Instance::name)->notes;
     if (kind != ProbeKind::kLiveness) notes.ready = false;
     if (kind == ProbeKind::kStartup) notes.started = false;
@@ -67,14 +72,15 @@ struct Scene {
                             .counted_failures = failures,
                             .bad_runs = failures,
                             .bad_since = node.wall - 50s,
-                            .last_bad = {ProbeOutcome::Kind::kFailure, message, "db is down"},
+                            .last_bad = {ProbeOutcome::Kind::kFailure, "the details", "db is down", {}, fault},
                             .next_run = node.now + 4s});
   }
   void Calls(Operation operation, Duration age) {
     facts.calls.push_back({operation, facts.view->pod, "app:1", node.now - age});
   }
-  void Saw(const std::string& reason, const std::string& message) {
-    facts.timeline.push_back({node.wall - 3s, node.wall - 3s, 1, {Event::Kind::kNormal, reason, message, "app"}});
+  void SawFailure(ProbeKind kind, const std::string& message) {
+    facts.timeline.push_back(
+        {node.wall - 3s, node.wall - 3s, 1, {.message = message, .container = "app", .failed_probe = kind}});
   }
   void File(FileReport file, bool names_pod) {
     node.sources = {{.location = "/m", .files = {std::move(file)}}};
@@ -182,6 +188,9 @@ TEST_CASE("why a whole pod waits") {
          s.facts.earlier = {.pod = s.Pod().pod, .activity = "stopping container app"};
          s.facts.view->stage = PodStage::kQueued;
        }},
+      {"Queued", kBusy, {"host ports or resources", "default/old"},
+       [](Scene& s) { s.Pod().stage = PodStage::kQueued; s.node.leaving_pods = {"default/old"}; }},
+      {"Queued", kBusy, {"shutting down", "called off"}, [](Scene& s) { s.Pod().stage = PodStage::kQueued; s.node.shutting_down = true; }},
       {"Observing", kBusy, {"asking the runtime"}, [](Scene& s) { s.Pod(); s.has_status = false; }},
       {"Starting", kBusy, {"creating its sandbox"}, [](Scene& s) { s.Pod().activity = "creating its sandbox"; }},
       {"ReadinessGatesNotReady", kBad, {"a.test/open", "remove spec.readinessGates"},
@@ -211,53 +220,64 @@ TEST_CASE("why a container waits") {
       {"StartupProbeFailing", kBusy, {"sidecar proxy", "wait until it has started"}, [](Scene& s) {
          s.Pod("", "initContainers: [{name: proxy, image: p, restartPolicy: Always, startupProbe: " + kHttp + "}]");
          s.Runs("proxy");
-         s.Probed(ProbeKind::kStartup, 1, "", "proxy");
+         s.Probed(ProbeKind::kStartup, 1, {}, "proxy");
        }},
   });
 }
 
 TEST_CASE("why a container is not ready") {
   using enum ProbeKind;
+  using enum ProbeFault::Kind;
   CheckRows({
       {"ReadinessProbeFailing", kBad, {"GET /healthz on port 80, has returned 503 seven times since", "db is down", "in 4s"},
-       [](Scene& s) { s.Pod("readinessProbe: " + kHttp); s.Runs(); s.Probed(kReadiness, 7, "HTTP probe failed with statuscode: 503"); }},
+       [](Scene& s) { s.Pod("readinessProbe: " + kHttp); s.Runs(); s.Probed(kReadiness, 7, {kHttpStatus, 503}); }},
       {"ReadinessProbeFailing", kBad, {"TCP port 5432, has found the port closed twice"},
-       [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 5432}}"); s.Runs(); s.Probed(kReadiness, 2, "connection refused"); }},
+       [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 5432}}"); s.Runs(); s.Probed(kReadiness, 2, {kRefused}); }},
       {"ReadinessProbeFailing", kBad, {"gRPC port 9, has timed out"},
-       [](Scene& s) { s.Pod("readinessProbe: {grpc: {port: 9}}"); s.Runs(); s.Probed(kReadiness, 2, "timeout: no answer"); }},
+       [](Scene& s) { s.Pod("readinessProbe: {grpc: {port: 9}}"); s.Runs(); s.Probed(kReadiness, 2, {kTimedOut}); }},
       {"ReadinessProbeFailing", kBad, {"`check -p x`, has failed on all 12 tries"},
-       [](Scene& s) { s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 12, ""); }},
+       [](Scene& s) { s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 12); }},
       {"ReadinessProbeFailing", kBad, {"app, a command, has failed"}, [](Scene& s) {
-         s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 1, "");
+         s.Pod("readinessProbe: {exec: {command: [check, -p, x]}}"); s.Runs(); s.Probed(kReadiness, 1);
          s.facts.for_root = false;
        }},
       {"ReadinessProbePending", kBusy, {"has not run yet", "initialDelaySeconds is 90"},
-       [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 90}"); s.Runs(); s.Probed(kReadiness, 0, ""); }},
+       [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 90}"); s.Runs(); s.Probed(kReadiness, 0); }},
       {"StartupProbeFailing", kBusy, {"killed if it fails twice more"},
-       [](Scene& s) { s.Pod("startupProbe: " + kHttp); s.Runs(); s.Probed(kStartup, 1, ""); }},
+       [](Scene& s) { s.Pod("startupProbe: " + kHttp); s.Runs(); s.Probed(kStartup, 1); }},
       {"LivenessProbeFailing", kBad, {"killed if it fails once more"},
-       [](Scene& s) { s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 2, ""); }},
+       [](Scene& s) { s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 2); }},
       {"LivenessProbeFailed", kBad, {"was killed, because its liveness probe", "statuscode: 500"}, [](Scene& s) {
-         s.Pod("livenessProbe: " + kHttp); s.Exited(137); s.Waits("CrashLoopBackOff");
-         s.Saw("Unhealthy", "Liveness probe failed: statuscode: 500");
-         s.Saw("Killing", "Container app failed liveness probe, will be restarted");
+         s.Pod("livenessProbe: " + kHttp); s.Killed(StopCause::kLiveness, 137); s.Waits("CrashLoopBackOff");
+         s.SawFailure(kLiveness, "statuscode: 500");
+         s.SawFailure(kReadiness, "another probe's");
        }},
       {"StartupProbeFailing", kBad, {"was killed, because its startup probe"}, [](Scene& s) {
-         s.Pod("startupProbe: " + kHttp); s.Exited(137); s.Runs(); s.Probed(kStartup, 1, "");
-         s.Saw("Killing", "Container app failed startup probe, will be restarted");
+         s.Pod("startupProbe: " + kHttp); s.Killed(StopCause::kStartup, 137); s.Runs(); s.Probed(kStartup, 1);
        }},
       {"OOMKilled", kBad, {"exited 137, OOMKilled at its 64Mi memory limit", "starts again in 38s", "podloopctl restart web"},
-       [](Scene& s) { s.Pod("resources: {limits: {memory: 64Mi}}"); s.Exited(137, "OOMKilled"); s.Waits("CrashLoopBackOff"); }},
-      {"OOMKilled", kBad, {"no limit of its own"}, [](Scene& s) { s.Pod(); s.Exited(137, "OOMKilled"); }},
+       [](Scene& s) { s.Pod("resources: {limits: {memory: 64Mi}}"); s.Exited(137, "OOMKilled").exit_kind = ExitKind::kOomKilled; s.Waits("CrashLoopBackOff"); }},
+      {"OOMKilled", kBad, {"no limit of its own"}, [](Scene& s) { s.Pod(); s.Exited(137, "OOMKilled").exit_kind = ExitKind::kOomKilled; }},
       {"Exited", kBad, {"exited 127", "not found", "restarted once", "sh: serve"}, [](Scene& s) {
          s.Pod(); s.Exited(127); s.Exited(127); s.Waits("CrashLoopBackOff");
          s.facts.last_words["app"] = "sh: serve";
        }},
       {"Exited", kBad, {"even after exit code 0"}, [](Scene& s) { s.Pod(); s.Exited(0, "Completed"); s.Waits("CrashLoopBackOff"); }},
       {"Exiting", kBusy, {"has just ended"}, [](Scene& s) { s.Pod(); s.Runs().process_gone = true; }},
-      {"StartError", kBad, {"could not be started"}, [](Scene& s) { s.Pod(); s.Exited(128, "StartError"); }},
+      {"StartError", kBad, {"could not be started"}, [](Scene& s) { s.Pod(); s.Exited(128, "StartError").exit_kind = ExitKind::kNeverBegan; }},
+      {"StartError", kBad, {"cut off"}, [](Scene& s) { s.Pod(); s.Exited(128, "StartError").exit_kind = ExitKind::kCalledOff; }},
+      {"Exited", kBad, {"exited 137 (SIGKILL)"}, [](Scene& s) { s.Pod(); s.Exited(137, "OOMKilled"); }},  // Words decide nothing.
+      {"PostStartPending", kBusy, {"postStart hook has not passed yet", "60s ago"},
+       [](Scene& s) { s.Pod("lifecycle: {postStart: {exec: {command: [warm]}}}"); s.Runs().notes = {}; }},
+      {"Stopping", kBusy, {"is being stopped, because its postStart hook failed"},
+       [](Scene& s) { s.Pod("lifecycle: {postStart: {exec: {command: [warm]}}}"); s.Runs().notes = {.stop = StopIntent{StopCause::kPostStart}}; }},
+      {"Ready", kGood, {"has restarted once"}, [](Scene& s) { s.Pod(); s.Killed(StopCause::kReplaced, 137); s.Runs(); }},
+      {"RecentCrash", kBusy, {"its sandbox was lost"}, [](Scene& s) { s.Pod(); s.Killed(StopCause::kSandboxLost, 0); s.Runs(); }},
+      {"ExitCodeLost", kBad, {"lost its exit code", "starts again"}, [](Scene& s) { s.Pod(); s.Exited(255, "Unknown").exit_kind = ExitKind::kCodeLost; }},
+      {"ExitCodeLost", kBad, {"It is not restarted"},
+       [](Scene& s) { s.Pod("", "restartPolicy: OnFailure"); s.Exited(255, "Unknown").exit_kind = ExitKind::kCodeLost; }},
       {"LivenessProbeFailing", kBad, {"is being stopped"}, [](Scene& s) {
-         s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 3, "");
+         s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 3);
          s.facts.probes[0].health = Health::kFailing;
        }},
       {"RecentCrash", kBusy, {"Before this run: Container app exited 2"}, [](Scene& s) { s.Pod(); s.Exited(2); s.Runs(); }},
@@ -267,7 +287,7 @@ TEST_CASE("why a container is not ready") {
 
 TEST_CASE("why a pod has ended") {
   CheckRows({
-      {"OutOfmemory", kBad, {"for lack of memory", "requested: 9", "when another pod leaves"},
+      {"OutOfmemory", kBad, {"for lack of memory", "requested: 9", "whenever the cause may have gone"},
        [](Scene& s) { s.Pod(); s.Refused("OutOfmemory", "requested: 9"); }},
       {"NodePorts", kBad, {"host ports"}, [](Scene& s) { s.Pod(); s.Refused("NodePorts", "port 80"); }},
       {"SysctlForbidden", kBad, {"refused it"}, [](Scene& s) { s.Pod(); s.Refused("SysctlForbidden", "x"); }},
@@ -278,7 +298,51 @@ TEST_CASE("why a pod has ended") {
        [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(0, "Completed"); s.Finished(Phase::kSucceeded); }},
       {"Exited", kBad, {"exited 3", "does not start it again"},
        [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.Finished(Phase::kFailed); }},
+      {"OutOfpods", kBad, {"room for more pods"}, [](Scene& s) { s.Pod(); s.Refused("OutOfpods", ""); }},
+      {"Evicted", kBad, {"refused it, being short of"}, [](Scene& s) { s.Pod(); s.Refused("Evicted", ""); }},
+      {"Failed", kBad, {"no run of container app"}, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Finished(Phase::kFailed); }},
+      {"ExitCodeLost", kBad, {"lost its exit code", "rather than run twice", "podloop does not start it again", "podloopctl restart web"}, [](Scene& s) {
+         s.Pod("", "restartPolicy: OnFailure"); s.Exited(255, "Unknown").exit_kind = ExitKind::kCodeLost; s.Finished(Phase::kFailed);
+       }},
+      {"Stopping", kBusy, {"it has failed", "its pod was deleted", "exited 0, but"}, [](Scene& s) {
+         s.Pod("", "restartPolicy: Never").wanted = false; s.Killed(StopCause::kPodEnds, 0); s.Finished(Phase::kFailed);
+       }},
   });
+}
+
+TEST_CASE("a job that podloop killed has failed, though it exited 0") {
+  const auto [cause, reason, says] = GENERATE(table<StopCause, std::string, std::string>({
+      {StopCause::kLiveness, "LivenessProbeFailed", "its liveness probe, GET /healthz"},
+      {StopCause::kStartup, "StartupProbeFailed", "its startup probe, GET /healthz"},
+      {StopCause::kPostStart, "PostStartHookError", "its postStart hook failed"},
+      {StopCause::kShutdown, "Killed", "shutting down"},
+      {StopCause::kSandboxLost, "Killed", "its sandbox was lost"},
+      {StopCause::kPodEnds, "Killed", "its pod was deleted"},
+  }));
+  INFO(says);
+  Scene scene;
+  scene.Pod("livenessProbe: " + kHttp + ", startupProbe: " + kHttp, "restartPolicy: Never");
+  scene.Killed(cause, 0);
+  scene.Finished(Phase::kFailed);
+  const Progress progress = Judge(scene.Settled(), Goal::kFinished);
+  CHECK(progress.exit_code == 1);
+  CHECK((progress.finding.reason == reason && progress.finding.tone == kBad));
+  CHECK_THAT(progress.finding.cause, Catch::Contains(says));
+  CHECK_THAT(Join(progress.finding.evidence, "\n"), Catch::Contains("exited 0, but"));
+  CHECK(StatusWord(*scene.facts.view) == "Killed");
+}
+
+TEST_CASE("the status column says Completed only of work that was done") {
+  const auto word = [](void (*arrange)(Scene&)) {
+    Scene scene;
+    arrange(scene);
+    return StatusWord(*scene.Settled().view);
+  };
+  CHECK(word([](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(0, "Completed"); s.Finished(Phase::kSucceeded); }) == "Completed");
+  CHECK(word([](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Killed(StopCause::kLiveness, 0); }) == "Killed");
+  CHECK(word([](Scene& s) { s.Pod("", kInit + "restartPolicy: Never"); s.Killed(StopCause::kShutdown, 0, "setup"); s.Finished(Phase::kFailed); }) == "Init:Killed");
+  CHECK(word([](Scene& s) { s.Pod("", kInit); }) == "Init:0/1");
+  CHECK(word([](Scene& s) { s.Pod("", kInit); s.Waits("ErrImagePull", "", "setup"); }) == "Init:ErrImagePull");
 }
 
 TEST_CASE("why what runs is not what the file says") {
@@ -331,6 +395,8 @@ TEST_CASE("a wait counts only the revision that is in the file") {
       {"a server", Goal::kFinished, kHopeless, 0, [](Scene& s) { s.Released(kCurrent); }},
       {"a running job", Goal::kFinished, kPending, 0, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Runs(); }},
       {"a failed job", Goal::kFinished, kReached, 3, [](Scene& s) { s.Pod("", "restartPolicy: Never"); s.Exited(3); s.Finished(Phase::kFailed); }},
+      {"a job whose exit code was lost", Goal::kFinished, kReached, 1,
+       [](Scene& s) { s.Pod("", "restartPolicy: OnFailure"); s.Exited(255, "Unknown").exit_kind = ExitKind::kCodeLost; s.Finished(Phase::kFailed); }},
       {"a failed init", Goal::kFinished, kReached, 4,
        [](Scene& s) { s.Pod("", kInit + "restartPolicy: Never"); s.Exited(4, "Error", "setup"); s.Finished(Phase::kFailed); }},
   };

@@ -155,6 +155,7 @@ TEST_CASE_METHOD(Bench, "a kill comes no sooner than the delay and a period for 
   CHECK(Elapsed() <= 20s + 4 * latency);
   REQUIRE(events.size() == 4);
   CHECK(events[0].reason == "Unhealthy");
+  CHECK(events[0].failed_probe == results[0].kind);
   CHECK(events[0].message.ends_with(" probe failed: because"));
   CHECK(events[3].kind == Event::Kind::kProbe);
   runs.clear();

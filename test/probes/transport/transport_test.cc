@@ -49,18 +49,23 @@ TEST_CASE_METHOD(Rig, "an HTTP probe is judged as the kubelet does, whatever the
     ProbeOutcome::Kind want;
     const char* message;
     Seconds timeout = 30s;
+    ProbeFault fault{};
   };
   const Row rows[] = {
       {{"HTTP/1.1 204 No Content\r\n\r\n", kStall}, kSuccess, ""},
       {{"HTTP/1.1 200 OK\r\n\r\n", kRepeat, std::string(65536, 'x')}, kSuccess, ""},
-      {{"HTTP/1.1 503 Busy\r\n\r\n\nwarming up\nmore"}, kFailure, "HTTP probe failed with statuscode: 503|warming up$"},
+      {{"HTTP/1.1 503 Busy\r\n\r\n\nwarming up\nmore"},
+       kFailure,
+       "HTTP probe failed with statuscode: 503|warming up$",
+       30s,
+       {ProbeFault::Kind::kHttpStatus, 503}},
       {{"HTTP/1.1 302 Found\r\nLocation: http://localhost:1/\r\n\r\naway"}, kWarning, "redirects, Response body: away"},
       {{"HTTP/1.1 302 Found\r\nLocation: /again\r\n\r\n"}, kFailure, "stopped after 10 redirects"},
       {{"HTTP/1.1 200 OK\r\n", kRepeat, "A: " + std::string(999, 'b') + "\r\n"}, kFailure, "bytes of headers"},
       {{"", kReset}, kFailure, "reset by peer"},
       {{""}, kFailure, "EOF"},
       {{"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nab"}, kError, "unexpected EOF"},
-      {{"HTTP/1.1 2", kStall}, kFailure, "while awaiting headers", 1s},
+      {{"HTTP/1.1 2", kStall}, kFailure, "while awaiting headers", 1s, {ProbeFault::Kind::kTimedOut}},
       {{"HTTP/1.1 200 OK\r\n\r\nab", kStall}, kError, "body: context deadline exceeded", 1s},
   };
   for (const Row& row : rows) {
@@ -69,6 +74,7 @@ TEST_CASE_METHOD(Rig, "an HTTP probe is judged as the kubelet does, whatever the
     const ProbeOutcome outcome = Probe(HttpGetAction{.port = target.port()}, row.timeout);
     CHECK(outcome.kind == row.want);
     CHECK_THAT(outcome.message + "|" + outcome.detail + "$", Contains(row.message));
+    CHECK(outcome.fault == row.fault);
   }
 }
 
@@ -136,6 +142,7 @@ TEST_CASE_METHOD(Rig, "a dead listener is a failure, and the agent's own trouble
   for (const Handler& handler : handlers) {
     const ProbeOutcome refused = Probe(handler);
     CHECK(refused.kind == kFailure);
+    CHECK(refused.fault.kind == ProbeFault::Kind::kRefused);
     CHECK_THAT(refused.message, Contains("connect") && Contains(JoinHostPort("127.0.0.1", port)));
     const NoDescriptors none;
     CHECK(Probe(handler).kind == kError);
@@ -210,6 +217,7 @@ TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING") {
     const ProbeOutcome outcome = Probe(GrpcAction{port, service}, service == "slow" ? 1s : 30s);
     CHECK(outcome.kind == kFailure);
     CHECK_THAT(outcome.message, Contains(message));
+    CHECK(outcome.fault.kind == (service == "slow" ? ProbeFault::Kind::kTimedOut : ProbeFault::Kind::kOther));
   }
 }
 
@@ -257,6 +265,7 @@ TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime i
     const ProbeOutcome outcome = exec.loop.Await(ProbeByExec(exec.loop, exec.runner, request));
     CHECK(outcome.kind == row.want);
     CHECK(outcome.message.starts_with(row.message));
+    CHECK((outcome.fault.kind == ProbeFault::Kind::kTimedOut) == (row.message == timed_out));
     CHECK(exec.loop.Now() - began == row.took);
     CHECK(exec.ran == std::vector<std::string>{"check", "$(B)", "$(C)"});
   }
