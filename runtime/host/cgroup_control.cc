@@ -3,11 +3,16 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
+#include <set>
+#include <thread>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -17,6 +22,9 @@ namespace podloop {
 namespace {
 
 constexpr std::array kQosClasses = {Qos::kGuaranteed, Qos::kBurstable, Qos::kBestEffort};
+
+constexpr int kKillRounds = 100;
+constexpr Duration kKillPause = 10ms;
 
 struct CgroupFile {
   std::string_view controller;
@@ -97,6 +105,52 @@ Status RemoveCgroupFolder(const std::string& folder) {
   return {};
 }
 
+// In any hierarchy and at any depth.
+std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {
+  std::set<int> pids;
+  for (const std::string& hierarchy : tree.hierarchies()) {
+    if (!PathExists(hierarchy + cgroup)) continue;
+    for (const std::string& folder : CgroupsFrom(hierarchy + cgroup)) {
+      const auto listed = ReadFile(folder + "/cgroup.procs");
+      if (!listed) continue;
+      for (const std::string_view line : Split(*listed, '\n')) {
+        // A process of another pid namespace is listed as 0.
+        if (const int pid = ParseNumber<int>(line).value_or(0); pid > 0) pids.insert(pid);
+      }
+    }
+  }
+  return pids;
+}
+
+bool KernelPlacesIn(int pid, const std::string& cgroup) {
+  const auto places = ReadFile(fmt::format("/proc/{}/cgroup", pid));
+  // Each line is "number:controllers:path".
+  return places && std::ranges::any_of(Split(*places, '\n'), [&](std::string_view line) {
+           const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
+           return path == cgroup || path.starts_with(cgroup + "/");
+         });
+}
+
+bool KillIfIn(int pid, const std::string& cgroup) {
+  // Opened before the check: if the pid is reused in between, the signal goes to the process that has ended.
+  const UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!pidfd || pid == getpid() || !KernelPlacesIn(pid, cgroup)) return false;
+  return syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0) == 0;
+}
+
+// A process may fork before the signal reaches it, so this goes on until a round finds nothing new and nothing to kill.
+void KillAllIn(const CgroupTree& tree, const std::string& cgroup) {
+  std::set<int> before;
+  for (int round = 0; round < kKillRounds; ++round) {
+    std::set<int> pids = ProcessesIn(tree, cgroup);
+    bool killed = false;
+    for (const int pid : pids) killed |= KillIfIn(pid, cgroup);
+    if (pids.empty() || (!killed && pids == before)) return;
+    before = std::move(pids);
+    std::this_thread::sleep_for(kKillPause);
+  }
+}
+
 std::string SliceOf(const std::string& cgroup) { return cgroup.substr(cgroup.rfind('/') + 1); }
 
 Status StopEmptySlice(const CgroupTree& tree, const std::string& cgroup) {
@@ -125,6 +179,11 @@ Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const Cgr
     if (!status) return status;
   }
   return {};
+}
+
+void KillLostProcesses(const CgroupTree& tree, const PodUid& uid) {
+  if (!tree.per_qos()) return;
+  for (const Qos qos : kQosClasses) KillAllIn(tree, tree.OfPod(uid, qos));
 }
 
 Status RemovePodCgroup(const CgroupTree& tree, const PodUid& uid) {

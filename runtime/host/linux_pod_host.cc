@@ -11,6 +11,7 @@
 #include "runtime/host/fields.h"
 #include "runtime/host/host_paths.h"
 #include "runtime/host/pod_files.h"
+#include "runtime/host/pod_paths.h"
 #include "runtime/host/sandbox_config.h"
 #include "runtime/logs/log_paths.h"
 
@@ -77,7 +78,8 @@ LinuxPodHost::LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts
       recorder_(recorder),
       host_(std::make_shared<HostFacts>(GatherHostFacts(settings, cgroups))),
       node_cgroups_(loop, runtime, cgroups, node, *host_),
-      jobs_(loop) {}
+      jobs_(loop),
+      message_reads_(loop) {}
 
 Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& references, const Volume& volume) {
   VolumeWork work{.volume = &volume, .tmpfs_bytes = TmpfsBytes(*pod, volume, node_)};
@@ -243,7 +245,7 @@ Task<> LinuxPodHost::LinkLog(PodPtr pod, Instance instance) {
 }
 
 Task<std::string> LinuxPodHost::TerminationMessage(PodPtr pod, Instance instance) {
-  return jobs_.Run(pod->uid, [pod, instance, host = host_] {
+  return message_reads_.Run(pod->uid, [pod, instance, host = host_] {
     return ValidUtf8(ReadTerminationMessage(*pod, instance, host->paths));
   });
 }
@@ -264,6 +266,8 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (old && !with_files) pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder};
   node_cgroups_.SetBurstableRequest(uid, 0);
   co_return co_await jobs_.Run(uid, [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
+    // Without a folder here, the cgroup may be that of another agent's pod.
+    if (PathExists(PodFolder(host->paths, uid))) KillLostProcesses(cgroups, uid);
     // This comes first because it fails while anything of the pod still runs, and then its volumes must stay.
     if (auto removed = RemovePodCgroup(cgroups, uid); !removed) return removed;
     const Status volumes = TearDownVolumes(uid, host->paths);

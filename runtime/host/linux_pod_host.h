@@ -17,7 +17,8 @@ namespace podloop {
 // Whether the pod's host paths and devices are there, or can be made. Changes nothing. The error names the field.
 Task<Status> CheckHostPaths(Loop& loop, PodPtr pod);
 
-// The real PodHost. All disk work runs off the loop, at most one job a pod, even when a caller has been cancelled.
+// The real PodHost. All disk work runs off the loop. A pod has at most one job and one read of a termination message
+// under way, even when a caller has been cancelled.
 class LinuxPodHost final : public PodHost {
  public:
   // It asks `runtime` for the cgroup driver, once, and tells `cgroups`.
@@ -67,6 +68,7 @@ class LinuxPodHost final : public PodHost {
   NodeCgroups node_cgroups_;
   std::map<PodUid, PodState> pods_;
   PodJobs jobs_;
+  PodJobs message_reads_;  // Apart from `jobs_`, so that a hung volume does not hold up the news of an exit.
   TaskGroup tasks_;
 };
 

@@ -1,5 +1,9 @@
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "runtime/host/linux_pod_host.h"
@@ -236,6 +240,86 @@ TEST_CASE_METHOD(HostFixture, "an instance's files, from its start to its pod's 
     CHECK(Listed().empty());
   }
   CHECK(ListFolder(folder / "links")->empty());
+}
+
+TEST_CASE_METHOD(HostFixture, "a hung volume does not delay a termination message") {
+  const PodPtr pod = PodWithVolume("emptyDir: {}");
+  loop.blocking_latency = 1h;
+  CHECK_FALSE(loop.Await(WithTimeout(loop, 1s, host->Prepare(pod, references))));
+  loop.blocking_latency = 1ms;
+  const Instance instance{.name = "app", .termination_file = folder.Write("message", "done")};
+  CHECK(loop.Await(WithTimeout(loop, 1s, host->TerminationMessage(pod, instance))) == "done");
+  CHECK_FALSE(loop.Await(WithTimeout(loop, 1s, host->Release(pod->uid))));
+}
+
+// A child process that only waits.
+class Sleeper {
+ public:
+  Sleeper() : pid_(fork()) {
+    if (pid_ == 0) {
+      sleep(60);
+      _exit(0);
+    }
+    REQUIRE(pid_ > 0);
+  }
+  Sleeper(const Sleeper&) = delete;
+  Sleeper& operator=(const Sleeper&) = delete;
+  ~Sleeper() { EndWith(SIGTERM); }
+
+  std::string pid() const { return std::to_string(pid_); }
+  // The signal that it has died of, which is `signal` unless it had been killed before.
+  int EndWith(int signal) {
+    int status = 0;
+    if (pid_ > 0 && kill(pid_, signal) == 0) waitpid(std::exchange(pid_, 0), &status, 0);
+    return WTERMSIG(status);
+  }
+
+ private:
+  pid_t pid_;
+};
+
+TEST_CASE_METHOD(HostFixture, "a process that a cgroup's list names, but that is elsewhere, is not killed") {
+  Sleeper stranger;
+  folder.Write("cgroup/cgroup.controllers", "cpu memory pids");
+  folder.Write("cgroup/kubepods/podleft/child/cgroup.procs", "0\n" + stranger.pid() + "\n");
+  folder.Write("root/pods/left/etc-hosts", "");
+  settings.cgroups.per_qos = true;
+  RestartAgent();
+  CHECK_THAT(loop.Await(host->Remove(PodUid("left"))).error().message, Catch::StartsWith("processes still run in"));
+  CHECK(PathExists(folder / "root/pods/left"));
+  CHECK(stranger.EndWith(SIGUSR1) == SIGUSR1);
+}
+
+TEST_CASE_METHOD(HostFixture, "a lost process is killed with its pod, if that is this agent's", "[.mount]") {
+  RequireMounts();
+  const bool ours = GENERATE(true, false);
+  settings.cgroups.per_qos = true;
+  settings.cgroups.root = fmt::format("/podloop-test-{}", getpid());
+  host.reset();
+  cgroups.emplace(settings.cgroups);
+  host.emplace(loop, settings, node, runtime, health, *cgroups, recorder);
+  // A v1 machine may have the v2 hierarchy too.
+  const bool unified = GENERATE(false, true) && PathExists(cgroups->Folder("", "unified"));
+  const auto place = [&](const Sleeper& process, const std::string& cgroup) {
+    const std::string path = cgroups->Folder(cgroup, unified ? "unified" : "pids");
+    fs::create_directories(path);
+    REQUIRE(WriteAll(OpenFile(path + "/cgroup.procs", O_WRONLY)->get(), process.pid(), path));
+  };
+  Sleeper lost, deep, neighbour;
+  place(lost, cgroups->OfPod(PodUid("left"), Qos::kBurstable) + "/a");
+  place(deep, cgroups->OfPod(PodUid("left"), Qos::kBurstable) + "/b/c");
+  place(neighbour, cgroups->OfPod(PodUid("left2"), Qos::kBurstable));
+  if (ours) folder.Write("root/pods/left/etc-hosts", "");
+
+  CHECK(static_cast<bool>(loop.Await(host->Remove(PodUid("left")))) == ours);
+  CHECK(lost.EndWith(SIGUSR1) == (ours ? SIGKILL : SIGUSR1));
+  CHECK(deep.EndWith(SIGUSR1) == (ours ? SIGKILL : SIGUSR1));
+  CHECK(neighbour.EndWith(SIGUSR1) == SIGUSR1);
+
+  for (const char* uid : {"left", "left2"}) CHECK(loop.Await(host->Remove(PodUid(uid))));
+  for (const std::string& cgroup : {cgroups->OfQos(Qos::kBurstable), cgroups->Kubepods(), settings.cgroups.root}) {
+    CHECK(rmdir(cgroups->Folder(cgroup, unified ? "unified" : "pids").c_str()) == 0);
+  }
 }
 
 TEST_CASE_METHOD(HostFixture, "removal harms nothing that is not the pod's") {
