@@ -36,4 +36,14 @@ struct NodeFacts {
   bool apparmor_enabled = false;
 };
 
+// The machine's part of a Node's status.nodeInfo.
+struct MachineInfo {
+  std::string machine_id;
+  std::string system_uuid;
+  std::string kernel_version;
+  std::string os_image;
+  std::string architecture;  // Go's name, such as amd64.
+  int64_t swap_bytes = 0;
+};
+
 }  // namespace podloop

@@ -20,6 +20,7 @@
 #include "agent/sources/url_source.h"
 #include "probes/transport/real_prober.h"
 #include "runtime/cri/cri_client.h"
+#include "runtime/host/gather_facts.h"
 #include "runtime/host/linux_pod_host.h"
 #include "runtime/images/image_gc.h"
 #include "runtime/logs/log_rotator.h"

@@ -7,6 +7,7 @@
 #include "agent/cluster/pods/cluster_pods.h"
 #include "agent/cluster/references/cluster_references.h"
 #include "agent/cluster/transport/connection.h"
+#include "agent/node/machine.h"
 #include "base/files.h"
 
 namespace podloop {

@@ -6,13 +6,20 @@
 #include <vector>
 
 #include "agent/cluster/cluster.h"
-#include "agent/debug/timeline.h"
 #include "agent/releases/report.h"
 #include "agent/sources/report.h"
+#include "api/event.h"
 #include "probes/probe_manager.h"
 #include "runtime/tracked_runtime.h"
 
 namespace podloop::debug {
+
+struct TimelineEntry {
+  WallTime at;  // Of the last repeat.
+  WallTime first_at;
+  uint32_t count = 1;
+  Event event;
+};
 
 // A running container whose image name has since been given to another image.
 struct MovedTag {

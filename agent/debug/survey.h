@@ -2,6 +2,7 @@
 
 #include "agent/debug/debug_endpoint.h"
 #include "agent/debug/facts.h"
+#include "agent/debug/timeline.h"
 
 namespace podloop::debug {
 

@@ -6,17 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "agent/debug/facts.h"
 #include "api/event.h"
 #include "base/loop.h"
 
 namespace podloop::debug {
-
-struct TimelineEntry {
-  WallTime at;  // Of the last repeat.
-  WallTime first_at;
-  uint32_t count = 1;
-  Event event;
-};
 
 // What has lately happened to each pod, by namespace/name, so that it spans edits and outlives a removal.
 class Timeline {

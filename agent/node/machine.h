@@ -9,15 +9,6 @@
 
 namespace podloop {
 
-// The machine's part of a Node's status.nodeInfo.
-struct MachineInfo {
-  std::string machine_id;
-  std::string system_uuid;
-  std::string kernel_version;
-  std::string os_image;
-  std::string architecture;  // Go's name, such as amd64.
-  int64_t swap_bytes = 0;
-};
 MachineInfo ReadMachineInfo(const std::string& root = "");
 
 // Everything but the addresses, which NodeAddresses fills in. Fails if more is reserved than the machine has.

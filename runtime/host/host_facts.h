@@ -7,8 +7,6 @@
 
 namespace podloop {
 
-class CgroupTree;
-
 // The settings that shape a pod, and what the kernel offers. Neither changes while the agent runs.
 struct HostFacts {
   PathSettings paths;
@@ -19,8 +17,5 @@ struct HostFacts {
   bool swap_controller = false;
   std::vector<std::string> thermal_throttle_paths;
 };
-
-// Reads /sys.
-HostFacts GatherHostFacts(const Settings& settings, const CgroupTree& cgroups);
 
 }  // namespace podloop

@@ -9,6 +9,7 @@
 #include "runtime/host/cgroup_control.h"
 #include "runtime/host/dns.h"
 #include "runtime/host/fields.h"
+#include "runtime/host/gather_facts.h"
 #include "runtime/host/host_paths.h"
 #include "runtime/host/pod_files.h"
 #include "runtime/host/pod_paths.h"

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/node/machine.h"
 #include "api/event.h"
+#include "api/node.h"
 #include "runtime/runtime_health.h"
 
 namespace podloop {

@@ -1,8 +1,7 @@
-#include "runtime/host/host_facts.h"
+#include "runtime/host/gather_facts.h"
 
 #include "base/files.h"
 #include "base/text.h"
-#include "runtime/host/cgroups.h"
 
 namespace podloop {
 namespace {
