@@ -45,6 +45,6 @@ enable_testing()
 podloop_subfolders()
 
 # Most code runs seldom, and there its size counts. These run for every probe and every call.
-foreach(hot IN ITEMS base base_net base_rpc probes probes_transport)
+foreach(hot IN ITEMS base base_loop base_net base_rpc probes probes_transport)
   target_compile_options(${hot} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "api/pod.h"
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 
 namespace podloop {
 

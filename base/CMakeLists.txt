@@ -1,9 +1,8 @@
-pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
 find_package(spdlog REQUIRED)
 set(Boost_USE_STATIC_LIBS ${PODLOOP_STATIC})
 find_package(Boost 1.81 REQUIRED COMPONENTS json url GLOBAL)
 
-podloop_library(base PkgConfig::LIBUV Boost::json Threads::Threads)
+podloop_library(base Boost::json Threads::Threads)
 # spdlog is used as headers, on the fmt of format.cc.
 target_compile_definitions(base PRIVATE SPDLOG_FMT_EXTERNAL)
 set_source_files_properties(format.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

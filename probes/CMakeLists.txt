@@ -1,2 +1,2 @@
-podloop_library(probes base api)
+podloop_library(probes api)
 podloop_subfolders()

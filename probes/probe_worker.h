@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "api/event.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "base/metrics.h"
 #include "probes/probe_report.h"
 #include "probes/rules.h"

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "api/pod.h"
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 
 namespace podloop {
 

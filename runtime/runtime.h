@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 #include "runtime/cri_types.h"
 
 namespace podloop {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/async.h"
 #include "base/broadcast.h"
+#include "base/loop/async.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "runtime/deadlines.h"
 
 namespace podloop {

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "api/event.h"
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "base/metrics.h"
 #include "runtime/operation.h"
 #include "runtime/runtime.h"

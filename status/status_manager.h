@@ -5,7 +5,7 @@
 #include "api/ids.h"
 #include "api/pod.h"
 #include "base/broadcast.h"
-#include "base/loop.h"
+#include "base/loop/loop.h"
 
 namespace podloop {
 

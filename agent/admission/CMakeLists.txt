@@ -1,1 +1,1 @@
-podloop_library(agent_admission api)
+podloop_library(agent_resources runtime)

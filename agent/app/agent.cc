@@ -24,7 +24,7 @@
 #include "runtime/host/linux_pod_host.h"
 #include "runtime/images/image_gc.h"
 #include "runtime/logs/log_rotator.h"
-#include "runtime/pidfd_watcher.h"
+#include "runtime/pleg/pidfd_watcher.h"
 
 namespace podloop {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "api/settings.h"
-#include "base/task.h"
-#include "base/uv_loop.h"
+#include "base/loop/task.h"
+#include "base/loop/uv_loop.h"
 
 namespace podloop {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "api/document.h"
+#include "api/document/document.h"
 #include "base/files.h"
 
 namespace podloop::config {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "api/problem.h"
+#include "api/document/problem.h"
 #include "api/settings.h"
 
 namespace podloop::config {

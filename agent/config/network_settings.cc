@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "agent/config/groups.h"
-#include "api/formats.h"
+#include "api/schema/formats.h"
 #include "base/text.h"
 
 namespace podloop::config {

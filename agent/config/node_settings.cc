@@ -6,8 +6,8 @@
 
 #include "agent/admission/sysctls.h"
 #include "agent/config/groups.h"
-#include "api/formats.h"
 #include "api/pod_facts.h"
+#include "api/schema/formats.h"
 #include "base/text.h"
 
 namespace podloop::config {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agent/config/fields.h"
-#include "api/problem.h"
+#include "api/document/problem.h"
 #include "base/json.h"
 #include "base/time.h"
 

@@ -1,1 +1,1 @@
-podloop_library(agent_core agent_admission agent_pod)
+podloop_library(agent_loop agent_resources agent_pod)

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "agent/core/pod_sink.h"
-#include "base/channel.h"
+#include "base/loop/channel.h"
 
 namespace podloop {
 

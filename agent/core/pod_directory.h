@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/task.h"
+#include "base/loop/task.h"
 #include "status/pod_view.h"
 
 namespace podloop {

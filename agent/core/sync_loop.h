@@ -3,8 +3,8 @@
 #include <span>
 
 #include "agent/core/pod_config.h"
-#include "base/channel.h"
-#include "runtime/pleg.h"
+#include "base/loop/channel.h"
+#include "runtime/pleg/pleg.h"
 #include "status/status_manager.h"
 
 namespace podloop {

@@ -3,10 +3,10 @@
 #include <functional>
 
 #include "api/reason.h"
-#include "base/async.h"
 #include "base/json.h"
+#include "base/loop/async.h"
+#include "base/loop/uv_loop.h"
 #include "base/net/http.h"
-#include "base/uv_loop.h"
 
 namespace podloop::ctl {
 

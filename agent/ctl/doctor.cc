@@ -14,7 +14,7 @@
 #include "agent/node/proc.h"
 #include "agent/node/startup.h"
 #include "agent/words/words.h"
-#include "api/manifest.h"
+#include "api/schema/manifest.h"
 #include "base/net/socket.h"
 #include "base/net/url.h"
 #include "runtime/cri/cri_client.h"

@@ -4,7 +4,7 @@
 
 #include "agent/ctl/views.h"
 #include "agent/words/words.h"
-#include "api/problem.h"
+#include "api/document/problem.h"
 #include "base/text.h"
 
 namespace podloop::ctl {

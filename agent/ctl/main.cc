@@ -4,7 +4,7 @@
 #include <set>
 
 #include "agent/ctl/commands.h"
-#include "api/problem.h"
+#include "api/document/problem.h"
 #include "base/text.h"
 #include "base/version.h"
 

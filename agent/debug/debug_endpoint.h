@@ -7,7 +7,7 @@
 #include "agent/node/stats.h"
 #include "agent/releases/releases.h"
 #include "agent/sources/report.h"
-#include "base/channel.h"
+#include "base/loop/channel.h"
 #include "probes/probe_manager.h"
 #include "runtime/tracked_runtime.h"
 

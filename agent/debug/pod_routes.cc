@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/debug/routes.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/text.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/logs/log_reader.h"

@@ -2,7 +2,7 @@
 
 #include "agent/debug/encode.h"
 #include "agent/debug/survey.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "base/net/http_server.h"
 
 namespace podloop::debug {

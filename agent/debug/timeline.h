@@ -8,7 +8,7 @@
 
 #include "agent/debug/facts.h"
 #include "api/event.h"
-#include "base/loop.h"
+#include "base/loop/loop.h"
 
 namespace podloop::debug {
 

@@ -1,1 +1,1 @@
-podloop_library(agent_node api base_systemd runtime_host runtime_logs)
+podloop_library(agent_node agent_loop runtime_cgroups runtime_volumes)

@@ -4,7 +4,7 @@
 
 #include "api/node.h"
 #include "api/settings.h"
-#include "base/loop.h"
+#include "base/loop/loop.h"
 
 namespace podloop {
 

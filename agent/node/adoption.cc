@@ -4,9 +4,9 @@
 
 #include "agent/node/proc.h"
 #include "agent/node/same_workload.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/log.h"
-#include "runtime/host/sandbox_config.h"
+#include "runtime/spec/sandbox_config.h"
 
 namespace podloop {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "agent/core/pod_sink.h"
 #include "api/node.h"
-#include "base/checkpoints.h"
-#include "runtime/host/host_facts.h"
+#include "base/loop/checkpoints.h"
 #include "runtime/runtime.h"
+#include "runtime/spec/host_facts.h"
 
 namespace podloop {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "api/pod_facts.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "base/async.h"
 #include "base/files.h"
-#include "base/uv_loop.h"
+#include "base/loop/async.h"
+#include "base/loop/uv_loop.h"
 
 struct sd_bus;
 struct sd_bus_message;

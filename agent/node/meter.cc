@@ -6,8 +6,8 @@
 
 #include "agent/node/proc.h"
 #include "api/pod_facts.h"
-#include "base/async.h"
-#include "runtime/host/pod_paths.h"
+#include "base/loop/async.h"
+#include "runtime/spec/pod_paths.h"
 
 namespace podloop {
 namespace {

@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "api/node.h"
-#include "base/loop.h"
-#include "runtime/host/cgroups.h"
-#include "runtime/host/tree.h"
+#include "base/loop/loop.h"
+#include "runtime/cgroups/cgroups.h"
 #include "runtime/runtime.h"
+#include "runtime/volumes/tree.h"
 
 namespace podloop {
 

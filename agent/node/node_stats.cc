@@ -4,7 +4,7 @@
 
 #include "agent/node/proc.h"
 #include "agent/node/stats_format.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 
 namespace podloop {
 

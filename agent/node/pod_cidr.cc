@@ -1,7 +1,7 @@
 #include "agent/node/pod_cidr.h"
 
-#include "base/async.h"
 #include "base/log.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "runtime/runtime.h"
 
 namespace podloop {

@@ -8,8 +8,8 @@
 
 #include "api/pod_facts.h"
 #include "base/text.h"
-#include "runtime/host/container_config.h"
-#include "runtime/host/sandbox_config.h"
+#include "runtime/spec/container_config.h"
+#include "runtime/spec/sandbox_config.h"
 
 // containerd's verbose status holds the CRI configuration that it was given, with protobuf's field names and numbers
 // for enums, and without the fields that are zero.

@@ -8,7 +8,7 @@
 
 #include "api/node.h"
 #include "runtime/cri_types.h"
-#include "runtime/host/host_facts.h"
+#include "runtime/spec/host_facts.h"
 
 namespace podloop {
 

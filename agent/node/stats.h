@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "api/pod.h"
-#include "base/task.h"
+#include "base/loop/task.h"
 
 namespace podloop {
 

@@ -1,1 +1,1 @@
-podloop_library(agent_pod runtime runtime_images probes status)
+podloop_library(agent_pod api_schema probes runtime_images runtime_pleg status)

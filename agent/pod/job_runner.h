@@ -4,7 +4,7 @@
 #include "agent/pod/worker_metrics.h"
 #include "probes/prober.h"
 #include "runtime/images/image_puller.h"
-#include "runtime/pleg.h"
+#include "runtime/pleg/pleg.h"
 #include "runtime/pod_host.h"
 #include "runtime/tracked_runtime.h"
 

@@ -4,7 +4,7 @@
 
 #include "agent/pod/migration.h"
 #include "agent/pod/record_codec.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 
 namespace podloop {
 namespace {

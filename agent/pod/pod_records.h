@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/pod/pod_state.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 
 namespace podloop {
 

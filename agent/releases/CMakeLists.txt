@@ -1,1 +1,1 @@
-podloop_library(agent_releases api status)
+podloop_library(agent_releases agent_loop)

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/log.h"
 
 namespace podloop {

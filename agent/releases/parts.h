@@ -6,7 +6,7 @@
 #include "agent/core/pod_sink.h"
 #include "api/event.h"
 #include "api/references.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 #include "status/status_manager.h"
 
 namespace podloop {

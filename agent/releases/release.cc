@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "agent/releases/data_use.h"
-#include "api/pod_codec.h"
 #include "api/pod_facts.h"
+#include "api/schema/pod_codec.h"
 #include "base/log.h"
 
 namespace podloop {

@@ -1,1 +1,1 @@
-podloop_library(agent_server base_net probes runtime_logs)
+podloop_library(agent_server agent_loop agent_node base_net)

@@ -3,7 +3,7 @@
 #include "agent/core/pod_directory.h"
 #include "agent/node/stats.h"
 #include "agent/server/process_metrics.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/text.h"
 #include "probes/probe_manager.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 
 namespace podloop {
 

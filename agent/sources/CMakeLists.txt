@@ -1,1 +1,1 @@
-podloop_library(agent_sources api base_net)
+podloop_library(agent_sources agent_loop base_net)

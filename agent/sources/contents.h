@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 
 namespace podloop {
 

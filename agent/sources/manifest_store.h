@@ -3,7 +3,7 @@
 #include "agent/core/pod_sink.h"
 #include "agent/sources/catalogue.h"
 #include "api/event.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 #include "base/metrics.h"
 
 namespace podloop {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "api/manifest.h"
+#include "api/schema/manifest.h"
 
 namespace podloop {
 

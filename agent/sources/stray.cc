@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "api/document.h"
+#include "api/document/document.h"
 #include "base/text.h"
 
 namespace podloop {

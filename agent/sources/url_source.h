@@ -2,7 +2,7 @@
 
 #include "agent/sources/manifest_store.h"
 #include "api/settings.h"
-#include "base/uv_loop.h"
+#include "base/loop/uv_loop.h"
 
 namespace podloop {
 

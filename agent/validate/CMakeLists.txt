@@ -1,1 +1,1 @@
-podloop_library(agent_validate api)
+podloop_library(agent_validate api_schema)

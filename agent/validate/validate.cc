@@ -8,7 +8,7 @@
 #include <map>
 #include <memory>
 
-#include "api/manifest.h"
+#include "api/schema/manifest.h"
 #include "base/files.h"
 #include "base/text.h"
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/async.h"
 #include "base/files.h"
-#include "base/uv_loop.h"
+#include "base/loop/async.h"
+#include "base/loop/uv_loop.h"
 
 namespace podloop {
 

@@ -1,1 +1,1 @@
-podloop_library(base_process base)
+podloop_library(base_process base_loop)

@@ -7,8 +7,8 @@
 #include <array>
 #include <memory>
 
-#include "base/async.h"
 #include "base/files.h"
+#include "base/loop/async.h"
 #include "base/process/command.h"
 
 namespace podloop {

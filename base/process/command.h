@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "base/loop/task.h"
+#include "base/loop/uv_loop.h"
 #include "base/result.h"
-#include "base/task.h"
-#include "base/uv_loop.h"
 
 namespace podloop {
 

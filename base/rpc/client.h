@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "base/loop/uv_loop.h"
 #include "base/rpc/decode.h"
-#include "base/uv_loop.h"
 
 namespace podloop::rpc {
 

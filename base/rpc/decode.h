@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/loop/task.h"
 #include "base/rpc/method.h"
 #include "base/rpc/status.h"
-#include "base/task.h"
 
 namespace podloop::rpc {
 

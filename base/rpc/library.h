@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
-#include "base/async.h"
-#include "base/uv_loop.h"
+#include "base/loop/async.h"
+#include "base/loop/uv_loop.h"
 
 namespace podloop::rpc {
 

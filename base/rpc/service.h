@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "base/loop/task.h"
 #include "base/rpc/answer.h"
 #include "base/rpc/method.h"
-#include "base/task.h"
 
 namespace podloop::rpc {
 

@@ -1,2 +1,2 @@
 podloop_messages(probes_transport_wire health)
-podloop_library(probes_transport probes base_net base_rpc probes_transport_wire)
+podloop_library(probes_transport base_rpc probes probes_transport_wire)

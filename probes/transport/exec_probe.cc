@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/expansion.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "base/text.h"
 
 namespace podloop {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "probes/prober.h"
 
 namespace podloop {

@@ -6,9 +6,9 @@
 #include <span>
 
 #include "api/ids.h"
+#include "base/loop/task.h"
+#include "base/loop/uv_loop.h"
 #include "base/result.h"
-#include "base/task.h"
-#include "base/uv_loop.h"
 
 namespace podloop {
 

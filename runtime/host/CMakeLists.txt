@@ -1,1 +1,1 @@
-podloop_library(runtime_host api base_systemd runtime_logs)
+podloop_library(runtime_host runtime_cgroups runtime_volumes)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/host/cgroups.h"
-#include "runtime/host/host_facts.h"
+#include "runtime/cgroups/cgroups.h"
+#include "runtime/spec/host_facts.h"
 
 namespace podloop {
 

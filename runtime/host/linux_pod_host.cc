@@ -6,15 +6,15 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "runtime/host/cgroup_control.h"
-#include "runtime/host/dns.h"
-#include "runtime/host/fields.h"
+#include "runtime/cgroups/cgroup_control.h"
 #include "runtime/host/gather_facts.h"
-#include "runtime/host/host_paths.h"
 #include "runtime/host/pod_files.h"
-#include "runtime/host/pod_paths.h"
-#include "runtime/host/sandbox_config.h"
 #include "runtime/logs/log_paths.h"
+#include "runtime/spec/dns.h"
+#include "runtime/spec/fields.h"
+#include "runtime/spec/pod_paths.h"
+#include "runtime/spec/sandbox_config.h"
+#include "runtime/volumes/host_paths.h"
 
 namespace podloop {
 namespace {

@@ -4,13 +4,13 @@
 
 #include "api/event.h"
 #include "api/node.h"
-#include "base/loop.h"
-#include "runtime/host/node_cgroups.h"
+#include "base/loop/loop.h"
+#include "runtime/cgroups/node_cgroups.h"
 #include "runtime/host/pod_jobs.h"
-#include "runtime/host/volumes.h"
 #include "runtime/pod_host.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
+#include "runtime/volumes/volumes.h"
 
 namespace podloop {
 

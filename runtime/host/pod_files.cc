@@ -10,12 +10,12 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "runtime/host/hosts_file.h"
-#include "runtime/host/mounts.h"
-#include "runtime/host/pod_paths.h"
-#include "runtime/host/tree.h"
 #include "runtime/logs/log_files.h"
 #include "runtime/logs/log_reader.h"
+#include "runtime/spec/hosts_file.h"
+#include "runtime/spec/pod_paths.h"
+#include "runtime/volumes/mounts.h"
+#include "runtime/volumes/tree.h"
 
 namespace podloop {
 namespace {

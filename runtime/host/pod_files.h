@@ -2,7 +2,7 @@
 
 // A pod's folders and its instances' files. All of this blocks.
 
-#include "runtime/host/container_config.h"
+#include "runtime/spec/container_config.h"
 
 namespace podloop {
 

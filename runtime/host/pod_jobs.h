@@ -3,7 +3,7 @@
 #include <map>
 
 #include "api/ids.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "api/event.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "base/metrics.h"
 #include "runtime/runtime.h"
 

@@ -3,7 +3,7 @@
 #include "api/event.h"
 #include "api/reason.h"
 #include "api/references.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "runtime/runtime.h"
 
 namespace podloop {

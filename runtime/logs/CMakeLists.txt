@@ -1,5 +1,5 @@
 set(ZLIB_USE_STATIC_LIBS ${PODLOOP_STATIC})
 find_package(ZLIB REQUIRED)
 
-podloop_library(runtime_logs api)
+podloop_library(runtime_logs runtime)
 target_link_libraries(runtime_logs PRIVATE ZLIB::ZLIB)

@@ -1,6 +1,6 @@
 #include "runtime/logs/log_reader.h"
 
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "runtime/logs/log_cursor.h"
 
 namespace podloop {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 
 namespace podloop {
 

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/async.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/loop/async.h"
 #include "runtime/logs/log_files.h"
 #include "runtime/logs/log_paths.h"
 

@@ -4,7 +4,7 @@
 
 #include "api/pod.h"
 #include "api/settings.h"
-#include "base/uv_loop.h"
+#include "base/loop/uv_loop.h"
 #include "runtime/runtime.h"
 
 namespace podloop {

@@ -1,1 +1,1 @@
-podloop_test(admission_test agent_admission)
+podloop_test(admission_test agent_resources)

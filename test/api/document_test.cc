@@ -1,4 +1,4 @@
-#include "api/document.h"
+#include "api/document/document.h"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "api/manifest.h"
+#include "api/schema/manifest.h"
 
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "api/schema.h"
+#include "api/schema/schema.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "test/support/pods.h"

@@ -1,4 +1,4 @@
-#include "base/async.h"
+#include "base/loop/async.h"
 
 #include <catch2/catch.hpp>
 

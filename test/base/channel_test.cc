@@ -1,4 +1,4 @@
-#include "base/channel.h"
+#include "base/loop/channel.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #include "agent/cluster/pods/offline_pods.h"
 #include "agent/cluster/references/cluster_references.h"
 #include "agent/cluster/references/objects.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/text.h"
 #include "test/cluster/rig.h"
 

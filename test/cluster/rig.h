@@ -7,7 +7,7 @@
 #include "agent/cluster/client/api_server.h"
 #include "agent/core/pod_directory.h"
 #include "agent/core/pod_sink.h"
-#include "api/document.h"
+#include "api/document/document.h"
 #include "status/status_manager.h"
 #include "test/fakeapi/fake_api.h"
 #include "test/support/memory_disk.h"

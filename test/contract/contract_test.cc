@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/cri/cri_client.h"
-#include "runtime/pidfd_watcher.h"
+#include "runtime/pleg/pidfd_watcher.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakecri/server/cri_service.h"
 #include "test/support/real_loop.h"

@@ -4,7 +4,7 @@
 #include "agent/ctl/formats.h"
 #include "agent/ctl/views.h"
 #include "agent/words/words.h"
-#include "api/document.h"
+#include "api/document/document.h"
 #include "base/text.h"
 
 namespace podloop::ctl {

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "base/async.h"
 #include "base/json.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 

@@ -1,2 +1,2 @@
-podloop_library(fakecri runtime)
+podloop_library(fakecri runtime runtime_pleg)
 podloop_subfolders()

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/async.h"
-#include "runtime/process_watcher.h"
+#include "base/loop/async.h"
+#include "runtime/pleg/process_watcher.h"
 #include "runtime/runtime.h"
 #include "test/fakecri/fake_types.h"
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "base/result.h"
 #include "runtime/cri_types.h"
 #include "runtime/operation.h"

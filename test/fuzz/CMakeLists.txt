@@ -2,8 +2,8 @@ if(NOT PODLOOP_FUZZ)
   return()
 endif()
 
-# Each NAME_fuzz.cc is one libFuzzer program, which starts from seeds/NAME. It links api, and the targets on its
-# "// Links:" line if it has one.
+# Each NAME_fuzz.cc is one libFuzzer program, which starts from seeds/NAME. It links api_schema, test_support and
+# the targets on its "// Links:" line if it has one.
 add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cc)
 foreach(source IN LISTS sources)
@@ -14,7 +14,7 @@ foreach(source IN LISTS sources)
   separate_arguments(links)
 
   add_executable(${program} EXCLUDE_FROM_ALL ${source})
-  target_link_libraries(${program} PRIVATE api ${links})
+  target_link_libraries(${program} PRIVATE api_schema test_support ${links})
   target_link_options(${program} PRIVATE -fsanitize=fuzzer)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   add_dependencies(fuzzers ${program})

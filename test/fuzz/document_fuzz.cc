@@ -1,4 +1,4 @@
-#include "api/document.h"
+#include "api/document/document.h"
 #include "test/fuzz/fuzz.h"
 
 void podloop::FuzzOne(std::string_view input) {

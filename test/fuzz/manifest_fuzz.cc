@@ -1,4 +1,4 @@
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "test/fuzz/fuzz.h"
 
 void podloop::FuzzOne(std::string_view input) {

@@ -1,6 +1,6 @@
-// Links: runtime_host
+// Links: runtime_spec
 #include "base/text.h"
-#include "runtime/host/dns.h"
+#include "runtime/spec/dns.h"
 #include "test/fuzz/fuzz.h"
 
 void podloop::FuzzOne(std::string_view input) {

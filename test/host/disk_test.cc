@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "runtime/host/cgroup_control.h"
-#include "runtime/host/mounts.h"
-#include "runtime/host/slices.h"
-#include "runtime/host/tree.h"
+#include "runtime/cgroups/cgroup_control.h"
+#include "runtime/cgroups/slices.h"
+#include "runtime/volumes/mounts.h"
+#include "runtime/volumes/tree.h"
 #include "test/host/fixtures.h"
 #include "test/support/temp_folder.h"
 

@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "runtime/host/linux_pod_host.h"
-#include "runtime/host/mounts.h"
-#include "runtime/host/pod_paths.h"
+#include "runtime/spec/pod_paths.h"
+#include "runtime/volumes/mounts.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/host/fixtures.h"
 #include "test/support/sim_loop.h"

@@ -6,7 +6,7 @@
 
 #include "agent/node/same_workload.h"
 #include "base/files.h"
-#include "runtime/host/sandbox_config.h"
+#include "runtime/spec/sandbox_config.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/support/memory_disk.h"
 #include "test/support/pods.h"

@@ -4,7 +4,7 @@
 
 #include "agent/core/pod_directory.h"
 #include "agent/node/meter.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "test/support/pods.h"
 
 namespace podloop {

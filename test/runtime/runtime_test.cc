@@ -3,7 +3,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "runtime/pidfd_watcher.h"
+#include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/runtime_monitor.h"
 #include "runtime/tracked_runtime.h"
 #include "runtime/wording.h"

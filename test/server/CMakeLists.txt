@@ -1,1 +1,1 @@
-podloop_test(server_test agent_server fakecri)
+podloop_test(server_test agent_server fakecri net_test)

@@ -1,6 +1,6 @@
 // What users and faults do to the simulated node.
 
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "test/sim/simulation.h"
 #include "test/support/pods.h"
 

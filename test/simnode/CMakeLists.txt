@@ -1,2 +1,2 @@
-podloop_library(simnode agent_core fakecri test_support)
+podloop_library(simnode agent_loop fakecri test_support)
 set_target_properties(simnode PROPERTIES EXCLUDE_FROM_ALL TRUE)

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "runtime/pod_host.h"
 
 namespace podloop {

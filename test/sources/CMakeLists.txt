@@ -1,1 +1,1 @@
-podloop_test(sources_test agent_sources)
+podloop_test(sources_test agent_sources net_test)

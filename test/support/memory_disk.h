@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 
 namespace podloop {
 

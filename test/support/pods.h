@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 
 namespace podloop {
 

@@ -4,8 +4,8 @@
 
 #include <stdexcept>
 
-#include "base/async.h"
-#include "base/uv_loop.h"
+#include "base/loop/async.h"
+#include "base/loop/uv_loop.h"
 
 namespace podloop {
 

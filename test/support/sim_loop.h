@@ -3,7 +3,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "base/async.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 

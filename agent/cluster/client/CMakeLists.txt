@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_client base base_net)
+podloop_library(agent_cluster_client base_net)

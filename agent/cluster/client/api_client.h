@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/loop/task.h"
 #include "base/result.h"
-#include "base/task.h"
 #include "base/time.h"
 
 namespace podloop {

@@ -7,8 +7,8 @@
 
 #include "agent/cluster/client/api_client.h"
 #include "agent/cluster/client/pacing.h"
-#include "base/async.h"
 #include "base/json.h"
+#include "base/loop/async.h"
 #include "base/metrics.h"
 
 namespace podloop {

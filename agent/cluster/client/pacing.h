@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "base/loop.h"
+#include "base/loop/loop.h"
 #include "base/result.h"
 
 namespace podloop {

@@ -5,7 +5,7 @@
 #include "agent/cluster/client/list_watch.h"
 #include "api/node.h"
 #include "base/broadcast.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 
 namespace podloop {
 

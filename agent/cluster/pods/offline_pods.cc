@@ -4,7 +4,7 @@
 
 #include "agent/cluster/pods/pod_source.h"
 #include "agent/cluster/pods/status_patch.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/log.h"
 
 namespace podloop {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "agent/core/pod_sink.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 #include "status/status_manager.h"
 
 namespace podloop {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/cluster/pods/status_patch.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/log.h"
 #include "base/text.h"
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "agent/cluster/references/objects.h"
-#include "api/pod_codec.h"
 #include "api/pod_facts.h"
+#include "api/schema/pod_codec.h"
 #include "base/net/url.h"
 
 namespace podloop {

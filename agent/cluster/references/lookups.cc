@@ -1,7 +1,7 @@
 #include "agent/cluster/references/lookups.h"
 
 #include "agent/cluster/references/objects.h"
-#include "api/pod_codec.h"
+#include "api/schema/pod_codec.h"
 #include "base/text.h"
 
 namespace podloop {

@@ -9,7 +9,7 @@
 
 #include "agent/cluster/client/api_server.h"
 #include "api/references.h"
-#include "base/checkpoints.h"
+#include "base/loop/checkpoints.h"
 
 namespace podloop {
 

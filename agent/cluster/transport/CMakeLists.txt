@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_transport agent_cluster_client api base_net base_process)
+podloop_library(agent_cluster_transport agent_cluster_client api api_document base_process)

@@ -1,7 +1,7 @@
 #include "agent/cluster/transport/credentials.h"
 
 #include "agent/cluster/transport/pki.h"
-#include "base/async.h"
+#include "base/loop/async.h"
 #include "base/process/command.h"
 #include "base/text.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "agent/cluster/transport/kubeconfig.h"
+#include "base/loop/task.h"
+#include "base/loop/uv_loop.h"
 #include "base/net/tls.h"
-#include "base/task.h"
-#include "base/uv_loop.h"
 
 namespace podloop {
 

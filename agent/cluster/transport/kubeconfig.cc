@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "api/document.h"
+#include "api/document/document.h"
 #include "base/files.h"
 #include "base/text.h"
 

@@ -1,0 +1,1 @@
+podloop_library(api_schema api api_document)

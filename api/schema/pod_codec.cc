@@ -1,0 +1,278 @@
+#include "api/schema/pod_codec.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/schema/defaults.h"
+#include "api/schema/pod_spec_reader.h"
+#include "api/schema/schema.h"
+#include "api/schema/support.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+constexpr std::string_view kConfigPrefix = "kubernetes.io/config.";
+constexpr std::string_view kConfigHash = "kubernetes.io/config.hash";
+constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
+constexpr json::string_view kRedacted = "<redacted>";
+
+// A manifest that was dumped from a running pod has the annotations of that run.
+StringMap OwnAnnotations(JsonView metadata) {
+  StringMap annotations = metadata["annotations"].Map();
+  std::erase_if(annotations, [](const auto& entry) { return entry.first.starts_with(kConfigPrefix); });
+  return annotations;
+}
+
+// Frozen: it feeds every static pod's UID. Keys are sorted and texts have their length in front.
+void AppendCanonical(JsonView value, std::string& out) {
+  if (value.Value().is_object()) {
+    std::map<std::string_view, JsonView> sorted;
+    for (const auto& member : value.Members()) sorted.emplace(member.key(), member.value());
+    out += '{';
+    for (const auto& [key, member] : sorted) {
+      out += fmt::format("{}:{}", key.size(), key);
+      AppendCanonical(member, out);
+    }
+    out += '}';
+  } else if (value.Value().is_array()) {
+    out += '[';
+    for (const JsonView item : value.Items()) AppendCanonical(item, out);
+    out += ']';
+  } else if (value.Value().is_string()) {
+    out += fmt::format("{}:{}", value.Text().size(), value.Text());
+  } else {
+    out += value.Value().is_bool() ? (value.Bool() ? "t" : "f") : fmt::format("i{};", value.Int());
+  }
+}
+
+std::string Fnv128(std::string_view bytes) {
+  using Hash = unsigned __int128;
+  Hash hash = (Hash{0x6c62272e07bb0142} << 64) | 0x62b821756295c58d;
+  for (const char c : bytes) hash = (hash ^ static_cast<uint8_t>(c)) * ((Hash{1} << 88) | 0x13b);
+  return fmt::format("{:032x}", hash);
+}
+
+std::string CarriedMetadata(JsonView metadata) {
+  std::vector<std::string> members;
+  for (const char* key : {"generateName", "ownerReferences", "finalizers"}) {
+    if (metadata[key]) members.push_back(fmt::format("\"{}\":{}", key, json::serialize(metadata[key].Value())));
+  }
+  return Join(members, ",");
+}
+
+// `pod` comes with its name, source and annotations.
+PodPtr WithSpec(Pod pod, JsonView metadata, JsonView spec) {
+  pod.labels = metadata["labels"].Map();
+  pod.metadata_json = CarriedMetadata(metadata);
+  pod.spec = ReadPodSpec(spec, pod.name);
+  pod.spec_json = json::serialize(spec.Members());
+  pod.spec_json.shrink_to_fit();
+  pod.options = ReadPodloopOptions(pod.annotations, pod.source);
+  for (const Refusal& refusal : FindRefusals(spec, pod.IsStatic())) {
+    pod.unsupported.push_back(fmt::format("spec.{}: {}", refusal.path, refusal.reason));
+  }
+  return std::make_shared<const Pod>(std::move(pod));
+}
+
+// Everything of a stored or served pod that WithSpec does not read.
+Result<Pod> DecodeIdentity(JsonView object) {
+  const JsonView metadata = object["metadata"];
+  Pod pod{.uid = PodUid(metadata["uid"].String()),
+          .name = metadata["name"].String(),
+          .ns = metadata["namespace"] ? metadata["namespace"].String() : "default",
+          .annotations = metadata["annotations"].Map(),
+          .generation = metadata["generation"].Int(),
+          .created_at = ParseTime(metadata["creationTimestamp"].Text()).value_or(WallTime()),
+          .deleted_at = ParseTime(metadata["deletionTimestamp"].Text()).value_or(WallTime())};
+  if (!Matches(Syntax::kDnsSubdomain, pod.name) || !Matches(Syntax::kDnsLabel, pod.ns) ||
+      !Matches(Syntax::kFolderName, pod.uid.value)) {
+    return Error{fmt::format("pod {} lacks a valid name, namespace or UID", Quoted(pod.name)), Code::kInvalid};
+  }
+  if (const std::optional<int64_t> grace = metadata["deletionGracePeriodSeconds"].OptionalInt()) {
+    pod.deletion_grace = Seconds(std::clamp<int64_t>(*grace, 0, INT32_MAX));
+  }
+  if (object["status"]) pod.api_status = std::make_shared<const PodStatus>(DecodePodStatus(object["status"]));
+  return pod;
+}
+
+void MarkSource(Pod& pod, WallTime seen_at) {
+  pod.annotations["kubernetes.io/config.source"] = Name(pod.source);
+  pod.annotations["kubernetes.io/config.seen"] = FormatTime(seen_at, 9);
+}
+
+void TolerateNoExecute(json::object& spec) {
+  const json::object toleration{{"operator", "Exists"}, {"effect", "NoExecute"}};
+  json::array& tolerations = spec.emplace("tolerations", json::array()).first->value().get_array();
+  if (std::ranges::count(tolerations, toleration) == 0) tolerations.push_back(toleration);
+}
+
+std::string EncodeMetadata(const Pod& pod) {
+  json::object metadata{{"name", pod.name}, {"namespace", pod.ns}, {"uid", pod.uid.value}};
+  if (pod.generation != 0) metadata["generation"] = pod.generation;
+  if (pod.created_at != WallTime()) metadata["creationTimestamp"] = FormatTime(pod.created_at);
+  if (pod.IsBeingDeleted()) metadata["deletionTimestamp"] = FormatTime(pod.deleted_at);
+  if (pod.deletion_grace) metadata["deletionGracePeriodSeconds"] = pod.deletion_grace->count();
+  if (!pod.labels.empty()) metadata["labels"] = ToJson(pod.labels);
+  if (!pod.annotations.empty()) metadata["annotations"] = ToJson(pod.annotations);
+  std::string text = json::serialize(metadata);
+  if (!pod.metadata_json.empty()) text.insert(text.size() - 1, "," + pod.metadata_json);
+  return text;
+}
+
+json::value EncodeAsValue(const Pod& pod, const PodStatus* status) {
+  Result<json::value> value = ParseJson(EncodePod(pod, status));
+  return value ? std::move(*value) : json::value();
+}
+
+void Redact(json::value& value, schema::Fields fields) {
+  if (json::array* items = value.if_array()) {
+    for (json::value& item : *items) Redact(item, fields);
+  } else if (json::object* members = value.if_object()) {
+    for (auto& member : *members) {
+      const schema::Field* field = schema::Find(fields, member.key());
+      if (member.key() == kLastApplied || (field != nullptr && field->sensitive)) {
+        member.value() = kRedacted;
+      } else if (field != nullptr) {
+        Redact(member.value(), field->Members());
+      }
+    }
+  }
+}
+
+Result<StringMap> DecodeBase64Values(JsonView map) {
+  StringMap decoded;
+  for (const auto& [key, value] : map.Members()) {
+    std::optional<std::string> bytes = DecodeBase64(JsonView(value).Text());
+    if (!bytes) return Error{fmt::format("the value of {} is not base64", Quoted(key)), Code::kInvalid};
+    decoded.emplace(key, std::move(*bytes));
+  }
+  return decoded;
+}
+
+json::object EncodeBase64Values(const StringMap& map) {
+  json::object encoded(map.size());
+  for (const auto& [key, bytes] : map) encoded[key] = EncodeBase64(bytes);
+  return encoded;
+}
+
+}  // namespace
+
+std::string ManifestHash(const ManifestPod& manifest, std::string_view node_name) {
+  const JsonView metadata = JsonView(manifest.object)["metadata"];
+  json::object spec = JsonView(manifest.object)["spec"].Members();
+  spec.erase("nodeName");
+  StripSpecDefaults(spec);
+  json::value identity = json::object{{"node", node_name},
+                                      {"namespace", manifest.ns},
+                                      {"name", manifest.name},
+                                      {"labels", metadata["labels"].Members()},
+                                      {"annotations", ToJson(OwnAnnotations(metadata))}};
+  identity.get_object()["spec"] = std::move(spec);
+  std::string canonical;
+  AppendCanonical(identity, canonical);
+  return Fnv128(canonical);
+}
+
+Result<PodPtr> MakeStaticPod(const ManifestPod& manifest, const StaticOrigin& from) {
+  const JsonView metadata = JsonView(manifest.object)["metadata"];
+  // A file and the URL may serve the same manifest, and removing one's pod must not hit the other's.
+  const std::string scope = from.source == Source::kHttp ? from.node_name + "/http" : from.node_name;
+  Pod pod{.name = manifest.name + "-" + Lower(from.node_name),
+          .ns = manifest.ns,
+          .source = from.source,
+          .manifest_name = manifest.name,
+          .origin = from.origin,
+          .manifest_hash = ManifestHash(manifest, scope),
+          .annotations = OwnAnnotations(metadata)};
+  if (const std::string_view fault = SyntaxFault(Syntax::kDnsSubdomain, pod.name); !fault.empty()) {
+    return Error{fmt::format("with the node's name added it {}, got {}", fault, Quoted(pod.name)), Code::kInvalid};
+  }
+  pod.uid = PodUid(metadata["uid"] ? metadata["uid"].String() : pod.manifest_hash);
+  pod.annotations.emplace(kConfigHash, pod.uid.value);
+  MarkSource(pod, from.seen_at);
+  json::value spec = JsonView(manifest.object)["spec"].Members();
+  spec.get_object()["nodeName"] = from.node_name;
+  if (from.source == Source::kFile) TolerateNoExecute(spec.get_object());
+  return WithSpec(std::move(pod), metadata, spec);
+}
+
+PodPtr WithUid(const Pod& pod, PodUid uid) {
+  auto copy = std::make_shared<Pod>(pod);
+  copy->annotations.insert_or_assign(std::string(kConfigHash), uid.value);
+  copy->uid = std::move(uid);
+  return copy;
+}
+
+Result<PodPtr> DecodeApiPod(JsonView object, WallTime seen_at) {
+  Result<Pod> pod = DecodeIdentity(object);
+  if (!pod) return pod.error();
+  pod->source = Source::kApi;
+  MarkSource(*pod, seen_at);
+  return WithSpec(std::move(*pod), object["metadata"], object["spec"]);
+}
+
+Result<DataPtr> DecodeDataObject(JsonView object, DataKind kind) {
+  const JsonView metadata = object["metadata"];
+  DataObject data{.kind = kind,
+                  .ns = metadata["namespace"] ? metadata["namespace"].String() : "default",
+                  .name = metadata["name"].String(),
+                  .type = object["type"].String()};
+  const bool secret = kind == DataKind::kSecret;
+  Result<StringMap> bytes = DecodeBase64Values(object[secret ? "data" : "binaryData"]);
+  if (!bytes) return bytes.error();
+  data.data = object[secret ? "stringData" : "data"].Map();
+  // Of a key in both data and stringData, merge() keeps the one that is there already.
+  (secret ? data.data : data.binary_data).merge(*bytes);
+  return std::make_shared<const DataObject>(std::move(data));
+}
+
+json::object EncodeDataObject(const DataObject& data) {
+  const bool secret = data.kind == DataKind::kSecret;
+  json::object object{{"apiVersion", "v1"},
+                      {"kind", secret ? "Secret" : "ConfigMap"},
+                      {"metadata", json::object{{"name", data.name}, {"namespace", data.ns}}},
+                      {"data", secret ? EncodeBase64Values(data.data) : ToJson(data.data)}};
+  if (!data.binary_data.empty()) object["binaryData"] = EncodeBase64Values(data.binary_data);
+  if (!data.type.empty()) object["type"] = data.type;
+  return object;
+}
+
+std::string EncodePod(const Pod& pod, const PodStatus* status) {
+  return fmt::format(R"({{"apiVersion":"v1","kind":"Pod","metadata":{},"spec":{}{}{}}})", EncodeMetadata(pod),
+                     pod.spec_json.empty() ? "{}" : std::string_view(pod.spec_json),
+                     status != nullptr ? R"(,"status":)" : "",
+                     status != nullptr ? json::serialize(EncodePodStatus(*status)) : "");
+}
+
+json::value EncodeRedactedPod(const Pod& pod, const PodStatus* status) {
+  json::value value = EncodeAsValue(pod, status);
+  Redact(value, schema::kPod);
+  return value;
+}
+
+json::value StorePod(const Pod& pod) {
+  json::object stored{{"source", Name(pod.source)},
+                      {"manifestName", pod.manifest_name},
+                      {"manifestHash", pod.manifest_hash},
+                      {"origin", ValidUtf8(pod.origin)}};
+  stored["pod"] = EncodeAsValue(pod, pod.api_status.get());
+  return stored;
+}
+
+Result<PodPtr> LoadPod(JsonView stored) {
+  Result<Pod> pod = DecodeIdentity(stored["pod"]);
+  if (!pod) return pod.error();
+  for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
+    if (Name(source) != stored["source"].Text()) continue;
+    pod->source = source;
+    pod->manifest_name = stored["manifestName"].String();
+    pod->manifest_hash = stored["manifestHash"].String();
+    pod->origin = stored["origin"].String();
+    return WithSpec(std::move(*pod), stored["pod"]["metadata"], stored["pod"]["spec"]);
+  }
+  return Error{fmt::format("pod {} has no known source", Quoted(pod->name)), Code::kInvalid};
+}
+
+}  // namespace podloop

@@ -1,0 +1,3 @@
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
+
+podloop_library(base_loop base PkgConfig::LIBUV)

@@ -1,0 +1,241 @@
+#include "base/loop/checkpoints.h"
+
+#include <unistd.h>
+
+#include <cctype>
+#include <cerrno>
+#include <map>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kLongestFlush = 5s;
+constexpr Duration kWriteRetry = 10s;
+constexpr size_t kLargestBatch = 16;
+constexpr std::string_view kSuffix = ".ckpt";
+
+class RealCheckpointDisk final : public CheckpointDisk {
+ public:
+  explicit RealCheckpointDisk(std::string root) : root_(std::move(root)) {}
+
+  Result<std::vector<std::string>> List(const std::string& folder) override { return ListFolder(Full(folder)); }
+  Result<std::string> Read(const std::string& path) override { return ReadFile(Full(path), 256 << 20); }
+
+  Status Write(const std::string& path, const std::string& bytes) override {
+    const std::string file = Full(path);
+    if (Status written = ReplaceFile(file, bytes, 0600); !written.Is(Code::kNotFound)) return written;
+    if (Status made = MakeFolders(ParentOf(file), 0700); !made) return made;
+    if (Status synced = SyncFolder(root_); !synced) return synced;
+    return ReplaceFile(file, bytes, 0600);
+  }
+
+  Status Remove(const std::string& path) override {
+    const std::string file = Full(path);
+    return unlink(file.c_str()) == 0 || errno == ENOENT ? Status() : SystemError("remove " + file, errno);
+  }
+
+  Status Sync(const std::string& folder) override {
+    const Status synced = SyncFolder(Full(folder));
+    return synced.Is(Code::kNotFound) ? Status() : synced;
+  }
+
+ private:
+  std::string Full(const std::string& path) const { return root_ + "/" + path; }
+  std::string root_;
+};
+
+// The true name is inside the record, so the file's name only has to be safe and its own.
+std::string RecordPath(CheckpointKind kind, std::string_view name) {
+  std::string stem(name.substr(0, 120));
+  for (char& c : stem) {
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-') c = '_';
+  }
+  if (stem != name) stem += fmt::format(".{:016x}", Fingerprint(name));
+  return fmt::format("{}/{}{}", kind.folder, stem, kSuffix);
+}
+
+// A line with the checksum of the rest, then one JSON object.
+std::string Sealed(std::string_view body) { return fmt::format("podloop {:016x}\n{}", Fingerprint(body), body); }
+
+Result<Checkpoints::Record> Unseal(CheckpointKind kind, std::string_view bytes) {
+  const std::string_view body = bytes.substr(bytes.find('\n') + 1);
+  if (Sealed(body) != bytes) return Error{"its checksum does not match"};
+  auto parsed = ParseJson(body);
+  if (!parsed) return parsed.error();
+  const JsonView record(*parsed);
+  const int version = static_cast<int>(record["version"].Int());
+  if (version < 1 || version > kind.version) {
+    return Error{fmt::format("it has format {}, and this podloop reads up to {}", version, kind.version)};
+  }
+  return Checkpoints::Record{record["name"].String(), version, record["data"].Value()};
+}
+
+}  // namespace
+
+struct Checkpoints::Change {
+  std::string path;
+  std::optional<std::string> bytes;
+  uint64_t turn;
+  Status outcome{};
+};
+
+std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root) {
+  return std::make_shared<RealCheckpointDisk>(std::move(root));
+}
+
+Checkpoints::Checkpoints(Loop& loop, std::shared_ptr<CheckpointDisk> disk)
+    : loop_(loop), disk_(std::move(disk)), queued_(loop), written_(loop) {
+  tasks_.Spawn(WriteForever());
+}
+
+void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& take) {
+  const auto report = [&](const std::string& path, const Error& error) {
+    log::Error("cannot read checkpoint {}: {}", path, error.message);
+    problems_[path] = error.message;
+  };
+  const std::string folder(kind.folder);
+  const auto names = disk_->List(folder);
+  if (!names) {
+    if (!names.Is(Code::kNotFound)) report(folder, names.error());
+    return;
+  }
+  for (const std::string& name : *names) {
+    if (!name.ends_with(kSuffix)) continue;
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (const auto bytes = disk_->Read(path); !bytes) {
+      report(path, bytes.error());
+    } else if (auto record = Unseal(kind, *bytes)) {
+      take(std::move(*record));
+    } else {
+      SetAside(path, *bytes, record.error().message);
+    }
+  }
+}
+
+Task<Result<Checkpoints::Record>> Checkpoints::Read(CheckpointKind kind, std::string name) {
+  const std::string path = RecordPath(kind, name);
+  Result<std::string> bytes = Error{"it has been erased", Code::kNotFound};
+  if (const auto pending = pending_.find(path); pending == pending_.end()) {
+    bytes = co_await Offload(loop_, [disk = disk_, path] { return disk->Read(path); }, Lane::kCheckpoint);
+  } else if (pending->second.bytes) {
+    bytes = *pending->second.bytes;
+  }
+  if (!bytes) co_return bytes.error();
+  auto record = Unseal(kind, *bytes);
+  if (!record) co_return Error{record.error().message, Code::kInvalid};
+  co_return record;
+}
+
+void Checkpoints::SetAside(const std::string& path, const std::string& bytes, const std::string& why) {
+  const std::string aside = path + ".damaged";
+  const bool moved = disk_->Write(aside, bytes) && disk_->Sync(ParentOf(aside)) && disk_->Remove(path);
+  log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
+  problems_[moved ? aside : path] = why;
+  if (moved) return;
+  Queue(aside, bytes);
+  Queue(path, std::nullopt);
+}
+
+void Checkpoints::Save(CheckpointKind kind, std::string_view name, const json::value& data) {
+  Queue(RecordPath(kind, name),
+        Sealed(ValidUtf8(fmt::format("{{\"version\":{},\"name\":{},\"data\":{}}}\n", kind.version,
+                                     json::serialize(json::string_view(name)), json::serialize(data)))));
+}
+
+void Checkpoints::Erase(CheckpointKind kind, std::string_view name) { Queue(RecordPath(kind, name), std::nullopt); }
+
+void Checkpoints::Queue(std::string path, std::optional<std::string> bytes) {
+  const auto [entry, added] = pending_.try_emplace(path);
+  // A newer value takes over the turn of one that still waits, so a busy record is not put off for ever.
+  const uint64_t turn = !added && queue_.contains(entry->second.turn) ? entry->second.turn : ++turns_;
+  entry->second = {std::move(bytes), turn};
+  queue_[turn] = std::move(path);
+  queued_.Notify();
+}
+
+Task<Status> Checkpoints::Flush(CheckpointKind kind, std::string name) {
+  const std::string path = RecordPath(kind, name);
+  const TimePoint deadline = loop_.Now() + kLongestFlush;
+  while (pending_.contains(path)) {
+    if (pending_.at(path).failed) co_return Error{problems_.at(path)};
+    if (!co_await written_.WaitUntil(deadline)) co_return Error{"the state disk does not answer", Code::kTimeout};
+  }
+  co_return {};
+}
+
+Task<> Checkpoints::FlushAll() {
+  const TimePoint deadline = loop_.Now() + kLongestFlush;
+  while (writing_ || !queue_.empty()) {
+    if (!co_await written_.WaitUntil(deadline)) co_return;
+  }
+}
+
+Task<> Checkpoints::WriteForever() {
+  TimePoint retry_at;
+  while (true) {
+    if (!queue_.empty()) {
+      co_await WriteBatch();
+    } else if (pending_.empty()) {
+      co_await queued_.Wait();
+    } else if (loop_.Now() < retry_at) {
+      co_await queued_.WaitUntil(retry_at);
+    } else {
+      retry_at = loop_.Now() + kWriteRetry;
+      for (const auto& [path, pending] : pending_) queue_.emplace(pending.turn, path);
+    }
+  }
+}
+
+// Off the loop. The changes in a folder share one sync of it.
+void Checkpoints::Apply(CheckpointDisk& disk, std::vector<Change>& changes) {
+  for (Change& change : changes) {
+    change.outcome = change.bytes ? disk.Write(change.path, *change.bytes) : disk.Remove(change.path);
+  }
+  std::map<std::string, Status> synced;
+  for (Change& change : changes) {
+    if (!change.outcome) continue;
+    const auto [folder, first] = synced.try_emplace(ParentOf(change.path));
+    if (first) folder->second = disk.Sync(folder->first);
+    change.outcome = folder->second;
+  }
+}
+
+Task<> Checkpoints::WriteBatch() {
+  std::vector<Change> changes;
+  while (!queue_.empty() && changes.size() < kLargestBatch) {
+    std::string path = std::move(queue_.extract(queue_.begin()).mapped());
+    const Pending& pending = pending_.at(path);
+    changes.push_back({std::move(path), pending.bytes, pending.turn});
+  }
+  auto write = [disk = disk_, changes = std::move(changes)]() mutable {
+    Apply(*disk, changes);
+    return std::move(changes);
+  };
+  writing_ = true;
+  const std::vector<Change> written = co_await Offload(loop_, std::move(write), Lane::kCheckpoint);
+  writing_ = false;
+  for (const Change& change : written) Settle(change);
+  written_.Notify();
+}
+
+void Checkpoints::Settle(const Change& change) {
+  if (change.outcome) {
+    problems_.erase(change.path);
+  } else if (problems_.insert_or_assign(change.path, change.outcome.error().message).second) {
+    log::Error("cannot store checkpoint {}: {}; pods keep running and it is tried again", change.path,
+               change.outcome.error().message);
+  }
+  // A value that came during the write has a new turn.
+  if (pending_.at(change.path).turn != change.turn) return;
+  if (change.outcome) {
+    pending_.erase(change.path);
+  } else {
+    pending_.at(change.path).failed = true;
+  }
+}
+
+}  // namespace podloop

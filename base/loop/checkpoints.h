@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/loop/async.h"
+#include "base/result.h"
+
+namespace podloop {
+
+// The blocking half of Checkpoints. A path is "<folder>/<name>".
+class CheckpointDisk {
+ public:
+  virtual ~CheckpointDisk() = default;
+  virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
+  virtual Result<std::string> Read(const std::string& path) = 0;
+  // A power cut leaves a file whole, old or new. The change is sure to last only after Sync of its folder.
+  virtual Status Write(const std::string& path, const std::string& bytes) = 0;
+  virtual Status Remove(const std::string& path) = 0;
+  virtual Status Sync(const std::string& folder) = 0;
+};
+
+// Root-only files under `root`.
+std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root);
+
+// One kind of stored thing. Raise `version` whenever an older podloop could misread it.
+struct CheckpointKind {
+  std::string_view folder;
+  int version;
+};
+
+// Small versioned JSON records that outlive the agent. Writes happen in the background; the newest value of a name
+// wins, and a failed write is tried again until it succeeds. Only Flush orders one write before another.
+class Checkpoints {
+ public:
+  struct Record {
+    std::string name;
+    int version;
+    json::value data;
+  };
+
+  Checkpoints(Loop& loop, std::shared_ptr<CheckpointDisk> disk);
+
+  // Blocks, so it is for start-up. A damaged record, or one newer than `kind`, is set aside and reported.
+  void Load(CheckpointKind kind, const std::function<void(Record)>& take);
+  // One record, off the loop, as last saved even if that is not on disk yet. A damaged one is kInvalid.
+  Task<Result<Record>> Read(CheckpointKind kind, std::string name);
+  // `name` may be any text.
+  void Save(CheckpointKind kind, std::string_view name, const json::value& data);
+  void Erase(CheckpointKind kind, std::string_view name);
+  // Waits until the last Save or Erase of `name` is on disk, has failed, or has taken five seconds.
+  Task<Status> Flush(CheckpointKind kind, std::string name);
+  // The same for everything.
+  Task<> FlushAll();
+
+  // Path -> what is wrong, for records set aside and writes that are failing.
+  const StringMap& problems() const { return problems_; }
+
+ private:
+  struct Pending {
+    std::optional<std::string> bytes;  // Nothing: erase.
+    uint64_t turn;
+    bool failed = false;
+  };
+  struct Change;
+  static void Apply(CheckpointDisk& disk, std::vector<Change>& changes);
+  void Queue(std::string path, std::optional<std::string> bytes);
+  void SetAside(const std::string& path, const std::string& bytes, const std::string& why);
+  Task<> WriteForever();
+  Task<> WriteBatch();
+  void Settle(const Change& change);
+
+  Loop& loop_;
+  std::shared_ptr<CheckpointDisk> disk_;
+  std::map<std::string, Pending> pending_;
+  std::map<uint64_t, std::string> queue_;  // Turn -> path, for what has not been tried yet.
+  uint64_t turns_ = 0;
+  bool writing_ = false;
+  StringMap problems_;
+  Condition queued_;
+  Condition written_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop

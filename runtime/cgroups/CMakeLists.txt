@@ -1,0 +1,1 @@
+podloop_library(runtime_cgroups base_systemd runtime_spec)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/loop/async.h"
+#include "runtime/cgroups/cgroups.h"
+#include "runtime/runtime.h"
+#include "runtime/spec/resources.h"
+
+namespace podloop {
+
+// Keeps kubepods and the QoS cgroups, and settles which driver is in use.
+class NodeCgroups {
+ public:
+  NodeCgroups(Loop& loop, Runtime& runtime, CgroupTree& tree, const NodeFacts& node, const HostFacts& host)
+      : loop_(loop), runtime_(runtime), tree_(tree), node_(node), host_(host), one_at_a_time_(loop, 1) {}
+
+  // Both cost nothing once they have succeeded. The tree's names are right only after the first.
+  Task<Status> LearnDriver();
+  Task<Status> Ensure();
+
+  // The burstable class gets the CPU shares that its pods request together. 0 forgets the pod.
+  void SetBurstableRequest(const PodUid& uid, int64_t millicores);
+
+ private:
+  Task<> UpdateBurstableShares();
+
+  Loop& loop_;
+  Runtime& runtime_;
+  CgroupTree& tree_;
+  const NodeFacts& node_;
+  const HostFacts& host_;
+  Semaphore one_at_a_time_;
+  bool knows_driver_ = false;
+  bool ensured_ = false;
+  std::map<PodUid, int64_t> burstable_requests_;
+  int64_t burstable_total_ = 0;
+  TaskGroup update_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,87 @@
+#include "runtime/pleg/pidfd_watcher.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/files.h"
+
+namespace podloop {
+namespace {
+
+// The kernel has the exit code from the moment that the parent, the container's shim, has collected it.
+constexpr Duration kFirstCodeRetry = 2ms;
+constexpr Duration kLastCodeRetry = 2s;
+
+// Linux 6.15's struct pidfd_info, which older headers lack.
+struct PidfdInfo {
+  static constexpr uint64_t kExit = 1 << 3;
+  uint64_t mask = kExit;
+  std::array<uint32_t, 13> unused{};
+  int32_t wait_status = 0;
+};
+constexpr unsigned long kPidfdGetInfo = _IOWR(0xFF, 11, PidfdInfo);
+
+bool HasExited(int pidfd) {
+  pollfd entry{.fd = pidfd, .events = POLLIN};
+  return poll(&entry, 1, 0) > 0;
+}
+
+class PidfdWatch : public std::enable_shared_from_this<PidfdWatch> {
+ public:
+  PidfdWatch(UvLoop& loop, UniqueFd pidfd, ProcessWatcher::OnExit on_exit)
+      : pidfd_(std::move(pidfd)), on_exit_(std::move(on_exit)), retry_(loop, [this] { Report(); }) {}
+
+  bool Start(UvLoop& loop) {
+    auto started = FdWatch::Start(loop, pidfd_.get(), [this] { Report(); });
+    if (started) poll_ = std::move(*started);
+    return poll_.has_value();
+  }
+
+ private:
+  void Report() {
+    const auto alive = shared_from_this();  // The callback may drop this watch.
+    const bool first = poll_.has_value();
+    poll_.reset();
+    PidfdInfo info;
+    const bool offered = ioctl(pidfd_.get(), kPidfdGetInfo, &info) == 0;
+    if (offered && (info.mask & PidfdInfo::kExit) != 0) {
+      const int status = info.wait_status;
+      return on_exit_(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    }
+    if (offered && pause_ < kLastCodeRetry) retry_.Start(std::exchange(pause_, 4 * pause_));
+    if (first) on_exit_(std::nullopt);
+  }
+
+  UniqueFd pidfd_;
+  std::optional<FdWatch> poll_;  // After the descriptor, so that it goes first.
+  ProcessWatcher::OnExit on_exit_;
+  Duration pause_ = kFirstCodeRetry;
+  Timer retry_;
+};
+
+}  // namespace
+
+ProcessWatch PidfdWatcher::Watch(int pid, std::string_view id, OnExit on_exit) {
+  if (pid <= 0 || id.empty()) return WatchUnavailable();
+  // Opened before the check: if the pid is reused in between, the check fails or the pidfd fires at once.
+  UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  const bool absent = !pidfd && errno == ESRCH;
+  const auto cgroups = pidfd ? ReadFile(fmt::format("/proc/{}/cgroup", pid)) : Error{};
+  const bool verified = cgroups && cgroups->find(id) != std::string::npos;
+  shares_pids_ |= verified;
+  if (!verified) {
+    const bool gone = absent || (pidfd && HasExited(pidfd.get()));
+    return gone && shares_pids_ ? ProcessWatch(ProcessGone()) : WatchUnavailable();
+  }
+  auto watch = std::make_shared<PidfdWatch>(loop_, std::move(pidfd), std::move(on_exit));
+  return watch->Start(loop_) ? ProcessWatch(Watching{std::move(watch)}) : WatchUnavailable();
+}
+
+}  // namespace podloop

@@ -1,0 +1,136 @@
+// The whole node at a time: the relist and the runtime's event stream.
+
+#include "runtime/pleg/pleg.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kWatchedRelistPeriod = 30s;
+constexpr Duration kUnwatchedRelistPeriod = 1s;
+constexpr Duration kLongestRelistGap = 3min;
+
+// Sums up a pod's ids and states in any order, so that the relist compares without building anything.
+uint64_t StateDigest(std::string_view id, int state) { return (Fingerprint(id) | 1) * (2 * state + 1); }
+
+uint64_t DigestOf(const ObservedPod& pod) {
+  uint64_t digest = 0;
+  for (const ObservedSandbox& sandbox : pod.sandboxes) digest += StateDigest(sandbox.id.value, sandbox.ready ? 1 : 0);
+  for (const Instance& instance : pod.instances)
+    digest += StateDigest(instance.id.value, static_cast<int>(instance.state));
+  return digest;
+}
+
+}  // namespace
+
+Pleg::Pleg(Loop& loop, Runtime& runtime, ProcessWatcher& processes, std::function<void(PlegEvent)> on_event,
+           std::function<void()> on_relist)
+    : loop_(loop),
+      runtime_(runtime),
+      processes_(processes),
+      on_event_(std::move(on_event)),
+      on_relist_(std::move(on_relist)),
+      began_(loop.Now()),
+      relist_bell_(loop) {
+  tasks_.Spawn(RelistForever());
+  tasks_.Spawn(ReadRuntimeEvents());
+}
+
+void Pleg::RelistSoon() {
+  relist_asked_ = true;
+  relist_bell_.Notify();
+}
+
+Task<> Pleg::RelistForever() {
+  while (true) {
+    relist_asked_ = false;
+    const Status listed = co_await Relist();
+    if (!listed) log::Debug("cannot list the runtime's pods: {}", listed.error().message);
+    const TimePoint ended = loop_.Now();
+    while (!relist_asked_) {
+      const Duration period = listed && AllWatched() ? kWatchedRelistPeriod : kUnwatchedRelistPeriod;
+      if (!co_await relist_bell_.WaitUntil(ended + period)) break;
+    }
+  }
+}
+
+bool Pleg::AllWatched() const {
+  return std::ranges::all_of(pods_, [](const auto& pod) {
+    const auto unknown = [](const Instance& instance) { return instance.state == InstanceState::kUnknown; };
+    const auto watched = [](const auto& watch) { return watch.second.pidfd && !watch.second.gone; };
+    return std::ranges::all_of(pod.second.watches, watched) &&
+           std::ranges::none_of(pod.second.known.instances, unknown);
+  });
+}
+
+Task<Status> Pleg::Relist() {
+  const TimePoint began = loop_.Now();
+  const auto sandboxes = co_await runtime_.ListSandboxes({});
+  if (!sandboxes) co_return sandboxes.error();
+  const auto containers = co_await runtime_.ListContainers({});
+  if (!containers) co_return containers.error();
+
+  std::map<PodUid, uint64_t> digests;
+  listed_.clear();
+  for (const cri::SandboxEntry& entry : *sandboxes) {
+    digests[entry.metadata.uid] += StateDigest(entry.id.value, entry.ready ? 1 : 0);
+    ListedPod& pod = listed_[entry.metadata.uid];
+    pod = {entry.metadata.name, entry.metadata.ns, entry.source, pod.live || entry.ready};
+  }
+  for (const cri::ContainerEntry& entry : *containers) {
+    digests[entry.pod] += StateDigest(entry.id.value, static_cast<int>(entry.state));
+  }
+  for (const auto& [uid, pod] : pods_) {
+    if (digests[uid] != DigestOf(pod.known)) Changed(uid);
+  }
+
+  relist_durations_.Observe(loop_.Now() - began);
+  if (last_relist_) relist_intervals_.Observe(began - *last_relist_);
+  last_relist_ = began;
+  last_seen_ = loop_.WallNow();
+  on_relist_();
+  co_return {};
+}
+
+Task<> Pleg::ReadRuntimeEvents() {
+  while (true) {
+    const Status ended = co_await runtime_.WatchEvents([this](const PodUid& uid, ContainerId container) {
+      if (pods_.contains(uid)) Changed(uid, std::move(container));
+    });
+    // An upgrade of the runtime may bring the stream.
+    const bool offered = !ended.Is(Code::kUnimplemented);
+    co_await Sleep(loop_, offered ? Duration(1s) : Duration(10min));
+    if (offered) RelistSoon();
+  }
+}
+
+Status Pleg::Health() const {
+  const Duration gap = loop_.Now() - last_relist_.value_or(began_);
+  if (gap <= kLongestRelistGap) return {};
+  return Error{fmt::format("PLEG is not healthy: the runtime has not listed its pods for {}",
+                           FormatDuration(std::chrono::floor<Seconds>(gap)))};
+}
+
+void Pleg::WriteMetrics(MetricsWriter& metrics) const {
+  constexpr std::array<std::string_view, 4> kStates{"created", "running", "exited", "unknown"};
+  std::array<int, kStates.size()> containers{};
+  int running_pods = 0;
+  for (const auto& [uid, pod] : pods_) {
+    running_pods += std::ranges::any_of(pod.known.sandboxes, &ObservedSandbox::ready) ? 1 : 0;
+    for (const Instance& instance : pod.known.instances) ++containers.at(static_cast<size_t>(instance.state));
+  }
+  metrics.Gauge("kubelet_running_pods", "Pods that have a running sandbox.").Add(running_pods);
+  metrics.Gauge("kubelet_running_containers", "Containers, by state.");
+  for (size_t i = 0; i < kStates.size(); ++i) metrics.Add(containers.at(i), {{"container_state", kStates.at(i)}});
+  metrics.Histograms("kubelet_pleg_relist_duration_seconds", "Time taken by a relist.").Add(relist_durations_);
+  metrics.Histograms("kubelet_pleg_relist_interval_seconds", "Time between relists.").Add(relist_intervals_);
+  metrics.Gauge("kubelet_pleg_last_seen_seconds", "Unix time of the last relist.")
+      .Add(last_seen_.time_since_epoch() / 1s);
+}
+
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_library(runtime_spec runtime_logs)

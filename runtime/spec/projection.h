@@ -1,0 +1,26 @@
+#pragma once
+
+// What a configMap, secret, downwardAPI or projected volume should hold.
+
+#include "api/node.h"
+#include "runtime/spec/resolved.h"
+
+namespace podloop {
+
+struct ProjectedFile {
+  std::string bytes;
+  int mode = 0644;
+  std::optional<int64_t> owner;
+  bool operator==(const ProjectedFile&) const = default;
+};
+using ProjectedFiles = std::map<std::string, ProjectedFile>;  // By clean relative path.
+
+// Asks for the objects and tokens that the volume names.
+Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, const FilesVolume& volume);
+// Pure.
+Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const Resolved& resolved,
+                               const NodeFacts& node);
+// The folders inside the volume on which containers mount other volumes. A read-only mount cannot get them later.
+std::vector<std::string> NestedMountPoints(const Pod& pod, std::string_view volume);
+
+}  // namespace podloop

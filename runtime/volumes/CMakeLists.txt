@@ -1,0 +1,1 @@
+podloop_library(runtime_volumes runtime_spec)

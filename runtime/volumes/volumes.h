@@ -1,0 +1,30 @@
+#pragma once
+
+// Sets volumes up and takes them down. Setting up what is already there changes nothing, whoever made it.
+
+#include "runtime/spec/host_facts.h"
+#include "runtime/volumes/atomic_writer.h"
+
+namespace podloop {
+
+// One volume's share of a disk job.
+struct VolumeWork {
+  const Volume* volume = nullptr;  // One of the pod's.
+  int64_t tmpfs_bytes = 0;
+  BoundVolume claim;
+  VolumeVersion version;
+  // Why its files cannot be had. That fails the volume only if it has none from before.
+  std::optional<Error> stale;
+};
+
+// The least of the volume's limit, the pod's memory limit and what the node can allocate; 0 if none is known.
+int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node);
+// With the reason FailedMount.
+Error VolumeError(const Pod& pod, const Volume& volume, Error cause);
+
+// These two block.
+Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& paths);
+// Needs no spec, so it also serves for a pod that was forgotten.
+Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
+
+}  // namespace podloop
