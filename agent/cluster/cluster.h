@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "agent/core/pod_directory.h"
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_directory.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "api/event.h"
 #include "api/references.h"
 #include "api/settings.h"

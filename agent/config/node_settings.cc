@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 
-#include "agent/admission/sysctls.h"
 #include "agent/config/groups.h"
+#include "agent/resources/sysctls.h"
 #include "api/pod_facts.h"
 #include "api/schema/formats.h"
 #include "base/text.h"

@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "agent/ctl/formats.h"
-#include "agent/validate/validate.h"
-#include "agent/words/words.h"
+#include "agent/ctl/validate.h"
 #include "base/net/url.h"
 #include "base/text.h"
+#include "base/words.h"
 
 namespace podloop::ctl {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "agent/ctl/doctor.h"
-#include "agent/words/words.h"
 #include "base/text.h"
+#include "base/words.h"
 
 namespace podloop::ctl {
 namespace {

@@ -11,12 +11,12 @@
 #include "agent/config/command_line.h"
 #include "agent/ctl/commands.h"
 #include "agent/ctl/formats.h"
-#include "agent/node/proc.h"
 #include "agent/node/startup.h"
-#include "agent/words/words.h"
 #include "api/schema/manifest.h"
 #include "base/net/socket.h"
 #include "base/net/url.h"
+#include "base/proc.h"
+#include "base/words.h"
 #include "runtime/cri/cri_client.h"
 
 namespace podloop::ctl {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "agent/ctl/views.h"
-#include "agent/words/words.h"
 #include "api/document/problem.h"
 #include "base/text.h"
+#include "base/words.h"
 
 namespace podloop::ctl {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "agent/ctl/formats.h"
 #include "agent/ctl/views.h"
-#include "agent/words/words.h"
 #include "base/text.h"
+#include "base/words.h"
 
 namespace podloop::ctl {
 namespace {

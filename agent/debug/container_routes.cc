@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "agent/debug/routes.h"
-#include "agent/words/words.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/logs/log_reader.h"
 

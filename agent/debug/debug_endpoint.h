@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "agent/cluster/cluster.h"
-#include "agent/node/stats.h"
 #include "agent/releases/releases.h"
 #include "agent/sources/report.h"
+#include "agent/stats/stats.h"
 #include "base/loop/channel.h"
 #include "probes/probe_manager.h"
 #include "runtime/tracked_runtime.h"

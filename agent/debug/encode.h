@@ -4,7 +4,7 @@
 
 #include "agent/debug/debug_endpoint.h"
 #include "agent/debug/survey.h"
-#include "agent/debug/wait.h"
+#include "agent/why/wait.h"
 
 namespace podloop::debug {
 

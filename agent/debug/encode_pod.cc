@@ -4,7 +4,7 @@
 #include <array>
 
 #include "agent/debug/encode.h"
-#include "agent/debug/status_word.h"
+#include "agent/why/status_word.h"
 #include "base/text.h"
 
 namespace podloop::debug {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "agent/debug/debug_endpoint.h"
-#include "agent/debug/facts.h"
 #include "agent/debug/timeline.h"
+#include "agent/why/facts.h"
 
 namespace podloop::debug {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "agent/words/words.h"
+#include "base/words.h"
 
 namespace podloop::debug {
 

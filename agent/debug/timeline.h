@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/debug/facts.h"
+#include "agent/why/facts.h"
 #include "api/event.h"
 #include "base/loop/loop.h"
 

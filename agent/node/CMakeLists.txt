@@ -1,1 +1,1 @@
-podloop_library(agent_node agent_loop runtime_cgroups runtime_volumes)
+podloop_library(agent_node agent_loop_interfaces base_systemd runtime)

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "agent/node/proc.h"
 #include "base/log.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {

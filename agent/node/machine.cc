@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "agent/node/proc.h"
 #include "base/files.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {

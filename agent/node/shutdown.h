@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "agent/core/pod_directory.h"
+#include "agent/loop/interfaces/pod_directory.h"
 #include "agent/node/logind.h"
 #include "api/event.h"
 #include "api/settings.h"

@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "agent/node/proc.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {

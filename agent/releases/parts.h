@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "agent/core/pod_directory.h"
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_directory.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "api/event.h"
 #include "api/references.h"
 #include "base/loop/checkpoints.h"

@@ -1,1 +1,1 @@
-podloop_library(agent_server agent_loop agent_node base_net)
+podloop_library(agent_server agent_loop_interfaces agent_stats api_schema base_net probes)

@@ -2,7 +2,7 @@
 
 // The routes behind kubectl logs, exec, attach, cp, debug and port-forward.
 
-#include "agent/core/pod_directory.h"
+#include "agent/loop/interfaces/pod_directory.h"
 #include "api/settings.h"
 #include "base/net/http_server.h"
 #include "runtime/runtime.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/server/expiring_cache.h"
-#include "agent/server/reviewer.h"
+#include "api/reviewer.h"
 #include "api/settings.h"
 #include "base/net/http.h"
 #include "base/net/tls.h"

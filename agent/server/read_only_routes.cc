@@ -1,8 +1,8 @@
 #include "agent/server/read_only_routes.h"
 
-#include "agent/core/pod_directory.h"
-#include "agent/node/stats.h"
+#include "agent/loop/interfaces/pod_directory.h"
 #include "agent/server/process_metrics.h"
+#include "agent/stats/stats.h"
 #include "api/schema/pod_codec.h"
 #include "base/text.h"
 #include "probes/probe_manager.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "agent/server/reviewer.h"
+#include "api/reviewer.h"
 #include "api/settings.h"
 #include "base/metrics.h"
 #include "base/net/tls.h"

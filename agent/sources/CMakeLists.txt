@@ -1,1 +1,1 @@
-podloop_library(agent_sources agent_loop base_net)
+podloop_library(agent_sources agent_loop_interfaces api_schema base_net runtime_spec)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "agent/sources/catalogue.h"
 #include "api/event.h"
 #include "base/loop/checkpoints.h"

@@ -1,4 +1,4 @@
-#include "agent/admission/admission.h"
+#include "agent/resources/admission.h"
 
 #include <fmt/core.h>
 

@@ -5,8 +5,8 @@
 #include <catch2/catch.hpp>
 
 #include "agent/cluster/client/api_server.h"
-#include "agent/core/pod_directory.h"
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_directory.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "api/document/document.h"
 #include "status/status_manager.h"
 #include "test/fakeapi/fake_api.h"

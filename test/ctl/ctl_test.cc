@@ -3,9 +3,9 @@
 #include "agent/ctl/doctor.h"
 #include "agent/ctl/formats.h"
 #include "agent/ctl/views.h"
-#include "agent/words/words.h"
 #include "api/document/document.h"
 #include "base/text.h"
+#include "base/words.h"
 
 namespace podloop::ctl {
 namespace {

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "agent/debug/status_word.h"
-#include "agent/debug/wait.h"
+#include "agent/why/status_word.h"
+#include "agent/why/wait.h"
 #include "base/text.h"
 #include "status/pod_status_builder.h"
 #include "test/support/pods.h"

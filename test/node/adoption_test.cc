@@ -1,10 +1,10 @@
-#include "agent/node/adoption.h"
+#include "agent/sources/adoption.h"
 
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
 
-#include "agent/node/same_workload.h"
+#include "agent/sources/same_workload.h"
 #include "base/files.h"
 #include "runtime/spec/sandbox_config.h"
 #include "test/fakecri/fake_runtime.h"

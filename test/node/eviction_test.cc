@@ -1,8 +1,8 @@
-#include "agent/node/eviction.h"
+#include "agent/eviction/eviction.h"
 
 #include <catch2/catch.hpp>
 
-#include "agent/node/node_stats.h"
+#include "agent/stats/node_stats.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/node/fakes.h"
 #include "test/support/sim_loop.h"

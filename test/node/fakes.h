@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "agent/core/pod_directory.h"
-#include "agent/node/meter.h"
+#include "agent/loop/interfaces/pod_directory.h"
+#include "agent/stats/meter.h"
 #include "base/loop/async.h"
 #include "test/support/pods.h"
 

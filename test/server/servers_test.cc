@@ -4,9 +4,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "agent/node/stats.h"
 #include "agent/server/container_routes.h"
 #include "agent/server/serving_tls.h"
+#include "agent/stats/stats.h"
 #include "probes/probe_manager.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/net/scripted_server.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/core/core.h"
+#include "agent/loop/core.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/simnode/fake_host.h"
 #include "test/support/memory_disk.h"

@@ -1,1 +1,1 @@
-podloop_test(validate_test agent_validate)
+podloop_test(validate_test agent_ctl)

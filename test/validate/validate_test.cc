@@ -1,4 +1,4 @@
-#include "agent/validate/validate.h"
+#include "agent/ctl/validate.h"
 
 #include <catch2/catch.hpp>
 

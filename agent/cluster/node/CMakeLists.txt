@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_node agent_cluster_client agent_server)
+podloop_library(agent_cluster_node agent_cluster_client runtime)

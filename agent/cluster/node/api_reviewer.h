@@ -3,7 +3,7 @@
 #include <string>
 
 #include "agent/cluster/client/api_server.h"
-#include "agent/server/reviewer.h"
+#include "api/reviewer.h"
 
 namespace podloop {
 

@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_pods agent_cluster_client agent_loop)
+podloop_library(agent_cluster_pods agent_cluster_client agent_loop_interfaces api_schema)

@@ -7,7 +7,7 @@
 
 #include "agent/cluster/client/write_queue.h"
 #include "agent/cluster/pods/pod_source.h"
-#include "agent/core/pod_directory.h"
+#include "agent/loop/interfaces/pod_directory.h"
 #include "status/status_manager.h"
 
 namespace podloop {

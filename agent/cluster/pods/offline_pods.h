@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "base/loop/checkpoints.h"
 #include "status/status_manager.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/cluster/client/list_watch.h"
-#include "agent/core/pod_sink.h"
+#include "agent/loop/interfaces/pod_sink.h"
 #include "base/broadcast.h"
 
 namespace podloop {

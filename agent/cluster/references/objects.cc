@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 
-#include "agent/admission/placement.h"
+#include "agent/resources/placement.h"
 #include "base/net/url.h"
 #include "base/text.h"
 

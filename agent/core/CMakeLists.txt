@@ -1,1 +1,0 @@
-podloop_library(agent_loop agent_resources agent_pod)

@@ -1,0 +1,1 @@
+podloop_library(agent_eviction agent_loop_interfaces agent_stats)

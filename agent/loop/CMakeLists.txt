@@ -1,0 +1,2 @@
+podloop_library(agent_loop agent_loop_interfaces agent_pod agent_resources)
+podloop_subfolders()

@@ -1,0 +1,127 @@
+#include "agent/loop/core.h"
+
+namespace podloop {
+namespace {
+
+std::set<Source> ConfiguredSources(const CoreParts& parts) {
+  std::set<Source> sources;
+  for (const auto& [source, references] : parts.sources) sources.insert(source);
+  return sources;
+}
+
+}  // namespace
+
+Core::Core(const CoreParts& parts)
+    : loop_(parts.loop),
+      node_(parts.node),
+      runtime_health_(parts.monitor.health()),
+      checkpoints_(parts.checkpoints),
+      status_(parts.status),
+      channels_(parts.loop),
+      config_(channels_.config, ConfiguredSources(parts)),
+      records_(parts.checkpoints, parts.node.boot_id),
+      node_runtime_(parts.runtime, parts.calls),
+      pleg_(
+          parts.loop, node_runtime_, parts.processes, [this](PlegEvent event) { channels_.Send(std::move(event)); },
+          [this] { channels_.housekeeping.Send({}); }),
+      probes_(parts.loop, parts.prober, parts.recorder,
+              [this](ProbeResult result) { channels_.Send(std::move(result)); }),
+      workers_({.tools = {parts.loop, parts.runtime, parts.calls, pleg_, parts.images, parts.host, parts.prober,
+                          records_, parts.recorder, metrics_, parts.sources, parts.keep_evidence},
+                .node = parts.node,
+                .settings = parts.sync,
+                .monitor = parts.monitor,
+                .probes = probes_,
+                .status = parts.status,
+                .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
+               parts.node_settings),
+      housekeeper_(parts.loop, pleg_, parts.host, records_, config_, workers_),
+      select_(parts.loop),
+      patience_(parts.loop, [this] { workers_.Open(); }),
+      runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
+  RunSyncLoop(select_, channels_, config_, parts.status, *this);
+}
+
+void Core::HandlePodAdditions(std::span<const PodPtr> pods) {
+  for (const PodPtr& pod : pods) {
+    workers_.Add(pod);
+    if (pod->IsStatic()) housekeeper_.ReapNamesakes(*pod);
+  }
+}
+
+void Core::HandlePodUpdates(std::span<const PodPtr> pods) {
+  for (const PodPtr& pod : pods) workers_.Update(pod);
+}
+
+void Core::HandlePodRemoves(std::span<const PodPtr> pods) {
+  for (const PodPtr& pod : pods) workers_.Remove(pod);
+}
+
+void Core::HandlePodSyncs(std::span<const PodUid> pods) {
+  for (const PodUid& uid : pods) workers_.Send(uid, input::Sync());
+}
+
+void Core::HandlePodCleanups() {
+  // Nothing is started or stopped before the runtime has said what it is and what it holds.
+  if (!pleg_.has_listed() || runtime_health_.version.runtime_name.empty()) return;
+  housekeeper_.Clean();
+  // Admission must know of the pods that were here first, but one silent source must not hold up the others.
+  if (!workers_.is_open() && housekeeper_.AwaitsStaticSource()) {
+    patience_.StartNoLaterThan(loop_.Now() + 2s);
+  } else {
+    workers_.Open();
+  }
+}
+
+bool Core::IsCurrent(const PodUid& pod, const ContainerId& container) const {
+  const PodWorker* worker = workers_.Find(pod);
+  return worker != nullptr && worker->IsCurrent(container);
+}
+
+void Core::OnRuntimeChange() {
+  if (!runtime_health_.problem.empty()) return;
+  pleg_.RelistSoon();
+  workers_.RetryAll();
+}
+
+Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace) {
+  workers_.Send(uid, input::Stop{StopPurpose::kForGood, std::move(cause), grace});
+  co_await workers_.Await(uid, IsFinished);
+}
+
+Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
+  const PodWorker* worker = workers_.Find(uid);
+  if (worker == nullptr) co_return;
+  const Cause cause{Reason::kTerminated, "Pod was terminated in response to imminent node shutdown."};
+  workers_.Send(uid, worker->state().pod->IsStatic() ? input::Stop{.purpose = StopPurpose::kForShutdown, .grace = grace}
+                                                     : input::Stop{StopPurpose::kForGood, cause, grace});
+  co_await workers_.Await(uid, [](const PodState& state) { return !HoldsRoom(state) && !state.In<stage::Stopped>(); });
+}
+
+bool Core::HasHeardStaticSources() const {
+  const auto heard = [&](Source source) { return !config_.IsConfigured(source) || config_.IsHeardInFull(source); };
+  return heard(Source::kFile) && heard(Source::kHttp);
+}
+
+Status Core::Health() const {
+  if (const std::string& problem = runtime_health_.problem; !problem.empty()) return Error{problem};
+  return pleg_.Health();
+}
+
+void Core::WriteMetrics(MetricsWriter& writer) const {
+  writer.Gauge("kubelet_node_name", "The node's name.").Add(1, {{"node", node_.name}});
+  workers_.WriteMetrics(writer);
+  metrics_.Write(writer);
+  pleg_.WriteMetrics(writer);
+  const std::vector<ChannelStats> channels = Channels();
+  writer.Gauge("podloop_channel_depth", "Values that wait on one of the sync loop's channels.");
+  for (const ChannelStats& channel : channels) writer.Add(channel.depth, {{"channel", channel.name}});
+  writer.Counter("podloop_channel_delivered_total", "Values that the sync loop has taken from a channel.");
+  for (const ChannelStats& channel : channels) writer.Add(channel.delivered, {{"channel", channel.name}});
+  writer.Histograms("podloop_channel_latency_seconds", "Time from a send on a channel until it has been handled.");
+  for (const ChannelStats& channel : channels) writer.Add(channel.latency, {{"channel", channel.name}});
+  writer.Gauge("podloop_checkpoint_problems", "Checkpoints that were set aside or cannot be written.")
+      .Add(checkpoints_.problems().size());
+}
+
+}  // namespace podloop

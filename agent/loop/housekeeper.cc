@@ -1,0 +1,100 @@
+#include "agent/loop/housekeeper.h"
+
+#include "base/log.h"
+
+namespace podloop {
+namespace {
+
+constexpr Duration kFolderScanPeriod = 5min;
+
+// The API server's uids are UUIDs; the hashes of static pods have no dashes.
+bool LooksLikeClusterPod(const PodUid& uid) { return uid.value.find('-') != std::string::npos; }
+
+}  // namespace
+
+void Housekeeper::Clean() {
+  spared_.clear();
+  for (const auto& [uid, pod] : pleg_.listed()) Consider(uid, pod);
+  std::vector<PodPtr> recorded;
+  for (const auto& [uid, record] : records_.unclaimed()) recorded.push_back(record.pod);
+  for (const PodPtr& pod : recorded) Consider(pod->uid, {pod->name, pod->ns, std::string(Name(pod->source))});
+
+  const TimePoint now = loop_.Now();
+  if (config_.AllHeardInFull() && tasks_.empty() &&
+      (!last_folder_scan_ || now - *last_folder_scan_ >= kFolderScanPeriod)) {
+    last_folder_scan_ = now;
+    tasks_.Spawn(RemoveFolders());
+  }
+}
+
+std::optional<Source> Housekeeper::ConfiguredSourceOf(const ListedPod& pod) const {
+  const std::optional<Source> source = SourceNamed(pod.source);
+  return source && config_.IsConfigured(*source) ? source : std::nullopt;
+}
+
+void Housekeeper::Consider(const PodUid& uid, const ListedPod& pod) {
+  if (workers_.Find(uid) != nullptr) return;
+  const std::string name = pod.ns + "/" + pod.name;
+  const std::optional<Source> source = ConfiguredSourceOf(pod);
+  const bool displaced = source != Source::kApi && !config_.IsWanted(uid) && workers_.IsNameWanted(name);
+  if (source && (config_.IsHeardInFull(*source) || displaced)) {
+    workers_.Reap(BarePod(uid, pod.ns, pod.name, *source));
+  } else {
+    spared_[name].emplace(uid, pod);
+  }
+}
+
+void Housekeeper::ReapNamesakes(const Pod& pod) {
+  const auto namesakes = spared_.extract(pod.FullName());
+  if (!namesakes) return;
+  for (const auto& [uid, namesake] : namesakes.mapped()) Consider(uid, namesake);
+}
+
+bool Housekeeper::AwaitsStaticSource() const {
+  for (const auto& [name, pods] : spared_) {
+    for (const auto& [uid, pod] : pods) {
+      if (ConfiguredSourceOf(pod).value_or(Source::kApi) != Source::kApi) return true;
+    }
+  }
+  return false;
+}
+
+bool Housekeeper::IsClaimed(const PodUid& uid) const {
+  return workers_.Find(uid) != nullptr || config_.IsWanted(uid) || pleg_.listed().contains(uid) ||
+         records_.unclaimed().contains(uid);
+}
+
+Task<> Housekeeper::RemoveFolders() {
+  const auto uids = co_await host_.ListPods();
+  if (!uids) co_return log::Warn("cannot look for leftover pod folders: {}", uids.error().message);
+  std::map<PodUid, std::string> stuck;
+  for (const PodUid& uid : *uids) {
+    if (!config_.AllHeardInFull()) co_return;
+    if (IsClaimed(uid)) continue;
+    const bool ours = LooksLikeClusterPod(uid)
+                          ? config_.IsConfigured(Source::kApi)
+                          : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);
+    const Status removed = ours ? co_await host_.Remove(uid) : Error{"its source is not configured here"};
+    if (removed) continue;
+    stuck[uid] = removed.error().message;
+    if (!stuck_folders_.contains(uid)) log::Warn("leaving the folder of pod {} alone: {}", uid.value, stuck[uid]);
+  }
+  stuck_folders_ = std::move(stuck);
+}
+
+std::vector<Leftover> Housekeeper::Leftovers() const {
+  std::vector<Leftover> leftovers;
+  for (const auto& [name, pods] : spared_) {
+    for (const auto& [uid, pod] : pods) {
+      if (workers_.Find(uid) != nullptr) continue;
+      const char* state = ConfiguredSourceOf(pod) ? "has not been heard in full" : "is not configured here";
+      leftovers.push_back({uid, name,
+                           pod.source.empty() ? "it was not made by a node agent"
+                                              : fmt::format("its source, {}, {}", pod.source, state)});
+    }
+  }
+  for (const auto& [uid, why] : stuck_folders_) leftovers.push_back({uid, "", why});
+  return leftovers;
+}
+
+}  // namespace podloop

@@ -1,0 +1,299 @@
+#include "agent/loop/pod_workers.h"
+
+#include <algorithm>
+
+namespace podloop {
+namespace {
+
+// A hook that is cut off runs again, so it is not worth a long wait.
+constexpr Duration kLongestHookDrain = 5s;
+
+}  // namespace
+
+PodWorkers::PodWorkers(PodWorker::Surroundings around, const NodeSettings& settings)
+    : around_(std::move(around)),
+      room_(around_.node, settings, around_.monitor.health()),
+      progress_(around_.tools.loop),
+      reconsider_(around_.tools.loop, [this] { Reconsider(); }) {
+  around_.admittance = [this](const PodUid& uid) { return AdmittanceOf(uid); };
+  around_.on_progress = [this](const PodUid& uid) { OnProgress(uid); };
+}
+
+const PodWorker* PodWorkers::Find(const PodUid& uid) const {
+  const auto found = slots_.find(uid);
+  return found == slots_.end() ? nullptr : found->second.worker.get();
+}
+
+void PodWorkers::Send(const PodUid& uid, Input input) {
+  if (const auto found = slots_.find(uid); found != slots_.end()) found->second.worker->Take(std::move(input));
+}
+
+PodWorkers::Slot& PodWorkers::Create(const PodPtr& pod, std::optional<StoredPod> stored) {
+  Slot& slot = slots_[pod->uid];
+  slot.worker = std::make_unique<PodWorker>(around_, pod, std::move(stored));
+  if (pod->IsStatic()) {
+    slot.static_name = pod->FullName();
+    static_names_[slot.static_name].push_back(&slot);
+  }
+  return slot;
+}
+
+void PodWorkers::Add(const PodPtr& pod) {
+  if (slots_.contains(pod->uid)) return Update(pod);
+  Slot& slot = Create(pod, around_.tools.records.Take(pod->uid));
+  slot.wanted = pod;
+  if (open_) return Begin(slot);
+  unbegun_.push_back(pod->uid);
+}
+
+void PodWorkers::Update(const PodPtr& pod) {
+  Slot& slot = slots_.at(pod->uid);
+  // Only an explicit metadata.uid lets a static pod's spec change under it, and then it is a new pod all the same.
+  if (pod->IsStatic() && pod->spec_json != slot.state().pod->spec_json) Remove(slot.state().pod);
+  slot.wanted = pod;
+  if (!IsBeingRemoved(slot.state())) slot.worker->Take(input::Update{pod});
+}
+
+void PodWorkers::Remove(const PodPtr& pod) {
+  Slot& slot = slots_.at(pod->uid);
+  slot.wanted = nullptr;
+  if (IsBeingRemoved(slot.state())) return;
+  around_.tools.recorder.Send(pod.get(), {Event::Kind::kPlan, "RemovePod", "no source asks for it"});
+  // A forced deletion brings its grace period and the removal at once.
+  if (pod->IsBeingDeleted()) slot.worker->Take(input::Update{pod});
+  slot.worker->Take(input::Stop{StopPurpose::kForRemoval});
+  Account(slot);
+}
+
+void PodWorkers::Reap(const PodPtr& bare_pod) {
+  std::optional<StoredPod> stored = around_.tools.records.Take(bare_pod->uid);
+  const PodPtr pod = stored ? stored->pod : bare_pod;
+  Slot& slot = Create(pod, std::move(stored));
+  ++around_.tools.metrics.orphans;
+  Remove(pod);
+  slot.worker->Begin();
+}
+
+void PodWorkers::Open() {
+  if (std::exchange(open_, true)) return;
+  // What runs keeps its place, then what ran before a reboot, and newcomers get what is left.
+  const auto& listed = around_.tools.pleg.listed();
+  std::multimap<int, Slot*> by_claim;
+  for (const PodUid& uid : std::exchange(unbegun_, {})) {
+    Slot& slot = slots_.at(uid);
+    const bool runs = listed.contains(uid) && listed.at(uid).live;
+    const bool ran = slot.state().record && !slot.state().record->instances.empty();
+    by_claim.emplace(runs ? 0 : ran ? 1 : 2, &slot);
+  }
+  for (const auto& [claim, slot] : by_claim) Begin(*slot);
+}
+
+void PodWorkers::Begin(Slot& slot) {
+  const auto listed = around_.tools.pleg.listed().find(slot.state().pod->uid);
+  slot.promised = listed != around_.tools.pleg.listed().end() && listed->second.live;
+  Judge(slot);
+  slot.worker->Begin();
+}
+
+// Gives a promise or a refusal to a pod that wants room and has no promise.
+void PodWorkers::Judge(Slot& slot) {
+  const PodPtr pod = slot.state().pod;
+  if (WantsRoom(slot.state()) && !slot.promised) {
+    slot.refusal = WouldRefuse(*pod);
+    for (const PodUid& victim : slot.refusal ? room_.promised().Victims(*pod) : std::vector<PodUid>()) {
+      Send(victim,
+           input::Stop{StopPurpose::kForGood, Cause{Reason::kPreempting, "Preempted in order to admit critical pod"}});
+      Account(slots_.at(victim));
+      slot.refusal.reset();
+    }
+    slot.promised = !slot.refusal;
+  }
+  Account(slot);
+}
+
+void PodWorkers::Account(Slot& slot) {
+  const PodState& state = slot.state();
+  const bool wants = WantsRoom(state);
+  slot.promised = wants && (slot.promised || state.In<stage::Running>());
+  if (!wants || slot.promised) slot.refusal.reset();
+  if (room_.Note(state.pod, slot.promised, HoldsRoom(state))) ReconsiderSoon();
+}
+
+Admittance PodWorkers::AdmittanceOf(const PodUid& uid) const {
+  const Slot& slot = slots_.at(uid);
+  if (slot.refusal) return *slot.refusal;
+  if (slot.state().In<stage::Running>()) return Turn::kGo;
+  const bool go =
+      slot.promised && !around_.node.shutting_down && !IsNameTaken(slot) && room_.IsFreeFor(*slot.state().pod);
+  return go ? Turn::kGo : Turn::kWait;
+}
+
+bool PodWorkers::IsNameTaken(const Slot& slot) const {
+  if (slot.static_name.empty()) return false;
+  bool earlier = true;
+  for (const Slot* other : static_names_.at(slot.static_name)) {
+    earlier &= other != &slot;
+    if (other != &slot && (HoldsRoom(other->state()) || (earlier && other->promised))) return true;
+  }
+  return false;
+}
+
+std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
+  PodUid namesake;
+  if (const auto named = static_names_.find(pod.FullName()); pod.IsStatic() && named != static_names_.end()) {
+    for (const Slot* slot : named->second) {
+      if (slot->promised && slot->state().pod->uid != pod.uid) namesake = slot->state().pod->uid;
+    }
+  }
+  return room_.promised().Check(pod, namesake);
+}
+
+bool PodWorkers::IsNameWanted(const std::string& full_name) const {
+  const auto named = static_names_.find(full_name);
+  const auto wanted = [](const Slot* slot) { return slot->wanted != nullptr; };
+  return named != static_names_.end() && std::ranges::any_of(named->second, wanted);
+}
+
+void PodWorkers::OnProgress(const PodUid& uid) {
+  Slot& slot = slots_.at(uid);
+  const PodState& state = slot.state();
+  progress_.Notify();
+  Account(slot);
+  if (!state.In<stage::Queued>() && !state.In<stage::Refused>()) {
+    waiting_.erase(uid);
+  } else if (waiting_.insert(uid).second) {
+    ReconsiderSoon();
+  }
+  if (!state.In<stage::Removed>()) return;
+  removed_.insert(uid);
+  reconsider_.Start(0s);
+}
+
+void PodWorkers::ReconsiderSoon() {
+  if (!waiting_.empty() && !reconsider_.due()) reconsider_.Start(0s);
+}
+
+// Nobody reschedules a static pod, so one that was refused gets its place as soon as there is one.
+void PodWorkers::Reconsider() {
+  for (const PodUid& uid : std::exchange(removed_, {})) Forget(uid);
+  for (const PodUid& uid : waiting_) {
+    Slot& slot = slots_.at(uid);
+    // A pod that was found running, when its source was heard late, outranks a promise.
+    slot.promised = slot.promised && room_.promised().HasRoomFor(*slot.state().pod);
+    Judge(slot);
+    Send(uid, input::Sync());
+  }
+}
+
+void PodWorkers::Forget(const PodUid& uid) {
+  Slot& slot = slots_.at(uid);
+  if (!slot.static_name.empty()) {
+    const auto named = static_names_.find(slot.static_name);
+    named->second.remove(&slot);
+    if (named->second.empty()) static_names_.erase(named);
+  }
+  const PodPtr successor = slot.wanted;
+  const int life = slot.state().memory.life;
+  room_.Note(slot.state().pod, /*promised=*/false, /*holds=*/false);
+  slots_.erase(uid);
+  around_.probes.Remove(uid);
+  around_.tools.pleg.Forget(uid);
+  around_.tools.images.Forget(uid);
+  around_.tools.records.Erase(uid);
+  around_.status.Remove(uid);
+  progress_.Notify();
+  if (!successor) return;
+  Slot& next = Create(successor, StoredPod{.pod = successor, .record = {.memory = {.life = life + 1}}});
+  next.wanted = successor;
+  if (open_) return Begin(next);
+  unbegun_.push_back(uid);
+}
+
+void PodWorkers::RetryAll() {
+  for (const auto& [uid, slot] : slots_) slot.worker->Take(input::Update{slot.state().pod});
+  ReconsiderSoon();
+}
+
+Task<> PodWorkers::Drain() {
+  around_.draining = true;
+  const TimePoint hooks_until = around_.tools.loop.Now() + kLongestHookDrain;
+  const auto starts = [](const PodState& state) {
+    return state.FindJob<job::RunSandbox>() != nullptr || state.FindJob<job::StartContainer>() != nullptr;
+  };
+  for (const PodUid& uid : Uids()) {
+    co_await Await(uid, std::not_fn(starts));
+    co_await Await(
+        uid, [](const PodState& state) { return state.FindJob<job::RunPostStart>() == nullptr; }, hooks_until);
+  }
+}
+
+std::vector<PodUid> PodWorkers::Uids() const {
+  std::vector<PodUid> uids;
+  uids.reserve(slots_.size());
+  for (const auto& [uid, slot] : slots_) uids.push_back(uid);
+  return uids;
+}
+
+std::optional<PodView> PodWorkers::View(const PodUid& uid) const {
+  const auto found = slots_.find(uid);
+  if (found == slots_.end()) return std::nullopt;
+  const Slot& slot = found->second;
+  if (slot.wanted && IsBeingRemoved(slot.state())) return PodView{.pod = slot.wanted, .stage = PodStage::kQueued};
+  PodView view = slot.worker->View();
+  view.wanted = slot.wanted != nullptr;
+  return view;
+}
+
+Task<bool> PodWorkers::Await(PodUid uid, std::function<bool(const PodState&)> holds, TimePoint deadline) {
+  while (const PodWorker* worker = Find(uid)) {
+    if (worker->is_committed() && holds(worker->state())) break;
+    const bool woken = co_await (deadline == TimePoint::max() ? progress_.Wait() : progress_.WaitUntil(deadline));
+    if (!woken) co_return false;
+  }
+  co_return true;
+}
+
+Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
+  const auto observed = [](const PodState& state) { return !state.In<stage::Observing>(); };
+  if (!co_await Await(uid, observed, around_.tools.loop.Now() + 30s)) {
+    co_return Error{"the runtime has not answered about the pod", Code::kTimeout};
+  }
+  const PodWorker* worker = Find(uid);
+  if (worker == nullptr || IsBeingRemoved(worker->state()))
+    co_return Error{"the pod is being removed", Code::kNotFound};
+  const Pod& pod = *worker->state().pod;
+  if (!pod.IsStatic() && (pod.spec.restart_policy != RestartPolicy::kAlways || !WantsRoom(worker->state()))) {
+    co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
+  }
+  if (const auto refusal = slots_.at(uid).promised ? std::nullopt : WouldRefuse(pod)) {
+    co_return Error{"the node refuses the pod: " + refusal->message, Code::kInvalid};
+  }
+  slots_.at(uid).promised = true;
+  slots_.at(uid).refusal.reset();
+  Send(uid, input::Restart{std::move(why)});
+  Account(slots_.at(uid));
+  co_await Await(uid, [](const PodState&) { return true; });
+  const Status stored = co_await around_.tools.records.Flush(uid);
+  if (stored) co_return stored;
+  co_return Error{"the restart goes ahead, but would not outlast a restart of podloop: " + stored.error().message};
+}
+
+void PodWorkers::WriteMetrics(MetricsWriter& writer) const {
+  std::array<int, 2> desired{};
+  std::array<int, 2> active{};
+  for (const auto& [uid, slot] : slots_) {
+    const size_t kind = slot.static_name.empty() ? 0 : 1;
+    desired.at(kind) += slot.wanted ? 1 : 0;
+    active.at(kind) += slot.wanted && (slot.promised || HoldsRoom(slot.state())) ? 1 : 0;
+  }
+  const auto add = [&](const std::array<int, 2>& counts) {
+    writer.Add(counts[0], {{"static", ""}});
+    writer.Add(counts[1], {{"static", "true"}});
+  };
+  writer.Gauge("kubelet_desired_pods", "Pods that a source asks for.");
+  add(desired);
+  writer.Gauge("kubelet_active_pods", "Desired pods that are admitted and have not ended.");
+  add(active);
+}
+
+}  // namespace podloop

@@ -1,0 +1,30 @@
+#include "agent/loop/room.h"
+
+#include <algorithm>
+
+namespace podloop {
+
+bool Room::Note(const PodPtr& pod, bool promised, bool holds) {
+  const PodUid& uid = pod->uid;
+  const Claim claim{pod, promised, holds};
+  const Claim before = std::exchange(claims_[uid], claim);
+  if (!promised && !holds) claims_.erase(uid);
+  if (before.pod != pod || before.promised != promised) promised ? promised_.Add(pod) : promised_.Remove(uid);
+  if (before.pod != pod || (before.promised || before.holds) != (promised || holds)) {
+    promised || holds ? taken_.Add(pod) : taken_.Remove(uid);
+  }
+  if (holds && !promised) {
+    leaving_.insert(uid);
+  } else {
+    leaving_.erase(uid);
+  }
+  return before.promised != promised || (before.holds && !holds);
+}
+
+bool Room::IsFreeFor(const Pod& pod) const {
+  // Of a pod that was removed while the agent was down, the ports are not known.
+  const auto unknown = [&](const PodUid& uid) { return claims_.at(uid).pod->spec.containers.empty(); };
+  return taken_.HasRoomFor(pod) && !(HasHostPorts(pod) && std::ranges::any_of(leaving_, unknown));
+}
+
+}  // namespace podloop

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+
+#include "agent/resources/admission.h"
+
+namespace podloop {
+
+// Keeps two accounts of the node's ports and resources. A pod is judged against what has been promised, so that it is
+// not refused for one that is leaving, and it starts only once what it needs is no longer held.
+class Room {
+ public:
+  Room(const NodeFacts& node, const NodeSettings& settings, const RuntimeHealth& runtime)
+      : promised_(node, settings, runtime), taken_(node, settings, runtime) {}
+
+  // True if that may change the answer for a pod that waits.
+  bool Note(const PodPtr& pod, bool promised, bool holds);
+  const Admission& promised() const { return promised_; }
+  bool IsFreeFor(const Pod& pod) const;
+
+ private:
+  struct Claim {
+    PodPtr pod;
+    bool promised = false;
+    bool holds = false;
+    bool operator==(const Claim&) const = default;
+  };
+
+  Admission promised_;
+  Admission taken_;  // Promised or held.
+  std::map<PodUid, Claim> claims_;
+  std::set<PodUid> leaving_;
+};
+
+}  // namespace podloop

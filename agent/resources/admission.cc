@@ -1,0 +1,250 @@
+#include "agent/resources/admission.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/resources/placement.h"
+#include "agent/resources/sysctls.h"
+#include "api/pod_facts.h"
+#include "base/text.h"
+
+namespace podloop {
+namespace {
+
+int64_t InUnits(std::string_view resource, const Quantity& amount) {
+  return resource == "cpu" ? amount.MilliValue() : amount.Value();
+}
+
+// The kubelet names these first, and in this order.
+constexpr std::string_view kCoreResources[] = {"pods", "cpu", "memory", "ephemeral-storage"};
+
+std::vector<const ContainerPort*> HostPorts(const Pod& pod) {
+  std::vector<const ContainerPort*> ports;
+  for (const Container& container : pod.spec.containers) {
+    if (container.role != ContainerRole::kRegular && container.role != ContainerRole::kSidecar) continue;
+    for (const ContainerPort& port : container.ports) {
+      if (port.host_port > 0) ports.push_back(&port);
+    }
+  }
+  return ports;
+}
+
+bool IsAnyAddress(std::string_view ip) { return ip.empty() || ip == "0.0.0.0"; }
+
+std::string FieldThatRequests(const PodSpec& spec, std::string_view resource) {
+  int inits = 0;
+  int regulars = 0;
+  for (const Container& container : spec.containers) {
+    const bool regular = container.role == ContainerRole::kRegular;
+    const int index = regular ? regulars++ : inits++;
+    if (!container.resources.requests.contains(resource) && !container.resources.limits.contains(resource)) continue;
+    return fmt::format("spec.{}[{}].resources", regular ? "containers" : "initContainers", index);
+  }
+  return spec.overhead.contains(resource) ? "spec.overhead" : "spec.resources";
+}
+
+std::optional<Cause> CheckPressure(const Pod& pod, const NodePressure& pressure) {
+  if (pressure == NodePressure() || IsCritical(pod)) return std::nullopt;
+  const bool memory_only = !pressure.disk && !pressure.pids;
+  const Taint taint{.key = "node.kubernetes.io/memory-pressure", .effect = "NoSchedule"};
+  if (memory_only && (QosOf(pod.spec) != Qos::kBestEffort || Tolerates(pod.spec, taint))) return std::nullopt;
+  std::vector<std::string> conditions;
+  if (pressure.memory) conditions.emplace_back("MemoryPressure");
+  if (pressure.disk) conditions.emplace_back("DiskPressure");
+  if (pressure.pids) conditions.emplace_back("PIDPressure");
+  return Cause{Reason::kEvicted, fmt::format("The node had condition: [{}]. ", Join(conditions, " "))};
+}
+
+bool NeedsAppArmor(const PodSpec& spec) {
+  return std::ranges::any_of(spec.containers, [&](const Container& container) {
+    const auto& profile = container.security.apparmor ? container.security.apparmor : spec.security.apparmor;
+    return profile && profile->type != SecurityProfile::Type::kUnconfined;
+  });
+}
+
+std::optional<Cause> CheckPinning(const PodSpec& spec, const NodeSettings& settings) {
+  const bool cpus = settings.static_cpu_policy && std::ranges::any_of(spec.containers, [](const Container& container) {
+                      const int64_t millicores = AmountOf(container.resources.requests, "cpu").MilliValue();
+                      return millicores > 0 && millicores % 1000 == 0;
+                    });
+  if ((!cpus && !settings.static_memory_policy) || QosOf(spec) != Qos::kGuaranteed) return std::nullopt;
+  return Cause{Reason::kUnexpectedAdmissionError,
+               fmt::format("{} promises this Guaranteed pod {}, which podloop cannot give",
+                           cpus ? "cpuManagerPolicy: static" : "memoryManagerPolicy: Static",
+                           cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
+}
+
+Cause PredicateFailed(Reason reason, std::string_view detail) {
+  return {reason, fmt::format("Predicate {} failed: node(s) {}", Name(reason), detail)};
+}
+
+bool MayPreempt(const Pod& pod, const Pod& other) {
+  if (!IsCritical(other)) return true;
+  return pod.spec.priority && other.spec.priority && *pod.spec.priority > *other.spec.priority;
+}
+
+}  // namespace
+
+bool HasHostPorts(const Pod& pod) { return !HostPorts(pod).empty(); }
+
+std::optional<Cause> Admission::Check(const Pod& pod, const PodUid& replacing) const {
+  if (auto refusal = CheckNeeds(pod)) return refusal;
+  if (auto refusal = CheckResources(pod, replacing)) return refusal;
+  return CheckPlace(pod, replacing);
+}
+
+bool Admission::HasRoomFor(const Pod& pod) const { return !CheckResources(pod, {}) && PortsAreFree(pod, {}); }
+
+std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
+  if (node_.shutting_down) return Cause{Reason::kNodeShutdown, "Pod was rejected as the node is shutting down."};
+  if (auto refusal = CheckPressure(pod, node_.pressure)) return refusal;
+  if (const Status sysctls = CheckSysctls(pod.spec, settings_.allowed_unsafe_sysctls); !sysctls) {
+    return Cause{Reason::kSysctlForbidden, sysctls.error().message};
+  }
+  if (auto refusal = CheckPinning(pod.spec, settings_)) return refusal;
+  if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
+    return Cause{Reason::kPodOSSelectorNodeLabelDoesNotMatch,
+                 "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};
+  }
+  if (!pod.spec.os.empty() && pod.spec.os != "linux") {
+    return Cause{Reason::kPodOSNotSupported, "Failed to admit pod as the OS field doesn't match node OS"};
+  }
+  if (pod.spec.security.strict_supplemental_groups && !runtime_.status.supplemental_groups_policy) {
+    return Cause{Reason::kSupplementalGroupsPolicyNotSupported,
+                 "SupplementalGroupsPolicy=Strict is not supported in this node"};
+  }
+  if (!node_.apparmor_enabled && NeedsAppArmor(pod.spec)) {
+    return Cause{Reason::kAppArmor, "Cannot enforce AppArmor: AppArmor is not enabled on the host"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& replacing) const {
+  Amounts demand = Demand(pod);
+  Amounts used = UsedWithout(pod.uid, replacing);
+  const Amounts shortfall = Shortfall(demand, used);
+  if (shortfall.empty()) return std::nullopt;
+  const auto* core = std::ranges::find_if(kCoreResources, [&](auto name) { return shortfall.contains(name); });
+  const std::string name = core != std::end(kCoreResources) ? std::string(*core) : shortfall.begin()->first;
+  std::string message = fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
+                                    demand[name], used[name], InUnits(name, AmountOf(node_.allocatable, name)));
+  if (!node_.allocatable.contains(name)) {
+    message += fmt::format(" ({} asks for a resource that this node lacks)", FieldThatRequests(pod.spec, name));
+  }
+  return Cause{Reason::kOutOf, std::move(message), name};
+}
+
+std::optional<Cause> Admission::CheckPlace(const Pod& pod, const PodUid& replacing) const {
+  if (!SelectsNode(pod.spec, node_))
+    return PredicateFailed(Reason::kNodeAffinity, "didn't match Pod's node affinity/selector");
+  if (!pod.spec.node_name.empty() && pod.spec.node_name != node_.name) {
+    return PredicateFailed(Reason::kNodeName, "didn't match the requested node name");
+  }
+  if (!PortsAreFree(pod, replacing)) {
+    return PredicateFailed(Reason::kNodePorts, "didn't have free ports for the requested pod ports");
+  }
+  const auto repels = [&](const Taint& taint) { return taint.effect == "NoExecute" && !Tolerates(pod.spec, taint); };
+  if (!pod.IsStatic() && std::ranges::any_of(node_.taints, repels)) {
+    return PredicateFailed(Reason::kTaintToleration, "had taints that the pod didn't tolerate");
+  }
+  return std::nullopt;
+}
+
+bool Admission::PortsAreFree(const Pod& pod, const PodUid& replacing) const {
+  return std::ranges::none_of(HostPorts(pod), [&](const ContainerPort* port) {
+    const auto [first, last] = ports_.equal_range({port->host_port, port->protocol});
+    return std::any_of(first, last, [&](const auto& entry) {
+      const PortUse& use = entry.second;
+      if (use.pod == pod.uid || use.pod == replacing) return false;
+      return use.ip == port->host_ip || IsAnyAddress(use.ip) || IsAnyAddress(port->host_ip);
+    });
+  });
+}
+
+std::vector<PodUid> Admission::Victims(const Pod& pod) const {
+  if (!IsCritical(pod) || CheckNeeds(pod) || CheckPlace(pod, {})) return {};
+  Amounts missing = Shortfall(Demand(pod), UsedWithout(pod.uid, {}));
+  if (missing.empty()) return {};
+  std::vector<std::tuple<Qos, int32_t, PodUid>> candidates;
+  for (const auto& [uid, other] : pods_) {
+    if (MayPreempt(pod, *other)) candidates.emplace_back(QosOf(other->spec), other->spec.priority.value_or(0), uid);
+  }
+  for (const auto& candidate : candidates) {
+    for (const auto& [name, amount] : Demand(*pods_.at(std::get<PodUid>(candidate)))) {
+      if (missing.contains(name)) missing[name] -= amount;
+    }
+  }
+  if (std::ranges::any_of(missing, [](const auto& entry) { return entry.second > 0; })) return {};
+
+  // With every candidate gone the pod fits. Spare each that it can do without, the most deserving first.
+  std::ranges::sort(candidates, std::greater());
+  std::vector<PodUid> victims;
+  for (const auto& candidate : candidates) {
+    Amounts demand = Demand(*pods_.at(std::get<PodUid>(candidate)));
+    if (std::ranges::any_of(missing, [&](const auto& entry) { return entry.second + demand[entry.first] > 0; })) {
+      victims.push_back(std::get<PodUid>(candidate));
+    } else {
+      for (auto& [name, amount] : missing) amount += demand[name];
+    }
+  }
+  return victims;
+}
+
+void Admission::Add(PodPtr pod) {
+  Remove(pod->uid);
+  for (const auto& [name, amount] : Demand(*pod)) used_[name] += amount;
+  for (const ContainerPort* port : HostPorts(*pod)) {
+    ports_.emplace(PortKey{port->host_port, port->protocol}, PortUse{pod->uid, port->host_ip});
+  }
+  pods_.emplace(pod->uid, pod);
+}
+
+void Admission::Remove(const PodUid& uid) {
+  const auto removed = pods_.extract(uid);
+  if (!removed) return;
+  const Pod& pod = *removed.mapped();
+  for (const auto& [name, amount] : Demand(pod)) {
+    used_[name] -= amount;
+    if (used_[name] == 0) used_.erase(name);
+  }
+  for (const ContainerPort* port : HostPorts(pod)) {
+    const auto [first, last] = ports_.equal_range({port->host_port, port->protocol});
+    ports_.erase(std::find_if(first, last, [&](const auto& entry) { return entry.second.pod == pod.uid; }));
+  }
+}
+
+Admission::Amounts Admission::Demand(const Pod& pod) {
+  Amounts demand{{"pods", 1}};
+  for (const auto& [name, quantity] : TotalRequests(pod.spec)) {
+    if (const int64_t amount = InUnits(name, quantity); amount > 0) demand[name] = amount;
+  }
+  return demand;
+}
+
+Admission::Amounts Admission::UsedWithout(const PodUid& one, const PodUid& other) const {
+  Amounts used = used_;
+  const auto discount = [&](const PodUid& uid) {
+    const auto found = pods_.find(uid);
+    if (found == pods_.end()) return;
+    for (const auto& [name, amount] : Demand(*found->second)) used[name] -= amount;
+  };
+  discount(one);
+  if (other != one) discount(other);
+  return used;
+}
+
+Admission::Amounts Admission::Shortfall(const Amounts& demand, const Amounts& used) const {
+  Amounts shortfall;
+  for (const auto& [name, amount] : demand) {
+    // With localStorageCapacityIsolation off, the node does not count disk space.
+    if (name == "ephemeral-storage" && !node_.allocatable.contains(name)) continue;
+    const auto taken = used.find(name);
+    const auto missing =
+        amount + (taken == used.end() ? 0 : taken->second) - InUnits(name, AmountOf(node_.allocatable, name));
+    if (missing > 0) shortfall[name] = missing;
+  }
+  return shortfall;
+}
+
+}  // namespace podloop

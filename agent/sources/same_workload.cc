@@ -1,0 +1,229 @@
+#include "agent/sources/same_workload.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "api/pod_facts.h"
+#include "base/text.h"
+#include "runtime/spec/container_config.h"
+#include "runtime/spec/sandbox_config.h"
+
+// containerd's verbose status holds the CRI configuration that it was given, with protobuf's field names and numbers
+// for enums, and without the fields that are zero.
+
+namespace podloop {
+namespace {
+
+using Checks = std::initializer_list<std::pair<std::string_view, bool>>;
+
+std::string_view FirstFailed(Checks checks) {
+  const auto* failed = std::ranges::find(checks, false, &Checks::value_type::second);
+  return failed == checks.end() ? "" : failed->first;
+}
+
+std::string_view AnnotationOf(const cri::ContainerStatus& status, std::string_view key) {
+  const auto found = status.annotations.find(key);
+  return found == status.annotations.end() ? std::string_view() : found->second;
+}
+
+StringMap RecordedEnv(JsonView config) {
+  StringMap env;
+  for (const JsonView entry : config["envs"].Items()) env[entry["key"].String()] = entry["value"].String();
+  return env;
+}
+
+// In a cluster the kubelet adds these for each Service: X_SERVICE_HOST, X_SERVICE_PORT*, X_PORT and X_PORT_*.
+bool IsServiceVariable(const std::string& name, const StringMap& env) {
+  for (size_t at = name.find('_'); at != std::string::npos; at = name.find('_', at + 1)) {
+    const std::string service = name.substr(0, at);
+    const std::string_view rest = std::string_view(name).substr(at);
+    if (!rest.starts_with("_SERVICE_") && !rest.starts_with("_PORT")) continue;
+    if (env.contains(service + "_SERVICE_HOST") && env.contains(service + "_SERVICE_PORT")) return true;
+  }
+  return false;
+}
+
+// The addresses that the instance was told of: a finished pod has lost its own, and the node's may have changed.
+std::vector<std::string> RecordedIps(const Container& container, const StringMap& env, std::string_view field) {
+  std::vector<std::string> ips;
+  for (const EnvVar& variable : container.env) {
+    const auto* reference = std::get_if<FieldRef>(&variable.value);
+    const auto value = env.find(variable.name);
+    if (reference == nullptr || !reference->path.starts_with(field) || value == env.end()) continue;
+    if (const auto parts = Split(value->second, ','); parts.size() > ips.size()) ips.assign(parts.begin(), parts.end());
+  }
+  return ips;
+}
+
+std::string CleanPath(std::string_view path) { return (std::filesystem::path(path) / "").lexically_normal(); }
+
+bool SameMounts(const ContainerPlan& plan, JsonView config, std::string_view termination_path) {
+  using Row = std::tuple<std::string, std::string, bool, int64_t>;
+  std::set<Row> wanted;
+  for (const cri::Mount& mount : plan.config.mounts) {
+    wanted.emplace(CleanPath(mount.container_path), CleanPath(mount.host_path), mount.read_only,
+                   static_cast<int64_t>(mount.propagation));
+  }
+  std::set<Row> recorded;
+  for (const JsonView mount : config["mounts"].Items()) {
+    if (mount["container_path"].Text() == termination_path) continue;
+    recorded.emplace(CleanPath(mount["container_path"].Text()), CleanPath(mount["host_path"].Text()),
+                     mount["readonly"].Bool(), mount["propagation"].Int());
+  }
+  return wanted == recorded;
+}
+
+// A sub-path that is no longer mounted belongs to an instance that has ended, and proves nothing.
+bool SameSubPaths(const ContainerPlan& plan, std::string_view mountinfo) {
+  for (const std::string_view line : Split(mountinfo, '\n')) {
+    const auto columns = Words(line);
+    if (columns.size() < 5) continue;
+    const auto mount = std::ranges::find(plan.sub_paths, columns[4], &SubPathMount::target);
+    const std::string_view source = columns[3].substr(0, columns[3].find("//deleted"));
+    // The kernel escapes white space with backslashes.
+    if (mount == plan.sub_paths.end() || source.find('\\') != std::string_view::npos) continue;
+    if (!CleanPath(source).ends_with(CleanPath("/" + mount->sub_path))) return false;
+  }
+  return true;
+}
+
+bool SameLimits(const cri::LinuxResources& wanted, JsonView recorded) {
+  return wanted.cpu_shares == recorded["cpu_shares"].Int() && wanted.cpu_quota == recorded["cpu_quota"].Int() &&
+         wanted.memory_limit == recorded["memory_limit_in_bytes"].Int() &&
+         std::ranges::all_of(recorded["hugepage_limits"].Items(), [&](JsonView entry) {
+           const auto limit = wanted.hugepage_limits.find(entry["page_size"].String());
+           return std::cmp_equal(entry["limit"].Int(), limit == wanted.hugepage_limits.end() ? 0 : limit->second);
+         });
+}
+
+bool SameNamespaces(const cri::Namespaces& wanted, JsonView recorded) {
+  return static_cast<int>(wanted.network) == recorded["network"].Int() &&
+         static_cast<int>(wanted.pid) == recorded["pid"].Int() && static_cast<int>(wanted.ipc) == recorded["ipc"].Int();
+}
+
+bool SameProfile(const std::optional<SecurityProfile>& wanted, JsonView recorded) {
+  if (!wanted || !recorded) return !wanted && !recorded;
+  return static_cast<int>(wanted->type) == recorded["profile_type"].Int() &&
+         wanted->localhost_profile == recorded["localhost_ref"].Text();
+}
+
+bool SameSecurity(const cri::SecurityContext& wanted, JsonView recorded) {
+  std::set<int64_t> groups;
+  for (const JsonView group : recorded["supplemental_groups"].Items()) groups.insert(group.Int());
+  const JsonView selinux = recorded["selinux_options"];
+  return SameNamespaces(wanted.namespaces, recorded["namespace_options"]) &&
+         wanted.privileged == recorded["privileged"].Bool() &&
+         wanted.run_as_user.value_or(0) == recorded["run_as_user"]["value"].Int() &&
+         wanted.run_as_username == recorded["run_as_username"].Text() &&
+         wanted.run_as_group.value_or(0) == recorded["run_as_group"]["value"].Int() &&
+         std::set(wanted.supplemental_groups.begin(), wanted.supplemental_groups.end()) == groups &&
+         wanted.add_capabilities == recorded["capabilities"]["add_capabilities"].Strings() &&
+         wanted.drop_capabilities == recorded["capabilities"]["drop_capabilities"].Strings() &&
+         wanted.read_only_root == recorded["readonly_rootfs"].Bool() &&
+         wanted.no_new_privileges == recorded["no_new_privs"].Bool() &&
+         SameProfile(wanted.seccomp, recorded["seccomp"]) && SameProfile(wanted.apparmor, recorded["apparmor"]) &&
+         wanted.selinux.value_or(SeLinuxOptions()) == SeLinuxOptions{selinux["user"].String(), selinux["role"].String(),
+                                                                     selinux["type"].String(),
+                                                                     selinux["level"].String()};
+}
+
+bool SamePorts(const std::vector<ContainerPort>& ports, JsonView mappings) {
+  using Row = std::tuple<int64_t, int64_t, int64_t, std::string>;
+  std::set<Row> wanted;
+  for (const ContainerPort& port : ports) {
+    wanted.emplace(port.host_port, port.container_port, static_cast<int64_t>(port.protocol), port.host_ip);
+  }
+  std::set<Row> recorded;
+  for (const JsonView port : mappings.Items()) {
+    recorded.emplace(port["host_port"].Int(), port["container_port"].Int(), port["protocol"].Int(),
+                     port["host_ip"].String());
+  }
+  return wanted == recorded;
+}
+
+bool HasAll(JsonView recorded, const std::vector<std::string>& wanted) {
+  const std::vector<std::string> present = recorded.Strings();
+  return std::ranges::all_of(wanted, [&](const std::string& one) { return std::ranges::count(present, one) > 0; });
+}
+
+std::string_view SandboxDifference(const Pod& pod, JsonView config, const HostFacts& host) {
+  const auto wanted = BuildSandboxConfig(pod, host);
+  if (!wanted) return "settings";
+  const JsonView dns = config["dns_config"];
+  const DnsConfig& extra = pod.spec.dns_config;
+  return FirstFailed({
+      {"host name", wanted->hostname == config["hostname"].Text()},
+      {"namespaces",
+       SameNamespaces(wanted->security.namespaces, config["linux"]["security_context"]["namespace_options"])},
+      {"ports", SamePorts(wanted->ports, config["port_mappings"])},
+      // The runtime may add sysctls of its own, and the node adds to the DNS settings.
+      {"sysctls", std::ranges::includes(config["linux"]["sysctls"].Map(), wanted->sysctls)},
+      {"dnsConfig", HasAll(dns["servers"], extra.servers) && HasAll(dns["searches"], extra.searches) &&
+                        HasAll(dns["options"], extra.options)},
+  });
+}
+
+std::string_view ContainerDifference(const Pod& pod, const Container& container, const Workload::Part& part,
+                                     std::string_view mountinfo, NodeFacts& node, const HostFacts& host) {
+  const auto info = ParseJson(part.status.info);
+  const JsonView config = info ? JsonView(*info)["config"] : JsonView();
+  const StringMap env = RecordedEnv(config);
+  Resolved resolved;
+  for (const auto& variable : env) {
+    if (IsServiceVariable(variable.first, env)) resolved.service_variables.insert(variable);
+  }
+  node.ips = RecordedIps(container, env, "status.hostIP");
+  InstanceRequest request{.image = part.image, .pod_ips = RecordedIps(container, env, "status.podIP")};
+  // Any address will do to get the hosts file that every started container has.
+  if (request.pod_ips.empty()) request.pod_ips = {"0.0.0.0"};
+  const auto plan = PlanContainer(pod, container, request, resolved, node, host);
+  if (!plan) return "settings";
+  const cri::ContainerConfig& wanted = plan->config;
+  return FirstFailed({
+      {"image", AnnotationOf(part.status, cri::kHashAnnotation) == fmt::format("{:x}", ContainerHash(container))},
+      {"command", wanted.command == config["command"].Strings() && wanted.args == config["args"].Strings()},
+      {"workingDir", wanted.working_dir == config["working_dir"].Text()},
+      {"env", StringMap(wanted.env.begin(), wanted.env.end()) == env},
+      {"mounts", SameMounts(*plan, config, AnnotationOf(part.status, cri::kTerminationPathAnnotation)) &&
+                     SameSubPaths(*plan, mountinfo)},
+      {"devices", wanted.devices.size() == config["devices"].Items().size()},
+      {"resources", SameLimits(wanted.resources, config["linux"]["resources"])},
+      {"securityContext", SameSecurity(wanted.security, config["linux"]["security_context"])},
+      {"terminal", wanted.tty == config["tty"].Bool() && wanted.keep_stdin_open == config["stdin"].Bool()},
+  });
+}
+
+}  // namespace
+
+std::optional<std::string> FindDifference(const Pod& pod, const Workload& workload, NodeFacts node,
+                                          const HostFacts& host) {
+  const auto info = ParseJson(workload.sandbox.info);
+  if (!info || !JsonView(*info)["config"]) return "the runtime does not show how it was started";
+  if (const auto what = SandboxDifference(pod, JsonView(*info)["config"], host); !what.empty()) {
+    return fmt::format("the pod differs in its {}", what);
+  }
+  for (const Workload::Part& part : workload.containers) {
+    if (pod.FindContainer(part.status.name) != nullptr) continue;
+    return fmt::format("the manifest has no container \"{}\"", part.status.name);
+  }
+  // A container with no instance has yet to start, which an init container cannot do once a later one has.
+  const Container* skipped = nullptr;
+  for (const Container& container : pod.spec.containers) {
+    const auto part = std::ranges::find(workload.containers, container.name,
+                                        [](const Workload::Part& one) { return one.status.name; });
+    if (part == workload.containers.end()) {
+      if (container.role != ContainerRole::kRegular) skipped = &container;
+      continue;
+    }
+    if (skipped != nullptr) return fmt::format("init container \"{}\" has not run", skipped->name);
+    if (const auto what = ContainerDifference(pod, container, *part, workload.mountinfo, node, host); !what.empty()) {
+      return fmt::format("container \"{}\" differs in its {}", container.name, what);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_library(agent_stats agent_loop_interfaces runtime_cgroups runtime_volumes)

@@ -1,0 +1,123 @@
+#include "agent/stats/meter.h"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
+#include "api/pod_facts.h"
+#include "base/loop/async.h"
+#include "base/proc.h"
+#include "runtime/spec/pod_paths.h"
+
+namespace podloop {
+namespace {
+
+// A stuck runtime or a dead disk must not keep memory from being watched.
+constexpr Duration kLongestReading = 2s;
+
+std::optional<FilesystemLevel> MeasureFilesystem(const std::string& path) {
+  struct statvfs disk{};
+  if (statvfs(path.c_str(), &disk) != 0) return std::nullopt;
+  const auto bytes = [&](fsblkcnt_t blocks) { return static_cast<int64_t>(uint64_t{blocks} * disk.f_frsize); };
+  return FilesystemLevel{.bytes = {bytes(disk.f_bavail), bytes(disk.f_blocks)},
+                         .inodes = {static_cast<int64_t>(disk.f_ffree), static_cast<int64_t>(disk.f_files)},
+                         .used_bytes = bytes(disk.f_blocks - disk.f_bfree),
+                         .id = disk.f_fsid};
+}
+
+std::optional<Level> PidLevel() {
+  const int64_t most = std::min(LeadingNumber(ReadTrimmed("/proc/sys/kernel/pid_max")),
+                                LeadingNumber(ReadTrimmed("/proc/sys/kernel/threads-max")));
+  // Such as "0.20 0.18 0.12 1/80 11206", where 80 threads exist.
+  const std::string load = ReadTrimmed("/proc/loadavg");
+  const int64_t threads = LeadingNumber(std::string_view(load).substr(load.find('/') + 1));
+  return most > 0 ? std::optional(Level{most - threads, most}) : std::nullopt;
+}
+
+void AddTo(TreeUsage& total, const TreeUsage& part) {
+  total.bytes += part.bytes;
+  total.inodes += part.inodes;
+}
+
+PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod) {
+  PodDisk disk;
+  for (const Volume& volume : pod.spec.volumes) {
+    const auto* empty_dir = std::get_if<EmptyDirVolume>(&volume.source);
+    if (empty_dir == nullptr) continue;
+    const auto usage = MeasureTree(VolumePath(paths, pod.uid, volume));
+    if (usage) disk.volumes[volume.name] = *usage;
+    if (usage && !empty_dir->in_memory) AddTo(disk.total, *usage);
+  }
+  for (const Container& container : pod.spec.containers) {
+    if (const auto usage = MeasureTree(PodLogFolder(paths, pod) + "/" + container.name)) {
+      AddTo(disk.total, disk.logs[container.name] = *usage);
+    }
+  }
+  return disk;
+}
+
+}  // namespace
+
+Task<NodeLevels> MachineMeter::Levels() {
+  NodeLevels levels;
+  if (image_folder_.empty()) {
+    const auto images = co_await WithTimeout(loop_, kLongestReading, runtime_.ImageFilesystem());
+    if (images && *images) image_folder_ = (*images)->mountpoint;
+  }
+  // The token lives as long as the job, so a dead disk ties up one thread and no more.
+  if (measuring_disks_.expired()) {
+    auto token = std::make_shared<bool>();
+    measuring_disks_ = token;
+    auto measure = [token = std::move(token), root = settings_.paths.root_dir, images = image_folder_]() mutable {
+      std::pair both(MeasureFilesystem(root), MeasureFilesystem(images));
+      token.reset();
+      return both;
+    };
+    const auto disks = co_await WithTimeout(loop_, kLongestReading, Offload(loop_, std::move(measure)));
+    if (disks) std::tie(levels.nodefs, levels.imagefs) = *disks;
+  }
+  const int64_t memory = AmountOf(node_.capacity, "memory").Value();
+  const int64_t reserved = AmountOf(settings_.node.reserved, "memory").Value();
+  levels.memory = MemoryLevel("/", memory);
+  if (reserved > 0 && settings_.cgroups.enforce_allocatable) {
+    levels.pods_memory = MemoryLevel(cgroups_.Kubepods(), memory - reserved);
+  }
+  levels.pids = PidLevel();
+  co_return levels;
+}
+
+std::optional<Level> MachineMeter::MemoryLevel(std::string_view cgroup, int64_t capacity) const {
+  const auto usage = cgroups_.MemoryUsage(cgroup);
+  if (!usage) return std::nullopt;
+  return Level{std::max<int64_t>(capacity - static_cast<int64_t>(usage->working_set_bytes), 0), capacity};
+}
+
+Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
+  if (cgroups_.per_qos()) co_return cgroups_.Usage(cgroups_.OfPod(pod->uid, QosOf(pod->spec)));
+  const auto containers = co_await runtime_.ListStats(pod->uid);
+  if (!containers) co_return containers.error();
+  CgroupUsage sum;
+  for (const cri::ContainerStats& stats : *containers) {
+    sum.cpu_nanoseconds += stats.cpu_nanoseconds;
+    sum.memory_bytes += stats.usage_bytes;
+    sum.working_set_bytes += stats.working_set_bytes;
+    sum.rss_bytes += stats.rss_bytes;
+  }
+  co_return sum;
+}
+
+Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
+  PodDisk disk = co_await Offload(loop_, [paths = settings_.paths, pod] { return MeasureFolders(paths, *pod); });
+  const auto containers = co_await WithTimeout(loop_, kLongestReading, runtime_.ListStats(pod->uid));
+  if (!containers || !*containers) co_return disk;
+  for (const cri::ContainerStats& stats : **containers) {
+    // A container counts once, however many of its instances the runtime still has.
+    TreeUsage& layer = disk.layers[stats.name];
+    layer.bytes = std::max(layer.bytes, static_cast<int64_t>(stats.writable_layer_bytes));
+    layer.inodes = std::max(layer.inodes, static_cast<int64_t>(stats.writable_layer_inodes));
+  }
+  for (const auto& [name, layer] : disk.layers) AddTo(disk.total, layer);
+  co_return disk;
+}
+
+}  // namespace podloop

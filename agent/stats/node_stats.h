@@ -1,0 +1,31 @@
+#pragma once
+
+#include "agent/loop/interfaces/pod_directory.h"
+#include "agent/stats/meter.h"
+#include "agent/stats/stats.h"
+
+namespace podloop {
+
+class NodeStats final : public Stats {
+ public:
+  NodeStats(Loop& loop, Runtime& runtime, Meter& meter, const PodDirectory& pods, const NodeFacts& node)
+      : loop_(loop), runtime_(runtime), meter_(meter), pods_(pods), node_(node) {}
+
+  Task<Result<NodeUsage>> Gather(bool with_rates) override;
+  Task<Result<std::string>> Summary(bool only_cpu_and_memory) override;
+  Task<std::string> ResourceMetrics() override;
+
+ private:
+  struct CpuReading;
+
+  Task<Result<NodeUsage>> Read();
+
+  Loop& loop_;
+  Runtime& runtime_;
+  Meter& meter_;
+  const PodDirectory& pods_;
+  const NodeFacts& node_;
+  std::shared_ptr<const CpuReading> last_reading_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_library(agent_why agent_cluster agent_releases agent_sources probes)

@@ -1,1 +1,0 @@
-podloop_library(agent_words base)
