@@ -1,1 +1,2 @@
-podloop_test(api_test api)
+podloop_test(api_test api test_support_pods)
+podloop_subfolders()

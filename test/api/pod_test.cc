@@ -6,7 +6,7 @@
 #include "api/image_name.h"
 #include "api/pod_facts.h"
 #include "base/files.h"
-#include "test/support/pods.h"
+#include "test/support/pods/pods.h"
 
 namespace podloop {
 namespace {

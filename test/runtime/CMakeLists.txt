@@ -1,1 +1,2 @@
 podloop_test(runtime_test runtime fakecri)
+podloop_subfolders()

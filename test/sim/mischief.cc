@@ -2,7 +2,7 @@
 
 #include "api/schema/pod_codec.h"
 #include "test/sim/simulation.h"
-#include "test/support/pods.h"
+#include "test/support/pods/pods.h"
 
 namespace podloop {
 namespace {

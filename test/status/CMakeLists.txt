@@ -1,1 +1,1 @@
-podloop_test(status_test status)
+podloop_test(status_test status test_support_pods)

@@ -4,7 +4,7 @@
 
 #include "status/pod_status_builder.h"
 #include "status/status_manager.h"
-#include "test/support/pods.h"
+#include "test/support/pods/pods.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {

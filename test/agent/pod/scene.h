@@ -6,7 +6,7 @@
 
 #include "agent/pod/next.h"
 #include "api/pod_facts.h"
-#include "test/support/pods.h"
+#include "test/support/pods/pods.h"
 
 namespace podloop {
 

@@ -1,1 +1,1 @@
-podloop_test(probes_transport_test net_test probes_transport)
+podloop_test(probes_transport_test probes_transport test_support_net)

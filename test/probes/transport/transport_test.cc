@@ -7,7 +7,7 @@
 #include "base/rpc/server.h"
 #include "probes/transport/health.h"
 #include "probes/transport/real_prober.h"
-#include "test/net/scripted_server.h"
+#include "test/support/net/scripted_server.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {

@@ -1,1 +1,0 @@
-podloop_test(admission_test agent_resources)

@@ -1,0 +1,1 @@
+podloop_test(debug_test agent_debug fakecri test_support_pods)

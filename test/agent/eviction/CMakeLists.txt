@@ -1,0 +1,1 @@
+podloop_test(eviction_test agent_eviction fakecri fakenode)

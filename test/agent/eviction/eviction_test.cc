@@ -1,0 +1,264 @@
+#include "agent/eviction/eviction.h"
+
+#include <catch2/catch.hpp>
+
+#include "agent/stats/node_stats.h"
+#include "test/fakecri/fake_runtime.h"
+#include "test/fakenode/fakes.h"
+#include "test/support/sim_loop.h"
+#include "test/support/temp_folder.h"
+
+namespace podloop {
+namespace {
+
+struct Pressed {
+  void Start() {
+    eviction.emplace(loop, settings, node, meter, pods, recorder,
+                     Eviction::Hooks{[this] { return Reclaim(); }, [this] { ++changes; }});
+  }
+  Task<> Reclaim() {
+    meter.levels.nodefs->bytes.available += std::exchange(unused_image_bytes, 0);
+    co_return;
+  }
+
+  SimLoop loop;
+  EvictionSettings settings;
+  NodeFacts node;
+  FakeMeter meter;
+  FakePods pods{loop};
+  Recorder recorder;
+  std::vector<std::string> events;
+  Subscription listening =
+      recorder.Subscribe([this](const Pod*, const Event& event) { events.push_back(event.reason); });
+  int changes = 0;
+  int64_t unused_image_bytes = 0;
+  std::optional<Eviction> eviction;
+};
+
+TEST_CASE("pods over their request go first, then by priority, then by excess") {
+  const std::string request = "resources: {requests: {memory: 100}}";
+  std::vector<Consumer> consumers = {{ClusterPod("within", request, "priority: -5"), 100},
+                                     {ClusterPod("important", "", "priority: 9"), 900},
+                                     {ClusterPod("small", request), 150},
+                                     {ClusterPod("large"), 60},
+                                     {ClusterPod("unmeasured"), std::nullopt}};
+  const auto order = [&](Scarce scarce) {
+    RankForEviction(scarce, consumers);
+    std::string names;
+    for (const Consumer& consumer : consumers) names += consumer.pod->name + " ";
+    return names;
+  };
+  CHECK(order(Scarce::kMemory) == "unmeasured large small important within ");
+  CHECK(order(Scarce::kPids) == "within unmeasured small large important ");
+}
+
+TEST_CASE_METHOD(Pressed, "a hard threshold evicts one pod at a time until the minimum reclaim is free") {
+  settings.hard["memory.available"] = {.amount = 100};
+  settings.minimum_reclaim["memory.available"] = {.fraction = 0.1};
+  for (const char* name : {"a", "b", "c"}) pods.Add(ClusterPod(name));
+  pods.Add(ClusterPod("static", "", "", Source::kFile));
+  meter.pods = {
+      {"a", {.working_set_bytes = 5}}, {"b", {.working_set_bytes = 9}}, {"static", {.working_set_bytes = 99}}};
+  meter.levels.memory = {100, 1000};
+  Start();
+  loop.RunFor(1min);
+  CHECK(pods.stops.empty());
+  CHECK(meter.walks == 0);
+
+  meter.levels.memory = {99, 1000};
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(node.pressure == NodePressure{.memory = true});
+  CHECK(pods.stops[0].pod == "b");
+  CHECK(pods.stops[0].grace == 1s);
+  CHECK(pods.stops[0].message.starts_with(
+      "The node was low on resource: memory. Threshold quantity: 100, available: 99. "));
+  meter.levels.memory = {199, 1000};
+  REQUIRE(loop.RunUntil([&] { return pods.stops.size() == 2; }));
+  CHECK(pods.stops[1].pod == "a");
+  meter.levels.memory = {200, 1000};
+  loop.RunFor(4min);
+  CHECK(pods.stops.size() == 2);
+  CHECK(node.pressure.memory);
+  loop.RunFor(70s);
+  CHECK_FALSE(node.pressure.memory);
+  CHECK(changes == 2);
+  CHECK(events == std::vector<std::string>{"EvictionThresholdMet", "Evicted", "Evicted"});
+  MetricsWriter metrics;
+  eviction->WriteMetrics(metrics);
+  CHECK_THAT(metrics.Take(), Catch::Contains(R"(kubelet_evictions{eviction_signal="memory.available"} 2)"));
+}
+
+TEST_CASE_METHOD(Pressed, "a bystander is not evicted in the place of a pod that is stopping or not yet observed") {
+  settings.hard["memory.available"] = {.amount = 100};
+  for (const char* name : {"bystander", "hog"}) pods.Add(ClusterPod(name));
+  meter.pods = {{"bystander", {.working_set_bytes = 1}}, {"hog", {.working_set_bytes = 900}}};
+  meter.levels.memory = {0, 1000};
+  PodStage& stage = pods.views.at(PodUid("hog")).stage;
+  stage = GENERATE(PodStage::kStopping, PodStage::kObserving);
+  Start();
+  loop.RunFor(1500ms);
+  if (stage == PodStage::kObserving) stage = PodStage::kSyncing;
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(pods.stops[0].pod == "hog");
+}
+
+TEST_CASE_METHOD(Pressed, "a pod that is stuck does not keep the others from being evicted") {
+  settings.hard["memory.available"] = {.amount = 100};
+  for (const char* name : {"other", "stuck"}) pods.Add(ClusterPod(name));
+  meter.pods["stuck"] = {.working_set_bytes = 900};
+  meter.levels.memory = {0, 1000};
+  const PodStage stuck_in = GENERATE(PodStage::kStopping, PodStage::kObserving);
+  const auto other_has_gone = [&] {
+    pods.views.at(PodUid("stuck")).stage = stuck_in;
+    return !pods.stops.empty() && pods.stops.back().pod == "other";
+  };
+  Start();
+  CHECK(loop.RunUntil(other_has_gone, 20s));
+}
+
+TEST_CASE_METHOD(Pressed, "only what a pod has on the disk that is short counts, though both disks are of one size") {
+  settings.hard["imagefs.available"] = {.amount = 50};
+  for (const char* name : {"layers", "volumes"}) pods.Add(ClusterPod(name));
+  meter.disks = {{"layers", {.layers = {{"app", {30}}}, .total = {30}}}, {"volumes", {.total = {40}}}};
+  meter.levels.nodefs = {.bytes = {60, 100}, .id = 1};
+  meter.levels.imagefs = {.bytes = {10, 100}, .id = 2};
+  Start();
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(pods.stops[0].pod == "layers");
+}
+
+TEST_CASE_METHOD(Pressed, "a soft threshold must be met throughout its grace period") {
+  settings.soft["pid.available"] = {.fraction = 0.5};
+  settings.soft_grace["pid.available"] = 1min;
+  settings.max_pod_grace = 20s;
+  pods.Add(ClusterPod("a"));
+  Start();
+  for (const int available : {10, 90, 10}) {
+    meter.levels.pids = {available, 100};
+    loop.RunFor(50s);
+  }
+  CHECK(node.pressure.pids);
+  CHECK(pods.stops.empty());
+  loop.RunFor(20s);
+  REQUIRE(pods.stops.size() == 1);
+  CHECK(pods.stops[0].grace == 20s);
+}
+
+TEST_CASE_METHOD(Pressed, "images go before pods, and critical pods never") {
+  settings.hard = {{"nodefs.available", {.amount = 50}}, {"nodefs.inodesFree", {.amount = 50}}};
+  pods.Add(ClusterPod("a"));
+  pods.Add(ClusterPod("critical", "", "priority: 2000000000"));
+  meter.levels.nodefs = {.bytes = {10, 100}};
+  unused_image_bytes = 40;
+  Start();
+  loop.RunFor(1min);
+  CHECK(node.pressure.disk);
+  CHECK(pods.stops.empty());
+  meter.levels.nodefs->bytes.available = 0;
+  loop.RunFor(10min);
+  REQUIRE(pods.stops.size() == 1);
+  CHECK(pods.stops[0].pod == "a");
+}
+
+TEST_CASE_METHOD(Pressed, "a pod over a storage limit is evicted, and a static one is reported once") {
+  const std::string volume = "volumes: [{name: v, emptyDir: {sizeLimit: 1Ki}}]";
+  const std::string limit = "resources: {limits: {ephemeral-storage: 1Ki}}";
+  pods.Add(ClusterPod("dir", "", volume));
+  pods.Add(ClusterPod("fits", limit, volume));
+  pods.Add(ClusterPod("static", "", volume, Source::kFile));
+  pods.Add(ClusterPod("total", limit));
+  pods.Add(ClusterPod("writer", limit,
+                      "initContainers: [{name: i, image: i, resources: {limits: {ephemeral-storage: 1Gi}}}]"));
+  meter.disks["dir"] = meter.disks["static"] = {.volumes = {{"v", {1025}}}};
+  meter.disks["fits"] = {.volumes = {{"v", {1024}}}, .total = {1024}};
+  meter.disks["total"] = {.total = {1025}};
+  meter.disks["writer"] = {.layers = {{"app", {1000}}}, .logs = {{"app", {25}}}};
+  Start();
+  loop.RunFor(5min);
+  REQUIRE(pods.stops.size() == 3);
+  CHECK(pods.stops[0].message == R"(Usage of EmptyDir volume "v" exceeds the limit "1Ki". )");
+  CHECK(pods.stops[1].message == "Pod ephemeral local storage usage exceeds the total limit of containers 1Ki. ");
+  CHECK(pods.stops[2].message == R"(Container app exceeded its local ephemeral storage limit "1Ki". )");
+  CHECK(std::ranges::count(events, "StorageLimitExceeded") == 1);
+}
+
+TEST_CASE("the meter reads cgroups and disks, even while the runtime hangs") {
+  SimLoop loop;
+  FakeRuntime runtime(loop);
+  runtime.fault = [](const FakeCall&) { return FakeFault{.hang = true}; };
+  const TempFolder folder;
+  folder.Write("cgroup/memory/memory.usage_in_bytes", "700\n");
+  folder.Write("cgroup/memory/memory.stat", "total_inactive_file 100\n");
+  folder.Write("pods/a/volumes/kubernetes.io~empty-dir/v/file", std::string(100'000, 'x'));
+  const Settings settings{.paths = {.root_dir = folder.path()}};
+  const CgroupTree cgroups(settings.cgroups, folder / "cgroup");
+  const NodeFacts node{.capacity = {{"memory", Quantity::Of(1000)}}};
+  MachineMeter meter(loop, runtime, cgroups, node, settings);
+  for (int round = 0; round < 2; ++round) {
+    const NodeLevels levels = loop.Await(meter.Levels());
+    CHECK(levels.memory.value().available == 400);
+    CHECK(levels.nodefs.value().bytes.capacity > 0);
+    CHECK(levels.pids.value().available < levels.pids->capacity);
+    CHECK_FALSE(levels.imagefs);
+  }
+  const PodDisk disk = loop.Await(meter.Disk(ClusterPod("a", "", "volumes: [{name: v, emptyDir: {}}]")));
+  CHECK(disk.volumes.at("v").inodes == 2);
+  CHECK(disk.total.bytes == disk.volumes.at("v").bytes);
+}
+
+TEST_CASE("statistics cover the running containers, in both of the kubelet's formats") {
+  SimLoop loop;
+  FakeRuntime runtime(loop);
+  FakeMeter meter;
+  FakePods pods(loop);
+  const PodPtr pod = ClusterPod("web", "", "volumes: [{name: v, emptyDir: {}}]");
+  runtime.AddImage("i");
+  const cri::SandboxConfig config{.metadata = {"web", "default", pod->uid}};
+  const SandboxId sandbox = *loop.Await(runtime.RunSandbox(config));
+  const cri::ContainerConfig app{.name = "app", .image_ref = "i", .labels = {{std::string(cri::kPodUidLabel), "web"}}};
+  const ContainerId id = *loop.Await(runtime.CreateContainer(sandbox, app, config));
+  REQUIRE(loop.Await(runtime.StartContainer(id)));
+  const PodStatus status;
+  ObservedPod observed{.instances = {{.id = id, .name = "app", .state = InstanceState::kRunning}}};
+  pods.views[pod->uid] = {.pod = pod, .status = &status, .observed = &observed};
+  meter.node = {.cpu_nanoseconds = 1'000'000'000, .working_set_bytes = 300};
+  meter.pods["web"] = {.working_set_bytes = 7};
+  meter.disks["web"] = {.volumes = {{"v", {4096, 1}}}, .total = {8192, 2}};
+  const NodeFacts node{.name = "node", .capacity = {{"memory", Quantity::Of(1000)}}};
+  NodeStats stats(loop, runtime, meter, pods, node);
+
+  const std::string text = loop.Await(stats.ResourceMetrics());
+  CHECK_THAT(text,
+             Catch::Contains("\nnode_cpu_usage_seconds_total 1 ") && Catch::Contains("\nresource_scrape_error 0\n") &&
+                 Catch::Contains(R"(pod_memory_working_set_bytes{namespace="default",pod="web"} 7 )") &&
+                 Catch::Contains(R"(container_start_time_seconds{container="app",namespace="default",pod="web"})"));
+  CHECK_THAT(*loop.Await(stats.Summary(true)), !Catch::Contains("ephemeral-storage"));
+  CHECK(meter.walks == 0);
+  loop.RunFor(10s);
+  meter.node.cpu_nanoseconds += 5'000'000'000;
+  const json::value parsed = *ParseJson(*loop.Await(stats.Summary(false)));
+  const JsonView summary(parsed);
+  CHECK(summary["node"]["cpu"]["usageNanoCores"].Int() == Approx(5e8).epsilon(0.01));
+  CHECK(summary["node"]["memory"]["availableBytes"].Int() == 700);
+  const JsonView first(summary["pods"].Items().at(0));
+  CHECK(first["podRef"]["uid"].Text() == "web");
+  CHECK(first["ephemeral-storage"]["usedBytes"].Int() == 8192);
+  CHECK(JsonView(first["containers"].Items().at(0))["name"].Text() == "app");
+
+  // Two callers at once each get a rate over a whole window.
+  Outcome<Result<NodeUsage>> rival;
+  Condition ended(loop);
+  TaskGroup callers;
+  callers.Spawn(StoreOutcome(stats.Gather(true), rival, ended));
+  meter.node.cpu_nanoseconds += 500'000'000;
+  CHECK(loop.Await(stats.Gather(true))->usage.cpu_nanocores.value() == Approx(1e9).epsilon(0.05));
+
+  observed.instances[0].state = InstanceState::kExited;
+  CHECK(loop.Await(stats.Gather(false))->pods.empty());
+  runtime.SetUp(false);
+  CHECK_FALSE(loop.Await(stats.Summary(true)));
+  CHECK_THAT(loop.Await(stats.ResourceMetrics()), Catch::Contains("\nresource_scrape_error 1\n"));
+}
+
+}  // namespace
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_test(core_test simnode test_support_pods)

@@ -1,0 +1,1 @@
+podloop_test(node_test agent_node fakecri fakenode)

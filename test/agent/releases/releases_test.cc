@@ -1,0 +1,459 @@
+#include <catch2/catch.hpp>
+
+#include "agent/releases/ledger.h"
+#include "agent/releases/local_names.h"
+#include "test/agent/releases/rig.h"
+#include "test/support/samples.h"
+
+namespace podloop {
+namespace {
+
+using Catch::Contains;
+
+constexpr const char* kRevert = "podloop.io/revert-after: 60s";
+constexpr const char* kFollowConfig = "podloop.io/restart-on-config-change: 'true'";
+constexpr const char* kUsesKey = "env: [{name: A, valueFrom: {configMapKeyRef: {name: conf, key: a}}}]";
+
+TEST_CASE_METHOD(ReleaseRig, "a first version goes straight through, and so does an edit with all it needs") {
+  refusal = Cause{Reason::kOutOf, "no room", "cpu"};
+  Write({"absent"});
+  CHECK(agent->complete);
+  refusal.reset();
+  Write({"v2"});
+  CHECK(Steps() == "+absent -absent +v2");
+  CHECK(Report().state == ReleaseState::kCurrent);
+  agent->releases.Remove(file->uid);
+  loop.RunFor(1s);
+  CHECK(steps.back() == "-v2");
+  CHECK(Report().state == ReleaseState::kRemoved);
+  CHECK(Report().revisions.size() == 2);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "the old revision runs until the new one can start, across a power cut") {
+  struct Row {
+    std::string reason;
+    WebPod edit;
+    std::function<void()> spoil;
+    std::function<void()> mend;
+  };
+  const Row rows[] = {
+      {"ErrImagePull", {"new"}, [] {}, [&] { images["new"] = "id"; }},
+      {"ErrImagePull", {"new"}, [] {}, [&] { pullable.insert("new"); }},
+      {"ErrImagePull", {.image = "v2", .pull_policy = "Always"}, [] {}, [&] { pullable.insert("v2"); }},
+      {"Pulling", {"new"}, [&] { registry_hangs = true; }, [&] { images["new"] = "id"; }},
+      {"CreateContainerConfigError", {"v2", "", kUsesKey}, [] {}, [&] { conf = StringMap{{"a", "1"}}; }},
+      {"CreateContainerConfigError",
+       {"v2", "", kUsesKey},
+       [&] { conf.emplace(); },
+       [&] { conf = StringMap{{"a", "1"}}; }},
+      {"FailedMount", {"v2"}, [&] { host_paths_exist = false; }, [&] { host_paths_exist = true; }},
+      {"OutOfcpu", {"v2"}, [&] { refusal = Cause{Reason::kOutOf, "no room", "cpu"}; }, [&] { refusal.reset(); }},
+      {"UnsupportedField",
+       {.image = "v2", .spec = "volumes: [{name: far, nfs: {server: s, path: /}}]"},
+       [] {},
+       [&] { Write({"v2"}); }},
+  };
+  const Row& row = rows[GENERATE(range(0, 9))];
+  INFO(row.reason);
+  RunReady({});
+  row.spoil();
+  Write(row.edit);
+  loop.RunFor(10min);
+  CHECK(Steps().empty());
+  CHECK(Report().state == ReleaseState::kWaiting);
+  CHECK(Name(Report().waits_for) == row.reason);
+  CHECK(Report().wanted_revision == 2);
+  PowerCut();
+  loop.RunFor(2s);
+  CHECK(Steps() == "+v1");
+  CHECK(agent->complete);
+  row.mend();
+  loop.RunFor(3s);
+  CHECK(Steps() == "+v1 -v1 +" + row.edit.image);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "an edit made while the machine was off starts without the old revision") {
+  RunReady({});
+  file = WebPod{"v2"}.Make();
+  runtime_up = false;
+  PowerCut();
+  loop.RunFor(1min);
+  CHECK(!agent->complete);
+  runtime_up = true;
+  loop.RunFor(3s);
+  CHECK(Steps() == "+v2");
+  CHECK(agent->complete);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "the superseded UID that a source removes does not stop the old revision") {
+  RunReady({});
+  agent->releases.Put(WebPod{"absent"}.Make());
+  agent->releases.Remove(file->uid);
+  loop.RunFor(1min);
+  CHECK(Steps().empty());
+}
+
+TEST_CASE_METHOD(ReleaseRig, "undoing an edit that waits does not restart an adopted pod") {
+  agent->releases.Put(WithUid(*WebPod().Make(), PodUid("kubelets")));
+  loop.RunFor(1s);
+  Write({"absent"});
+  Write({});
+  CHECK(Steps() == "+v1");
+  CHECK(Report().state == ReleaseState::kCurrent);
+  PowerCut();
+  CHECK(agent->Current()->uid.value == "kubelets");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "the URL's pods pass through") {
+  auto pod = std::make_shared<Pod>(*WebPod{"absent", kRevert}.Make());
+  pod->source = Source::kHttp;
+  agent->releases.Replace(Source::kHttp, {pod}, true);
+  CHECK(agent->releases.ImagesToSpare() == std::vector<std::string>{"absent"});
+  agent->releases.Replace(Source::kHttp, {}, true);
+  CHECK(Steps() == "+absent -absent");
+  CHECK(agent->releases.Names().empty());
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a file's pod takes its explicit UID from the URL's, which returns when it has gone") {
+  auto served = std::make_shared<Pod>(*WebPod{.image = "v2", .metadata = "uid: fixed"}.Make());
+  served->source = Source::kHttp;
+  agent->releases.Replace(Source::kHttp, {served}, true);
+  agent->slow_stops = true;
+  Write({.metadata = "uid: fixed"});
+  loop.RunFor(1min);
+  CHECK(Steps() == "+v2 -v2");
+  agent->slow_stops = false;
+  agent->FinishStopping();
+  loop.RunFor(1min);
+  CHECK(Steps() == "+v2 -v2 +v1");
+  agent->releases.Remove(file->uid);
+  loop.RunFor(3s);
+  CHECK(Steps() == "+v2 -v2 +v1 -v1 +v2");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "an edit waits for the ConfigMap of a volume only if a container mounts it") {
+  const std::string volume = "volumes: [{name: conf, configMap: {name: conf, items: [{key: a, path: a}]}}]";
+  RunReady({});
+  Write({.image = "v2", .spec = volume});
+  Write({.image = "v3", .container = "volumeMounts: [{name: conf, mountPath: /conf}]", .spec = volume});
+  CHECK(Steps() == "-v1 +v2");
+  conf = StringMap{{"a", "1"}};
+  agent->releases.Resync(file->uid);
+  loop.RunFor(20ms);
+  CHECK(Steps() == "-v1 +v2 -v2 +v3");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "an edit under an explicit UID replaces the pod, once the old one has gone") {
+  RunReady({.metadata = "uid: fixed"});
+  Write({.metadata = "uid: fixed, labels: {only: labels}"});
+  CHECK(Steps().empty());
+  CHECK(agent->Current()->labels.contains("only"));
+  file = WebPod{.container = "args: [new]", .metadata = "uid: fixed"}.Make();
+  PowerCut();
+  CHECK(Steps() == "+v1 -v1 +v1");
+  agent->slow_stops = true;
+  steps.clear();
+  Write({.container = "args: [newer]", .metadata = "uid: fixed"});
+  loop.RunFor(30s);
+  CHECK(Steps() == "-v1");
+  agent->FinishStopping();
+  loop.RunFor(2s);
+  CHECK(agent->Current()->spec.containers[0].args.at(0) == "newer");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a revision that is not Ready in time is reverted once and for good") {
+  RunReady({});
+  Write({"v2", kRevert});
+  CHECK_THAT(agent->stored_when_given.begin()->second, Contains("trialLeft"));
+  SetReady(false);
+  loop.RunFor(59s);
+  CHECK(Steps() == "-v1 +v2");
+  CHECK(Report().reverts_in > 0s);
+  loop.RunFor(2s);
+  CHECK(Steps() == "-v1 +v2 -v2 +v1");
+  CHECK_THAT(agent->stored_when_given.begin()->second, Contains("\"reverted\":true"));
+  CHECK_THAT(Report().revisions.at(1).rejection, Contains("1m0s") && Contains("container app"));
+  MetricsWriter writer;
+  agent->releases.WriteMetrics(writer);
+  CHECK_THAT(writer.Take(), Contains("podloop_release_reverts_total 1\n"));
+
+  PowerCut();
+  loop.RunFor(1h);
+  CHECK(Steps() == "+v1");
+  CHECK(Report().state == ReleaseState::kRolledBack);
+  CHECK(Report().wanted_revision == 2);
+  Write({});
+  CHECK(Report().state == ReleaseState::kCurrent);
+  Write({"v2", kRevert});
+  CHECK(Steps() == "+v1 -v1 +v2");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a trial runs out even if the power keeps failing, whatever the wall clock does") {
+  RunReady({});
+  Write({"v2", kRevert});
+  for (int cuts = 0; agent->Current()->spec.containers[0].image == "v2"; ++cuts) {
+    REQUIRE(cuts <= 11);
+    loop.StepWallClock(-24h);
+    PowerCut();
+    loop.RunFor(1s);
+  }
+  CHECK(Report().state == ReleaseState::kRolledBack);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "what passes a trial") {
+  struct Row {
+    const char* why;
+    bool probed;
+    Duration ready_for;
+    Phase ends;
+    bool passes;
+  };
+  const Row row = GENERATE(values<Row>({
+      {"a probe that passes once", true, 0s, Phase::kRunning, true},
+      {"no probe, and a crash at once", false, 1s, Phase::kRunning, false},
+      {"no probe, and a steady run", false, 6s, Phase::kRunning, true},
+      {"a job that succeeds", false, 1s, Phase::kSucceeded, true},
+      {"a job that fails", false, 1s, Phase::kFailed, false},
+  }));
+  INFO(row.why);
+  RunReady({});
+  Write(row.probed ? WebPod{"v2", kRevert} : WebPod{"v2", kRevert, ""});
+  SetReady();
+  loop.RunFor(row.ready_for);
+  SetReady(false, row.ends);
+  loop.RunFor(1h);
+  CHECK(Report().running_revision == (row.passes ? 2 : 1));
+  CHECK(Report().revisions.at(1).WasReady() == row.passes);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a trial needs a revision to go back to, and begins once the old one has stopped") {
+  Write({"v1", kRevert});
+  loop.RunFor(1h);
+  SetReady();
+  agent->slow_stops = true;
+  Write({"v2", kRevert});
+  loop.RunFor(5min);
+  agent->FinishStopping();
+  loop.RunFor(59s);
+  CHECK(Steps() == "+v1 -v1 +v2");
+  loop.RunFor(2s);
+  CHECK(steps.back() == "+v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a full disk holds back a trial, but not a revert") {
+  RunReady({});
+  disk->full = true;
+  Write({"v2", kRevert});
+  loop.RunFor(5min);
+  CHECK(Name(Report().waits_for) == "StateDiskFailed");
+  disk->full = false;
+  loop.RunFor(15s);
+  disk->full = true;
+  loop.RunFor(2min);
+  CHECK(Steps() == "-v1 +v2 -v2 +v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "rollback runs the last Ready revision until the file changes") {
+  RunReady({});
+  CHECK(loop.Await(agent->releases.Rollback(kName)).Is(Code::kInvalid));
+  CHECK(loop.Await(agent->releases.Rollback("default/other")).Is(Code::kNotFound));
+  RunReady({"v2"});
+  CHECK(*loop.Await(agent->releases.Rollback(kName)) == 1);
+  CHECK(*loop.Await(agent->releases.Rollback(kName)) == 1);
+  CHECK(Steps() == "-v2 +v1");
+  PowerCut();
+  Write({"v3", kRevert});
+  loop.RunFor(2min);
+  CHECK(Steps() == "+v1 -v1 +v3 -v3 +v1");
+  CHECK((*loop.Await(agent->releases.LoadRevision(kName, 2)))->spec.containers[0].image == "v2");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a rollback that cannot be stored goes ahead, but is not acknowledged") {
+  RunReady({});
+  RunReady({"v2"});
+  disk->full = true;
+  const auto rolled = loop.Await(agent->releases.Rollback(kName));
+  REQUIRE_FALSE(rolled);
+  CHECK_THAT(rolled.error().message,
+             Catch::Contains("would not outlast a restart") && Catch::Contains("no space left"));
+  CHECK(Steps() == "-v2 +v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a rollback runs the image that was Ready, though its tag has moved") {
+  RunReady({});
+  images["v1"] = "broken";
+  Write({"v1", kRevert});
+  CHECK(agent->releases.ImagesToSpare() == std::vector<std::string>{"id1", "v1"});
+  loop.RunFor(2min);
+  CHECK(steps.back() == "+id1");
+  PowerCut();
+  CHECK(Steps() == "+id1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a lost manifest is passed over") {
+  RunReady({});
+  RunReady({"v2"});
+  Write({"v3", kRevert});
+  REQUIRE(std::erase_if(disk->files, [](const auto& entry) { return entry.first.find("web_2") != std::string::npos; }));
+  loop.RunFor(2min);
+  CHECK(steps.back() == "+v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a first revision is written once, and a new start of the agent writes nothing") {
+  const bool gets_ready = GENERATE(true, false);
+  Write({});
+  loop.RunFor(1min);
+  SetReady(gets_ready);
+  loop.RunFor(1s);
+  CHECK(disk->writes == 1);
+  PowerCut();
+  loop.RunFor(1min);
+  CHECK(disk->writes == 1);
+  file = WebPod{"absent"}.Make();
+  PowerCut();
+  CHECK(Steps() == "+v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a revision can be gone back to after the pod was removed and the power cut") {
+  RunReady({});
+  agent->releases.Remove(file->uid);
+  loop.RunFor(1s);
+  file = WebPod{"v2", kRevert}.Make();
+  PowerCut();
+  loop.RunFor(2min);
+  CHECK(Steps() == "+v2 -v2 +v1");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "the history is bounded, keeps the last Ready revision, and is not written when idle") {
+  RunReady({});
+  for (int edit = 0; edit < 30; ++edit) Write({"v2", fmt::format("edit: '{}'", edit)});
+  CHECK(Report().revisions.size() == kMostRevisions);
+  CHECK(disk->files.size() == kMostRevisions);
+  CHECK(*loop.Await(agent->releases.Rollback(kName)) == 1);
+  SetReady();
+  const int writes = disk->writes;
+  loop.RunFor(24h);
+  CHECK(disk->writes == writes);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "only so many removed pods are remembered") {
+  for (int number = 0; number < 120; ++number) {
+    auto pod = std::make_shared<Pod>(*WebPod().Make());
+    pod->manifest_name = pod->uid.value = std::to_string(number);
+    agent->releases.Replace(Source::kFile, {pod}, true);
+    loop.RunFor(1s);
+  }
+  CHECK(agent->releases.Names().size() == 101);
+  CHECK(!agent->releases.Report("default/0"));
+  CHECK(disk->files.size() == 2 * 100);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a change of data restarts a pod that asks for it, unless it could not start again") {
+  const bool asks = GENERATE(true, false);
+  const auto change = [&](std::optional<StringMap> value) {
+    conf = std::move(value);
+    agent->releases.DataChanged("default", {DataKind::kConfigMap, "conf"});
+    loop.RunFor(1s);
+  };
+  RunReady({"v1", asks ? kFollowConfig : "", kUsesKey});
+  change(StringMap{{"a", "1"}});
+  change(std::nullopt);
+  change(StringMap{{"b", "1"}});
+  change(StringMap{{"a", "1"}});
+  CHECK(Steps().empty());
+  change(StringMap{{"a", "2"}});
+  CHECK(Steps() == (asks ? "restart" : ""));
+  PowerCut();
+  CHECK(Steps() == "+v1");
+  conf = StringMap{{"a", "3"}};
+  PowerCut();
+  CHECK(Steps() == (asks ? "+v1 restart" : "+v1"));
+}
+
+TEST_CASE_METHOD(ReleaseRig, "data changes reach a revision that the file no longer holds") {
+  RunReady({"v1", "", kUsesKey});
+  Write({"absent"});
+  agent->releases.DataChanged("default", {DataKind::kConfigMap, "conf"});
+  agent->releases.DataChanged("other", {DataKind::kConfigMap, "conf"});
+  CHECK(agent->resyncs == 1);
+}
+
+TEST_CASE_METHOD(ReleaseRig, "evidence outlasts edits, crash loops and power cuts, within its budget") {
+  const auto keep = [&](const std::string& id) {
+    loop.Await(agent->releases.Keep(file, {.id = ContainerId(id), .name = "app", .exit_code = 3}));
+  };
+  const auto kept = [&] {
+    std::vector<std::string> ids;
+    for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) {
+      CHECK(evidence.log == "last words of " + evidence.id.value);
+      ids.push_back(fmt::format("{}:{}", evidence.revision, evidence.id.value));
+    }
+    return Join(ids, " ");
+  };
+  Write({});
+  keep("old");
+  Write({"v2"});
+  for (const char* id : {"a", "b", "c", "d", "d"}) keep(id);
+  loop.RunFor(1s);
+  PowerCut();
+  keep("d");
+  CHECK(kept() == "2:d 2:c 2:b 1:old");
+  agent = std::make_unique<Agent>(*this, 2 * 4096);
+  CHECK(kept() == "2:d 2:c");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "evidence comes newest first, in whatever order it was kept") {
+  Write({});
+  for (const auto& [attempt, second] : {std::pair(1, 2), std::pair(0, 1), std::pair(0, 3)}) {
+    const Instance instance{
+        .id = ContainerId(std::to_string(second)), .attempt = attempt, .finished_at = WallTime(Seconds(second))};
+    loop.Await(agent->releases.Keep(file, instance));
+  }
+  std::string order;
+  for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) order += evidence.id.value;
+  CHECK(order == "321");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "the stored samples open whole") {
+  for (const char* folder : {"releases", "revisions", "evidence"}) LoadSamples(*disk, folder);
+  file = WebPod{"v2", kRevert}.Make();
+  PowerCut();
+  CHECK(Steps() == "+v1");
+  const ReleaseReport report = Report();
+  CHECK(report.state == ReleaseState::kRolledBack);
+  CHECK(report.revisions.at(0).image_ids.at("app") == "id1");
+  CHECK(report.revisions.at(1).reverted);
+  const ExitEvidence evidence = loop.Await(agent->releases.LoadEvidence(kName)).at(0);
+  CHECK(evidence.revision == 2);
+  CHECK(evidence.exit_code == 3);
+  CHECK(evidence.log == "last words of sample");
+}
+
+TEST_CASE("file pods learn the names of their namespace as addresses come and go") {
+  SimLoop loop;
+  StatusManager statuses(loop);
+  std::map<std::string, std::string> hosts;
+  const LocalNames names(loop, statuses, [&](const PodUid& uid, const std::vector<HostAlias>& aliases) {
+    hosts[uid.value].clear();
+    for (const HostAlias& alias : aliases) hosts[uid.value] += alias.hostnames.at(0) + "=" + alias.ip + " ";
+  });
+  const auto set = [&](const char* name, const char* ns, Source source, const char* ip, Phase phase = Phase::kRunning) {
+    const Pod pod{.uid = PodUid(name), .ns = ns, .source = source, .manifest_name = name};
+    statuses.SetPodStatus(std::make_shared<Pod>(pod), {.phase = phase, .pod_ips = {ip}});
+    loop.RunFor(1s);
+  };
+  set("a", "default", Source::kFile, "1");
+  set("b", "default", Source::kFile, "2");
+  set("far", "other", Source::kFile, "3");
+  set("api", "default", Source::kApi, "4");
+  set("b", "default", Source::kFile, "5");
+  CHECK(hosts == decltype(hosts){{"a", "a=1 b=5 "}, {"b", "a=1 b=5 "}, {"far", "far=3 "}});
+  set("b", "default", Source::kFile, "5", Phase::kSucceeded);
+  CHECK(hosts["a"] == "a=1 ");
+  statuses.Remove(PodUid("a"));
+  loop.RunFor(1s);
+  CHECK(hosts["b"].empty());
+}
+
+}  // namespace
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_test(admission_test agent_resources test_support_pods)

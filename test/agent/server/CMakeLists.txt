@@ -1,0 +1,1 @@
+podloop_test(server_test agent_server fakecri test_support_net test_support_pods)

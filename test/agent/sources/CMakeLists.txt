@@ -1,0 +1,1 @@
+podloop_test(sources_test agent_sources fakecri test_support_net test_support_pods)

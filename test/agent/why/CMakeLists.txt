@@ -1,0 +1,1 @@
+podloop_test(why_test agent_why test_support_pods)

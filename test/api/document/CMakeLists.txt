@@ -1,0 +1,1 @@
+podloop_test(document_test api_document)

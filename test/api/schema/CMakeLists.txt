@@ -1,0 +1,1 @@
+podloop_test(schema_test api_schema test_support_pods)

@@ -1,0 +1,1 @@
+podloop_test(base_loop_test base_loop)

@@ -1,0 +1,1 @@
+podloop_test(net_test base_net test_support_net)

@@ -1,1 +1,0 @@
-podloop_test(core_test simnode)

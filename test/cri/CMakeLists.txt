@@ -1,1 +1,0 @@
-podloop_test(cri_test fakecri_server)

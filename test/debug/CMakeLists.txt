@@ -1,1 +1,0 @@
-podloop_test(debug_test agent_debug fakecri)

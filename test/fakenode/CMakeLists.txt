@@ -1,0 +1,1 @@
+podloop_library(fakenode agent_stats test_support_pods)

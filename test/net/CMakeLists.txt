@@ -1,1 +1,0 @@
-podloop_test(net_test base_net)

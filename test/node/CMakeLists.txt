@@ -1,1 +1,0 @@
-podloop_test(node_test agent_eviction agent_node agent_sources fakecri)

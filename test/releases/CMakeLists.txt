@@ -1,1 +1,0 @@
-podloop_test(releases_test agent_releases)

@@ -1,0 +1,1 @@
+podloop_test(cri_test fakecri_server runtime_cri)

@@ -1,0 +1,1 @@
+podloop_test(spec_test runtime_spec test_support_pods)

@@ -1,1 +1,0 @@
-podloop_test(server_test agent_server fakecri net_test)

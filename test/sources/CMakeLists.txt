@@ -1,1 +1,0 @@
-podloop_test(sources_test agent_sources net_test)

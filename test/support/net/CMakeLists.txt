@@ -1,0 +1,1 @@
+podloop_library(test_support_net base_net test_support)

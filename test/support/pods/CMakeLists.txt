@@ -1,0 +1,1 @@
+podloop_library(test_support_pods api_schema)

@@ -1,1 +1,0 @@
-podloop_test(validate_test agent_ctl)
