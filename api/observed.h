@@ -12,6 +12,9 @@
 
 namespace podloop {
 
+// The life of what has no label, until its pod has settled which it belongs to.
+inline constexpr int kUnlabelled = -1;
+
 struct ObservedSandbox {
   SandboxId id;
   int attempt = 0;
@@ -84,6 +87,7 @@ struct Instance {
   std::string termination_file;  // The host file behind terminationMessagePath.
   std::optional<ContainerUser> user;
   std::optional<Seconds> grace;  // The pod's grace period, as noted on the container.
+  int stop_rank = 0;             // Likewise. Above 0 for a sidecar.
   bool process_gone = false;     // The kernel says that it has ended; the runtime may not know yet.
   bool remembered = false;       // The runtime no longer has it.
   InstanceNotes notes;

@@ -22,6 +22,8 @@ inline constexpr std::string_view kHashAnnotation = "io.kubernetes.container.has
 inline constexpr std::string_view kRestartCountAnnotation = "io.kubernetes.container.restartCount";
 inline constexpr std::string_view kTerminationPathAnnotation = "io.kubernetes.container.terminationMessagePath";
 inline constexpr std::string_view kGraceAnnotation = "io.kubernetes.pod.terminationGracePeriod";
+// On a sidecar, so that it stops in its turn even if neither a manifest nor a record is left.
+inline constexpr std::string_view kStopRankAnnotation = "podloop.io/stop-rank";
 inline constexpr std::string_view kSourceAnnotation = "kubernetes.io/config.source";
 
 enum class NamespaceMode { kPod, kContainer, kNode, kTarget };

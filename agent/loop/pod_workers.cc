@@ -123,8 +123,9 @@ Admittance PodWorkers::AdmittanceOf(const PodUid& uid) const {
   const Slot& slot = slots_.at(uid);
   if (slot.refusal) return *slot.refusal;
   if (slot.state().In<stage::Running>()) return Turn::kGo;
+  const Pod& pod = *slot.state().pod;
   const bool go =
-      slot.promised && !around_.node.shutting_down && !IsNameTaken(slot) && room_.IsFreeFor(*slot.state().pod);
+      slot.promised && !around_.node.shutting_down && !IsNameTaken(slot) && room_.IsFreeFor(pod, NamesakeOf(pod));
   return go ? Turn::kGo : Turn::kWait;
 }
 
@@ -138,14 +139,19 @@ bool PodWorkers::IsNameTaken(const Slot& slot) const {
   return false;
 }
 
-std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
+// Two static pods of one name never run together, so one does not count against the other.
+PodUid PodWorkers::NamesakeOf(const Pod& pod) const {
   PodUid namesake;
   if (const auto named = static_names_.find(pod.FullName()); pod.IsStatic() && named != static_names_.end()) {
     for (const Slot* slot : named->second) {
       if (slot->promised && slot->state().pod->uid != pod.uid) namesake = slot->state().pod->uid;
     }
   }
-  return room_.promised().Check(pod, namesake);
+  return namesake;
+}
+
+std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
+  return room_.promised().Check(pod, NamesakeOf(pod));
 }
 
 bool PodWorkers::IsNameWanted(const std::string& full_name) const {
@@ -159,7 +165,7 @@ void PodWorkers::OnProgress(const PodUid& uid) {
   const PodState& state = slot.state();
   progress_.Notify();
   Account(slot);
-  if (!state.In<stage::Queued>() && !state.In<stage::Refused>()) {
+  if (!state.In<stage::Queued>() && !state.In<stage::Refused>() && !slot.refusal) {
     waiting_.erase(uid);
   } else if (waiting_.insert(uid).second) {
     ReconsiderSoon();
@@ -179,7 +185,8 @@ void PodWorkers::Reconsider() {
   for (const PodUid& uid : waiting_) {
     Slot& slot = slots_.at(uid);
     // A pod that was found running, when its source was heard late, outranks a promise.
-    slot.promised = slot.promised && room_.promised().HasRoomFor(*slot.state().pod);
+    const Pod& pod = *slot.state().pod;
+    slot.promised = slot.promised && room_.promised().HasRoomFor(pod, NamesakeOf(pod));
     Judge(slot);
     Send(uid, input::Sync());
   }
@@ -203,7 +210,9 @@ void PodWorkers::Forget(const PodUid& uid) {
   around_.status.Remove(uid);
   progress_.Notify();
   if (!successor) return;
-  Slot& next = Create(successor, StoredPod{.pod = successor, .record = {.memory = {.life = life + 1}}});
+  // A cluster's pod that returns is the same run, and goes on from its status at the API server.
+  const StoredPod next_life{.pod = successor, .record = {.memory = {.life = life + 1}}};
+  Slot& next = Create(successor, successor->IsStatic() ? std::optional(next_life) : std::nullopt);
   next.wanted = successor;
   if (open_) return Begin(next);
   unbegun_.push_back(uid);

@@ -56,6 +56,7 @@ class PodWorkers {
   void Judge(Slot& slot);
   void Account(Slot& slot);
   Admittance AdmittanceOf(const PodUid& uid) const;
+  PodUid NamesakeOf(const Pod& pod) const;
   bool IsNameTaken(const Slot& slot) const;
   void OnProgress(const PodUid& uid);
   void Reconsider();

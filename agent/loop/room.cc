@@ -21,10 +21,10 @@ bool Room::Note(const PodPtr& pod, bool promised, bool holds) {
   return before.promised != promised || (before.holds && !holds);
 }
 
-bool Room::IsFreeFor(const Pod& pod) const {
+bool Room::IsFreeFor(const Pod& pod, const PodUid& namesake) const {
   // Of a pod that was removed while the agent was down, the ports are not known.
   const auto unknown = [&](const PodUid& uid) { return claims_.at(uid).pod->spec.containers.empty(); };
-  return taken_.HasRoomFor(pod) && !(HasHostPorts(pod) && std::ranges::any_of(leaving_, unknown));
+  return taken_.HasRoomFor(pod, namesake) && !(HasHostPorts(pod) && std::ranges::any_of(leaving_, unknown));
 }
 
 }  // namespace podloop

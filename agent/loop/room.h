@@ -16,7 +16,7 @@ class Room {
   // True if that may change the answer for a pod that waits.
   bool Note(const PodPtr& pod, bool promised, bool holds);
   const Admission& promised() const { return promised_; }
-  bool IsFreeFor(const Pod& pod) const;
+  bool IsFreeFor(const Pod& pod, const PodUid& namesake) const;
 
  private:
   struct Claim {

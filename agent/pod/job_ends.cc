@@ -39,7 +39,8 @@ class JobEnd {
   void operator()(const job::RunPostStart& job) {
     Instance& instance = *FindById(state_.seen.instances, job.id);
     const Concern concern{Concern::kPostStart, job.container};
-    const bool by_exec = std::holds_alternative<ExecAction>(*state_.pod->FindContainer(job.container)->post_start);
+    const Container* spec = state_.pod->FindContainer(job.container);
+    const bool by_exec = spec != nullptr && spec->post_start && std::holds_alternative<ExecAction>(*spec->post_start);
     // The runtime went away under it, so it has neither passed nor failed.
     if (by_exec && status_.Is(Code::kUnavailable)) return step_.Fail(concern, status_.error());
     state_.obstacles.Clear(concern);
@@ -126,8 +127,7 @@ class JobEnd {
 
   bool IsWaitingSidecar(const ContainerId& id) const {
     const Instance& instance = *FindById(state_.seen.instances, id);
-    const Container* container = state_.pod->FindContainer(instance.name);
-    return container != nullptr && container->role == ContainerRole::kSidecar && StopsWholePod(instance);
+    return StopRank(*state_.pod, instance) > 0 && StopsWholePod(instance);
   }
 
   // A taken name is what keeps a call whose answer was lost from making a twin, so it is not simply stepped over: its

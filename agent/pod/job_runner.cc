@@ -1,5 +1,6 @@
 #include "agent/pod/job_runner.h"
 
+#include "agent/pod/stops.h"
 #include "runtime/wording.h"
 #include "status/pod_status_builder.h"
 
@@ -7,7 +8,7 @@ namespace podloop {
 namespace {
 
 // A dead mount must hold up neither a look nor a removal. The work itself goes on, in its turn.
-constexpr Duration kLongestMessageRead = 2s;
+constexpr Duration kLongestMessageRead = 5s;
 constexpr Duration kLongestFileWork = 5s;
 constexpr Duration kLongestTakeDown = 30s;
 
@@ -96,7 +97,11 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
   }
   InstanceRequest request{job.container, job.attempt, std::move(*image), std::move(job.pod_ips), job.target};
   auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(request));
-  if (config) config->labels[std::string(cri::kLifeLabel)] = std::to_string(job.life);
+  if (!config) co_return config;
+  config->labels[std::string(cri::kLifeLabel)] = std::to_string(job.life);
+  if (const int rank = StopRank(*pod, *pod->FindContainer(job.container)); rank > 0) {
+    config->annotations[std::string(cri::kStopRankAnnotation)] = std::to_string(rank);
+  }
   co_return config;
 }
 
@@ -118,12 +123,14 @@ Task<JobResult> JobRunner::Perform(job::Configure job) {
   co_return JobResult{status};
 }
 
-void JobRunner::CountStart(const std::string& container, const Status& outcome) {
+WorkerMetrics::Starts& JobRunner::StartsOf(const std::string& container) const {
   const Container* spec = state_.pod->FindContainer(container);
-  WorkerMetrics& metrics = tools_.metrics;
-  WorkerMetrics::Starts& starts =
-      spec == nullptr ? metrics.sandboxes
-                      : metrics.containers[spec->role == ContainerRole::kSidecar ? ContainerRole::kInit : spec->role];
+  if (spec == nullptr) return tools_.metrics.sandboxes;
+  return tools_.metrics.containers[spec->role == ContainerRole::kSidecar ? ContainerRole::kInit : spec->role];
+}
+
+void JobRunner::CountStart(const std::string& container, const Status& outcome) {
+  WorkerMetrics::Starts& starts = StartsOf(container);
   ++starts.tried;
   if (!outcome) ++starts.failed[outcome.error().reason];
 }
@@ -179,9 +186,8 @@ Task<Status> JobRunner::RunHook(std::string container, std::optional<Handler> Co
 Task<JobResult> JobRunner::Perform(job::RunPostStart job) {
   const Status ran = co_await RunHook(job.container, &Container::post_start, job.id);
   if (ran) co_return JobResult();
-  JobResult result{WithReason(ran.error(), Reason::kPostStartHookError)};
-  CountStart(job.container, result.status);
-  co_return result;
+  ++StartsOf(job.container).failed[Reason::kPostStartHookError];
+  co_return JobResult{WithReason(ran.error(), Reason::kPostStartHookError)};
 }
 
 Task<JobResult> JobRunner::Perform(job::RunPreStop job) {

@@ -60,6 +60,7 @@ class JobRunner {
   Task<Status> LoadSandboxConfig(int life, int attempt);
   Task<Result<cri::ContainerConfig>> ContainerConfig(job::Configure job, job::Configs configs);
   Task<Status> RunHook(std::string container, std::optional<Handler> Container::* hook, ContainerId id);
+  WorkerMetrics::Starts& StartsOf(const std::string& container) const;
   void CountStart(const std::string& container, const Status& outcome);
   TrackedRuntime runtime() const { return {tools_.runtime, tools_.calls, state_.pod}; }
   References& references() const { return *tools_.sources.at(state_.pod->source); }

@@ -46,6 +46,7 @@ void MigrateContainer(std::string_view name, JsonView stored, bool same_boot, Po
     instance.sandbox = SandboxId(stored["sandbox"].String());
     if (same_boot) instance.notes.since = TimePoint(Duration(stored["since"].Int()));
   }
+  if (const std::string id = stored["condemned"].String(); !id.empty()) record.memory.discarded.emplace(id);
   if (!same_boot || stored["backoff"].Int() == 0) return;
   record.memory.backoffs[std::string(name)] = {Duration(stored["backoff"].Int()),
                                                TimePoint(Duration(stored["restartedAt"].Int()))};
@@ -57,6 +58,13 @@ PodRecord RecordFromStatus(const PodStatus& status) {
   PodRecord record{.memory = {.active_at = status.start_time}, .origin = PodRecord::Origin::kApiServer};
   for (const auto* list : {&status.init_containers, &status.containers, &status.ephemeral_containers}) {
     for (const ContainerStatus& container : *list) RecallContainer(container, record.instances);
+  }
+  // An init container that left with 0 and has not passed was stopped.
+  for (const ContainerStatus& container : status.init_containers) {
+    Instance* newest = FindById(record.instances, BareId(container.container_id));
+    if (newest != nullptr && newest->ExitedWell() && !container.ready &&
+        !std::holds_alternative<Waiting>(container.state))
+      newest->notes.stop = {StopCause::kSandboxLost};
   }
   if (!IsTerminal(status.phase)) return record;
   PodEnd end{status.phase};

@@ -40,12 +40,12 @@ Arrow OnStop(Transition& step, input::Stop stop) {
 Arrow OnRestart(Transition& step, std::string why) {
   PodState& state = step.state;
   step.Record(Event::Kind::kNormal, "Restarting", std::move(why));
-  state.memory = {.life = state.memory.life + 1, .condemned = std::move(state.memory.condemned)};
+  state.memory = {.life = state.memory.life + 1,
+                  .condemned = std::move(state.memory.condemned),
+                  .discarded = std::move(state.memory.discarded)};
   state.obstacles = {};
   // The files of ConfigMaps and Secrets must be up to date before anything reads them.
-  state.preparations.volumes_ready = false;
-  state.preparations.volumes_due = {};
-  step.CancelIf(IsA<job::SetUpVolumes>);
+  DoubtVolumes(step);
   step.Accuse();
   return state.In<stage::Running>() ? Arrow() : stage::Queued();
 }
@@ -195,7 +195,11 @@ void Take(Transition& step, Input input) {
   PodState& state = step.state;
   if (auto* ended = std::get_if<input::JobEnded>(&input)) return OnJobEnded(step, std::move(*ended));
   if (auto* update = std::get_if<input::Update>(&input)) {
-    if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json) step.Accuse();
+    if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json) {
+      step.Accuse();
+      // An ephemeral container may mount a volume that nothing did before.
+      DoubtVolumes(step);
+    }
     state.preparations.volumes_due = {};
     return state.obstacles.RetryNow(step.facts.now);
   }

@@ -9,15 +9,15 @@ namespace podloop {
 namespace {
 
 constexpr int kInstancesRemembered = 2;
-// An exit that seems older than this is put down to steps of the clock.
-constexpr Duration kLongestExitLag = 1min;
+// Between two readings of the wall clock and the monotonic one.
+constexpr Duration kClockSkew = 10ms;
 
 // The runtime's word on an exit can be late, so podloop may have set out to stop what had ended by itself.
 bool EndedBeforeIntent(const Instance& exited, const StopIntent& intent, const PodFacts& facts) {
-  const Duration clock_step =
-      intent.at == TimePoint() ? 0s : (facts.wall_now - intent.wall_at) - (facts.now - intent.at);
-  const Duration lead = intent.wall_at + std::min<Duration>(clock_step, 0s) - exited.finished_at;
-  return lead > 0s && lead < kLongestExitLag;
+  // Only the wall clock can tell, and only if it has run steadily since.
+  const Duration clock_step = (facts.wall_now - intent.wall_at) - (facts.now - intent.at);
+  return intent.at != TimePoint() && abs(clock_step) < kClockSkew &&
+         exited.finished_at + abs(clock_step) < intent.wall_at;
 }
 
 bool IsInUsableSandbox(const PodState& state, const Instance& instance) {
@@ -120,6 +120,8 @@ void ForgetWhatIsGone(PodState& state) {
     return instance == nullptr || !instance->MayRun();
   };
   std::erase_if(state.memory.condemned, no_sandbox);
+  std::erase_if(state.memory.discarded,
+                [&](const ContainerId& id) { return FindById(state.unstarted, id) == nullptr; });
   std::erase_if(state.stopped_sandboxes, no_sandbox);
   std::erase_if(state.verdicts, not_running);
   std::erase_if(state.terminations, not_running);
@@ -132,6 +134,27 @@ void NoteGoneSandboxes(Transition& step) {
   }
 }
 
+int LifeOfUnlabelled(const ObservedSandbox& sandbox, const ObservedPod& look, const ObservedPod& known, int life) {
+  if (const ObservedSandbox* before = FindById(known.sandboxes, sandbox.id)) return before->life;
+  const auto member = std::ranges::find(known.instances, sandbox.id, &Instance::sandbox);
+  if (member != known.instances.end()) return member->life;
+  for (const ObservedSandbox& other : look.sandboxes) {
+    if (other.attempt < sandbox.attempt) life = std::max(life, other.life);
+  }
+  return life;
+}
+
+// The kubelet and earlier releases set no label. What they made goes on with the life that they found.
+void AssignLives(ObservedPod& look, const ObservedPod& known, int life) {
+  for (ObservedSandbox& sandbox : look.sandboxes) {
+    if (sandbox.life == kUnlabelled) sandbox.life = LifeOfUnlabelled(sandbox, look, known, life);
+  }
+  for (Instance& instance : look.instances) {
+    const ObservedSandbox* sandbox = FindById(look.sandboxes, instance.sandbox);
+    if (instance.life == kUnlabelled) instance.life = sandbox != nullptr ? sandbox->life : life;
+  }
+}
+
 std::optional<int> HighestLife(const auto& items) {
   if (items.empty()) return std::nullopt;
   return std::ranges::max(items, {}, [](const auto& item) { return item.life; }).life;
@@ -141,9 +164,7 @@ std::optional<int> HighestLife(const auto& items) {
 bool IsOutdated(const PodRecord& record, const PodState& state, const ObservedPod& look) {
   if (record.origin == PodRecord::Origin::kApiServer) return false;
   if (HighestLife(look.instances) > record.memory.life) return true;
-  const bool ended =
-      std::holds_alternative<stage::Ended>(record.stage) || std::holds_alternative<stage::Removing>(record.stage);
-  return ended && std::ranges::any_of(look.instances, [&](const Instance& instance) {
+  return record.HasEnded() && std::ranges::any_of(look.instances, [&](const Instance& instance) {
            return look.Newest(instance.name) == &instance && HasBegun(state, instance) &&
                   FindById(record.instances, instance.id) == nullptr;
          });
@@ -154,6 +175,8 @@ bool IsOutdated(const PodRecord& record, const PodState& state, const ObservedPo
 void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
   PodState& state = step.state;
   const std::shared_ptr<const PodRecord> stored = std::move(state.record);
+  AssignLives(look, stored ? ObservedPod{.instances = stored->instances} : ObservedPod(),
+              stored ? stored->memory.life : 0);
   const bool recalled = stored && !IsOutdated(*stored, state, look);
   PodRecord record = recalled ? *stored : PodRecord();
   if (!recalled || record.origin == PodRecord::Origin::kApiServer) {
@@ -182,6 +205,7 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
 void TakeLook(Transition& step, ObservedPod look, TimePoint began) {
   PodState& state = step.state;
   state.obstacles.Clear(Concern::kLook);
+  AssignLives(look, state.seen, state.memory.life);
   const ObservedPod earlier = std::exchange(state.seen, {.sandboxes = std::move(look.sandboxes)});
   NoteGoneSandboxes(step);
   state.unstarted.clear();
@@ -217,7 +241,7 @@ void NoteHealth(Transition& step) {
     InstanceNotes& notes = instance.notes;
     const Container* container = state.pod->FindContainer(instance.name);
     instance.process_gone = instance.MayRun() && std::ranges::count(step.facts.gone, instance.id.value) > 0;
-    if (container != nullptr && !container->post_start) notes.post_start_passed = true;
+    if (container == nullptr || !container->post_start) notes.post_start_passed = true;
     if (container == nullptr || !IsProbed(state, instance)) {
       notes.ready = false;
       continue;

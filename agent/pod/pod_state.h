@@ -21,6 +21,7 @@ struct PodMemory {
   std::map<std::string, RestartBackOff, std::less<>> backoffs;
   // Nothing is started in these again: the call that stops one may outlive this agent, and land at any time.
   std::set<SandboxId> condemned;
+  std::set<ContainerId> discarded;  // Likewise for unstarted instances that are to be removed.
   // When this life was first let in. Across a reboot only the wall clock can tell.
   std::optional<TimePoint> active_since;
   WallTime active_at;
@@ -39,6 +40,10 @@ struct PodRecord {
   Origin origin = Origin::kStored;
   int first_usable_sandbox = 0;  // An attempt. Format 1 noted a restart in this way.
   bool operator==(const PodRecord&) const = default;
+
+  bool HasEnded() const {
+    return std::holds_alternative<stage::Ended>(stage) || std::holds_alternative<stage::Removing>(stage);
+  }
 };
 
 // The order of what is known and what has happened since.

@@ -10,7 +10,7 @@ namespace {
 // Until then the record would say nothing that a new agent does not assume.
 bool HasPast(const PodRecord& record) {
   return !record.instances.empty() || record.memory.life > 0 || !record.memory.condemned.empty() ||
-         std::holds_alternative<stage::Ended>(record.stage);
+         !record.memory.discarded.empty() || std::holds_alternative<stage::Ended>(record.stage);
 }
 
 }  // namespace
@@ -24,7 +24,7 @@ PodWorker::PodWorker(const Surroundings& around, PodPtr pod, std::optional<Store
       commit_(around.tools.loop, [this] { Commit(); }),
       wake_(around.tools.loop, [this] { around_.on_due(state_.pod->uid); }) {
   const PodStatus* told = state_.pod->api_status.get();
-  const bool ended_here = stored && std::holds_alternative<stage::Ended>(stored->record.stage);
+  const bool ended_here = stored && stored->record.HasEnded();
   if (told != nullptr && (!stored || (IsTerminal(told->phase) && !ended_here))) {
     stored = {state_.pod, RecordFromStatus(*told), *told};
   }
@@ -147,8 +147,9 @@ PodView PodWorker::View() const {
     view.stage = PodStage::kObserving;
   }
   for (auto& [name, obstacle] : view.container_obstacles) {
-    const auto pull = around_.tools.images.RetryAt(state_.pod->uid, state_.pod->FindContainer(name)->image);
-    if (pull) obstacle.retry_at = pull;
+    const Container* container = state_.pod->FindContainer(name);
+    if (container == nullptr) continue;
+    if (const auto pull = around_.tools.images.RetryAt(state_.pod->uid, container->image)) obstacle.retry_at = pull;
   }
   return view;
 }

@@ -136,6 +136,8 @@ json::object EncodeRecord(const PodRecord& record) {
   if (memory.active_since) data["activeSince"] = Ticks(*memory.active_since);
   json::array& condemned = data["condemned"].emplace_array();
   for (const SandboxId& id : memory.condemned) condemned.emplace_back(id.value);
+  json::array& discarded = data["discarded"].emplace_array();
+  for (const ContainerId& id : memory.discarded) discarded.emplace_back(id.value);
   json::object& backoffs = data["backoffs"].emplace_object();
   for (const auto& [name, backoff] : memory.backoffs) {
     backoffs[name] = json::object{{"delay", backoff.delay.count()}, {"restartedAt", Ticks(backoff.restarted_at)}};
@@ -149,6 +151,7 @@ PodRecord DecodeRecord(JsonView data, bool same_boot) {
   PodRecord record{.stage = DecodeStage(data["stage"]),
                    .memory = {.life = static_cast<int>(data["life"].Int()), .active_at = WallAt(data["activeAt"])}};
   for (std::string& id : data["condemned"].Strings()) record.memory.condemned.emplace(std::move(id));
+  for (std::string& id : data["discarded"].Strings()) record.memory.discarded.emplace(std::move(id));
   for (const JsonView instance : data["instances"].Items())
     record.instances.push_back(DecodeInstance(instance, same_boot));
   if (!same_boot) return record;

@@ -11,6 +11,8 @@
 namespace podloop {
 namespace {
 
+constexpr int kTriesToStart = 8;
+
 bool IsHeldBack(Transition& step) {
   const std::vector<std::string>& unsupported = step.state.pod->unsupported;
   if (unsupported.empty()) {
@@ -157,7 +159,7 @@ cri::Caller CallerFor(const Pod& pod, const std::string& container) {
 
 void StartContainer(Transition& step, const ObservedSandbox& sandbox, const StartAction& start,
                     const job::Configure& wanted) {
-  const PodState& state = step.state;
+  PodState& state = step.state;
   const std::string& name = start.container;
   job::StartContainer job{.container = name, .sandbox = sandbox.id, .caller = CallerFor(*state.pod, name)};
   const auto left = std::ranges::find(state.unstarted, name, &Instance::name);
@@ -169,13 +171,19 @@ void StartContainer(Transition& step, const ObservedSandbox& sandbox, const Star
     return step.Begin(std::move(job));
   }
   if (left->sandbox != sandbox.id || !step.MayChange()) return;
-  // A lost call may be starting one that is created, so it is never removed: a second start does no harm.
-  if (left->state == InstanceState::kCreated && left->attempt >= start.attempt) {
+  // A lost call may be starting one that is created. A second start does no harm, but a removal would hide the run, so
+  // work that runs once is never given up.
+  const bool startable = left->state == InstanceState::kCreated && left->attempt >= start.attempt &&
+                         !state.memory.discarded.contains(left->id);
+  const bool stuck = job.caller == cri::Caller::kAgent &&
+                     state.obstacles.failures({Concern::kStart, name}) % kTriesToStart == kTriesToStart - 1;
+  if (startable && !stuck) {
     job.created = left->id;
     return step.Begin(std::move(job));
   }
-  if (step.IsBlocked({Concern::kGarbage})) return;
-  step.Record(Event::Kind::kPlan, "RemoveUnstarted", "its start was called off before anything ran", name);
+  if (step.IsBlocked({Concern::kGarbage}) || (left->state == InstanceState::kCreated && !step.HasFreshLook())) return;
+  if (left->state == InstanceState::kCreated) state.memory.discarded.insert(left->id);
+  step.Record(Event::Kind::kPlan, "RemoveUnstarted", "an instance was created and never ran", name);
   step.Begin(job::RemoveGarbage{.instances = {*left}});
 }
 
@@ -230,11 +238,16 @@ void KeepRunning(Transition& step) {
   CollectGarbage(step, Sweep::kOld);
 }
 
-void AbandonStarts(Transition& step) {
-  DropConfigsBut(step, {});
-  step.CancelIf([](const Job& job) { return IsA<job::SetUpVolumes>(job) || IsA<job::RunPostStart>(job); });
+void DoubtVolumes(Transition& step) {
+  step.CancelIf(IsA<job::SetUpVolumes>);
   step.state.preparations.volumes_ready = false;
   step.state.preparations.volumes_due = {};
+}
+
+void AbandonStarts(Transition& step) {
+  DropConfigsBut(step, {});
+  DoubtVolumes(step);
+  step.CancelIf(IsA<job::RunPostStart>);
   for (const auto kind : {Concern::kSpec, Concern::kVolumes, Concern::kSandbox, Concern::kStart, Concern::kPostStart}) {
     step.state.obstacles.Clear(kind);
   }

@@ -9,6 +9,8 @@ namespace podloop {
 namespace {
 
 constexpr Seconds kLeastGrace{2};
+// About 45 s. A removal is refused while a start is under way, and one in a stopped sandbox ends sooner than that.
+constexpr int kTriesToRemoveUnstarted = 10;
 
 std::string_view FaultOf(StopCause cause) {
   switch (cause) {
@@ -69,15 +71,8 @@ void Hurry(Transition& step, const Instance& instance, Seconds grace) {
   step.Cancel(active->id);
 }
 
-// Instances stop in order of rank: all else first, then the sidecars from last to first.
-size_t StopRank(const Pod& pod, const Instance& instance) {
-  const Container* container = pod.FindContainer(instance.name);
-  if (container == nullptr || container->role != ContainerRole::kSidecar) return 0;
-  return std::to_address(pod.spec.containers.end()) - container;
-}
-
 bool StillServes(const PodState& state, const Instance& instance) {
-  const size_t rank = StopRank(*state.pod, instance);
+  const int rank = StopRank(*state.pod, instance);
   return StopsWholePod(instance) && std::ranges::any_of(state.terminations, [&](const auto& entry) {
            return StopRank(*state.pod, *FindById(state.seen.instances, entry.first)) < rank;
          });
@@ -112,12 +107,25 @@ std::vector<SandboxId> SandboxesToStop(const PodState& state, const ObservedSand
 
 }  // namespace
 
+int StopRank(const Pod& pod, const Container& container) {
+  return container.role == ContainerRole::kSidecar
+             ? static_cast<int>(std::to_address(pod.spec.containers.end()) - &container)
+             : 0;
+}
+
+int StopRank(const Pod& pod, const Instance& instance) {
+  const Container* container = pod.FindContainer(instance.name);
+  return container != nullptr ? StopRank(pod, *container) : instance.stop_rank;
+}
+
 bool StopsWholePod(const Instance& instance) {
   return instance.notes.stop && FaultOf(instance.notes.stop->cause).empty();
 }
 
 bool IsStray(const PodState& state, const Instance& instance, const ObservedSandbox* kept) {
-  const bool placed = kept != nullptr && instance.sandbox == kept->id && state.seen.Newest(instance.name) == &instance;
+  const bool placed = kept != nullptr && instance.sandbox == kept->id &&
+                      state.seen.Newest(instance.name) == &instance &&
+                      state.pod->FindContainer(instance.name) != nullptr;
   return instance.MayRun() && !placed;
 }
 
@@ -155,7 +163,9 @@ bool ClearOut(Transition& step, const ObservedSandbox* kept) {
     if (state.In<stage::Stopping>()) Hurry(step, instance, GraceFor(state, instance, cause));
   }
   if (any_runs) return false;
-  if (sandboxes.empty() && unstarted.empty()) {
+  const bool unremovable =
+      !unstarted.empty() && state.obstacles.failures({Concern::kGarbage}) >= kTriesToRemoveUnstarted;
+  if (sandboxes.empty() && (unstarted.empty() || (unremovable && step.IsBlocked({Concern::kGarbage})))) {
     if (state.terminations.empty()) state.obstacles.Clear(Concern::kStop);
     return true;
   }

@@ -14,6 +14,9 @@ bool ClearOut(Transition& step, const ObservedSandbox* kept);
 bool IsStray(const PodState& state, const Instance& instance, const ObservedSandbox* kept);
 void ContinueStops(Transition& step);
 
+// Instances stop in order of rank: all else first, then the sidecars from last to first.
+int StopRank(const Pod& pod, const Container& container);
+int StopRank(const Pod& pod, const Instance& instance);
 // Whether the instance is stopped along with all the others, so that sidecars go last.
 bool StopsWholePod(const Instance& instance);
 

@@ -94,7 +94,9 @@ std::optional<Cause> Admission::Check(const Pod& pod, const PodUid& replacing) c
   return CheckPlace(pod, replacing);
 }
 
-bool Admission::HasRoomFor(const Pod& pod) const { return !CheckResources(pod, {}) && PortsAreFree(pod, {}); }
+bool Admission::HasRoomFor(const Pod& pod, const PodUid& replacing) const {
+  return !CheckResources(pod, replacing) && PortsAreFree(pod, replacing);
+}
 
 std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
   if (node_.shutting_down) return Cause{Reason::kNodeShutdown, "Pod was rejected as the node is shutting down."};

@@ -25,7 +25,7 @@ class Admission {
   // version of `pod` counts against it. The message lacks the status's "Pod was rejected: " prefix.
   std::optional<Cause> Check(const Pod& pod, const PodUid& replacing = {}) const;
   // Whether its resources and host ports are free.
-  bool HasRoomFor(const Pod& pod) const;
+  bool HasRoomFor(const Pod& pod, const PodUid& replacing) const;
   // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
   std::vector<PodUid> Victims(const Pod& pod) const;
 

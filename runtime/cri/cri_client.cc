@@ -1,6 +1,5 @@
 #include "runtime/cri/cri_client.h"
 
-#include "runtime/cri/detached_start.h"
 #include "runtime/cri/methods.h"
 #include "runtime/deadlines.h"
 #include "runtime/wording.h"
@@ -121,8 +120,7 @@ Request ConsoleRequest(const cri::StreamRequest& stream) {
 }  // namespace
 
 CriClient::CriClient(UvLoop& loop, const RuntimeSettings& settings)
-    : loop_(loop),
-      endpoint_(settings.endpoint),
+    : detached_(loop, settings.endpoint),
       request_timeout_(settings.request_timeout),
       runtime_service_(loop, SocketPathOf(settings.endpoint), "the runtime") {
   if (!settings.image_endpoint.empty() && settings.image_endpoint != settings.endpoint) {
@@ -196,7 +194,7 @@ Task<Result<ContainerId>> CriClient::CreateContainer(SandboxId sandbox, cri::Con
 }
 
 Task<Status> CriClient::StartContainer(ContainerId id, cri::Caller caller) {
-  if (caller == cri::Caller::kDetached) return StartDetached(loop_, endpoint_, std::move(id));
+  if (caller == cri::Caller::kDetached) return detached_.Start(std::move(id));
   return Call(wire::kStartContainer, TextRequest(id.value), Ignore);
 }
 

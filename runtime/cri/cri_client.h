@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/rpc/client.h"
+#include "runtime/cri/detached_start.h"
 #include "runtime/operation.h"
 #include "runtime/runtime.h"
 
@@ -50,8 +51,7 @@ class CriClient final : public Runtime {
   Task<T> Call(wire::Method<Request, Reply> method, const std::type_identity_t<Request>& request,
                T (*decode)(const Reply&), Seconds asked_wait = 0s);
 
-  UvLoop& loop_;
-  std::string endpoint_;
+  DetachedStarts detached_;
   Duration request_timeout_;
   rpc::Client runtime_service_;
   std::optional<rpc::Client> image_service_;  // Only if it has a socket of its own.

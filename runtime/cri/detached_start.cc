@@ -13,6 +13,9 @@ namespace {
 constexpr std::string_view kCallerWord = "start-container";
 // Far past the agent's own patience, since giving up is what would kill the container.
 constexpr Duration kLongestStart = 1h;
+// Each takes some memory. One that hangs gives up its turn, so that it cannot hold up other pods.
+constexpr size_t kCallersAtOnce = 8;
+constexpr Duration kLongestTurn = 3s;
 // An error's code travels in the exit code, above those that a failed exec gives.
 constexpr int kFirstErrorExit = 64;
 constexpr int kLastErrorExit = kFirstErrorExit + static_cast<int>(Code::kExhausted);
@@ -24,11 +27,17 @@ Task<> CallAndStop(UvLoop& loop, CriClient& runtime, ContainerId id, Status& out
 
 }  // namespace
 
-Task<Status> StartDetached(UvLoop& loop, std::string endpoint, ContainerId id) {
-  Command command{.arguments = {"/proc/self/exe", std::string(kCallerWord), std::move(endpoint), id.value},
+DetachedStarts::DetachedStarts(UvLoop& loop, std::string endpoint)
+    : loop_(loop), endpoint_(std::move(endpoint)), turns_(loop, kCallersAtOnce) {}
+
+Task<Status> DetachedStarts::Start(ContainerId id) {
+  Semaphore::Permit turn = co_await turns_.Acquire();
+  Timer turn_end(loop_, [&turn] { turn.reset(); });
+  turn_end.Start(kLongestTurn);
+  Command command{.arguments = {"/proc/self/exe", std::string(kCallerWord), endpoint_, id.value},
                   .timeout = kLongestStart,
                   .outlives_owner = true};
-  const Result<CommandExit> ended = co_await RunCommand(loop, std::move(command));
+  const Result<CommandExit> ended = co_await RunCommand(loop_, std::move(command));
   if (!ended) co_return Error{"cannot call the runtime: " + ended.error().message, Code::kUnavailable};
   if (ended->Succeeded()) co_return Status();
   if (ended->status < kFirstErrorExit || ended->status > kLastErrorExit) {

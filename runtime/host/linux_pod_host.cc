@@ -240,7 +240,8 @@ Task<Result<cri::ContainerConfig>> LinuxPodHost::ContainerConfig(PodPtr pod, Ref
 
 Task<> LinuxPodHost::LinkLog(PodPtr pod, Instance instance) {
   const Status linked = co_await jobs_.Run(
-      pod->uid, [pod, instance, host = host_] { return LinkInstanceLog(*pod, instance, host->paths); });
+      pod->uid, [pod, instance, host = host_] { return LinkInstanceLog(*pod, instance, host->paths); },
+      PodJobs::IfAbandoned::kRun);
   if (!linked)
     log::Warn("{}: log shippers will miss container {}: {}", pod->FullName(), instance.name, linked.error().message);
 }
@@ -252,7 +253,9 @@ Task<std::string> LinuxPodHost::TerminationMessage(PodPtr pod, Instance instance
 }
 
 Task<> LinuxPodHost::RemoveInstanceFiles(PodPtr pod, Instance instance) {
-  return jobs_.Run(pod->uid, [pod, instance, host = host_] { RemoveFilesOfInstance(*pod, instance, host->paths); });
+  return jobs_.Run(
+      pod->uid, [pod, instance, host = host_] { RemoveFilesOfInstance(*pod, instance, host->paths); },
+      PodJobs::IfAbandoned::kRun);
 }
 
 Task<Status> LinuxPodHost::Release(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/false); }
@@ -266,7 +269,7 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   const std::string log_folder = old ? old.mapped().log_folder : "";
   if (old && !with_files) pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder};
   node_cgroups_.SetBurstableRequest(uid, 0);
-  co_return co_await jobs_.Run(uid, [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
+  auto take_down = [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
     // Without a folder here, the cgroup may be that of another agent's pod.
     if (PathExists(PodFolder(host->paths, uid))) KillLostProcesses(cgroups, uid);
     // This comes first because it fails while anything of the pod still runs, and then its volumes must stay.
@@ -274,7 +277,9 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
     const Status volumes = TearDownVolumes(uid, host->paths);
     const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
     return volumes ? files : volumes;
-  });
+  };
+  using enum PodJobs::IfAbandoned;
+  co_return co_await jobs_.Run(uid, std::move(take_down), with_files ? kRun : kDrop);
 }
 
 Task<Result<std::vector<PodUid>>> LinuxPodHost::ListPods() {

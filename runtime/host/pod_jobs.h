@@ -13,9 +13,14 @@ class PodJobs {
  public:
   explicit PodJobs(Loop& loop) : loop_(loop), turn_ended_(loop) {}
 
+  // What becomes of work whose caller has gone before its turn. Work that is tried again is dropped, so that the
+  // retries behind a stuck job are not all run once it ends.
+  enum class IfAbandoned { kDrop, kRun };
+
   template <class Work, class T = std::invoke_result_t<Work>>
-  Task<T> Run(PodUid uid, Work work) {
+  Task<T> Run(PodUid uid, Work work, IfAbandoned if_abandoned = IfAbandoned::kDrop) {
     const auto job = std::make_shared<Job<T>>(loop_);
+    job->if_abandoned = if_abandoned;
     tasks_.Spawn(TakeTurn(std::move(uid), Offload(loop_, std::move(work)), job));
     while (!job->outcome) co_await job->ended.Wait();
     if constexpr (!std::is_void_v<T>) co_return std::move(*job->outcome);
@@ -31,6 +36,7 @@ class PodJobs {
     explicit Job(Loop& loop) : ended(loop) {}
     Condition ended;
     Outcome<T> outcome;
+    IfAbandoned if_abandoned{};
   };
 
   template <class T>
@@ -38,8 +44,8 @@ class PodJobs {
     Queue& queue = queues_[uid];
     const uint64_t ticket = queue.issued++;
     while (queue.served != ticket) co_await turn_ended_.Wait();
-    // Work that nobody waits for any more is not begun, so retries behind a stuck job are not all run once it ends.
-    if (job.use_count() > 1) co_await StoreOutcome(std::move(offloaded), job->outcome, job->ended);
+    if (job.use_count() > 1 || job->if_abandoned == IfAbandoned::kRun)
+      co_await StoreOutcome(std::move(offloaded), job->outcome, job->ended);
     if (++queue.served == queue.issued) queues_.erase(uid);
     turn_ended_.Notify();
   }

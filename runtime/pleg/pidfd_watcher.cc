@@ -77,8 +77,10 @@ ProcessWatch PidfdWatcher::Watch(int pid, std::string_view id, OnExit on_exit) {
   const bool verified = cgroups && cgroups->find(id) != std::string::npos;
   shares_pids_ |= verified;
   if (!verified) {
-    const bool gone = absent || (pidfd && HasExited(pidfd.get()));
-    return gone && shares_pids_ ? ProcessWatch(ProcessGone()) : WatchUnavailable();
+    // A process that has ended and is not yet collected has left its cgroup. A pid that is absent may never have been
+    // of this namespace.
+    const bool gone = absent ? shares_pids_ : pidfd && HasExited(pidfd.get());
+    return gone ? ProcessWatch(ProcessGone()) : WatchUnavailable();
   }
   auto watch = std::make_shared<PidfdWatch>(loop_, std::move(pidfd), std::move(on_exit));
   return watch->Start(loop_) ? ProcessWatch(Watching{std::move(watch)}) : WatchUnavailable();

@@ -28,7 +28,7 @@ Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus sta
                     .sandbox = entry.sandbox,
                     .name = entry.name,
                     .attempt = entry.attempt,
-                    .life = life.value_or(0),
+                    .life = life.value_or(kUnlabelled),
                     .state = status.state,
                     .started_at = status.started_at,
                     .finished_at = status.finished_at,
@@ -45,6 +45,7 @@ Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus sta
   std::from_chars(std::to_address(hash.begin()), std::to_address(hash.end()), instance.hash, 16);
   if (const auto grace = ParseNumber<int32_t>(AnnotationOf(status, cri::kGraceAnnotation)))
     instance.grace = Seconds(*grace);
+  instance.stop_rank = ParseNumber<int>(AnnotationOf(status, cri::kStopRankAnnotation)).value_or(0);
   const auto mount = std::ranges::find(status.mounts, AnnotationOf(status, cri::kTerminationPathAnnotation),
                                        &cri::Mount::container_path);
   if (mount != status.mounts.end()) instance.termination_file = mount->host_path;
@@ -122,7 +123,7 @@ Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runti
     if (!status) co_return status.error();
     if (status->ready) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
     sandboxes.push_back({entry.id, entry.metadata.attempt, status->ready, status->host_network, std::move(status->ips),
-                         LifeIn(status->labels).value_or(0)});
+                         LifeIn(status->labels).value_or(kUnlabelled)});
   }
   co_return sandboxes;
 }

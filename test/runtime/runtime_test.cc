@@ -153,7 +153,7 @@ TEST_CASE("a process that is not the container's is not watched") {
   CHECK(std::holds_alternative<WatchUnavailable>(watcher.Watch(pid, std::string(64, 'a'), [](std::optional<int>) {})));
 }
 
-TEST_CASE("a dead process counts as gone only once some pid has led to its container") {
+TEST_CASE("an absent process counts as gone only once some pid has led to its container") {
   const pid_t child = fork();
   if (child == 0) _exit(0);
   REQUIRE(child > 0);
@@ -165,7 +165,7 @@ TEST_CASE("a dead process counts as gone only once some pid has led to its conta
   PidfdWatcher watcher(loop);
   const auto watch = [&](int pid, std::string_view id) { return watcher.Watch(pid, id, [](std::optional<int>) {}); };
   const std::string id(64, 'a');
-  CHECK(std::holds_alternative<WatchUnavailable>(watch(child, id)));
+  CHECK(std::holds_alternative<ProcessGone>(watch(child, id)) == !collected);
   // Every cgroup has a slash in its path.
   CHECK(std::holds_alternative<Watching>(watch(getpid(), "/")));
   CHECK(std::holds_alternative<ProcessGone>(watch(child, id)));

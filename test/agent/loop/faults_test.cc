@@ -373,13 +373,31 @@ TEST_CASE_METHOD(Rig, "nothing is started in a sandbox that an earlier agent may
   CHECK(story == Story{"start app", "stop app", "start app"});
 }
 
-TEST_CASE_METHOD(Rig, "an instance that is created is only ever started, since a lost call may be starting it") {
-  runtime.fault = [&](const FakeCall& call) {
-    const bool refused = call.operation == Operation::kStartContainer && runtime.calls(call.operation) < 10;
+TEST_CASE_METHOD(Rig, "an unstarted instance that an earlier agent may still be removing is not started") {
+  runtime.fault = [&, slow_removal = Once(Operation::kRemoveContainer, {.delay = 20s})](const FakeCall& call) {
+    const bool refused =
+        call.operation == Operation::kStartContainer && runtime.calls(Operation::kRemoveContainer) == 0;
+    return refused ? FakeFault{.error = Error{"no"}} : slow_removal(call);
+  };
+  const PodPtr pod = SpecPod("web");
+  Want({pod});
+  Until([&] { return runtime.calls(Operation::kRemoveContainer) == 1; });
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "an unstarted instance that cannot be removed does not keep its pod from ending") {
+  runtime.fault = [](const FakeCall& call) {
+    const bool refused = call.operation == Operation::kStartContainer || call.operation == Operation::kRemoveContainer;
     return refused ? FakeFault{.error = Error{"no"}} : FakeFault();
   };
-  Run(SpecPod("web"));
+  const PodPtr pod =
+      SpecPod("job", "activeDeadlineSeconds: 60, restartPolicy: Never, containers: [{name: app, image: 'app:1'}]");
+  Want({pod});
+  loop.RunFor(59s);
   CHECK(runtime.calls(Operation::kRemoveContainer) == 0);
+  Until([&] { return agent->statuses.Find(pod->uid)->finished; });
 }
 
 TEST_CASE_METHOD(Rig, "a container that ended well before its sandbox died does not run again") {

@@ -166,6 +166,7 @@ TEST_CASE_METHOD(Rig, "init containers and sidecars run in order, again in a new
   }
   SECTION("the pod is removed, even while the agent is down") {
     if (GENERATE(true, false)) KillAgent();
+    if (GENERATE(true, false)) disk->files.clear();
     Want({});
     loop.RunFor(1min);
     CHECK(story == down);

@@ -78,6 +78,18 @@ TEST_CASE_METHOD(Rig, "SIGTERM sees a start through, and begins no other") {
   CHECK(story == Story{"start app"});
 }
 
+TEST_CASE_METHOD(Rig, "a job is signalled only once the intent is on disk") {
+  const PodPtr pod = SpecPod("job", R"(restartPolicy: Never, containers: [{name: app, image: 'app:1',
+    livenessProbe: {tcpSocket: {port: 1}}}])");
+  Run(pod);
+  loop.blocking_latency = 1s;
+  prober.passes = [](auto&, auto, bool) { return false; };
+  Until([&] { return !stops.empty(); });
+  RestartAgent();
+  UntilPhase(pod, Phase::kFailed);
+  CHECK(std::get<Terminated>(App(pod).state).exit_code == 0);
+}
+
 TEST_CASE_METHOD(Rig, "a restart that has been acknowledged survives the agent's death") {
   loop.blocking_latency = 100ms;
   runtime.behaviour = [](auto&) { return FakeBehaviour{.exit_after = 1s}; };
@@ -138,6 +150,21 @@ TEST_CASE_METHOD(Rig, "a host port is handed over only when its pod has stopped"
   CHECK(agent->core.Find(next->uid)->stage == PodStage::kQueued);
   UntilReady(next);
   CHECK((starts.at(1) - stops.at(0)) / 1s == 5);
+}
+
+TEST_CASE_METHOD(Rig, "of two static pods with one name and one port, the first runs") {
+  const PodPtr first = SpecPod("web", kOnPort, "uid: a");
+  Want({first, SpecPod("web", kOnPort, "uid: b")});
+  loop.RunFor(1min);
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(Rig, "a container that its pod's spec no longer names does not trip the agent") {
+  Run(SpecPod("web", kHooked, "uid: same"));
+  KillAgent();
+  disk->files.clear();
+  Run(SpecPod("web", "containers: [{name: renamed, image: 'app:1'}]", "uid: same"));
+  CHECK(story == Story{"start app", "stop app", "start renamed"});
 }
 
 TEST_CASE_METHOD(Rig, "a refused static pod runs once the cause has gone") {

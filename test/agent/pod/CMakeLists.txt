@@ -1,1 +1,1 @@
-podloop_test(pod_test agent_pod test_support)
+podloop_test(pod_test agent_pod test_support_pods)

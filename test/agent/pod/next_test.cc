@@ -74,8 +74,8 @@ void HasUnstarted(Scene& s, InstanceState state, ExitKind kind = {}) {
 }  // namespace
 
 TEST_CASE("each arrow of the lifecycle") {
-  const Cause no_room{Reason::kNodePorts, "no room"};
-  Check(GENERATE_REF(values<Arrow>({
+  static const Cause no_room{Reason::kNodePorts, "no room"};
+  Check(GENERATE(values<Arrow>({
       {"a pod is looked at first", "Always", [](Scene& s) { s.Give(input::Sync()); }, "Observing: look"},
       {"a request waits for that look", "Always", [](Scene& s) { s.Give(input::Stop{kForRemoval}); },
        "Observing: look"},
@@ -87,13 +87,13 @@ TEST_CASE("each arrow of the lifecycle") {
        "Queued:"},
       {"and then begins with its volumes", "Always", [](Scene& s) { s.Look(); }, "Running: volumes"},
       {"a static pod is refused", "Always",
-       [&](Scene& s) {
+       [](Scene& s) {
          s.admittance = no_room;
          s.Look();
        },
        "Refused:"},
       {"until there is room", "Always",
-       [&](Scene& s) {
+       [](Scene& s) {
          s.admittance = no_room;
          s.Look();
          s.admittance = Turn::kGo;
@@ -101,7 +101,7 @@ TEST_CASE("each arrow of the lifecycle") {
        },
        "Running: volumes"},
       {"what runs is never refused", "Always",
-       [&](Scene& s) {
+       [](Scene& s) {
          s.admittance = no_room;
          Runs(s);
        },
@@ -204,7 +204,17 @@ TEST_CASE("nothing is stopped on old evidence") {
          s.Look();
        },
        "Stopping: stopSandbox"},
-      {"nor one whose exit code is lost", "OnFailure",
+      {"unless the clock has stepped, and may lie", "OnFailure",
+       [](Scene& s) {
+         Runs(s);
+         FailsLiveness(s);
+         s.Look();
+         s.Has("app", kExited).finished_at -= 5s;
+         s.clock_step = 1h;
+         s.Look();
+       },
+       "Running: configure"},
+      {"a lost exit code is no cause to run again", "OnFailure",
        [](Scene& s) {
          Runs(s);
          s.Has("app", kExited, 255).exit_kind = ExitKind::kCodeLost;
@@ -225,6 +235,15 @@ TEST_CASE("nothing is stopped on old evidence") {
 TEST_CASE("a start is neither lost nor doubled") {
   Check(GENERATE(values<Arrow>({
       {"a created instance is started", "Never", [](Scene& s) { HasUnstarted(s, kCreated); }, "Running: start"},
+      {"but not before a changed spec has its volumes", "Always",
+       [](Scene& s) {
+         Runs(s);
+         Pod changed = *s.state.pod;
+         changed.spec_json += " ";
+         s.Give(input::Update{std::make_shared<const Pod>(changed)});
+         Exits(s, 1);
+       },
+       "Running:"},
       {"one that was called off makes way", "Never", [](Scene& s) { HasUnstarted(s, kExited, ExitKind::kCalledOff); },
        "Running: remove"},
       {"so does one that failed unseen", "Never", [](Scene& s) { HasUnstarted(s, kExited, ExitKind::kNeverBegan); },
@@ -240,30 +259,52 @@ TEST_CASE("a start is neither lost nor doubled") {
 }
 
 TEST_CASE("the higher life wins") {
-  const Instance old{.id = ContainerId("old"), .name = "app", .state = kExited};
-  const PodRecord ended{stage::Ended{{Phase::kSucceeded}}, {}, {old}};
-  Check(GENERATE_REF(values<Arrow>({
+  static const Instance old{.id = ContainerId("old"), .name = "app", .state = kExited};
+  static const PodRecord ended{stage::Ended{{Phase::kSucceeded}}, {}, {old}};
+  Check(GENERATE(values<Arrow>({
       {"an end is final though the runtime has forgotten", "Never",
-       [&](Scene& s) {
+       [](Scene& s) {
          Recalls(s, ended);
          s.Look();
        },
        "Ended: release"},
       {"or a lost call has made a sandbox", "Never",
-       [&](Scene& s) {
+       [](Scene& s) {
          Recalls(s, ended);
          s.Sandbox();
          s.Look();
        },
        "Ended: stopSandbox"},
       {"a later life outranks the record", "Never",
-       [&](Scene& s) {
+       [](Scene& s) {
          Recalls(s, ended);
          s.Sandbox().life = 1;
          s.Has("app", kRunning).life = 1;
          s.Look();
        },
        "Running: volumes"},
+      {"what the kubelet started meanwhile goes on with the life that it found", "Never",
+       [](Scene& s) {
+         s.Sandbox().life = 1;
+         s.Has("app", kRunning).life = kUnlabelled;
+         s.Look();
+       },
+       "Running: volumes"},
+      {"also in a sandbox of its own", "Never",
+       [](Scene& s) {
+         Recalls(s, {.memory = {.life = 1}});
+         s.Sandbox().life = s.Has("app", kRunning).life = kUnlabelled;
+         s.Look();
+       },
+       "Running: volumes"},
+      {"a restart stops what an earlier release started", "Never",
+       [](Scene& s) {
+         s.Sandbox().life = kUnlabelled;
+         Recalls(s, {.memory = {.life = 1}, .instances = {s.Has("app", kRunning)}});
+         s.runtime.instances[0].life = kUnlabelled;
+         s.Look();
+       },
+       "Running: volumes stop"},
       {"a restart on record stops the earlier life", "Never",
        [](Scene& s) {
          Recalls(s, {.memory = {.life = 1}});
@@ -273,7 +314,7 @@ TEST_CASE("the higher life wins") {
        },
        "Running: volumes stop"},
       {"a removal that was cut short becomes a restart", "Never",
-       [&](Scene& s) {
+       [](Scene& s) {
          Recalls(s, {stage::Stopping{kForRemoval}, {}, {old}});
          s.Look();
        },

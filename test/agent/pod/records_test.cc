@@ -44,6 +44,7 @@ TEST_CASE_METHOD(Shelf, "the stored sample of each format opens whole") {
   CHECK(record.memory.active_since == TimePoint(1000006ms));
   CHECK(record.memory.active_at == ParseTime("2026-01-01T00:00:00Z"));
   CHECK(record.memory.condemned == std::set{SandboxId("0ld")});
+  CHECK(record.memory.discarded == std::set{ContainerId("unstarted")});
   REQUIRE(record.instances.size() == 2);
   const Instance& running = record.instances[0];
   CHECK(

@@ -40,9 +40,16 @@ class Scene {
 
   void Give(Input input, bool stale = false) {
     now += 1s;
-    const PodFacts facts{
-        now,     WallTime(now.time_since_epoch()), settings, node, runtime_status, admittance, health, gone, stale,
-        draining};
+    const PodFacts facts{now,
+                         WallTime(now.time_since_epoch() + clock_step),
+                         settings,
+                         node,
+                         runtime_status,
+                         admittance,
+                         health,
+                         gone,
+                         stale,
+                         draining};
     Step step = Next(std::move(state), std::move(input), facts);
     state = std::move(step.state);
     effects = std::move(step.effects);
@@ -80,6 +87,7 @@ class Scene {
   std::vector<std::string> gone;
   bool draining = false;
   TimePoint now{1h};
+  Duration clock_step{};
   SyncSettings settings;
   NodeFacts node;
   cri::RuntimeStatus runtime_status{.network_ready = true};
