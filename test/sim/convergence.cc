@@ -26,7 +26,10 @@ std::string Simulation::Unsettled() const {
     wanted.insert(undeleted->second);
     const StatusManager::Entry* entry = node_.agent->statuses.Find(undeleted->second);
     const PodStatus told = DecodePodStatus(stored["status"]);
-    if (entry == nullptr || told.phase != entry->status.phase || told.IsReady() != entry->status.IsReady()) {
+    const bool same_end = entry != nullptr && history_.stories.at(undeleted->second).end_forgotten &&
+                          IsTerminal(told.phase) && IsTerminal(entry->status.phase);
+    if (entry == nullptr || (told.phase != entry->status.phase && !same_end) ||
+        told.IsReady() != entry->status.IsReady()) {
       return fmt::format("the API server has an old status of {}", name);
     }
   }
@@ -64,7 +67,10 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
                           (spec.restart_policy == RestartPolicy::kNever ||
                            (exit->exit_code == 0 && (container.role == ContainerRole::kInit ||
                                                      spec.restart_policy == RestartPolicy::kOnFailure)));
-    if (alive == nullptr && (ended || may_rest)) continue;
+    const ContainerRun* last = history_.LastRun(story, container);
+    const bool unknown = last != nullptr && last->code_lost && spec.restart_policy == RestartPolicy::kOnFailure &&
+                         container.role == ContainerRole::kRegular;
+    if (alive == nullptr && (ended || may_rest || unknown)) continue;
     if (ended || alive == nullptr || !status.ready || BareId(status.container_id) != alive->id)
       return container.name + " is not as it should be";
     if (alive->config.user_image != container.image) return container.name + " runs an old image";

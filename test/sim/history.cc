@@ -10,11 +10,14 @@ namespace {
 // Several writes on the slowest simulated disk.
 constexpr Duration kTimeToStore = 500ms;
 
-std::string RecordPath(const PodUid& uid) { return "pods/" + uid.value + ".ckpt"; }
-
 PodUid OwnerOf(std::string_view path) {
   if (!path.starts_with("pods/") || !path.ends_with(".ckpt")) return {};
   return PodUid(std::string(path.substr(5, path.size() - 10)));
+}
+
+void Pause(Story& story, const SandboxId& sandbox) {
+  Seconds& grace = story.paused.emplace(sandbox, *story.pausing).first->second;
+  grace = std::min(grace, *story.pausing);
 }
 
 bool IsPreStop(const ProbeRequest& request) {
@@ -32,8 +35,7 @@ void History::Wanted(const PodPtr& pod) {
       stories.try_emplace(pod->uid, Story{.since = now(), .least_grace = pod->spec.termination_grace}).first->second;
   story.pod = pod;
   if (std::exchange(story.wanted, true)) return;
-  const bool choosy = MillicoresOf(*pod) > 0 || HasHostPorts(*pod) || !pod->spec.node_selector.empty();
-  story.may_be_refused |= choosy || node_.facts.shutting_down || node_.facts.pressure.disk;
+  story.met_closed_node |= node_.facts.shutting_down || node_.facts.pressure.disk;
   NotePreemptions();
   if (!pod->IsStatic()) return;
   for (auto& [uid, other] : stories) {
@@ -86,49 +88,72 @@ void History::EndedByNode(const PodUid& uid, Seconds grace) {
 
 void History::Paused(const PodUid& uid, Seconds grace) {
   Story& story = stories.at(uid);
-  story.pausing = true;
-  story.least_grace = std::min(story.least_grace, grace);
-  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) story.paused.insert(sandbox->id);
+  story.pausing = grace;
+  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id);
 }
 
 void History::NodeTurnsPodsAway() {
-  for (auto& [uid, story] : stories) story.may_be_refused = true;
+  for (auto& [uid, story] : stories) story.met_closed_node = true;
 }
 
 void History::ClockStepped(Duration step) {
-  for (auto& [uid, story] : stories) story.clock_gained += std::max<Duration>(step, 0s);
+  for (auto& [uid, story] : stories) (step > 0s ? story.clock_gained : story.clock_lost) += abs(step);
+  LoseOrderOfExits();
+}
+
+// Without the kernel's word, only the wall clock can show that an exit came before the intent to stop it.
+void History::LoseOrderOfExits() {
+  if (node_.runtime.has_pidfds) return;
+  for (auto& [id, run] : runs) run.raced_stop |= run.DidItsWork() && !run.end_shown;
 }
 
 void History::RecordWritten(const std::string& path, bool stored) {
-  if (const auto story = stories.find(OwnerOf(path)); story != stories.end()) story->second.write_failed = !stored;
+  const auto story = stories.find(OwnerOf(path));
+  if (story == stories.end()) return;
+  std::optional<TimePoint>& since = story->second.writes_fail_since;
+  since = stored ? std::nullopt : std::optional(since.value_or(now()));
 }
 
 void History::RecordTorn(const std::string& path) {
-  if (const auto story = stories.find(OwnerOf(path)); story != stories.end()) LoseRecord(story->second);
+  const auto story = stories.find(OwnerOf(path));
+  if (story == stories.end()) return;
+  story->second.writes_fail_since = TimePoint();
+  LoseRecord(story->second, TimePoint());
 }
 
-void History::LoseRecord(Story& story) {
+void History::LoseRecord(Story& story, TimePoint since) {
+  story.end_lost |= story.terminal_since >= since;
   story.record_lost = true;
   story.owed_life.reset();
   story.unrecorded_sandboxes = story.stopped_sandboxes;
-  for (const auto& [name, id] : story.last_runs) runs.at(id).record_lost = true;
+  for (const auto& [name, id] : story.last_runs) {
+    ContainerRun& run = runs.at(id);
+    run.record_lost |= run.end_shown.value_or(now()) >= since;
+    run.stop_lost |= run.grace_began && !run.signalled && !run.ended;
+    run.start_lost |= run.start_shown.value_or(now()) >= since;
+  }
 }
 
 void History::AgentKilled(bool runtime_wiped) {
   for (auto& [uid, story] : stories) {
-    const bool never_stored = !story.last_runs.empty() && !node_.disk->files.contains(RecordPath(uid));
-    if (std::exchange(story.write_failed, false) || never_stored) LoseRecord(story);
+    if (story.writes_fail_since) LoseRecord(story, *story.writes_fail_since - kTimeToStore);
     story.outlived_an_agent = true;
-    story.pausing = false;
+    story.old_status_lingers = false;
+    story.pausing.reset();
+    story.met_closed_node |= node_.facts.pressure.disk;
     story.shown_since.reset();
-    story.wiped |= runtime_wiped;
+    story.count_unstored |= now() - story.count_raised < kTimeToStore;
     for (const auto& [name, id] : story.last_runs) {
       ContainerRun& run = runs.at(id);
       run.failures.clear();
       const auto container = node_.runtime.containers().find(id);
       run.orphan |= container != node_.runtime.containers().end() && container->second.starting;
       run.unready_unstored |= !run.readiness_passes && now() - run.readiness_since < kTimeToStore;
-      run.wiped_unstored |= runtime_wiped && (!run.end_shown || now() - *run.end_shown < kTimeToStore);
+      for (auto* shown : {&run.start_shown, &run.end_shown}) {
+        if (*shown && now() - **shown < kTimeToStore) shown->reset();
+      }
+      run.start_wiped |= runtime_wiped && !run.start_shown;
+      run.end_wiped |= runtime_wiped && run.exit_code == 0 && !run.end_shown;
     }
   }
 }
@@ -140,10 +165,11 @@ void History::FolderRemoved(const PodUid& uid) {
            .wanted = story.wanted,
            .dropped = story.wanted ? std::nullopt : story.dropped,
            .ended_by_node = story.ended_by_node && !story.pod->IsStatic(),
-           .may_be_refused = story.may_be_refused,
+           .met_closed_node = story.met_closed_node,
            .least_grace = story.pod->spec.termination_grace,
            .follows_removal = true,
-           .write_failed = story.write_failed};
+           .old_status_lingers = node_.agent->statuses.Find(uid) != nullptr,
+           .writes_fail_since = story.writes_fail_since};
 }
 
 void History::Called(const FakeCall& call) {
@@ -177,7 +203,9 @@ void History::Changed(const FakeChange& change) {
       story.broken_sandboxes.insert(change.sandbox.id);
     if (change.kind != kStarted) return;
     story.sandbox_life = std::max(story.sandbox_life, LifeOf(change.sandbox.config.labels));
-    if (story.pausing) story.paused.insert(change.sandbox.id);
+    story.needs_room = false;
+    if (!node_.facts.shutting_down && !node_.facts.pressure.disk) story.met_closed_node = false;
+    if (story.pausing) Pause(story, change.sandbox.id);
     return;
   }
   const FakeContainer& container = *change.container;

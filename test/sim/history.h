@@ -26,11 +26,16 @@ struct ContainerRun {
   bool readiness_passes = false;
   TimePoint readiness_since;
   std::map<ProbeKind, int> failures;
+  // When a status first showed these. An agent that dies just afterwards may not have stored them.
+  std::optional<TimePoint> start_shown;
   std::optional<TimePoint> end_shown;
 
   // Grounds for excuses.
-  bool record_lost = false;       // An agent died while its pod's record could not be written, or the record was torn.
-  bool wiped_unstored = false;    // The runtime forgot it before its end could be on disk.
+  bool record_lost = false;       // An agent died before its end was on disk, the record being torn or unwritable.
+  bool start_lost = false;        // Likewise for its start.
+  bool stop_lost = false;         // Likewise for the intent behind a stop that had yet to land.
+  bool start_wiped = false;       // The runtime forgot it before its start could be on disk.
+  bool end_wiped = false;         // Likewise for its end.
   bool unready_unstored = false;  // An agent died before its turning unready could be on disk.
   bool orphan = false;            // Its start ended when nobody waited for the call any more.
   bool raced_stop = false;        // It ended by itself while there was cause to stop it.
@@ -54,24 +59,32 @@ struct Story {
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
   std::set<std::string> cannot_start;            // In this life.
 
-  bool ended_by_node = false;  // It was evicted, could be preempted, or met a shutdown.
-  bool may_be_refused = false;
-  bool pausing = false;
-  std::set<SandboxId> paused;
+  bool ended_by_node = false;    // It was evicted, could be preempted, or met a shutdown.
+  bool met_closed_node = false;  // Under pressure or a shutdown, since it last had to be admitted.
+  bool needs_room = true;        // Its next sandbox follows an admission.
+  std::optional<Seconds> pausing;
+  std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown gave.
   std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
   std::set<SandboxId> stopped_sandboxes;
   Seconds least_grace{};
   Duration clock_gained{};
+  Duration clock_lost{};
   bool outlived_an_agent = false;
   bool follows_removal = false;
+  bool old_status_lingers = false;  // From the removal of its folder until that of its status.
 
   std::optional<TimePoint> shown_since;  // By the agent that runs now.
   std::optional<Phase> terminal;
+  bool end_forgotten = false;  // With its record. The API server may still have that end, which then stands.
+  bool refused = false;
   std::map<std::string, int> restart_counts;
-  bool write_failed = false;
-  std::set<SandboxId> unrecorded_sandboxes;  // A call to stop them was under way when the record was lost.
-  bool record_lost = false;                  // Until the next status.
-  bool wiped = false;                        // Likewise.
+  std::optional<TimePoint> writes_fail_since;  // Until one succeeds.
+  std::set<SandboxId> unrecorded_sandboxes;    // A call to stop them was under way when the record was lost.
+  bool record_lost = false;                    // Until the next status.
+  bool count_unstored = false;                 // Likewise.
+  bool end_lost = false;                       // Likewise.
+  TimePoint count_raised;
+  TimePoint terminal_since;
 };
 
 // What has really happened: to processes as the runtime saw it, and what users and the machine have asked for. It
@@ -90,6 +103,7 @@ class History {
   // For pressure and shutdowns.
   void NodeTurnsPodsAway();
   void ClockStepped(Duration step);
+  void LoseOrderOfExits();
   void RecordWritten(const std::string& path, bool stored);
   void RecordTorn(const std::string& path);
   void AgentKilled(bool runtime_wiped);
@@ -114,7 +128,8 @@ class History {
 
  private:
   void EnterLife(Story& story, const FakeContainer& container) const;
-  void LoseRecord(Story& story);
+  // What was shown from `since` on is not on disk.
+  void LoseRecord(Story& story, TimePoint since);
   void NotePreemptions();
 
   SimNode& node_;

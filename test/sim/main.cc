@@ -21,12 +21,12 @@ bool ReportExcuses(const ExcuseTallies& tallies) {
   // Among fewer checks the share is mostly chance.
   constexpr uint64_t kFewestChecks = 2000;
   bool narrow = true;
-  for (size_t index = 0; index < tallies.size(); ++index) {
-    const auto& [guarded, covered, needed] = tallies.at(index);
+  for (const auto& [key, tally] : tallies) {
+    const auto& [guarded, covered, needed] = tally;
     const bool wide = guarded >= kFewestChecks && covered * 100 > guarded;
-    fmt::print("excuse \"{}\": covered {} of {} checks ({:.2f}%), and was needed by {}{}\n", kExcuseNames.at(index),
-               covered, guarded,
-               100.0 * static_cast<double>(covered) / static_cast<double>(std::max<uint64_t>(guarded, 1)), needed,
+    fmt::print("{:>15} | {}: covered {} of {} ({:.2f}%), needed by {}{}\n",
+               kExcuseNames.at(static_cast<size_t>(key.first)), key.second, covered, guarded,
+               100.0 * static_cast<double>(covered) / static_cast<double>(guarded), needed,
                wide ? "; that is too wide" : "");
     narrow &= !wide;
   }
@@ -45,7 +45,7 @@ int RunSeeds(const char* program, uint64_t first, uint64_t count, bool trace, ui
       result.violation = "the same seed gave another trace";
     }
     if (!result.violation.empty()) fmt::print("{}\n  {}", result.violation, replay_line.data());
-    for (size_t index = 0; index < excuses.size(); ++index) excuses.at(index) += result.excuses.at(index);
+    for (const auto& [key, tally] : result.excuses) excuses[key] += tally;
     ++(result.violation.empty() ? passed : failed);
   }
   const bool narrow = ReportExcuses(excuses);

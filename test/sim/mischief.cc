@@ -151,7 +151,7 @@ Task<> Simulation::StopForShutdown(PodUid uid, Seconds grace) {
   Story& story = history_.stories.at(uid);
   story.pod->IsStatic() ? history_.Paused(uid, grace) : history_.EndedByNode(uid, grace);
   co_await node_.agent->core.StopForShutdown(uid, grace);
-  story.pausing = false;
+  story.pausing.reset();
 }
 
 void Simulation::ReleaseGuardedPod() {
@@ -222,7 +222,17 @@ void Simulation::HurtProcess() {
   }
 }
 
+// A call takes so little time that a fault at a random instant seldom meets one.
+void Simulation::AimAtChange() {
+  if (!node_.agent || !dice_.OneIn(3)) return;
+  const bool start_only = !dice_.OneIn(3);
+  const auto aimed = [&](const FakeCall& call) { return !start_only || call.operation == Operation::kStartContainer; };
+  const auto under_way = [&] { return std::ranges::any_of(node_.runtime.awaited_changes(), aimed); };
+  if (node_.loop.RunUntil(under_way, 3s)) RunFor(dice_.UpTo(node_.runtime.latency));
+}
+
 void Simulation::HurtAgent() {
+  AimAtChange();
   const bool reboot = dice_.OneIn(3);
   if (!reboot && node_.agent && dice_.OneIn(4)) {
     Trace("the agent gets SIGTERM");
@@ -244,6 +254,7 @@ void Simulation::HurtAgent() {
 void Simulation::HurtMachine() {
   const size_t roll = dice_.Below(5);
   if (roll < 2) {
+    AimAtChange();
     Trace("the runtime goes down");
     if (dice_.OneIn(2)) {
       for (const ContainerId& id : node_.runtime.LoseExitCodes()) history_.runs.at(id).code_lost = true;

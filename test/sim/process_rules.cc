@@ -14,7 +14,7 @@ void ProcessRules::Check(const FakeCall& call) {
   const Story& story = history_.stories.at(call.pod);
   referee_.Expect(std::ranges::none_of(node_.runtime.awaited_changes(), exclusive), story.pod.get(),
                   "two changes overlap");
-  if (call.operation == Operation::kRunSandbox && story.sandbox_life < 0) CheckRoom(story);
+  if (call.operation == Operation::kRunSandbox && story.needs_room) CheckRoom(story);
 }
 
 // Against the pods that this agent knew of first.
@@ -64,8 +64,6 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   const Container& spec = *pod.FindContainer(container.config.name);
   const int life = LifeOf(container.config.labels);
   const ContainerRun* last = history_.LastRun(story, spec);
-  const bool lost = last != nullptr && last->record_lost;
-  const bool wiped = last != nullptr && last->wiped_unstored;
   referee_.Expect(!story.terminal, &pod, "a finished pod runs again");
   if (story.life && life > *story.life)
     return referee_.Expect(!story.permits.empty(), &pod, "a new life began unasked");
@@ -76,10 +74,12 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   const bool done = spec.role == ContainerRole::kInit ? never || (worked && last->sandbox == container.sandbox)
                     : never                           ? !last->image_changed
                                                       : worked && pod.spec.restart_policy == RestartPolicy::kOnFailure;
+  const bool lost =
+      never ? last->start_lost : last->record_lost && worked && pod.spec.restart_policy == RestartPolicy::kOnFailure;
   const bool runtime_has_it = node_.runtime.containers().contains(story.last_runs.at(spec.name));
   referee_.Expect(!done, &pod, "a container runs again against its restart policy",
                   {{kRecordLost, lost && !runtime_has_it},
-                   {kNotYetStored, wiped},
+                   {kNotYetStored, never ? last->start_wiped : last->end_wiped},
                    {kExitRacedStop, last->raced_stop && !never},
                    {kExitCodeLost, last->code_lost && !never}});
 }
@@ -101,6 +101,7 @@ void ProcessRules::CheckStartOrder(const Story& story, const FakeContainer& cont
 }
 
 bool ProcessRules::HasForgottenKill(const Story& story) const {
+  if (story.pod->spec.restart_policy == RestartPolicy::kAlways) return false;
   return std::ranges::any_of(story.last_runs, [&](const auto& last) {
     const ContainerRun& run = history_.runs.at(last.second);
     return run.record_lost && run.signalled && run.ended && run.exit_code == 0;
@@ -115,7 +116,7 @@ void ProcessRules::CheckStop(const Story& story, const ContainerRun& run, const 
     return referee_.Expect(runs_again, &pod, "a job was killed because its start was abandoned");
   }
   referee_.Expect(run.signalled || history_.HasCauseToStop(story, run), &pod, "a container was stopped without a cause",
-                  {{kRecordLost, HasForgottenKill(story)}});
+                  {{kRecordLost, run.stop_lost || HasForgottenKill(story)}});
   // A call to stop a sandbox can land late, and the next agent knows of it only from the record.
   const bool polite = change.by == Operation::kStopContainer && change.grace >= 2s;
   referee_.Expect(polite, &pod, "a container was killed without a grace period",
@@ -128,10 +129,8 @@ void ProcessRules::CheckStopOrder(const Story& story, const ContainerRun& run) {
   for (const Container* later = run.spec + 1; later != std::to_address(run.pod->spec.containers.end()); ++later) {
     const FakeContainer* alive = node_.runtime.FindAlive(story.pod->uid, later->name);
     const ContainerRun* served = alive != nullptr ? &history_.runs.at(alive->id) : nullptr;
-    // Without its record, a pod that was removed while the agent was down has no spec.
-    referee_.Expect(
-        served == nullptr, story.pod.get(), "a sidecar was stopped before what it serves",
-        {{kOrphanStart, served != nullptr && served->orphan}, {kRecordLost, run.record_lost && story.dropped}});
+    referee_.Expect(served == nullptr, story.pod.get(), "a sidecar was stopped before what it serves",
+                    {{kOrphanStart, served != nullptr && served->orphan}, {kRecordLost, run.stop_lost}});
   }
 }
 
@@ -143,15 +142,25 @@ void ProcessRules::CheckGrace(const Story& story, const ContainerRun& run) {
         run.spec->role == ContainerRole::kSidecar && other.sandbox == run.sandbox && other.ended > run.began;
     if (awaited && other.grace_began) began = std::min(began, *other.grace_began);
   }
-  referee_.Expect(history_.now() - began >= story.least_grace, story.pod.get(),
+  const auto paused = story.paused.find(run.sandbox);
+  const Seconds owed = paused != story.paused.end() ? std::min(paused->second, story.least_grace) : story.least_grace;
+  referee_.Expect(history_.now() - began >= owed, story.pod.get(),
                   "a container was killed before its grace period was over");
 }
 
 void ProcessRules::CheckDeletion(const PodUid& uid, bool whole) {
   const Story& story = history_.stories.at(uid);
   const bool unused = !story.life;
-  const bool ended = !whole && (story.terminal || !story.permits.empty());
-  referee_.Expect(story.dropped || unused || ended, story.pod.get(), "the volumes of a wanted pod were deleted");
+  const bool ended = !whole && story.terminal;
+  // The record of the last removal may still stand, and the runtime has nothing to show that the pod came back.
+  const auto all_runs = [&](bool ContainerRun::* lost) {
+    const bool no_trace = !unused && story.follows_removal && node_.runtime.ContainersOf(uid).empty();
+    return no_trace &&
+           std::ranges::all_of(story.last_runs, [&](const auto& last) { return history_.runs.at(last.second).*lost; });
+  };
+  referee_.Expect(
+      story.dropped || unused || ended, story.pod.get(), "the volumes of a wanted pod were deleted",
+      {{kNotYetStored, all_runs(&ContainerRun::start_wiped)}, {kRecordLost, all_runs(&ContainerRun::start_lost)}});
   for (const FakeContainer* container : node_.runtime.ContainersOf(uid)) {
     referee_.Expect(!container->process.alive, story.pod.get(), "volumes were deleted under a running container");
   }

@@ -6,7 +6,7 @@ namespace podloop {
 
 void Referee::Expect(bool holds, const Pod* pod, std::string_view rule, std::initializer_list<Plea> pleas) {
   for (const auto& [excuse, applies] : pleas) {
-    ExcuseTally& tally = excuses_.at(static_cast<size_t>(excuse));
+    ExcuseTally& tally = excuses_[{excuse, rule}];
     ++tally.guarded;
     if (!applies) continue;
     ++tally.covered;

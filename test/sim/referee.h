@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 
 #include "api/pod.h"
@@ -24,7 +25,7 @@ struct ExcuseTally {
     needed += more.needed;
   }
 };
-using ExcuseTallies = std::array<ExcuseTally, kExcuseNames.size()>;
+using ExcuseTallies = std::map<std::pair<Excuse, std::string_view>, ExcuseTally>;  // By excuse and rule.
 
 // The first broken rule of a seed, and the excuses that were granted.
 class Referee {
@@ -33,6 +34,7 @@ class Referee {
     Excuse excuse;
     bool applies;
   };
+  // With pleas, `rule` must be a literal.
   void Expect(bool holds, const Pod* pod, std::string_view rule, std::initializer_list<Plea> pleas = {});
 
   const std::string& violation() const { return violation_; }

@@ -147,7 +147,9 @@ void Simulation::StartAgent() {
   SimNode::Agent& agent = *node_.agent;
   statuses_ = agent.statuses.OnChange([this, &agent](const PodUid& uid) {
     const StatusManager::Entry* entry = agent.statuses.Find(uid);
-    if (entry == nullptr) return;
+    bool& lingers = history_.stories.at(uid).old_status_lingers;
+    lingers &= entry != nullptr;
+    if (entry == nullptr || lingers) return;
     Trace(fmt::format("{} ({:.8}) is {} {}{}", entry->pod->name, uid.value, Name(entry->status.phase),
                       entry->status.reason, entry->status.IsReady() ? "and Ready" : ""));
     status_rules_.Check(*entry);
@@ -173,6 +175,7 @@ void Simulation::KillAgent(bool reboot, bool wipe) {
   node_.KillAgent();
   node_.facts.shutting_down = false;
   status_rules_.AgentKilled();
+  if (reboot) history_.LoseOrderOfExits();
   if (reboot) node_.Reboot(wipe);
   history_.AgentKilled(wipe);
 }

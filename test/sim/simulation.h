@@ -44,6 +44,7 @@ class Simulation final : private PodSink {
   void ReleaseGuardedPod();
   void ChangeCluster();
   void HurtProcess();
+  void AimAtChange();
   void HurtAgent();
   void HurtMachine();
   void HurtApiServer();

@@ -8,6 +8,8 @@ namespace {
 // The loop takes no simulated time.
 constexpr Duration kTimeToFollow = 1us;
 
+bool IsChoosy(const Pod& pod) { return MillicoresOf(pod) > 0 || HasHostPorts(pod) || !pod.spec.node_selector.empty(); }
+
 }  // namespace
 
 using enum Excuse;
@@ -16,6 +18,8 @@ void StatusRules::Check(const StatusManager::Entry& entry) {
   Story& story = history_.stories.at(entry.pod->uid);
   const PodStatus& status = entry.status;
   story.shown_since = story.shown_since.value_or(history_.now());
+  const PodStatus* told = entry.pod->api_status.get();
+  story.end_lost &= told == nullptr || !IsTerminal(told->phase);
   CheckPhase(story, status);
   bool all_ready = true;
   for (const auto* list : {&status.init_containers, &status.containers}) {
@@ -25,27 +29,65 @@ void StatusRules::Check(const StatusManager::Entry& entry) {
     }
   }
   referee_.Expect(status.IsReady() == all_ready, story.pod.get(), "Ready does not follow the containers");
-  story.record_lost = story.wiped = false;
+  story.record_lost = false;
+  if (std::exchange(story.end_lost, false)) story.terminal_since = history_.now();
+  if (std::exchange(story.count_unstored, false)) story.count_raised = history_.now();
 }
 
 void StatusRules::CheckPhase(Story& story, const PodStatus& status) {
   const Pod& pod = *story.pod;
   const bool refused = status.message.starts_with("Pod was rejected");
-  referee_.Expect(!refused || story.may_be_refused, &pod, "it was refused without a cause");
+  const bool closed = pod.IsStatic() ? node_.facts.shutting_down : story.met_closed_node || story.end_forgotten;
+  const bool newly_refused = refused && !std::exchange(story.refused, true);
+  story.refused = refused;
+  referee_.Expect(!newly_refused || IsChoosy(pod) || closed, &pod, "it was refused without a cause");
   // A static pod's refusal is no end.
   const bool ended = IsTerminal(status.phase) && !(refused && pod.IsStatic());
   const std::optional<Phase> before = std::exchange(story.terminal, ended ? std::optional(status.phase) : std::nullopt);
   // The status of a pod that is gone from the API server goes nowhere.
-  if (before && story.permits.empty() && (story.wanted || pod.IsStatic())) {
-    referee_.Expect(status.phase == before, &pod, "a terminal phase changed", {{kRecordLost, story.record_lost}});
+  const bool new_life = !story.permits.empty() && status.phase != Phase::kSucceeded;
+  if (before && !new_life && (story.wanted || pod.IsStatic())) {
+    referee_.Expect(status.phase == before, &pod, "a terminal phase changed",
+                    {{kRecordLost, story.end_lost && !CanBeRetold(story, *before)}});
   }
+  story.end_forgotten |= before && status.phase != before && !pod.IsStatic();
+  story.ended_by_node |= story.end_forgotten;
   if (!IsTerminal(status.phase)) return;
+  if (before != status.phase) story.terminal_since = history_.now();
+  story.needs_room = true;
+  story.shown_since.reset();
   for (const FakeContainer* container : node_.runtime.ContainersOf(pod.uid)) {
     referee_.Expect(!container->process.alive, &pod, "a terminal phase while a container runs");
   }
   // With nothing run, the status is of a life whose folder has gone.
-  if (before == status.phase || refused || !story.permits.empty() || (!story.life && story.follows_removal)) return;
+  if (before == status.phase || refused || story.end_forgotten || (!story.life && story.follows_removal)) return;
   status.phase == Phase::kSucceeded ? CheckSuccess(story) : CheckFailure(story);
+}
+
+// Whether the end follows from the runtime and the older record alone.
+bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
+  bool all_there = true;
+  bool any_failed = false;
+  bool any_stored = false;
+  for (const auto& [name, id] : story.last_runs) {
+    const ContainerRun& run = history_.runs.at(id);
+    if (run.spec->role == ContainerRole::kSidecar) continue;
+    const bool there = node_.runtime.containers().contains(id) && !run.code_lost;
+    all_there &= there;
+    any_stored |= !run.start_lost;
+    any_failed |= run.exit_code != 0 && !run.image_changed && (there || !run.start_lost);
+  }
+  if (end == Phase::kSucceeded) return all_there;
+  const bool true_clock = story.clock_gained == 0s && story.clock_lost == 0s;
+  const bool plain = !story.ended_by_node && !IsChoosy(*story.pod) && !story.met_closed_node && story.life == 0;
+  if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
+  return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
+         story.cannot_start.empty();
+}
+
+// The end that is shown is then an earlier life's.
+bool StatusRules::IsLifeForgotten(const Story& story) const {
+  return story.record_lost && story.life > 0 && node_.runtime.ContainersOf(story.pod->uid).empty();
 }
 
 void StatusRules::CheckSuccess(const Story& story) {
@@ -55,9 +97,12 @@ void StatusRules::CheckSuccess(const Story& story) {
   for (const Container& container : pod.spec.containers) {
     if (container.role != ContainerRole::kRegular) continue;
     const ContainerRun* run = history_.LastRun(story, container);
+    const bool in_runtime = run != nullptr && node_.runtime.containers().contains(story.last_runs.at(container.name));
     referee_.Expect(run != nullptr && (server ? run->exit_code == 0 : run->DidItsWork()), &pod,
                     "it has succeeded without having done its work",
-                    {{kRecordLost, run != nullptr && run->record_lost && (run->signalled || run->wiped_unstored)}});
+                    {{kRecordLost, IsLifeForgotten(story) || (run != nullptr && ((run->record_lost && run->signalled) ||
+                                                                                 (run->start_lost && !in_runtime)))},
+                     {kNotYetStored, run != nullptr && run->start_wiped}});
   }
 }
 
@@ -78,26 +123,31 @@ void StatusRules::CheckFailure(const Story& story) {
                            story.paused.contains(run->sandbox));
     raced |= run->raced_stop;
     code_lost |= run->code_lost;
-    wiped |= run->wiped_unstored;
-    forgotten |= run->record_lost && !node_.runtime.containers().contains(story.last_runs.at(container.name));
+    wiped |= run->end_wiped;
+    forgotten |= run->record_lost && run->DidItsWork() &&
+                 !node_.runtime.containers().contains(story.last_runs.at(container.name));
   }
-  referee_.Expect(has_cause && !app_worked, &pod,
-                  app_worked ? "it has failed though its work was done" : "it has failed without a cause",
+  // A new life that ends before anything of it has run owes nothing to the last.
+  app_worked &= story.permits.empty();
+  referee_.Expect(has_cause && !app_worked, &pod, "it has failed without a cause, or though its work was done",
                   {{kExitRacedStop, raced && app_worked},
                    {kExitCodeLost, code_lost},
-                   {kNotYetStored, wiped},
-                   {kRecordLost, forgotten}});
+                   {kNotYetStored, wiped && (never || app_worked)},
+                   {kRecordLost, forgotten || IsLifeForgotten(story)}});
 }
 
 void StatusRules::CheckContainer(Story& story, const ContainerStatus& container) {
   const Pod& pod = *story.pod;
   const int before = std::exchange(story.restart_counts[container.name], container.restart_count);
-  referee_.Expect(container.restart_count >= before, &pod, "a restart count fell",
-                  {{kRecordLost, story.record_lost && before > 0}, {kNotYetStored, story.wiped && before > 0}});
+  referee_.Expect(
+      container.restart_count >= before, &pod, "a restart count fell",
+      {{kRecordLost, story.record_lost && before > 0}, {kNotYetStored, story.count_unstored && before > 0}});
+  if (container.restart_count > before) story.count_raised = history_.now();
   const auto found = history_.runs.find(BareId(container.container_id));
   if (found == history_.runs.end())
     return referee_.Expect(!container.ready, &pod, "a container that never ran is ready");
   ContainerRun& run = found->second;
+  run.start_shown = run.start_shown.value_or(history_.now());
   if (!std::holds_alternative<Running>(container.state)) run.end_shown = run.end_shown.value_or(history_.now());
   if (!container.ready) return;
   if (run.spec->role == ContainerRole::kInit) {

@@ -20,6 +20,8 @@ class StatusRules {
 
  private:
   void CheckPhase(Story& story, const PodStatus& status);
+  bool CanBeRetold(const Story& story, Phase end) const;
+  bool IsLifeForgotten(const Story& story) const;
   void CheckSuccess(const Story& story);
   void CheckFailure(const Story& story);
   void CheckContainer(Story& story, const ContainerStatus& container);
