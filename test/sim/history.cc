@@ -142,6 +142,7 @@ void History::AgentKilled(bool runtime_wiped) {
     story.pausing.reset();
     story.met_closed_node |= node_.facts.pressure.disk;
     story.shown_since.reset();
+    story.life_wiped |= runtime_wiped && story.life > 0 && now() - story.life_began < kTimeToStore;
     story.count_unstored |= now() - story.count_raised < kTimeToStore;
     for (const auto& [name, id] : story.last_runs) {
       ContainerRun& run = runs.at(id);
@@ -186,6 +187,7 @@ void History::EnterLife(Story& story, const FakeContainer& container) const {
   const int life = LifeOf(container.config.labels);
   if (life > story.life) {
     story.life = life;
+    story.life_began = now();
     story.last_runs.clear();
     story.cannot_start.clear();
   }

@@ -54,6 +54,7 @@ struct Story {
   std::vector<TimePoint> permits;    // Each restart or removal that has been asked for allows one new life.
   std::optional<int> owed_life;      // An acknowledged restart calls for a life above this.
   std::optional<int> life;
+  TimePoint life_began;
   int sandbox_life = -1;
   std::map<std::string, ContainerId> last_runs;  // Of this life.
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
@@ -83,6 +84,7 @@ struct Story {
   bool record_lost = false;                    // Until the next status.
   bool count_unstored = false;                 // Likewise.
   bool end_lost = false;                       // Likewise.
+  bool life_wiped = false;                     // Likewise. The runtime forgot the life before it could be on disk.
   TimePoint count_raised;
   TimePoint terminal_since;
 };

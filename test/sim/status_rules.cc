@@ -29,7 +29,7 @@ void StatusRules::Check(const StatusManager::Entry& entry) {
     }
   }
   referee_.Expect(status.IsReady() == all_ready, story.pod.get(), "Ready does not follow the containers");
-  story.record_lost = false;
+  story.record_lost = story.life_wiped = false;
   if (std::exchange(story.end_lost, false)) story.terminal_since = history_.now();
   if (std::exchange(story.count_unstored, false)) story.count_raised = history_.now();
 }
@@ -102,7 +102,7 @@ void StatusRules::CheckSuccess(const Story& story) {
                     "it has succeeded without having done its work",
                     {{kRecordLost, IsLifeForgotten(story) || (run != nullptr && ((run->record_lost && run->signalled) ||
                                                                                  (run->start_lost && !in_runtime)))},
-                     {kNotYetStored, run != nullptr && run->start_wiped}});
+                     {kNotYetStored, story.life_wiped || (run != nullptr && run->start_wiped)}});
   }
 }
 
@@ -121,6 +121,8 @@ void StatusRules::CheckFailure(const Story& story) {
     // Its sandbox is dead by now in any case.
     has_cause |= never && (!run->DidItsWork() || story.broken_sandboxes.contains(run->sandbox) ||
                            story.paused.contains(run->sandbox));
+    // A restart that was never on disk has cost it its sandbox.
+    forgotten |= never && !story.permits.empty() && story.unrecorded_sandboxes.contains(run->sandbox);
     raced |= run->raced_stop;
     code_lost |= run->code_lost;
     wiped |= run->end_wiped;
@@ -132,7 +134,7 @@ void StatusRules::CheckFailure(const Story& story) {
   referee_.Expect(has_cause && !app_worked, &pod, "it has failed without a cause, or though its work was done",
                   {{kExitRacedStop, raced && app_worked},
                    {kExitCodeLost, code_lost},
-                   {kNotYetStored, wiped && (never || app_worked)},
+                   {kNotYetStored, story.life_wiped || (wiped && (never || app_worked))},
                    {kRecordLost, forgotten || IsLifeForgotten(story)}});
 }
 
