@@ -48,6 +48,7 @@ enum class StopCause {
   kSandboxLost,
   kShutdown,
   kPodEnds,
+  kEvicted,  // Its pod goes on after a back-off.
 };
 
 struct StopIntent {

@@ -80,6 +80,10 @@ ResourceList TotalLimits(const PodSpec& spec) {
   return total;
 }
 
+int32_t PriorityOf(const Pod& pod) {
+  return pod.spec.priority.value_or(pod.spec.priority_class.starts_with("system-") ? kSystemPriority : 0);
+}
+
 bool IsCritical(const Pod& pod) { return pod.IsStatic() || pod.spec.priority.value_or(0) >= kSystemPriority; }
 
 uint32_t ContainerHash(const Container& container) {

@@ -7,6 +7,8 @@
 namespace podloop {
 
 inline constexpr int32_t kSystemPriority = 2'000'000'000;
+// No API server turns a static pod's class into a number, so this does for the system classes.
+int32_t PriorityOf(const Pod& pod);
 
 Qos QosOf(const PodSpec& spec);
 // The peak of the containers' requests or limits, without pod-level resources and overhead.

@@ -18,6 +18,7 @@
 #include "agent/sources/manifest_store.h"
 #include "agent/sources/url_source.h"
 #include "agent/stats/node_stats.h"
+#include "base/loop/disk_reserve.h"
 #include "probes/transport/real_prober.h"
 #include "runtime/cri/cri_client.h"
 #include "runtime/host/gather_facts.h"
@@ -206,7 +207,7 @@ class Agent::Parts {
   SystemdNotifier notifier_{loop_};
   Recorder recorder_;
   Subscription event_log_ = recorder_.Subscribe(LogEvent);
-  Checkpoints checkpoints_{loop_, CheckpointFolder(settings_.paths.root_dir + "/podloop")};
+  Checkpoints checkpoints_{loop_, CheckpointFolderWithReserve(settings_.paths.root_dir + "/podloop")};
   StatusManager statuses_{loop_};
 
   CriClient cri_{loop_, settings_.runtime};

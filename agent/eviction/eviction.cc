@@ -4,22 +4,14 @@
 
 #include <algorithm>
 
-#include "api/pod_facts.h"
-#include "base/loop/async.h"
-
 namespace podloop {
 namespace {
 
-constexpr Duration kEvictionInterval = 10s;
 // Lets the kernel's figures catch up with an eviction before the next pod is chosen.
 constexpr Duration kSettling = 1s;
-constexpr Duration kLongestCleanup = 30s;
-constexpr Seconds kImmediateGrace = 1s;
-// Measuring volumes takes at most about one part in this many of the time.
-constexpr int kMeasuringShare = 50;
-constexpr Duration kLongestMeasuringPause = 1min;
+constexpr Duration kBackOffAfterPressure = 30s;
 
-bool IsAboutDisk(const Breach& breach) { return breach.scarce == Scarce::kDisk || breach.scarce == Scarce::kInodes; }
+bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
 
 // Some filesystems have no id.
 bool IsSameFilesystem(const FilesystemLevel& a, const FilesystemLevel& b) {
@@ -27,18 +19,14 @@ bool IsSameFilesystem(const FilesystemLevel& a, const FilesystemLevel& b) {
 }
 
 // With images on a disk of their own, only what a pod has on the disk that is short counts.
-int64_t DiskUsageFor(const Breach& breach, const PodDisk& disk, bool separate_imagefs) {
+int64_t DiskUsageFor(const Reading& reading, const PodDisk& disk, bool separate_imagefs) {
   const auto amount = [&](const TreeUsage& usage) {
-    return breach.scarce == Scarce::kDisk ? usage.bytes : usage.inodes;
+    return reading.scarce == Scarce::kDisk ? usage.bytes : usage.inodes;
   };
   if (!separate_imagefs) return amount(disk.total);
   int64_t layers = 0;
   for (const auto& [name, layer] : disk.layers) layers += amount(layer);
-  return breach.signal.starts_with("imagefs") ? layers : amount(disk.total) - layers;
-}
-
-bool MayStillRun(const std::optional<PodView>& view) {
-  return view && (view->stage == PodStage::kSyncing || view->stage == PodStage::kStopping);
+  return reading.signal.starts_with("imagefs") ? layers : amount(disk.total) - layers;
 }
 
 Seconds GraceFor(const Breach& breach, const Pod& pod, Seconds most) {
@@ -58,13 +46,7 @@ Eviction::Eviction(Loop& loop, EvictionSettings settings, NodeFacts& node, Meter
       recorder_(recorder),
       hooks_(std::move(hooks)) {
   if (!settings_.hard.empty() || !settings_.soft.empty()) tasks_.Spawn(WatchPressure());
-  if (settings_.storage_isolation) tasks_.Spawn(WatchLimits());
-}
-
-void Eviction::WriteMetrics(MetricsWriter& metrics) const {
-  // A counter in the kubelet, but promtool accepts a counter only if its name ends in _total.
-  metrics.Gauge("kubelet_evictions", "Pods evicted, by the signal that caused it.");
-  for (const auto& [signal, count] : evictions_) metrics.Add(count, {{"eviction_signal", signal}});
+  if (settings_.storage_isolation) storage_limits_.emplace(loop_, meter_, evictor_, recorder_);
 }
 
 Task<> Eviction::WatchPressure() {
@@ -72,34 +54,45 @@ Task<> Eviction::WatchPressure() {
   while (true) {
     co_await Sleep(loop_, pause);
     const bool evicted = co_await RelievePressure();
-    pause = evicted ? kSettling : kEvictionInterval;
+    pause = evicted ? kSettling : PauseAfter(readings_);
   }
 }
 
 // Returns whether a pod was evicted.
 Task<bool> Eviction::RelievePressure() {
   std::vector<Breach> breaches = co_await Observe();
-  if (!breaches.empty() && IsAboutDisk(breaches.front())) {
+  if (std::ranges::any_of(breaches, IsAboutDisk, &Breach::scarce)) {
     co_await WithTimeout(loop_, kLongestCleanup, hooks_.reclaim_disk());
     breaches = co_await Observe();
   }
+  std::erase_if(victims_, [&](const PodUid& uid) {
+    return !evictor_.IsIn(uid, {PodStage::kStopping, PodStage::kQueued, PodStage::kFinished});
+  });
+  co_await KeepBaselines();
   // The pod at fault may be one that the runtime has not described yet, as just after start-up. It gets one round.
-  gave_time_to_observe_ = !breaches.empty() && !gave_time_to_observe_ && !PodsIn({PodStage::kObserving}).empty();
-  if (breaches.empty() || gave_time_to_observe_) co_return false;
-  const Breach breach = breaches.front();
-  std::vector<Consumer> consumers = co_await MeasureConsumers(breach);
-  if (consumers.empty()) co_return false;
-  RankForEviction(breach.scarce, consumers);
-  const Consumer& victim = consumers.front();
-  victims_.insert(victim.pod->uid);
-  co_await Evict(victim.pod, std::string(breach.signal), EvictionMessage(breach, victim),
-                 GraceFor(breach, *victim.pod, settings_.max_pod_grace));
-  co_return true;
+  gave_time_to_observe_ =
+      !breaches.empty() && !gave_time_to_observe_ && !evictor_.PodsIn({PodStage::kObserving}).empty();
+  if (gave_time_to_observe_) co_return false;
+
+  for (const Breach& breach : breaches) {
+    const auto reading = std::ranges::find(readings_, breach.signal, &Reading::signal);
+    if (reading == readings_.end()) continue;
+    std::optional<Consumer> victim = co_await FindStaticCulprit(*reading);
+    if (!victim) victim = co_await RankClusterPods(*reading);
+    // What a culprit frees is awaited, and nobody is evicted in its place.
+    if (!victim || !victims_.insert(victim->pod->uid).second) continue;
+    co_await evictor_.Evict(victim->pod, std::string(breach.signal), EvictionMessage(breach, *victim),
+                            GraceFor(breach, *victim->pod, settings_.max_pod_grace), kBackOffAfterPressure);
+    for (auto& [signal, baseline] : baselines_) baseline.Forget(victim->pod->uid);
+    co_return true;
+  }
+  co_return false;
 }
 
 Task<std::vector<Breach>> Eviction::Observe() {
   const NodeLevels levels = co_await meter_.Levels();
   separate_imagefs_ = levels.nodefs && levels.imagefs && !IsSameFilesystem(*levels.nodefs, *levels.imagefs);
+  readings_ = ReadingsOf(levels, settings_);
   std::vector<Breach> breaches = tracker_.Observe(levels, loop_.Now());
   if (const NodePressure pressure = tracker_.Pressure(loop_.Now()); pressure != node_.pressure) {
     node_.pressure = pressure;
@@ -116,70 +109,81 @@ Task<std::vector<Breach>> Eviction::Observe() {
   co_return breaches;
 }
 
+// Pods are measured only when a level has moved far, so a quiet node pays nothing for this.
+Task<> Eviction::KeepBaselines() {
+  const std::vector<PodPtr> pods = PodsToCompare();
+  for (const Reading& reading : readings_) {
+    const auto known = baselines_.find(reading.signal);
+    const auto is_missing = [&](const PodPtr& pod) {
+      return IsMissingFrom(known->second, pod->uid, StartOf(pod->uid), loop_.WallNow());
+    };
+    const bool due =
+        known == baselines_.end() || HasMovedFrom(known->second, reading) || std::ranges::any_of(pods, is_missing);
+    if (reading.Headroom() < 0 || !due) continue;
+    const std::vector<Consumer> consumers = co_await Measure(reading, pods);
+    baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
+  }
+}
+
+Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
+  const auto known = baselines_.find(reading.signal);
+  const Baseline* baseline = known != baselines_.end() ? &known->second : nullptr;
+  const std::vector<PodPtr> pods = PodsToCompare();
+  if (pods.empty() || reading.Headroom() >= 0 || (baseline != nullptr && !IsWorthJudging(*baseline, reading)))
+    co_return std::nullopt;
+  const std::vector<Consumer> consumers = co_await Measure(reading, pods);
+  const Consumer* culprit = FindCulprit(reading, baseline, consumers, loop_.WallNow());
+  if (culprit == nullptr) baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
+  co_return culprit != nullptr && culprit->pod->IsStatic() ? std::optional(*culprit) : std::nullopt;
+}
+
 // A pod that is taking its time to stop still holds what it has, so it is ranked too: evicting it cuts its grace short.
-Task<std::vector<Consumer>> Eviction::MeasureConsumers(Breach breach) {
-  std::erase_if(victims_, [&](const PodUid& uid) { return !MayStillRun(pods_.Find(uid)); });
+Task<std::optional<Consumer>> Eviction::RankClusterPods(Reading reading) {
+  std::vector<PodPtr> pods = evictor_.PodsIn({PodStage::kSyncing, PodStage::kStopping});
+  std::erase_if(pods, [&](const PodPtr& pod) {
+    return pod->IsStatic() || IsSparedFromEviction(*pod) || victims_.contains(pod->uid);
+  });
+  std::vector<Consumer> consumers = co_await Measure(reading, std::move(pods));
+  // It may have ended while it was being measured.
+  std::erase_if(consumers, [&](const Consumer& consumer) {
+    return !evictor_.IsIn(consumer.pod->uid, {PodStage::kSyncing, PodStage::kStopping});
+  });
+  RankForEviction(reading.scarce, consumers);
+  co_return consumers.empty() ? std::nullopt : std::optional(consumers.front());
+}
+
+Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPtr> pods) {
   std::vector<Consumer> consumers;
-  for (const PodPtr& pod : PodsIn({PodStage::kSyncing, PodStage::kStopping})) {
-    if (IsCritical(*pod) || victims_.contains(pod->uid)) continue;
-    Consumer consumer{pod};
-    if (IsAboutDisk(breach)) {
+  for (const PodPtr& pod : pods) {
+    Consumer consumer{.pod = pod, .started_at = StartOf(pod->uid)};
+    if (victims_.contains(pod->uid) && !evictor_.IsIn(pod->uid, {PodStage::kStopping})) {
+      // Another eviction would not free what the last one has left.
+      consumer.usage = 0;
+    } else if (IsAboutDisk(reading.scarce)) {
       const PodDisk disk = co_await meter_.Disk(pod);
-      consumer.usage = DiskUsageFor(breach, disk, separate_imagefs_);
+      consumer.usage = DiskUsageFor(reading, disk, separate_imagefs_);
     } else if (const auto usage = co_await meter_.PodUsage(pod)) {
-      consumer.usage = breach.scarce == Scarce::kMemory ? usage->working_set_bytes : usage->processes;
+      const bool memory = reading.scarce == Scarce::kMemory;
+      consumer.usage = memory ? usage->working_set_bytes : usage->processes;
+      consumer.cache = memory ? static_cast<int64_t>(usage->active_file_bytes) : 0;
     }
     consumers.push_back(std::move(consumer));
   }
   co_return consumers;
 }
 
-Task<> Eviction::WatchLimits() {
-  Duration pause = kEvictionInterval;
-  while (true) {
-    co_await Sleep(loop_, pause);
-    const TimePoint began = loop_.Now();
-    std::set<PodUid> overrunning;
-    for (const PodPtr& pod : PodsIn({PodStage::kSyncing})) {
-      if (!HasStorageLimit(pod->spec)) continue;
-      const bool over = co_await EnforceLimits(pod);
-      if (over) overrunning.insert(pod->uid);
-    }
-    overrunning_ = std::move(overrunning);
-    pause = std::clamp((loop_.Now() - began) * kMeasuringShare, kEvictionInterval, kLongestMeasuringPause);
-  }
+// A pod that has ended still has its writable layers and its logs.
+std::vector<PodPtr> Eviction::PodsToCompare() const {
+  std::vector<PodPtr> pods =
+      evictor_.PodsIn({PodStage::kSyncing, PodStage::kStopping, PodStage::kQueued, PodStage::kFinished});
+  const auto blamable = [](const PodPtr& pod) { return pod->IsStatic() && !IsSparedFromEviction(*pod); };
+  if (std::ranges::none_of(pods, blamable)) pods.clear();
+  return pods;
 }
 
-// Returns whether the pod is over a limit.
-Task<bool> Eviction::EnforceLimits(PodPtr pod) {
-  const PodDisk disk = co_await meter_.Disk(pod);
-  const auto overrun = FindOverrun(pod->spec, disk);
-  if (!overrun) co_return false;
-  if (!IsCritical(*pod)) {
-    tasks_.Spawn(Evict(pod, overrun->signal, overrun->message, kImmediateGrace));
-  } else if (!overrunning_.contains(pod->uid)) {
-    recorder_.Send(pod.get(), {Event::Kind::kWarning, "StorageLimitExceeded",
-                               overrun->message + "Static and critical pods are not evicted."});
-  }
-  co_return true;
-}
-
-Task<> Eviction::Evict(PodPtr pod, std::string signal, std::string message, Seconds grace) {
-  // It may have ended while it was being measured.
-  if (!MayStillRun(pods_.Find(pod->uid))) co_return;
-  ++evictions_[signal];
-  recorder_.Send(pod.get(), {Event::Kind::kWarning, "Evicted", message});
-  const Cause cause{Reason::kEvicted, std::move(message)};
-  co_await WithTimeout(loop_, grace + kLongestCleanup, pods_.Evict(pod->uid, cause, grace));
-}
-
-std::vector<PodPtr> Eviction::PodsIn(std::initializer_list<PodStage> stages) const {
-  std::vector<PodPtr> found;
-  for (const PodUid& uid : pods_.Uids()) {
-    const std::optional<PodView> view = pods_.Find(uid);
-    if (view && std::ranges::count(stages, view->stage) != 0) found.push_back(view->pod);
-  }
-  return found;
+WallTime Eviction::StartOf(const PodUid& uid) const {
+  const std::optional<PodView> view = pods_.Find(uid);
+  return view && view->status != nullptr ? view->status->start_time : loop_.WallNow();
 }
 
 }  // namespace podloop

@@ -3,15 +3,13 @@
 #include <functional>
 #include <set>
 
-#include "agent/eviction/eviction_rules.h"
-#include "agent/loop/interfaces/pod_directory.h"
-#include "api/event.h"
-#include "base/metrics.h"
+#include "agent/eviction/blame.h"
+#include "agent/eviction/storage_limits.h"
 
 namespace podloop {
 
 // Watches memory, disk and process ids, keeps NodeFacts::pressure current, and evicts one pod at a time while a
-// threshold is met. It also evicts pods that outgrow their storage limits. Critical pods are only reported.
+// threshold is met: a static pod that has caused that, or else a cluster's in the kubelet's order.
 class Eviction {
  public:
   struct Hooks {
@@ -21,17 +19,19 @@ class Eviction {
 
   Eviction(Loop& loop, EvictionSettings settings, NodeFacts& node, Meter& meter, PodDirectory& pods, Recorder& recorder,
            Hooks hooks);
-  void WriteMetrics(MetricsWriter& metrics) const;
+  void WriteMetrics(MetricsWriter& metrics) const { evictor_.WriteMetrics(metrics); }
 
  private:
   Task<> WatchPressure();
   Task<bool> RelievePressure();
   Task<std::vector<Breach>> Observe();
-  Task<std::vector<Consumer>> MeasureConsumers(Breach breach);
-  Task<> WatchLimits();
-  Task<bool> EnforceLimits(PodPtr pod);
-  Task<> Evict(PodPtr pod, std::string signal, std::string message, Seconds grace);
-  std::vector<PodPtr> PodsIn(std::initializer_list<PodStage> stages) const;
+  Task<> KeepBaselines();
+  Task<std::optional<Consumer>> FindStaticCulprit(Reading reading);
+  Task<std::optional<Consumer>> RankClusterPods(Reading reading);
+  Task<std::vector<Consumer>> Measure(Reading reading, std::vector<PodPtr> pods);
+  // Empty if no static pod could be blamed.
+  std::vector<PodPtr> PodsToCompare() const;
+  WallTime StartOf(const PodUid& uid) const;
 
   Loop& loop_;
   EvictionSettings settings_;
@@ -40,13 +40,15 @@ class Eviction {
   PodDirectory& pods_;
   Recorder& recorder_;
   Hooks hooks_;
+  Evictor evictor_{loop_, pods_, recorder_};
+  std::optional<StorageLimits> storage_limits_;
   PressureTracker tracker_{settings_};
+  std::vector<Reading> readings_;
+  std::map<std::string_view, Baseline> baselines_;  // By signal.
   bool separate_imagefs_ = false;
   bool gave_time_to_observe_ = false;
-  std::set<PodUid> victims_;              // Evicted under pressure, and not yet stopped.
+  std::set<PodUid> victims_;              // Evicted under pressure, and not yet running again.
   std::set<std::string_view> announced_;  // Signals whose present breach has been reported.
-  std::set<PodUid> overrunning_;          // Critical pods whose present overrun has been reported.
-  std::map<std::string, uint64_t> evictions_;
   TaskGroup tasks_;
 };
 

@@ -9,7 +9,9 @@
 namespace podloop {
 namespace {
 
-constexpr std::string_view kStorage = "ephemeral-storage";
+constexpr Duration kShortestPause = 2s;
+constexpr Duration kLongestPause = 10s;
+constexpr int64_t kFastBytesASecond = 100 << 20;
 
 struct Signal {
   std::string_view name;
@@ -37,37 +39,34 @@ typename Map::mapped_type ValueOrZero(const Map& map, const auto& key) {
   return found == map.end() ? typename Map::mapped_type() : found->second;
 }
 
-int64_t RequestOf(Scarce scarce, const Pod& pod) { return AmountOf(TotalRequests(pod.spec), Name(scarce)).Value(); }
-
 std::string AmountText(Scarce scarce, int64_t amount) {
   const bool bytes = scarce == Scarce::kMemory || scarce == Scarce::kDisk;
   return Quantity::Of(amount, bytes ? Quantity::Format::kBinary : Quantity::Format::kDecimal).String();
 }
 
-// The kernel enforces the limit of a volume in memory.
-Quantity DiskLimitOf(const Volume& volume) {
-  const auto* empty_dir = std::get_if<EmptyDirVolume>(&volume.source);
-  return empty_dir != nullptr && !empty_dir->in_memory ? empty_dir->size_limit.value_or(Quantity()) : Quantity();
-}
-
-// As in the kubelet, containers without a limit add nothing to the pod's.
-Quantity PodStorageLimit(const PodSpec& spec) {
-  Quantity together;
-  Quantity during_init;
-  for (const Container& container : spec.containers) {
-    Quantity limit = AmountOf(container.resources.limits, kStorage);
-    if (container.role == ContainerRole::kInit) {
-      during_init = std::max(during_init, limit += together);
-    } else {
-      together += limit;
-    }
-  }
-  return std::max(together, during_init);
-}
-
-bool Exceeds(int64_t bytes, const Quantity& limit) { return limit > Quantity() && bytes > limit.Value(); }
-
 }  // namespace
+
+std::vector<Reading> ReadingsOf(const NodeLevels& levels, const EvictionSettings& settings) {
+  std::vector<Reading> readings;
+  for (const Signal& signal : SignalsOf(levels)) {
+    if (!signal.level) continue;
+    const int64_t threshold = std::max(ValueOrZero(settings.hard, signal.setting).Of(signal.level->capacity),
+                                       ValueOrZero(settings.soft, signal.setting).Of(signal.level->capacity));
+    if (threshold > 0 && signal.level->capacity > 0)
+      readings.push_back({signal.name, signal.scarce, *signal.level, threshold});
+  }
+  return readings;
+}
+
+Duration PauseAfter(const std::vector<Reading>& readings) {
+  Duration pause = kLongestPause;
+  for (const Reading& reading : readings) {
+    if (reading.Headroom() < 0) return kLongestPause;
+    if (reading.scarce != Scarce::kMemory && reading.scarce != Scarce::kDisk) continue;
+    pause = std::min<Duration>(pause, Seconds(reading.Headroom() / kFastBytesASecond));
+  }
+  return std::max(pause, kShortestPause);
+}
 
 std::vector<Breach> PressureTracker::Observe(const NodeLevels& levels, TimePoint now) {
   last_observed_ = now;
@@ -105,6 +104,10 @@ NodePressure PressureTracker::Pressure(TimePoint now) const {
           .pids = holds(Scarce::kPids)};
 }
 
+bool IsSparedFromEviction(const Pod& pod) { return PriorityOf(pod) >= kSystemPriority; }
+
+int64_t RequestOf(Scarce scarce, const Pod& pod) { return AmountOf(TotalRequests(pod.spec), Name(scarce)).Value(); }
+
 void RankForEviction(Scarce scarce, std::vector<Consumer>& consumers) {
   std::ranges::sort(consumers, {}, [&](const Consumer& consumer) {
     const int64_t excess = consumer.usage.value_or(0) - RequestOf(scarce, *consumer.pod);
@@ -115,7 +118,7 @@ void RankForEviction(Scarce scarce, std::vector<Consumer>& consumers) {
 }
 
 std::string_view Name(Scarce scarce) {
-  constexpr std::string_view kNames[] = {"memory", kStorage, "inodes", "pids"};
+  constexpr std::string_view kNames[] = {"memory", "ephemeral-storage", "inodes", "pids"};
   return kNames[static_cast<size_t>(scarce)];
 }
 
@@ -127,34 +130,6 @@ std::string EvictionMessage(const Breach& breach, const Consumer& consumer) {
   if (!consumer.usage) return message;
   return message + fmt::format("Pod was using {}, request is {}. ", AmountText(scarce, *consumer.usage),
                                AmountText(scarce, RequestOf(scarce, *consumer.pod)));
-}
-
-bool HasStorageLimit(const PodSpec& spec) {
-  return PodStorageLimit(spec) > Quantity() ||
-         std::ranges::any_of(spec.volumes, [](const Volume& volume) { return DiskLimitOf(volume) > Quantity(); });
-}
-
-std::optional<Overrun> FindOverrun(const PodSpec& spec, const PodDisk& disk) {
-  for (const Volume& volume : spec.volumes) {
-    const Quantity limit = DiskLimitOf(volume);
-    if (!Exceeds(ValueOrZero(disk.volumes, volume.name).bytes, limit)) continue;
-    return Overrun{"emptydirfs.limit", fmt::format(R"(Usage of EmptyDir volume "{}" exceeds the limit "{}". )",
-                                                   volume.name, limit.String())};
-  }
-  if (const Quantity limit = PodStorageLimit(spec); Exceeds(disk.total.bytes, limit)) {
-    return Overrun{
-        "ephemeralpodfs.limit",
-        fmt::format("Pod ephemeral local storage usage exceeds the total limit of containers {}. ", limit.String())};
-  }
-  for (const Container& container : spec.containers) {
-    const Quantity limit = AmountOf(container.resources.limits, kStorage);
-    const int64_t used = ValueOrZero(disk.layers, container.name).bytes + ValueOrZero(disk.logs, container.name).bytes;
-    if (!Exceeds(used, limit)) continue;
-    return Overrun{"ephemeralcontainerfs.limit",
-                   fmt::format(R"(Container {} exceeded its local ephemeral storage limit "{}". )", container.name,
-                               limit.String())};
-  }
-  return std::nullopt;
 }
 
 }  // namespace podloop

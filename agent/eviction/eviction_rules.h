@@ -11,6 +11,19 @@ namespace podloop {
 
 enum class Scarce { kMemory, kDisk, kInodes, kPids };
 
+// The present level of a signal that has a threshold.
+struct Reading {
+  std::string_view signal;
+  Scarce scarce = Scarce::kMemory;
+  Level level;
+  int64_t threshold = 0;  // The higher of the hard and the soft one.
+
+  int64_t Headroom() const { return level.available - threshold; }
+};
+std::vector<Reading> ReadingsOf(const NodeLevels& levels, const EvictionSettings& settings);
+// Shorter as memory or disk comes within reach of a fast writer.
+Duration PauseAfter(const std::vector<Reading>& readings);
+
 // A threshold that has been met for as long as its grace period.
 struct Breach {
   std::string_view signal;
@@ -44,19 +57,17 @@ class PressureTracker {
 struct Consumer {
   PodPtr pod;
   std::optional<int64_t> usage;  // Nothing if it could not be measured.
+  int64_t cache = 0;             // The part of its memory that the kernel can take back.
+  WallTime started_at{};
 };
+
+bool IsSparedFromEviction(const Pod& pod);
+int64_t RequestOf(Scarce scarce, const Pod& pod);
 
 // Puts the first to be evicted first, in the kubelet's order.
 void RankForEviction(Scarce scarce, std::vector<Consumer>& consumers);
 // The resource as the kubelet's messages name it.
 std::string_view Name(Scarce scarce);
 std::string EvictionMessage(const Breach& breach, const Consumer& consumer);
-
-struct Overrun {
-  std::string signal;
-  std::string message;
-};
-bool HasStorageLimit(const PodSpec& spec);
-std::optional<Overrun> FindOverrun(const PodSpec& spec, const PodDisk& disk);
 
 }  // namespace podloop

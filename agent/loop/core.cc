@@ -1,5 +1,7 @@
 #include "agent/loop/core.h"
 
+#include "agent/pod/relief.h"
+
 namespace podloop {
 namespace {
 
@@ -84,9 +86,20 @@ void Core::OnRuntimeChange() {
   workers_.RetryAll();
 }
 
-Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace) {
-  workers_.Send(uid, input::Stop{StopPurpose::kForGood, std::move(cause), grace});
-  co_await workers_.Await(uid, IsFinished);
+Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) {
+  const PodWorker* worker = workers_.Find(uid);
+  if (worker == nullptr) co_return;
+  const PodPtr pod = worker->state().pod;
+  if (EndOf(worker->state().stage) != nullptr) {
+    // Without its record, only the instances show that the work has been done.
+    const Status stored = co_await records_.Flush(uid);
+    worker = workers_.Find(uid);
+    if (!stored || worker == nullptr || EndOf(worker->state().stage) == nullptr) co_return;
+  }
+  const bool returns = pod->IsStatic() && pod->spec.restart_policy != RestartPolicy::kNever;
+  const StopPurpose purpose = returns ? StopPurpose::kForRelief : StopPurpose::kForGood;
+  workers_.Send(uid, input::Stop{purpose, std::move(cause), grace, least_back_off});
+  co_await workers_.Await(uid, HasGivenRelief);
 }
 
 Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {

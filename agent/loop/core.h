@@ -53,7 +53,7 @@ class Core final : public PodDirectory, private SyncHandler {
   Task<Status> Restart(PodUid uid, std::string why) override {
     return workers_.Restart(std::move(uid), std::move(why));
   }
-  Task<> Evict(PodUid uid, Cause cause, Seconds grace) override;
+  Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) override;
   Task<> StopForShutdown(PodUid uid, Seconds grace) override;
 
  private:

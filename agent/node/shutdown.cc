@@ -16,10 +16,7 @@ constexpr Duration kLogindReloadTime = 500ms;
 
 // The last stage that the priority reaches, or else the first.
 size_t StageOf(const Pod& pod, const std::vector<ShutdownStage>& stages) {
-  // No API server turns a static pod's class into a number.
-  const int32_t priority =
-      pod.spec.priority.value_or(pod.spec.priority_class.starts_with("system-") ? kSystemPriority : 0);
-  const auto next = std::ranges::upper_bound(stages, priority, {}, &ShutdownStage::priority);
+  const auto next = std::ranges::upper_bound(stages, PriorityOf(pod), {}, &ShutdownStage::priority);
   return std::max<size_t>(next - stages.begin(), 1) - 1;
 }
 

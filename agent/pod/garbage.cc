@@ -22,8 +22,9 @@ void KeepFiles(Transition& step) {
 
 }  // namespace
 
-Sweep SweepAfter(const PodEnd& end) {
-  return end.cause && end.cause->reason == Reason::kEvicted ? Sweep::kEverything : Sweep::kOld;
+Sweep SweepAfterEnd(const PodState& state) {
+  const std::optional<Cause>& cause = EndOf(state.stage)->cause;
+  return state.evicted_after_end || (cause && cause->reason == Reason::kEvicted) ? Sweep::kEverything : Sweep::kOld;
 }
 
 job::RemoveGarbage FindGarbage(const PodState& state, Sweep sweep) {

@@ -10,7 +10,7 @@ enum class Sweep {
 };
 
 // An evicted pod gives back all the disk that it can.
-Sweep SweepAfter(const PodEnd& end);
+Sweep SweepAfterEnd(const PodState& state);
 job::RemoveGarbage FindGarbage(const PodState& state, Sweep sweep);
 // Has the logs and evidence of each instance kept, and then removes the garbage. True if there is none.
 bool CollectGarbage(Transition& step, Sweep sweep);

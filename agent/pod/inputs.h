@@ -9,7 +9,12 @@
 namespace podloop {
 
 // A later one overrules an earlier one.
-enum class StopPurpose { kForShutdown, kForGood, kForRemoval };
+enum class StopPurpose {
+  kForShutdown,
+  kForRelief,  // An eviction that the pod comes back from, since nothing would replace it.
+  kForGood,
+  kForRemoval,
+};
 
 namespace input {
 
@@ -22,6 +27,7 @@ struct Stop {
   StopPurpose purpose;
   std::optional<Cause> cause{};
   std::optional<Seconds> grace{};
+  Duration least_back_off{};  // For relief.
 };
 struct Restart {
   std::string why;

@@ -99,8 +99,9 @@ class JobEnd {
   }
 
   void operator()(const job::ReleaseVolumes& /*job*/) {
-    if (Settle({Concern::kRelease}, Reason::kFailedSync))
-      next_stage = stage::Released{std::get<stage::Ended>(state_.stage).end};
+    state_.scratch.volumes_released = Settle({Concern::kRelease}, Reason::kFailedSync);
+    const auto* ended = std::get_if<stage::Ended>(&state_.stage);
+    if (status_ && ended != nullptr) next_stage = stage::Released{ended->end};
   }
 
   // What cannot be removed safely is housekeeping's to list and to try again.

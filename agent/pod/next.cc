@@ -6,6 +6,7 @@
 #include "agent/pod/job_ends.h"
 #include "agent/pod/observe.h"
 #include "agent/pod/planner.h"
+#include "agent/pod/relief.h"
 #include "agent/pod/starts.h"
 #include "agent/pod/stops.h"
 #include "base/assert.h"
@@ -18,15 +19,20 @@ using Arrow = std::optional<Stage>;
 // Requests.
 
 Arrow OnStop(Transition& step, input::Stop stop) {
-  const PodState& state = step.state;
+  PodState& state = step.state;
   const bool removal = stop.purpose == StopPurpose::kForRemoval;
   if (state.In<stage::Removing>() || state.In<stage::Removed>()) return {};
-  if (const PodEnd* end = EndOf(state.stage)) return removal ? Arrow(stage::Removing{*end}) : Arrow();
+  if (const PodEnd* end = EndOf(state.stage)) {
+    state.evicted_after_end |= stop.cause && stop.cause->reason == Reason::kEvicted;
+    return removal ? Arrow(stage::Removing{*end}) : Arrow();
+  }
   if (state.In<stage::Refused>() && !removal) return {};
+  if (state.In<stage::Evicted>() && stop.purpose <= StopPurpose::kForRelief) return {};
 
   const auto* begun = std::get_if<stage::Stopping>(&state.stage);
   stage::Stopping stopping = begun != nullptr ? *begun : stage::Stopping{StopPurpose::kForShutdown};
-  if (stopping.purpose == StopPurpose::kForShutdown && stop.cause) {
+  if (stop.purpose == StopPurpose::kForRelief && stop.purpose > stopping.purpose) BeginRelief(step, stop);
+  if (!stopping.EndsTheLife() && stop.cause) {
     // Eviction records its own event, with the figures.
     if (stop.cause->reason != Reason::kEvicted)
       step.Record(Event::Kind::kWarning, Name(*stop.cause), stop.cause->message);
@@ -44,6 +50,7 @@ Arrow OnRestart(Transition& step, std::string why) {
                   .condemned = std::move(state.memory.condemned),
                   .discarded = std::move(state.memory.discarded)};
   state.obstacles = {};
+  state.evicted_after_end = false;
   // The files of ConfigMaps and Secrets must be up to date before anything reads them.
   DoubtVolumes(step);
   step.Accuse();
@@ -64,6 +71,10 @@ Arrow Advance(Transition& step, const stage::Queued& /*stage*/) {
   if (Arrow stopping = StopIfEnded(step)) return stopping;
   // Stopping a pod that runs, only because the agent has restarted, would be a wrong kill.
   if (RunsInThisLife(step.state)) return stage::Running();
+  if (!HasServedBackOff(step)) {
+    ClearOut(step, /*kept=*/nullptr);
+    return {};
+  }
   const auto* refusal = std::get_if<Cause>(&step.facts.admittance);
   if (refusal == nullptr && std::get<Turn>(step.facts.admittance) == Turn::kGo) return stage::Running();
   if (!ClearOut(step, /*kept=*/nullptr) || refusal == nullptr) return {};
@@ -96,11 +107,23 @@ Arrow Advance(Transition& step, const stage::Running& /*stage*/) {
 }
 
 Arrow Advance(Transition& step, const stage::Stopping& stopping) {
-  if (!ClearOut(step, /*kept=*/nullptr) || !step.IsSettled()) return {};
+  if (stopping.purpose == StopPurpose::kForRelief) ShowEviction(step);
+  if (!ClearOut(step, /*kept=*/nullptr) || !step.IsSettled()) {
+    ReleaseScratchIfStuck(step);
+    return {};
+  }
   if (stopping.purpose == StopPurpose::kForShutdown) return stage::Queued();
+  if (stopping.purpose == StopPurpose::kForRelief) return stage::Evicted();
   const PodEnd end = JudgeEnd(step.state, stopping);
   if (stopping.purpose == StopPurpose::kForGood) return stage::Stopped{end};
   return stage::Removing{step.state.pod->IsStatic() ? std::nullopt : std::optional(end)};
+}
+
+Arrow Advance(Transition& step, const stage::Evicted& /*stage*/) {
+  ShowEviction(step);
+  if (!ClearOut(step, /*kept=*/nullptr)) return {};
+  const bool released = ReleaseScratch(step);
+  return CollectGarbage(step, Sweep::kEverything) && released ? Arrow(stage::Queued()) : Arrow();
 }
 
 // The end of the job leads to Ended.
@@ -110,18 +133,18 @@ Arrow Advance(Transition& step, const stage::Stopped& /*stage*/) {
 }
 
 // The job's success leads to Released. Here and below, ClearOut finds only what a call made long ago has left.
-Arrow Advance(Transition& step, const stage::Ended& ended) {
+Arrow Advance(Transition& step, const stage::Ended& /*stage*/) {
   if (!ClearOut(step, /*kept=*/nullptr)) return {};
   if (step.state.FindJob<job::ReleaseVolumes>() == nullptr && !step.IsBlocked({Concern::kRelease}) &&
       step.IsSettled()) {
     step.Begin(job::ReleaseVolumes());
   }
-  CollectGarbage(step, SweepAfter(ended.end));
+  CollectGarbage(step, SweepAfterEnd(step.state));
   return {};
 }
 
-Arrow Advance(Transition& step, const stage::Released& released) {
-  if (ClearOut(step, /*kept=*/nullptr)) CollectGarbage(step, SweepAfter(released.end));
+Arrow Advance(Transition& step, const stage::Released& /*stage*/) {
+  if (ClearOut(step, /*kept=*/nullptr)) CollectGarbage(step, SweepAfterEnd(step.state));
   return {};
 }
 
@@ -130,6 +153,8 @@ Arrow Advance(Transition& step, const stage::Removing& /*stage*/) {
   if (step.state.FindJob<job::RemoveFolders>() != nullptr) return {};
   if (ClearOut(step, /*kept=*/nullptr) && CollectGarbage(step, Sweep::kEverything) && step.IsSettled()) {
     step.Begin(job::RemoveFolders());
+  } else {
+    ReleaseScratchIfStuck(step);
   }
   return {};
 }
@@ -141,6 +166,8 @@ bool Follow(Transition& step, Arrow arrow) {
   PodState& state = step.state;
   const bool was_stopping = state.In<stage::Stopping>();
   state.stage = std::move(*arrow);
+  state.scratch = {};
+  state.obstacles.Clear(Concern::kEviction);
   if (state.In<stage::Stopping>() && !was_stopping) {
     // A pod's own end needs no more evidence than the look that showed it.
     if (!IsOver(state)) step.Accuse();

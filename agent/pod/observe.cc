@@ -160,14 +160,22 @@ std::optional<int> HighestLife(const auto& items) {
   return std::ranges::max(items, {}, [](const auto& item) { return item.life; }).life;
 }
 
+bool HasRunSince(const PodRecord& record, const PodState& state, const ObservedPod& look) {
+  return std::ranges::any_of(look.instances, [&](const Instance& instance) {
+    return look.Newest(instance.name) == &instance && HasBegun(state, instance) &&
+           FindById(record.instances, instance.id) == nullptr;
+  });
+}
+
 // A disk that was full or read-only leaves an old record behind, which must not be a reason to stop anything.
 bool IsOutdated(const PodRecord& record, const PodState& state, const ObservedPod& look) {
   if (record.origin == PodRecord::Origin::kApiServer) return false;
-  if (HighestLife(look.instances) > record.memory.life) return true;
-  return record.HasEnded() && std::ranges::any_of(look.instances, [&](const Instance& instance) {
-           return look.Newest(instance.name) == &instance && HasBegun(state, instance) &&
-                  FindById(record.instances, instance.id) == nullptr;
-         });
+  return HighestLife(look.instances) > record.memory.life || (record.HasEnded() && HasRunSince(record, state, look));
+}
+
+bool IsBackFromEviction(const PodRecord& record, const PodState& state, const ObservedPod& look) {
+  const auto* stopping = std::get_if<stage::Stopping>(&record.stage);
+  return stopping != nullptr && stopping->purpose == StopPurpose::kForRelief && HasRunSince(record, state, look);
 }
 
 }  // namespace
@@ -184,6 +192,7 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
     record.memory.life = HighestLife(look.instances).value_or(HighestLife(look.sandboxes).value_or(0));
     for (Instance& instance : record.instances) instance.life = record.memory.life;
   }
+  if (IsBackFromEviction(record, state, look)) record.stage = stage::Queued();
   state.memory = std::move(record.memory);
   state.seen.instances = std::move(record.instances);
   state.stage = std::visit([](auto& stage) { return Stage(std::move(stage)); }, record.stage);

@@ -16,10 +16,6 @@ bool IsWork(const Container& container) {
   return container.role == ContainerRole::kInit || container.role == ContainerRole::kRegular;
 }
 
-Duration BackOffCap(const PodState& state, const SyncSettings& settings) {
-  return state.pod->options.max_restart_backoff.value_or(settings.max_restart_backoff);
-}
-
 // Nothing if the restart of `exited` need not wait.
 std::optional<BackOff> BackOffAfter(const PodState& state, const SyncSettings& settings, const Instance& exited) {
   const Container* container = state.pod->FindContainer(exited.name);
@@ -190,6 +186,10 @@ PodEnd JudgeEnd(const PodState& state, const stage::Stopping& stopping) {
     return instance != nullptr && (server ? !stopping.cause && instance->exit_code == 0 : instance->ExitedWell());
   });
   return succeeded ? PodEnd{Phase::kSucceeded} : PodEnd{Phase::kFailed, stopping.cause, stopping.refused};
+}
+
+Duration BackOffCap(const PodState& state, const SyncSettings& settings) {
+  return state.pod->options.max_restart_backoff.value_or(settings.max_restart_backoff);
 }
 
 Duration NextBackOff(const PodState& state, const SyncSettings& settings, const Instance& exited) {

@@ -47,5 +47,6 @@ PodEnd JudgeEnd(const PodState& state, const stage::Stopping& stopping);
 
 // The wait that follows a restart of `exited`.
 Duration NextBackOff(const PodState& state, const SyncSettings& settings, const Instance& exited);
+Duration BackOffCap(const PodState& state, const SyncSettings& settings);
 
 }  // namespace podloop

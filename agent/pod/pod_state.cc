@@ -30,14 +30,15 @@ bool WantsRoom(const PodState& state) {
   if (const auto* observing = std::get_if<stage::Observing>(&state.stage)) {
     const bool ending = std::ranges::any_of(observing->requests, [](const Input& request) {
       const auto* stop = std::get_if<input::Stop>(&request);
-      return stop != nullptr && stop->purpose != StopPurpose::kForShutdown;
+      return stop != nullptr && stop->purpose >= StopPurpose::kForGood;
     });
-    return !ending && (!state.record || std::holds_alternative<stage::Queued>(state.record->stage));
+    if (ending || !state.record) return !ending;
+    const auto* stopping = std::get_if<stage::Stopping>(&state.record->stage);
+    return stopping != nullptr ? !stopping->EndsTheLife() : !state.record->HasEnded();
   }
-  if (const auto* stopping = std::get_if<stage::Stopping>(&state.stage)) {
-    return stopping->purpose == StopPurpose::kForShutdown;
-  }
-  return state.In<stage::Queued>() || state.In<stage::Refused>() || state.In<stage::Running>();
+  if (const auto* stopping = std::get_if<stage::Stopping>(&state.stage)) return !stopping->EndsTheLife();
+  return state.In<stage::Evicted>() || state.In<stage::Queued>() || state.In<stage::Refused>() ||
+         state.In<stage::Running>();
 }
 
 bool IsLive(const ObservedPod& seen) {
@@ -52,7 +53,8 @@ bool HoldsRoom(const PodState& state) {
 
 bool IsFinished(const PodState& state) {
   // A clean-up that fails must not keep the pod from being deleted.
-  return state.In<stage::Released>() || state.In<stage::Refused>() || state.obstacles.failures({Concern::kRelease}) > 0;
+  return state.In<stage::Released>() || state.In<stage::Refused>() ||
+         (state.In<stage::Ended>() && state.obstacles.failures({Concern::kRelease}) > 0);
 }
 
 }  // namespace podloop

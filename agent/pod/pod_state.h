@@ -15,10 +15,19 @@ struct RestartBackOff {
   bool operator==(const RestartBackOff&) const = default;
 };
 
+// The last stop for relief.
+struct EvictionBackOff {
+  std::string message;
+  Duration delay{};
+  TimePoint until;
+  bool operator==(const EvictionBackOff&) const = default;
+};
+
 // What must outlast the agent, beside the stage and the instances.
 struct PodMemory {
   int life = 0;
   std::map<std::string, RestartBackOff, std::less<>> backoffs;
+  std::optional<EvictionBackOff> eviction;
   // Nothing is started in these again: the call that stops one may outlive this agent, and land at any time.
   std::set<SandboxId> condemned;
   std::set<ContainerId> discarded;  // Likewise for unstarted instances that are to be removed.
@@ -76,6 +85,12 @@ struct Preparations {
   TimePoint sandbox_not_before;
 };
 
+// How far the present stage has come in freeing what the pod has written.
+struct Scratch {
+  std::optional<TimePoint> unused_since;
+  bool volumes_released = false;
+};
+
 struct ActiveJob {
   JobId id;
   Job job;
@@ -98,6 +113,8 @@ struct PodState {
   std::set<SandboxId> stopped_sandboxes;
   std::map<ContainerId, InstanceState> filed;  // The state in which KeepFiles last had each.
   Preparations preparations;
+  Scratch scratch;
+  bool evicted_after_end = false;  // So its last instances go too.
   Obstacles obstacles;
 
   std::vector<ActiveJob> jobs;

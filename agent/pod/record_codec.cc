@@ -11,7 +11,7 @@ constexpr auto kExitNames =
     std::to_array<std::string_view>({"ordinary", "oomKilled", "startFailed", "neverBegan", "calledOff", "codeLost"});
 constexpr auto kStopNames =
     std::to_array<std::string_view>({"liveness", "startup", "postStart", "imageChanged", "unknownState", "replaced",
-                                     "sandboxLost", "shutdown", "podEnds"});
+                                     "sandboxLost", "shutdown", "podEnds", "evicted"});
 
 template <class Enum>
 Enum Named(const auto& names, JsonView name) {
@@ -42,6 +42,7 @@ json::object EncodeStage(const PodRecord& record) {
   json::object object{{"name", "active"}};
   if (const auto* stopping = std::get_if<stage::Stopping>(&record.stage)) {
     object = {{"name", "stopping"}, {"forRemoval", stopping->purpose == StopPurpose::kForRemoval}};
+    if (stopping->purpose == StopPurpose::kForRelief) object["forRelief"] = true;
     if (stopping->grace) object["graceSeconds"] = stopping->grace->count();
     PutCause(object, stopping->cause, stopping->refused);
   } else if (const auto* ended = std::get_if<stage::Ended>(&record.stage)) {
@@ -63,6 +64,7 @@ decltype(PodRecord::stage) DecodeStage(JsonView object) {
   if (name != "stopping") return stage::Queued();
   stage::Stopping stopping{.cause = end.cause, .refused = end.refused};
   if (object["forRemoval"].Bool()) stopping.purpose = StopPurpose::kForRemoval;
+  if (object["forRelief"].Bool()) stopping.purpose = StopPurpose::kForRelief;
   if (const auto grace = object["graceSeconds"].OptionalInt()) stopping.grace = Seconds(*grace);
   return stopping;
 }
@@ -142,6 +144,10 @@ json::object EncodeRecord(const PodRecord& record) {
   for (const auto& [name, backoff] : memory.backoffs) {
     backoffs[name] = json::object{{"delay", backoff.delay.count()}, {"restartedAt", Ticks(backoff.restarted_at)}};
   }
+  if (const auto& last = memory.eviction) {
+    data["eviction"] =
+        json::object{{"message", last->message}, {"delay", last->delay.count()}, {"until", Ticks(last->until)}};
+  }
   json::array& instances = data["instances"].emplace_array();
   for (const Instance& instance : record.instances) instances.emplace_back(EncodeInstance(instance));
   return data;
@@ -156,6 +162,9 @@ PodRecord DecodeRecord(JsonView data, bool same_boot) {
     record.instances.push_back(DecodeInstance(instance, same_boot));
   if (!same_boot) return record;
   if (data["activeSince"]) record.memory.active_since = TimeAt(data["activeSince"]);
+  if (const JsonView last = data["eviction"]) {
+    record.memory.eviction = {last["message"].String(), Duration(last["delay"].Int()), TimeAt(last["until"])};
+  }
   for (const auto& [name, value] : data["backoffs"].Members()) {
     const JsonView backoff(value);
     record.memory.backoffs[std::string(name)] = {Duration(backoff["delay"].Int()), TimeAt(backoff["restartedAt"])};

@@ -44,7 +44,8 @@ PodStage PublicStage(const PodState& state) {
   if (state.In<stage::Observing>()) return PodStage::kObserving;
   if (state.In<stage::Queued>()) return PodStage::kQueued;
   if (state.In<stage::Running>()) return PodStage::kSyncing;
-  if (state.In<stage::Stopping>() || state.In<stage::Stopped>()) return PodStage::kStopping;
+  if (state.In<stage::Stopping>() || state.In<stage::Evicted>() || state.In<stage::Stopped>())
+    return PodStage::kStopping;
   return IsBeingRemoved(state) ? PodStage::kRemoving : PodStage::kFinished;
 }
 
@@ -61,11 +62,15 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
   if (whole != nullptr && (whole->reason == Reason::kUnsupportedField || whole->reason == Reason::kDeviceNotFound)) {
     facts.held_back = {whole->reason, whole->message};
   }
+  const Obstacle* eviction = state.obstacles.Find({Concern::kEviction});
+  if (eviction != nullptr) facts.held_back = {eviction->reason, eviction->message};
   for (const Container& container : state.pod->spec.containers) {
     const Instance* newest = state.seen.Newest(container.name);
     if (newest != nullptr && IsToBeReplaced(state, container, *newest)) facts.superseded.insert(newest->id);
     if (const Obstacle* own = state.obstacles.Find({Concern::kStart, container.name})) {
       facts.held[container.name] = {std::string(Name(own->reason)), own->message};
+    } else if (eviction != nullptr && !IsDone(state, container)) {
+      facts.held[container.name] = {std::string(Name(eviction->reason)), eviction->message};
     } else if (whole != nullptr && newest == nullptr) {
       facts.held[container.name] = {facts.held_back ? Name(*facts.held_back) : "", whole->message};
     }
@@ -76,7 +81,7 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
 bool HasFirstStatus(const PodState& state) {
   // A pod of which only the name is known has none to give.
   if (state.pod->spec.containers.empty() || state.In<stage::Observing>()) return false;
-  return PublicStage(state) != PodStage::kStopping || IsLive(state.seen);
+  return PublicStage(state) != PodStage::kStopping || IsLive(state.seen) || (WantsRoom(state) && !IsOver(state));
 }
 
 std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
@@ -96,6 +101,8 @@ PodRecord RecordOf(const PodState& state) {
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
   if (stopping != nullptr && stopping->purpose != StopPurpose::kForShutdown) {
     record.stage = *stopping;
+  } else if (state.In<stage::Evicted>()) {
+    record.stage = stage::Stopping{StopPurpose::kForRelief};
   } else if (const auto* removing = std::get_if<stage::Removing>(&state.stage)) {
     record.stage = *removing;
   } else if (const PodEnd* end = EndOf(state.stage)) {

@@ -15,7 +15,7 @@ namespace podloop::stage {
 struct Observing {
   std::vector<Input> requests;
 };
-// Nothing of this life runs. It waits for its turn.
+// Nothing of this life runs. It waits for its turn, or for the back-off after an eviction.
 struct Queued {
   bool operator==(const Queued&) const = default;
 };
@@ -30,7 +30,11 @@ struct Stopping {
   std::optional<Seconds> grace{};  // A limit on the pod's own.
   bool refused = false;
   bool operator==(const Stopping&) const = default;
+
+  bool EndsTheLife() const { return purpose >= StopPurpose::kForGood; }
 };
+// Nothing runs after a stop for relief. Its containers, logs and volumes are being removed.
+struct Evicted {};
 // Nothing runs, and the end is on its way to disk. It is not shown before it is there.
 struct Stopped {
   PodEnd end;
@@ -54,7 +58,8 @@ struct Removed {};
 
 namespace podloop {
 
-using Stage = std::variant<stage::Observing, stage::Queued, stage::Refused, stage::Running, stage::Stopping,
-                           stage::Stopped, stage::Ended, stage::Released, stage::Removing, stage::Removed>;
+using Stage =
+    std::variant<stage::Observing, stage::Queued, stage::Refused, stage::Running, stage::Stopping, stage::Evicted,
+                 stage::Stopped, stage::Ended, stage::Released, stage::Removing, stage::Removed>;
 
 }  // namespace podloop

@@ -50,8 +50,9 @@ StopCause CauseForStray(const PodState& state, const Instance& instance) {
   if (instance.life != state.memory.life || state.seen.Newest(instance.name) != &instance) return StopCause::kReplaced;
   if (state.In<stage::Running>() || state.In<stage::Queued>()) return StopCause::kSandboxLost;
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
-  return stopping != nullptr && stopping->purpose == StopPurpose::kForShutdown ? StopCause::kShutdown
-                                                                               : StopCause::kPodEnds;
+  if (stopping == nullptr) return state.In<stage::Evicted>() ? StopCause::kEvicted : StopCause::kPodEnds;
+  if (stopping->EndsTheLife()) return StopCause::kPodEnds;
+  return stopping->purpose == StopPurpose::kForShutdown ? StopCause::kShutdown : StopCause::kEvicted;
 }
 
 const ActiveJob* StopJobOf(const PodState& state, const ContainerId& id) {

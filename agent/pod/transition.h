@@ -33,6 +33,8 @@ class Transition {
   bool IsSettled();
   // To harm a process: that look is this very input.
   bool HasFreshLook();
+  // For when a change of ours may never end.
+  bool HasLookedSince(TimePoint time) { return Require(state.evidence.looked_at >= time); }
 
   // Whether a change or a stop may be sent now.
   bool MayCall();

@@ -7,7 +7,7 @@
 #include "api/pod_facts.h"
 #include "base/loop/async.h"
 #include "base/proc.h"
-#include "runtime/spec/pod_paths.h"
+#include "runtime/cgroups/cgroup_control.h"
 
 namespace podloop {
 namespace {
@@ -32,28 +32,6 @@ std::optional<Level> PidLevel() {
   const std::string load = ReadTrimmed("/proc/loadavg");
   const int64_t threads = LeadingNumber(std::string_view(load).substr(load.find('/') + 1));
   return most > 0 ? std::optional(Level{most - threads, most}) : std::nullopt;
-}
-
-void AddTo(TreeUsage& total, const TreeUsage& part) {
-  total.bytes += part.bytes;
-  total.inodes += part.inodes;
-}
-
-PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod) {
-  PodDisk disk;
-  for (const Volume& volume : pod.spec.volumes) {
-    const auto* empty_dir = std::get_if<EmptyDirVolume>(&volume.source);
-    if (empty_dir == nullptr) continue;
-    const auto usage = MeasureTree(VolumePath(paths, pod.uid, volume));
-    if (usage) disk.volumes[volume.name] = *usage;
-    if (usage && !empty_dir->in_memory) AddTo(disk.total, *usage);
-  }
-  for (const Container& container : pod.spec.containers) {
-    if (const auto usage = MeasureTree(PodLogFolder(paths, pod) + "/" + container.name)) {
-      AddTo(disk.total, disk.logs[container.name] = *usage);
-    }
-  }
-  return disk;
 }
 
 }  // namespace
@@ -107,16 +85,22 @@ Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
 }
 
 Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
-  PodDisk disk = co_await Offload(loop_, [paths = settings_.paths, pod] { return MeasureFolders(paths, *pod); });
+  PodDisk disk = co_await Offload(loop_, [paths = settings_.paths, cgroups = cgroups_, pod] {
+    PodDisk measured = MeasureFolders(paths, *pod);
+    if (cgroups.per_qos())
+      AddDeletedFiles(measured, *pod, ProcessesIn(cgroups, cgroups.OfPod(pod->uid, QosOf(pod->spec))));
+    return measured;
+  });
   const auto containers = co_await WithTimeout(loop_, kLongestReading, runtime_.ListStats(pod->uid));
   if (!containers || !*containers) co_return disk;
+  std::map<std::string, TreeUsage> layers;
   for (const cri::ContainerStats& stats : **containers) {
     // A container counts once, however many of its instances the runtime still has.
-    TreeUsage& layer = disk.layers[stats.name];
+    TreeUsage& layer = layers[stats.name];
     layer.bytes = std::max(layer.bytes, static_cast<int64_t>(stats.writable_layer_bytes));
     layer.inodes = std::max(layer.inodes, static_cast<int64_t>(stats.writable_layer_inodes));
   }
-  for (const auto& [name, layer] : disk.layers) AddTo(disk.total, layer);
+  for (const auto& [name, layer] : layers) disk.Add(disk.layers[name], layer);
   co_return disk;
 }
 

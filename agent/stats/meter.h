@@ -5,11 +5,11 @@
 #include <map>
 #include <optional>
 
+#include "agent/stats/pod_disk.h"
 #include "api/node.h"
 #include "base/loop/loop.h"
 #include "runtime/cgroups/cgroups.h"
 #include "runtime/runtime.h"
-#include "runtime/volumes/tree.h"
 
 namespace podloop {
 
@@ -30,14 +30,6 @@ struct NodeLevels {
   std::optional<Level> pids;
   std::optional<FilesystemLevel> nodefs;
   std::optional<FilesystemLevel> imagefs;
-};
-
-struct PodDisk {
-  // By name.
-  std::map<std::string, TreeUsage> volumes;  // emptyDirs only.
-  std::map<std::string, TreeUsage> layers;
-  std::map<std::string, TreeUsage> logs;
-  TreeUsage total;  // Without the volumes that are in memory.
 };
 
 class Meter {

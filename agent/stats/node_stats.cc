@@ -118,6 +118,8 @@ Task<Result<std::string>> NodeStats::Summary(bool only_cpu_and_memory) {
   std::optional<StorageReadings> storage;
   if (!only_cpu_and_memory) {
     storage = StorageReadings{co_await meter_.Levels()};
+    const auto images = co_await runtime_.ImageFilesystem();
+    if (images) storage->image_bytes = static_cast<int64_t>(images->used_bytes);
     for (const PodUsage& pod : usage->pods) {
       PodDisk disk = co_await meter_.Disk(pod.pod);
       storage->pods[pod.pod->uid] = std::move(disk);

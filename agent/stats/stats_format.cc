@@ -114,7 +114,10 @@ std::string EncodeStatsSummary(const NodeFacts& node, WallTime booted_at, const 
   if (storage) {
     const WallTime at = usage.usage.at;
     machine["fs"] = EncodeFilesystem(storage->levels.nodefs, std::nullopt, at);
-    machine["runtime"].emplace_object()["imageFs"] = EncodeFilesystem(storage->levels.imagefs, std::nullopt, at);
+    json::object images = EncodeFilesystem(storage->levels.imagefs, std::nullopt, at);
+    images.erase("usedBytes");
+    if (storage->image_bytes) images["usedBytes"] = *storage->image_bytes;
+    machine["runtime"].emplace_object()["imageFs"] = std::move(images);
     if (const auto& pids = storage->levels.pids) {
       machine["rlimit"] = {
           {"time", FormatTime(at)}, {"maxpid", pids->capacity}, {"curproc", pids->capacity - pids->available}};

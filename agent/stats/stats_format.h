@@ -10,6 +10,7 @@ namespace podloop {
 struct StorageReadings {
   NodeLevels levels;
   std::map<PodUid, PodDisk> pods;
+  std::optional<int64_t> image_bytes{};  // By the runtime's count.
 };
 
 std::string EncodeStatsSummary(const NodeFacts& node, WallTime booted_at, const NodeUsage& usage,

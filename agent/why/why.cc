@@ -121,6 +121,17 @@ Finding ExplainStopping(const Facts& facts, const PodView& view) {
   return finding;
 }
 
+Finding ExplainEviction(const Facts& facts, const Obstacle& eviction) {
+  const bool waits = eviction.retry_at > facts.node.now;
+  return {Tone::kBad,
+          std::string(Name(eviction.reason)),
+          "It was evicted to protect the machine. Its emptyDir volumes, logs and containers are removed.",
+          {std::string(Trim(eviction.message))},
+          waits ? fmt::format("It starts again {}. `{}` skips the wait.", When(facts, *eviction.retry_at),
+                              Command(facts, "restart"))
+                : "It starts again once they are gone."};
+}
+
 Finding ExplainObserving() {
   return {Tone::kBusy,
           "Observing",
@@ -270,6 +281,7 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   if (view.wanted && !pod.IsBeingDeleted() && view.end) return {ExplainEnd(facts, view, *view.end)};
   if (auto down = ExplainRuntime(facts)) return {std::move(*down)};
   if (auto hung = ExplainHungCall(facts)) return {std::move(*hung)};
+  if (view.obstacle && view.obstacle->reason == Reason::kEvicted) return {ExplainEviction(facts, *view.obstacle)};
   if (!view.wanted || pod.IsBeingDeleted() || view.stage == PodStage::kStopping) return {ExplainStopping(facts, view)};
   if (view.stage == PodStage::kQueued) return {ExplainQueue(facts)};
 

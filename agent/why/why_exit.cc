@@ -81,6 +81,13 @@ Finding ExplainKill(const Facts& facts, const Container& container, const Termin
     if (const Event* failure = FindProbeFailure(facts, container, exit, kind))
       finding.evidence.push_back(failure->message);
   }
+  if (cause == StopCause::kEvicted) {
+    finding.reason = Name(Reason::kEvicted);
+    const auto newest_first = std::views::reverse(facts.timeline);
+    const auto told = std::ranges::find_if(
+        newest_first, [&](const TimelineEntry& entry) { return entry.event.reason == finding.reason; });
+    if (told != newest_first.end()) finding.evidence.emplace_back(Trim(told->event.message));
+  }
   if (exit.exit_code != 0) {
     finding.evidence.push_back(fmt::format("it exited {}{}", exit.exit_code, ExitMeaning(exit.exit_code)));
   } else if (facts.view->pod->spec.restart_policy != RestartPolicy::kAlways &&
@@ -139,6 +146,7 @@ std::string_view StopWords(StopCause cause) {
     case StopCause::kReplaced: return "a new run takes its place";
     case StopCause::kSandboxLost: return "its sandbox was lost";
     case StopCause::kShutdown: return "the machine was shutting down";
+    case StopCause::kEvicted: return "its pod was evicted";
     case StopCause::kPodEnds: return "its pod was deleted or ended";
   }
   return "";

@@ -105,23 +105,6 @@ Status RemoveCgroupFolder(const std::string& folder) {
   return {};
 }
 
-// In any hierarchy and at any depth.
-std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {
-  std::set<int> pids;
-  for (const std::string& hierarchy : tree.hierarchies()) {
-    if (!PathExists(hierarchy + cgroup)) continue;
-    for (const std::string& folder : CgroupsFrom(hierarchy + cgroup)) {
-      const auto listed = ReadFile(folder + "/cgroup.procs");
-      if (!listed) continue;
-      for (const std::string_view line : Split(*listed, '\n')) {
-        // A process of another pid namespace is listed as 0.
-        if (const int pid = ParseNumber<int>(line).value_or(0); pid > 0) pids.insert(pid);
-      }
-    }
-  }
-  return pids;
-}
-
 bool KernelPlacesIn(int pid, const std::string& cgroup) {
   const auto places = ReadFile(fmt::format("/proc/{}/cgroup", pid));
   // Each line is "number:controllers:path".
@@ -179,6 +162,22 @@ Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const Cgr
     if (!status) return status;
   }
   return {};
+}
+
+std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {
+  std::set<int> pids;
+  for (const std::string& hierarchy : tree.hierarchies()) {
+    if (!PathExists(hierarchy + cgroup)) continue;
+    for (const std::string& folder : CgroupsFrom(hierarchy + cgroup)) {
+      const auto listed = ReadFile(folder + "/cgroup.procs");
+      if (!listed) continue;
+      for (const std::string_view line : Split(*listed, '\n')) {
+        // A process of another pid namespace is listed as 0.
+        if (const int pid = ParseNumber<int>(line).value_or(0); pid > 0) pids.insert(pid);
+      }
+    }
+  }
+  return pids;
 }
 
 void KillLostProcesses(const CgroupTree& tree, const PodUid& uid) {

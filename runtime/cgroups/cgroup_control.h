@@ -2,6 +2,8 @@
 
 // Makes and removes the cgroups above the runtime's own, with either driver. All of this blocks.
 
+#include <set>
+
 #include "runtime/cgroups/cgroups.h"
 #include "runtime/spec/resources.h"
 
@@ -9,6 +11,8 @@ namespace podloop {
 
 // Makes the cgroup if it is missing, and sets its limits.
 Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits);
+// In any hierarchy and at any depth.
+std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup);
 // Sends SIGKILL to whatever runs in the pod's cgroup or below it, and waits a second at most for that to end. It spares
 // any process that the kernel does not itself place there, and all of them if there are no pidfds.
 void KillLostProcesses(const CgroupTree& tree, const PodUid& uid);

@@ -103,6 +103,7 @@ Result<CgroupUsage> CgroupTree::MemoryUsage(std::string_view cgroup) const {
   // The root of v2 has no memory.current.
   usage.memory_bytes = ReadCounter(folder + (v2_ ? "/memory.current" : "/memory.usage_in_bytes"))
                            .value_or(usage.rss_bytes + StatValue(stat, "file"));
+  usage.active_file_bytes = StatValue(stat, v2_ ? "active_file" : "total_active_file");
   const uint64_t inactive = StatValue(stat, v2_ ? "inactive_file" : "total_inactive_file");
   usage.working_set_bytes = usage.memory_bytes - std::min(inactive, usage.memory_bytes);
   return usage;

@@ -21,6 +21,7 @@ struct CgroupUsage {
   uint64_t page_faults = 0;
   uint64_t major_page_faults = 0;
   uint64_t processes = 0;
+  uint64_t active_file_bytes = 0;  // Part of the working set.
 };
 
 // The machine's cgroups: their version, the kubelet's names for them, and readings. A cgroup is named by its path from

@@ -5,6 +5,7 @@
 #include "api/pod_facts.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/loop/disk_reserve.h"
 #include "base/text.h"
 #include "runtime/cgroups/cgroup_control.h"
 #include "runtime/host/gather_facts.h"
@@ -276,6 +277,8 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
     if (auto removed = RemovePodCgroup(cgroups, uid); !removed) return removed;
     const Status volumes = TearDownVolumes(uid, host->paths);
     const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
+    // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
+    SpendReserveIfFull(host->paths.root_dir + "/podloop");
     return volumes ? files : volumes;
   };
   using enum PodJobs::IfAbandoned;

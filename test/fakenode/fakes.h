@@ -46,13 +46,13 @@ class FakePods final : public PodDirectory {
   std::vector<Leftover> Leftovers() const override { return {}; }
   std::optional<Cause> WouldRefuse(const Pod&) const override { return std::nullopt; }
   Task<Status> Restart(PodUid, std::string) override { co_return Status(); }
-  Task<> Evict(PodUid uid, Cause cause, Seconds grace) override {
+  Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration /*least_back_off*/) override {
     stops.push_back({uid.value, grace, loop_.Now(), cause.message});
     views.at(uid).stage = PodStage::kStopping;
     co_await Sleep(loop_, grace);
     views.at(uid).stage = PodStage::kFinished;
   }
-  Task<> StopForShutdown(PodUid uid, Seconds grace) override { return Evict(uid, {}, grace); }
+  Task<> StopForShutdown(PodUid uid, Seconds grace) override { return Evict(uid, {}, grace, 0s); }
 
   std::map<PodUid, PodView> views;
   std::vector<Stop> stops;

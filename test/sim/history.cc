@@ -15,9 +15,9 @@ PodUid OwnerOf(std::string_view path) {
   return PodUid(std::string(path.substr(5, path.size() - 10)));
 }
 
-void Pause(Story& story, const SandboxId& sandbox) {
-  Seconds& grace = story.paused.emplace(sandbox, *story.pausing).first->second;
-  grace = std::min(grace, *story.pausing);
+void Pause(Story& story, const SandboxId& sandbox, Seconds given) {
+  Seconds& grace = story.paused.emplace(sandbox, given).first->second;
+  grace = std::min(grace, given);
 }
 
 bool IsPreStop(const ProbeRequest& request) {
@@ -89,7 +89,15 @@ void History::EndedByNode(const PodUid& uid, Seconds grace) {
 void History::Paused(const PodUid& uid, Seconds grace) {
   Story& story = stories.at(uid);
   story.pausing = grace;
-  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id);
+  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id, grace);
+}
+
+void History::Evicted(const PodUid& uid, Seconds grace) {
+  Story& story = stories.at(uid);
+  story.may_lose_volumes = true;
+  if (!story.pod->IsStatic() || story.pod->spec.restart_policy == RestartPolicy::kNever) return EndedByNode(uid, grace);
+  story.evicting = std::min(grace, story.evicting.value_or(grace));
+  for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id, grace);
 }
 
 void History::NodeTurnsPodsAway() {
@@ -140,6 +148,7 @@ void History::AgentKilled(bool runtime_wiped) {
     story.outlived_an_agent = true;
     story.old_status_lingers = false;
     story.pausing.reset();
+    story.evicting.reset();
     story.met_closed_node |= node_.facts.pressure.disk;
     story.shown_since.reset();
     story.life_wiped |= runtime_wiped && story.life > 0 && now() - story.life_began < kTimeToStore;
@@ -207,7 +216,8 @@ void History::Changed(const FakeChange& change) {
     story.sandbox_life = std::max(story.sandbox_life, LifeOf(change.sandbox.config.labels));
     story.needs_room = false;
     if (!node_.facts.shutting_down && !node_.facts.pressure.disk) story.met_closed_node = false;
-    if (story.pausing) Pause(story, change.sandbox.id);
+    if (story.pausing) Pause(story, change.sandbox.id, *story.pausing);
+    if (story.evicting) Pause(story, change.sandbox.id, *story.evicting);
     return;
   }
   const FakeContainer& container = *change.container;
@@ -229,6 +239,7 @@ void History::Changed(const FakeChange& change) {
         .readiness_passes = !spec->readiness,
         .orphan = std::ranges::count(node_.runtime.awaited_changes(), container.id.value, &FakeCall::target) == 0};
     story.last_runs[spec->name] = container.id;
+    story.may_lose_volumes &= story.ended_by_node || story.paused.contains(container.sandbox);
   } else if (change.kind == kStopAsked) {
     runs.at(container.id).signalled = true;
   } else if (change.kind == kExited) {

@@ -64,7 +64,9 @@ struct Story {
   bool met_closed_node = false;  // Under pressure or a shutdown, since it last had to be admitted.
   bool needs_room = true;        // Its next sandbox follows an admission.
   std::optional<Seconds> pausing;
-  std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown gave.
+  std::optional<Seconds> evicting;
+  bool may_lose_volumes = false;         // From an eviction until something runs in a later sandbox.
+  std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown or the eviction gave.
   std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
   std::set<SandboxId> stopped_sandboxes;
   Seconds least_grace{};
@@ -101,6 +103,7 @@ class History {
   void RestartAsked(const PodUid& uid) { stories.at(uid).permits.push_back(now()); }
   void ImageChanged(const PodUid& uid, const std::string& container, const std::string& image);
   void EndedByNode(const PodUid& uid, Seconds grace);
+  void Evicted(const PodUid& uid, Seconds grace);
   void Paused(const PodUid& uid, Seconds grace);
   // For pressure and shutdowns.
   void NodeTurnsPodsAway();

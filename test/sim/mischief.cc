@@ -133,10 +133,16 @@ void Simulation::PressNode() {
     if (history_.stories.at(uid).pod->manifest_name == kGuardedName) return;
     const Seconds grace(1 + dice_.Below(5));
     Trace(fmt::format("evict ({:.8}) with grace {}", uid.value, grace.count()));
-    history_.EndedByNode(uid, grace);
-    requests_.Spawn(node_.agent->core.Evict(uid, {Reason::kEvicted, "The node was low on resource: memory. "}, grace));
+    requests_.Spawn(Evict(uid, grace));
   }
   node_.agent->core.RetryRefused();
+}
+
+Task<> Simulation::Evict(PodUid uid, Seconds grace) {
+  history_.Evicted(uid, grace);
+  const Cause cause{Reason::kEvicted, "The node was low on resource: memory. "};
+  co_await node_.agent->core.Evict(uid, cause, grace, dice_.UpTo(10s));
+  history_.stories.at(uid).evicting.reset();
 }
 
 void Simulation::BeginShutdown() {

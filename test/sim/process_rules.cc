@@ -151,7 +151,7 @@ void ProcessRules::CheckGrace(const Story& story, const ContainerRun& run) {
 void ProcessRules::CheckDeletion(const PodUid& uid, bool whole) {
   const Story& story = history_.stories.at(uid);
   const bool unused = !story.life;
-  const bool ended = !whole && story.terminal;
+  const bool ended = !whole && (story.terminal || story.may_lose_volumes);
   // The record of the last removal may still stand, and the runtime has nothing to show that the pod came back.
   const auto all_runs = [&](bool ContainerRun::* lost) {
     const bool no_trace = !unused && story.follows_removal && node_.runtime.ContainersOf(uid).empty();

@@ -51,6 +51,7 @@ class Simulation final : private PodSink {
   void PressNode();
   void BeginShutdown();
   Task<> Restart(PodUid uid);
+  Task<> Evict(PodUid uid, Seconds grace);
   Task<> StopForShutdown(PodUid uid, Seconds grace);
   FakeFault FaultFor(const FakeCall& call);
   void Calm();

@@ -30,8 +30,9 @@ class PodDirectory {
   // On success that is on disk, and the status no longer shows the earlier run as Ready or finished. A cluster pod
   // needs policy Always.
   virtual Task<Status> Restart(PodUid uid, std::string why) = 0;
-  // Stops the pod for good, as Failed, and waits until its volumes are released.
-  virtual Task<> Evict(PodUid uid, Cause cause, Seconds grace) = 0;
+  // Stops the pod, and waits until its containers and volumes are gone. A static pod that may restart comes back after
+  // `least_back_off` or more. Any other is Failed, unless it had ended.
+  virtual Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) = 0;
   // Stops the pod because the machine is going down, and waits. A static pod goes on afterwards, as its policy allows.
   virtual Task<> StopForShutdown(PodUid uid, Seconds grace) = 0;
 };

@@ -75,7 +75,7 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
     restarted.push_back(uid);
     co_return Status();
   }
-  Task<> Evict(PodUid, Cause, Seconds) override { co_return; }
+  Task<> Evict(PodUid, Cause, Seconds, Duration) override { co_return; }
   Task<> StopForShutdown(PodUid, Seconds) override { co_return; }
   void Replace(Source, std::vector<PodPtr>, bool) override {}
   void Put(PodPtr) override {}

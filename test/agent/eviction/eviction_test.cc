@@ -1,8 +1,12 @@
 #include "agent/eviction/eviction.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <catch2/catch.hpp>
 
 #include "agent/stats/node_stats.h"
+#include "base/files.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakenode/fakes.h"
 #include "test/support/sim_loop.h"
@@ -160,16 +164,16 @@ TEST_CASE_METHOD(Pressed, "images go before pods, and critical pods never") {
   CHECK(pods.stops[0].pod == "a");
 }
 
-TEST_CASE_METHOD(Pressed, "a pod over a storage limit is evicted, and a static one is reported once") {
+TEST_CASE_METHOD(Pressed, "a pod over a storage limit is evicted, and one with a system class is reported once") {
   const std::string volume = "volumes: [{name: v, emptyDir: {sizeLimit: 1Ki}}]";
   const std::string limit = "resources: {limits: {ephemeral-storage: 1Ki}}";
-  pods.Add(ClusterPod("dir", "", volume));
+  pods.Add(ClusterPod("dir", "", volume, GENERATE(Source::kApi, Source::kFile)));
   pods.Add(ClusterPod("fits", limit, volume));
-  pods.Add(ClusterPod("static", "", volume, Source::kFile));
+  pods.Add(ClusterPod("system", "", volume + ", priorityClassName: system-node-critical", Source::kFile));
   pods.Add(ClusterPod("total", limit));
   pods.Add(ClusterPod("writer", limit,
                       "initContainers: [{name: i, image: i, resources: {limits: {ephemeral-storage: 1Gi}}}]"));
-  meter.disks["dir"] = meter.disks["static"] = {.volumes = {{"v", {1025}}}};
+  meter.disks["dir"] = meter.disks["system"] = {.volumes = {{"v", {1025}}}};
   meter.disks["fits"] = {.volumes = {{"v", {1024}}}, .total = {1024}};
   meter.disks["total"] = {.total = {1025}};
   meter.disks["writer"] = {.layers = {{"app", {1000}}}, .logs = {{"app", {25}}}};
@@ -180,6 +184,50 @@ TEST_CASE_METHOD(Pressed, "a pod over a storage limit is evicted, and a static o
   CHECK(pods.stops[1].message == "Pod ephemeral local storage usage exceeds the total limit of containers 1Ki. ");
   CHECK(pods.stops[2].message == R"(Container app exceeded its local ephemeral storage limit "1Ki". )");
   CHECK(std::ranges::count(events, "StorageLimitExceeded") == 1);
+}
+
+TEST_CASE_METHOD(Pressed, "a static pod is evicted for the pressure that it causes, and for no other") {
+  constexpr int64_t kMi = 1 << 20;
+  settings.hard["nodefs.available"] = {.fraction = 0.1};
+  for (const char* name : {"large", "runaway"}) pods.Add(ClusterPod(name, "", "", Source::kFile));
+  int64_t& available = (meter.levels.nodefs = {.bytes = {1000 * kMi, 1000 * kMi}})->bytes.available;
+  const auto write = [&](const char* pod, int64_t mebibytes) {
+    meter.disks[pod].total.bytes += mebibytes * kMi;
+    available -= mebibytes * kMi;
+    loop.RunFor(10s);
+  };
+  Start();
+  write("large", 600);
+  const int walks = meter.walks;
+  loop.RunFor(1h);
+  CHECK(meter.walks == walks);
+
+  if (GENERATE(false, true)) {
+    write("the host", 320);
+    write("large", 5);
+    loop.RunFor(1h);
+    CHECK(node.pressure.disk);
+    CHECK(pods.stops.empty());
+    CHECK(meter.walks <= walks + 2);
+  }
+  while (pods.stops.empty() && available > 0) write("runaway", 10);
+  REQUIRE(pods.stops.size() == 1);
+  CHECK(pods.stops[0].pod == "runaway");
+  CHECK(available > 0);
+}
+
+TEST_CASE_METHOD(Pressed, "a shortage that no pod can relieve does not hide another") {
+  settings.hard = {{"memory.available", {.amount = 100}}, {"pid.available", {.amount = 100}}};
+  pods.Add(ClusterPod("forks", "", "", Source::kFile));
+  meter.levels.memory = {0, 1 << 30};
+  meter.levels.pids = {900, 1000};
+  Start();
+  loop.RunFor(1min);
+  CHECK(pods.stops.empty());
+  meter.pods["forks"].processes = 850;
+  meter.levels.pids = {50, 1000};
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }, 10s));
+  CHECK_THAT(pods.stops[0].message, Catch::StartsWith("The node was low on resource: pids."));
 }
 
 TEST_CASE("the meter reads cgroups and disks, even while the runtime hangs") {
@@ -201,9 +249,30 @@ TEST_CASE("the meter reads cgroups and disks, even while the runtime hangs") {
     CHECK(levels.pids.value().available < levels.pids->capacity);
     CHECK_FALSE(levels.imagefs);
   }
+  folder.Write("pods/a/etc-hosts", std::string(200'000, 'x'));
+  folder.Write("pods/a/containers/app/00000000", std::string(400'000, 'x'));
   const PodDisk disk = loop.Await(meter.Disk(ClusterPod("a", "", "volumes: [{name: v, emptyDir: {}}]")));
   CHECK(disk.volumes.at("v").inodes == 2);
-  CHECK(disk.total.bytes == disk.volumes.at("v").bytes);
+  CHECK(disk.total.bytes == Approx(700'000).epsilon(0.05));
+}
+
+TEST_CASE("a file that is deleted and still open counts once, towards the scratch space that it lies in") {
+  const TempFolder folder;
+  std::vector<UniqueFd> held;
+  for (const char* name : {"scratch/file", "scratch/host/file"}) {
+    folder.Write(name, std::string(100'000, 'x'));
+    for (int times = 0; times < 2; ++times) held.push_back(std::move(*OpenFile(folder / name, O_RDONLY)));
+    REQUIRE(unlink((folder / name).c_str()) == 0);
+  }
+  const PodPtr pod = ClusterPod(
+      "a",
+      fmt::format("volumeMounts: [{{name: v, mountPath: {0}}}, {{name: h, mountPath: {0}/host}}]", folder / "scratch"),
+      "volumes: [{name: v, emptyDir: {}}, {name: h, hostPath: {path: /h}}]");
+  PodDisk disk;
+  AddDeletedFiles(disk, *pod, {getpid()});
+  REQUIRE(disk.volumes.size() == 1);
+  CHECK(disk.volumes.at("v").inodes == 1);
+  CHECK(disk.volumes.at("v").bytes >= 100'000);
 }
 
 TEST_CASE("statistics cover the running containers, in both of the kubelet's formats") {
@@ -240,6 +309,8 @@ TEST_CASE("statistics cover the running containers, in both of the kubelet's for
   const JsonView summary(parsed);
   CHECK(summary["node"]["cpu"]["usageNanoCores"].Int() == Approx(5e8).epsilon(0.01));
   CHECK(summary["node"]["memory"]["availableBytes"].Int() == 700);
+  CHECK(summary["node"]["runtime"]["imageFs"]["usedBytes"].Int() ==
+        static_cast<int64_t>(loop.Await(runtime.ImageFilesystem())->used_bytes));
   const JsonView first(summary["pods"].Items().at(0));
   CHECK(first["podRef"]["uid"].Text() == "web");
   CHECK(first["ephemeral-storage"]["usedBytes"].Int() == 8192);

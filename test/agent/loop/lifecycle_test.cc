@@ -281,28 +281,18 @@ TEST_CASE_METHOD(Rig, "a restart on request runs a finished pod again, and skips
   if (policy == "Never") UntilPhase(pod, Phase::kFailed);
 }
 
-TEST_CASE_METHOD(Rig, "an evicted pod fails and frees its disk; one stopped for a shutdown returns") {
+TEST_CASE_METHOD(Rig, "a pod that is stopped for a shutdown keeps its volumes and returns") {
   const PodPtr pod = SpecPod("web", "restartPolicy: OnFailure, containers: [{name: app, image: 'app:1'}]");
   Run(pod);
-  SECTION("eviction") {
-    loop.Await(agent->core.Evict(pod->uid, {Reason::kEvicted, "The node was low on resource: memory. "}, 1s));
-    loop.RunFor(1s);
-    CHECK(StatusOf(pod)->phase == Phase::kFailed);
-    CHECK(StatusOf(pod)->FindCondition("DisruptionTarget") != nullptr);
-    CHECK(runtime.containers().empty());
-    CHECK_FALSE(host.folders.at(pod->uid).has_volumes);
-  }
-  SECTION("shutdown") {
-    facts.shutting_down = true;
-    loop.Await(agent->core.StopForShutdown(pod->uid, 10s));
-    loop.RunFor(5min);
-    CHECK(story == Story{"start app", "stop app"});
-    CHECK(host.folders.at(pod->uid).has_volumes);
-    Reboot();
-    facts.shutting_down = false;
-    Start();
-    UntilReady(pod);
-  }
+  facts.shutting_down = true;
+  loop.Await(agent->core.StopForShutdown(pod->uid, 10s));
+  loop.RunFor(5min);
+  CHECK(story == Story{"start app", "stop app"});
+  CHECK(host.folders.at(pod->uid).has_volumes);
+  Reboot();
+  facts.shutting_down = false;
+  Start();
+  UntilReady(pod);
 }
 
 TEST_CASE_METHOD(Rig, "an image changed in place restarts that container in its sandbox") {

@@ -66,7 +66,7 @@ class Scene {
 
   // The stage, and the jobs that the last input began or cancelled.
   std::string Summary() const {
-    constexpr std::array kStages{"Observing", "Queued", "Refused",  "Running",  "Stopping",
+    constexpr std::array kStages{"Observing", "Queued", "Refused",  "Running",  "Stopping", "Evicted",
                                  "Stopped",   "Ended",  "Released", "Removing", "Removed"};
     constexpr std::array kJobs{"look",  "store",       "volumes", "configure", "postStart", "files",   "sandbox",
                                "start", "stopSandbox", "remove",  "preStop",   "stop",      "release", "removeFolders"};

@@ -1,0 +1,33 @@
+#pragma once
+
+// Which pod has caused a shortage, if any has. A static pod has no controller to replace it and loses its emptyDirs
+// when it is evicted, so it does not pay for what the machine or another pod has taken. No I/O.
+
+#include "agent/eviction/eviction_rules.h"
+
+namespace podloop {
+
+// One signal's level at some time, and what each pod used then.
+struct Baseline {
+  int64_t available = 0;
+  bool under_pressure = false;
+  WallTime at{};
+  std::map<PodUid, int64_t> usage{};
+
+  // The pod has given up all that it had.
+  void Forget(const PodUid& uid);
+};
+
+Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consumers, WallTime now);
+// Whether the pod was there at the baseline's time and is not in it, as when its source was heard late.
+bool IsMissingFrom(const Baseline& baseline, const PodUid& uid, WallTime started_at, WallTime now);
+// For a reading above its threshold.
+bool HasMovedFrom(const Baseline& baseline, const Reading& reading);
+// For a reading below it. False while a shortage that no pod caused gets no worse.
+bool IsWorthJudging(const Baseline& baseline, const Reading& reading);
+
+// `consumers` are all pods, spared or not. With no baseline, all that is in use counts as growth.
+const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,
+                            WallTime now);
+
+}  // namespace podloop

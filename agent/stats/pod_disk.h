@@ -1,0 +1,30 @@
+#pragma once
+
+// What a pod has written. Measuring blocks, and what cannot be measured counts as nothing.
+
+#include <map>
+#include <set>
+
+#include "api/pod.h"
+#include "api/settings.h"
+#include "runtime/volumes/tree.h"
+
+namespace podloop {
+
+struct PodDisk {
+  // By name.
+  std::map<std::string, TreeUsage> volumes;  // emptyDirs only.
+  std::map<std::string, TreeUsage> layers;   // Deleted files have the empty name.
+  std::map<std::string, TreeUsage> logs;
+  TreeUsage total;  // Without the volumes that are in memory.
+
+  // To one of the parts above, and to the total.
+  void Add(TreeUsage& part, const TreeUsage& more);
+};
+
+// Its emptyDirs, its logs, its hosts file and its termination messages.
+PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod);
+// A file that is deleted while it is open keeps its blocks, and no walk finds it.
+void AddDeletedFiles(PodDisk& disk, const Pod& pod, const std::set<int>& pids);
+
+}  // namespace podloop

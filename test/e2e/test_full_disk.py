@@ -1,0 +1,63 @@
+"""A lone machine whose disk a pod fills, with containerd on the same disk."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import IDLE, container, lines, pod, sh, until
+
+SCRATCH = {"mounts": [{"name": "v", "mountPath": "/v"}]}
+VOLUME = [{"name": "v", "emptyDir": {}}]
+
+
+@pytest.fixture
+def small_node(fresh_node):
+    fresh_node.containerd.terminate()
+    fresh_node.containerd.wait()
+    sh("mount -t tmpfs -o size=96m tmpfs /var/lib")
+    fresh_node.start_containerd()
+    fresh_node.load_images()
+    return fresh_node
+
+
+def free_bytes():
+    return shutil.disk_usage("/var/lib").free
+
+
+@pytest.mark.parametrize("fill", ["cat /dev/zero > /v/f", "exec 3> /v/f; rm /v/f; cat /dev/zero >&3"])
+def test_the_pod_that_fills_the_disk_is_evicted_and_returns(small_node, fill):
+    node = small_node
+    back_off = {"maxContainerRestartPeriod": "5s"}
+    node.start_agent({"evictionHard": {"nodefs.available": "10%"}, "crashLoopBackOff": back_off})
+    node.put(pod("bystander", container(script="head -c 8m /dev/zero > /v/f; " + IDLE, **SCRATCH), volumes=VOLUME))
+    node.await_ready("bystander")
+    before = node.running("bystander")
+    script = f"ls /v | wc -l >> /shared/out; mkdir /shared/once && {{ touch /v/mark; {fill}; }}; {IDLE}"
+    node.put(pod("hog", container(script=script, **SCRATCH), volumes=VOLUME))
+    until("it has run again", lambda: len(lines("hog")) == 2, 120)
+    assert lines("hog") == ["0", "0"]
+    node.await_ready("hog")
+    assert "low on resource: ephemeral-storage" in node.podloopctl("why", "hog").stdout
+    assert free_bytes() > 40e6
+    assert node.running("bystander") == before
+
+
+def test_removing_a_pod_frees_the_disk_that_its_writable_layer_has_filled(small_node):
+    node = small_node
+    node.start_agent({"evictionHard": {"memory.available": "1Mi"}})
+    node.put(pod("hog", container(script="sleep 1; cat /dev/zero > /f; " + IDLE)))
+    until("the disk is full", lambda: free_bytes() == 0)
+    node.remove("hog")
+    until("the disk has room", lambda: free_bytes() > 40e6, 120)
+
+
+def test_a_record_is_stored_on_a_full_disk(small_node):
+    node = small_node
+    node.start_agent({"evictionHard": {"memory.available": "1Mi"}})
+    node.put(pod("web"))
+    node.await_ready("web")
+    until("there is a reserve", Path("/var/lib/kubelet/podloop/reserve/63").exists)
+    sh("cat /dev/zero > /var/lib/rest; true")
+    assert node.podloopctl("restart", "web").returncode == 0
+    (record,) = Path("/var/lib/kubelet/podloop/pods").glob("*.ckpt")
+    assert '"life":1' in record.read_text()
