@@ -25,6 +25,7 @@ struct BoundVolume {
   HostPathVolume host_path;
   bool honours_fs_group = false;
   bool read_only = false;
+  std::optional<int64_t> group;  // From pv.beta.kubernetes.io/gid, for the pod's processes to be in.
 };
 
 // Answers what a pod refers to. Each source has its own, so files never satisfy a cluster pod, nor the reverse.

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "runtime/cgroups/cgroup_control.h"
 #include "runtime/host/gather_facts.h"
+#include "runtime/host/node_resolver.h"
 #include "runtime/host/pod_files.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/spec/dns.h"
@@ -16,6 +17,7 @@
 #include "runtime/spec/pod_paths.h"
 #include "runtime/spec/sandbox_config.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/tear_down.h"
 
 namespace podloop {
 namespace {
@@ -49,13 +51,6 @@ std::vector<Status> SetUpVolumes(const Pod& pod, const std::vector<VolumeWork>& 
   results.reserve(works.size());
   for (const VolumeWork& work : works) results.push_back(SetUpVolume(pod, work, paths));
   return results;
-}
-
-Result<DnsConfig> ReadResolvConf(const std::string& path) {
-  if (path.empty()) return DnsConfig();
-  const auto text = ReadFile(path, 64 << 10);
-  if (!text) return InField(text.error(), "the resolvConf setting");
-  return ParseResolvConf(*text);
 }
 
 }  // namespace
@@ -107,12 +102,17 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (!IsUsableUid(pod->uid)) co_return UnusableUid(pod->uid);
   if (const Status made = co_await node_cgroups_.Ensure(); !made) co_return WithReason(made.error(), kCgroupFailure);
 
+  // A claim that cannot be had does not keep a running pod's token from being renewed.
+  Status claims;
   const auto works = std::make_shared<std::vector<VolumeWork>>();
   for (const Volume* volume : MountedVolumes(pod->spec)) {
     if (!std::holds_alternative<FilesVolume>(volume->source) && pods_[pod->uid].volumes.contains(volume->name))
       continue;
     auto work = co_await PlanVolume(pod, references, *volume);
-    if (!work) co_return VolumeError(*pod, *volume, work.error());
+    if (!work) {
+      if (claims) claims = VolumeError(*pod, *volume, work.error());
+      continue;
+    }
     auto& set_up = pods_[pod->uid].volumes;
     if (const auto old = set_up.find(volume->name); old != set_up.end() && old->second == FingerprintOf(*work))
       continue;
@@ -121,7 +121,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
     works->push_back(std::move(*work));
   }
   const bool has_folders = pods_[pod->uid].has_folders;
-  if (has_folders && works->empty()) co_return Status();
+  if (has_folders && works->empty()) co_return claims;
 
   const auto results = co_await jobs_.Run(
       pod->uid, [pod, works, has_folders, cgroups = cgroups_, host = host_]() -> Result<std::vector<Status>> {
@@ -134,7 +134,8 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (QosOf(pod->spec) == Qos::kBurstable) {
     node_cgroups_.SetBurstableRequest(pod->uid, AmountOf(TotalRequests(pod->spec), "cpu").MilliValue());
   }
-  co_return NoteVolumes(*pod, *works, *results);
+  const Status others = NoteVolumes(*pod, *works, *results);
+  co_return claims ? others : claims;
 }
 
 Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works,
@@ -163,8 +164,8 @@ Task<Result<cri::SandboxConfig>> LinuxPodHost::SandboxConfig(PodPtr pod, Referen
   if (!handler) co_return WithReason(InField(handler.error(), "spec.runtimeClassName"), kSandboxFailure);
   if (const Status learnt = co_await node_cgroups_.LearnDriver(); !learnt)
     co_return WithReason(learnt.error(), kSandboxFailure);
-  const auto nodes_dns =
-      co_await jobs_.Run(pod->uid, [host = host_] { return ReadResolvConf(host->defaults.resolv_conf); });
+  const auto nodes_dns = co_await jobs_.Run(
+      pod->uid, [pod, host = host_] { return ReadNodeResolver(pod->spec, {host->defaults.resolv_conf}); });
   if (!nodes_dns) co_return WithReason(nodes_dns.error(), kSandboxFailure);
 
   PodDns dns = BuildPodDns(*pod, *nodes_dns, host_->defaults, node_);
@@ -227,16 +228,31 @@ Task<Result<cri::ContainerConfig>> LinuxPodHost::ContainerConfig(PodPtr pod, Ref
   auto plan = resolved ? PlanContainer(*pod, *container, request, *resolved, node_, *host_) : resolved.error();
   if (!plan) co_return WithReason(plan.error(), kConfigFailure);
 
-  auto config =
+  auto files =
       co_await jobs_.Run(pod->uid,
                          [pod, container, host = host_, plan = std::move(*plan), ips = std::move(request.pod_ips),
-                          names = LocalNamesOf(pod->uid)]() mutable -> Result<cri::ContainerConfig> {
+                          names = LocalNamesOf(pod->uid)]() mutable -> Result<InstanceFiles> {
                            // A device may have been unplugged since the pod was prepared.
                            if (auto there = CheckDevices(*pod); !there) return there.error();
                            return MakeInstanceFiles(*pod, *container, std::move(plan), ips, names, *host);
                          });
-  if (!config) co_return WithReason(config.error(), kConfigFailure);
-  co_return config;
+  if (!files) {
+    if (files.error().reason == Reason::kFailedMount) DoubtOwnVolumes(*pod);
+    co_return WithReason(files.error(), kConfigFailure);
+  }
+  for (std::string& warning : files->warnings) {
+    recorder_.Send(pod.get(), {Event::Kind::kWarning, std::string(Name(Reason::kFailedMount)), std::move(warning),
+                               container->name});
+  }
+  co_return std::move(files->config);
+}
+
+// The next Prepare makes again any that somebody has removed.
+void LinuxPodHost::DoubtOwnVolumes(const Pod& pod) {
+  for (const Volume& volume : pod.spec.volumes) {
+    if (std::holds_alternative<EmptyDirVolume>(volume.source) || std::holds_alternative<FilesVolume>(volume.source))
+      pods_[pod.uid].volumes.erase(volume.name);
+  }
 }
 
 Task<> LinuxPodHost::LinkLog(PodPtr pod, Instance instance) {

@@ -55,6 +55,7 @@ class LinuxPodHost final : public PodHost {
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
   Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
   Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
+  void DoubtOwnVolumes(const Pod& pod);
   Task<Status> TakeDown(PodUid uid, bool with_files);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid);
   Task<> WriteLocalNames(PodUid uid);

@@ -9,12 +9,14 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "runtime/logs/log_files.h"
 #include "runtime/logs/log_reader.h"
 #include "runtime/spec/hosts_file.h"
 #include "runtime/spec/pod_paths.h"
-#include "runtime/volumes/mounts.h"
+#include "runtime/volumes/container_mounts.h"
+#include "runtime/volumes/tear_down.h"
 #include "runtime/volumes/tree.h"
 
 namespace podloop {
@@ -25,8 +27,8 @@ constexpr size_t kLargestHostsFile = 10 << 20;
 Status WriteHostsFile(const Pod& pod, const std::vector<std::string>& pod_ips,
                       const std::vector<HostAlias>& local_names, const HostFacts& host) {
   const auto nodes_file = pod.spec.host_network ? ReadFile("/etc/hosts", kLargestHostsFile) : std::string();
-  if (!nodes_file) return nodes_file.error();
-  const std::string text = HostsText(pod, pod_ips, host.defaults.cluster_domain, *nodes_file);
+  if (!nodes_file && !nodes_file.Is(Code::kNotFound)) return nodes_file.error();
+  const std::string text = HostsText(pod, pod_ips, host.defaults.cluster_domain, nodes_file ? *nodes_file : "");
   return WriteFile(HostsFile(host.paths, pod.uid), WithLocalNames(text, local_names), 0644);
 }
 
@@ -63,13 +65,18 @@ bool HoldsLogs(const std::string& log_folder) {
   });
 }
 
+bool LeadsTo(const std::string& link, const std::string& file) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(link, ignored) == file;
+}
+
 // `parts` is a log folder's name: namespace, name and uid.
 void RemoveLogLinks(const std::string& log_folder, const std::vector<std::string_view>& parts,
                     const PathSettings& paths) {
   const auto names = ListFolder(paths.container_logs_dir);
   if (!names) return;
-  // A link's name may have been cut.
-  const std::string prefix = fmt::format("{}_{}_", parts[1], parts[0]).substr(0, 251);
+  // The pod's name may have been cut in either.
+  const std::string_view prefix = parts[1].substr(0, 32);
   for (const std::string& name : *names) {
     if (!name.starts_with(prefix)) continue;
     const std::string link = fmt::format("{}/{}", paths.container_logs_dir, name);
@@ -91,22 +98,18 @@ Status MakePodFolders(const Pod& pod, const PathSettings& paths) {
   return made ? MakeFolders(PodLogFolder(paths, pod), 0755) : made;
 }
 
-Result<cri::ContainerConfig> MakeInstanceFiles(const Pod& pod, const Container& container, ContainerPlan plan,
-                                               const std::vector<std::string>& pod_ips,
-                                               const std::vector<HostAlias>& local_names, const HostFacts& host) {
-  for (const SubPathMount& mount : plan.sub_paths) {
-    if (auto bound = BindSubPath(mount.volume_path, mount.sub_path, mount.target); !bound) {
-      return Error{fmt::format(R"(failed to prepare subPath for volumeMount "{}" of container "{}": {})", mount.volume,
-                               container.name, bound.error().message)};
-    }
-  }
+Result<InstanceFiles> MakeInstanceFiles(const Pod& pod, const Container& container, ContainerPlan plan,
+                                        const std::vector<std::string>& pod_ips,
+                                        const std::vector<HostAlias>& local_names, const HostFacts& host) {
+  auto warnings = PrepareMounts(pod, container, host.paths, plan);
+  if (!warnings) return warnings.error();
   const std::string log_folder = PodLogFolder(host.paths, pod) + "/" + container.name;
   SetAttempt(plan.config, std::max(plan.config.attempt, FirstUnloggedAttempt(log_folder)));
   Status status = MakeFolders(log_folder, 0755);
   if (status) status = AddTerminationFile(pod, container, host.paths, plan.config);
   if (status && plan.hosts_file) status = WriteHostsFile(pod, pod_ips, local_names, host);
   if (!status) return status.error();
-  return std::move(plan.config);
+  return InstanceFiles{std::move(plan.config), std::move(*warnings)};
 }
 
 Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, const PathSettings& paths) {
@@ -119,7 +122,7 @@ Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, 
 
 Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths) {
   const std::string file = LogFile(paths, pod, instance.name, instance.attempt);
-  if (!PathExists(file)) return {};
+  if (!PathExists(file) || LeadsTo(KubeletsLogLink(paths, pod, instance.name, instance.id), file)) return {};
   const std::string link = LogLink(paths, pod, instance.name, instance.id);
   const auto make_link = [&] { return symlink(file.c_str(), link.c_str()) == 0 || errno == EEXIST; };
   if (make_link()) return {};
@@ -137,7 +140,10 @@ std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, con
 
 void RemoveFilesOfInstance(const Pod& pod, const Instance& instance, const PathSettings& paths) {
   unlink(LogLink(paths, pod, instance.name, instance.id).c_str());
-  RemoveLogs(LogFile(paths, pod, instance.name, instance.attempt));
+  const std::string file = LogFile(paths, pod, instance.name, instance.attempt);
+  if (const std::string link = KubeletsLogLink(paths, pod, instance.name, instance.id); LeadsTo(link, file))
+    unlink(link.c_str());
+  RemoveLogs(file);
   // A container may have mounted a file of the machine's at its terminationMessagePath.
   if (ParentOf(instance.termination_file) == TerminationFolder(paths, pod.uid, instance.name)) {
     unlink(instance.termination_file.c_str());
@@ -145,7 +151,7 @@ void RemoveFilesOfInstance(const Pod& pod, const Instance& instance, const PathS
 }
 
 Status RemovePodFiles(const PodUid& uid, const std::string& log_folder, const PathSettings& paths) {
-  Status status = RemoveTree(PodFolder(paths, uid));
+  Status status = RemovePodFolder(uid, paths);
   const auto names = log_folder.empty()
                          ? NamesIn(paths.pod_logs_dir)
                          : Result<std::vector<std::string>>(std::vector{log_folder.substr(log_folder.rfind('/') + 1)});

@@ -10,10 +10,14 @@ namespace podloop {
 bool IsUsableUid(const PodUid& uid);
 
 Status MakePodFolders(const Pod& pod, const PathSettings& paths);
+struct InstanceFiles {
+  cri::ContainerConfig config;
+  std::vector<std::string> warnings;  // About its mounts.
+};
 // Makes what the instance mounts and its log folder, and completes its configuration.
-Result<cri::ContainerConfig> MakeInstanceFiles(const Pod& pod, const Container& container, ContainerPlan plan,
-                                               const std::vector<std::string>& pod_ips,
-                                               const std::vector<HostAlias>& local_names, const HostFacts& host);
+Result<InstanceFiles> MakeInstanceFiles(const Pod& pod, const Container& container, ContainerPlan plan,
+                                        const std::vector<std::string>& pod_ips,
+                                        const std::vector<HostAlias>& local_names, const HostFacts& host);
 // In place. Does nothing if the pod has no hosts file yet.
 Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, const PathSettings& paths);
 Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths);

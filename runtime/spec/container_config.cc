@@ -5,6 +5,7 @@
 #include "runtime/spec/environment.h"
 #include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
+#include "runtime/spec/projection.h"
 #include "runtime/spec/resources.h"
 #include "runtime/spec/sandbox_config.h"
 #include "runtime/spec/security.h"
@@ -80,6 +81,19 @@ Result<cri::Mount> MountOfVolume(const Pod& pod, const VolumeMount& mount, const
   return result;
 }
 
+std::optional<HostPathVolume> PlaceOnHost(const Pod& pod, const std::string& name, const Resolved& resolved) {
+  if (const auto claim = resolved.claims.find(name); claim != resolved.claims.end()) return claim->second.host_path;
+  const auto* place = std::get_if<HostPathVolume>(&std::ranges::find(pod.spec.volumes, name, &Volume::name)->source);
+  return place != nullptr ? std::optional(*place) : std::nullopt;
+}
+
+// As with the kubelet, every container gets the groups of all the pod's volumes.
+void AddGroupsOfVolumes(const Resolved& resolved, std::vector<int64_t>& groups) {
+  for (const auto& [name, claim] : resolved.claims) {
+    if (claim.group && std::ranges::count(groups, *claim.group) == 0) groups.push_back(*claim.group);
+  }
+}
+
 Status PlanMounts(const Pod& pod, const Container& container, const Resolved& resolved, const PathSettings& paths,
                   Environment& environment, ContainerPlan& plan) {
   for (size_t i = 0; i < container.mounts.size(); ++i) {
@@ -87,11 +101,12 @@ Status PlanMounts(const Pod& pod, const Container& container, const Resolved& re
     auto mount = MountOfVolume(pod, asked, resolved, paths);
     const auto sub_path = mount ? SubPathOf(asked, environment) : mount.error();
     if (!sub_path) return InField(sub_path.error(), fmt::format("{}.volumeMounts[{}]", FieldOf(pod, container), i));
+    if (const auto place = PlaceOnHost(pod, asked.name, resolved)) plan.host_paths[asked.name] = *place;
     if (!sub_path->empty()) {
       const std::string target = SubPathTarget(paths, pod.uid, asked.name, container.name, i);
       plan.sub_paths.push_back({asked.name, std::exchange(mount->host_path, target), *sub_path, target});
     }
-    if (mount->container_path == "/etc/hosts") plan.hosts_file = false;
+    if (CleanRelativePath(mount->container_path) == "etc/hosts") plan.hosts_file = false;
     plan.config.mounts.push_back(std::move(*mount));
   }
   if (plan.hosts_file) {
@@ -138,6 +153,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   config.tty = container.tty;
   config.resources = ContainerResources(pod, container, node, host);
   config.security = std::move(*security);
+  AddGroupsOfVolumes(resolved, config.security.supplemental_groups);
   if (!request.target.empty() && config.security.namespaces.pid == cri::NamespaceMode::kContainer) {
     config.security.namespaces.pid = cri::NamespaceMode::kTarget;
     config.security.namespaces.target = request.target;

@@ -22,6 +22,7 @@ struct ContainerPlan {
   // added by whoever makes it.
   cri::ContainerConfig config;
   std::vector<SubPathMount> sub_paths;
+  std::map<std::string, HostPathVolume> host_paths;  // By volume name: those that it mounts, with its claims'.
   bool hosts_file = false;
 };
 

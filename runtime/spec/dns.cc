@@ -38,9 +38,9 @@ bool TrimToLimits(DnsConfig& dns) {
 DnsConfig ParseResolvConf(std::string_view text) {
   DnsConfig dns;
   for (const std::string_view line : Split(text, '\n')) {
-    const std::vector<std::string_view> words = Words(line);
+    const std::vector<std::string_view> words = Words(line.substr(0, line.find_first_of("#;")));
     if (words.empty()) continue;
-    if (words[0] == "nameserver" && words.size() > 1) dns.servers.emplace_back(words[1]);
+    if (words[0] == "nameserver" && words.size() > 1) AddMissing(dns.servers, {std::string(words[1])});
     if (words[0] == "search") dns.searches.clear();
     for (size_t i = 1; i < words.size(); ++i) {
       const std::string_view word = words[i];
@@ -75,6 +75,8 @@ PodDns BuildPodDns(const Pod& pod, const DnsConfig& nodes, const PodDefaults& de
   AddMissing(dns.servers, spec.dns_config.servers);
   AddMissing(dns.searches, spec.dns_config.searches);
   for (const std::string& option : spec.dns_config.options) SetOption(dns.options, option);
+  // Given nothing at all, the runtime would copy the node's /etc/resolv.conf. This is how libc reads an empty file.
+  if (dns == DnsConfig()) dns.servers = {"127.0.0.1"};
   result.trimmed = TrimToLimits(dns);
   return result;
 }

@@ -33,6 +33,10 @@ std::string VolumePath(const PathSettings& paths, const PodUid& uid, const Volum
                      files != nullptr ? PluginOf(files->kind) : "empty-dir", volume.name);
 }
 
+std::string BidirectionalMarks(const PathSettings& paths, const PodUid& uid) {
+  return PodFolder(paths, uid) + "/bidirectional";
+}
+
 std::string SubPathTarget(const PathSettings& paths, const PodUid& uid, std::string_view volume,
                           std::string_view container, size_t index) {
   return fmt::format("{}/volume-subpaths/{}/{}/{}", PodFolder(paths, uid), volume, container, index);

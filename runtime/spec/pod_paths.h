@@ -19,6 +19,8 @@ std::string HostsFile(const PathSettings& paths, const PodUid& uid);
 std::string TerminationFolder(const PathSettings& paths, const PodUid& uid, std::string_view container);
 // The folder of an emptyDir or a file volume, the path of a hostPath volume, and empty for other kinds.
 std::string VolumePath(const PathSettings& paths, const PodUid& uid, const Volume& volume);
+// Holds an empty file for each volume in which the pod's containers may leave mounts.
+std::string BidirectionalMarks(const PathSettings& paths, const PodUid& uid);
 // Where the sub-path of a container's volumeMounts[index] is bound.
 std::string SubPathTarget(const PathSettings& paths, const PodUid& uid, std::string_view volume,
                           std::string_view container, size_t index);

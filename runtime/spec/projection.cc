@@ -10,15 +10,8 @@
 namespace podloop {
 namespace {
 
-// Without "." and ".." elements, and with no slash at either end.
-std::string CleanPath(const std::string& path) {
-  std::string clean = std::filesystem::path("/" + path).lexically_normal().relative_path();
-  if (clean.ends_with('/')) clean.pop_back();
-  return clean;
-}
-
 Status AddFile(ProjectedFiles& files, const std::string& path, ProjectedFile file) {
-  std::string clean = CleanPath(path);
+  std::string clean = CleanRelativePath(path);
   // Names that start with ".." belong to the volume's layout.
   if (clean.empty() || clean.starts_with("..") || path.starts_with('/') ||
       ("/" + path + "/").find("/../") != std::string::npos) {
@@ -121,14 +114,40 @@ std::vector<std::string> NestedMountPoints(const Pod& pod, std::string_view volu
   for (const Container& container : pod.spec.containers) {
     for (const VolumeMount& outer : container.mounts) {
       if (outer.name != volume || !outer.sub_path.empty() || !outer.sub_path_expr.empty()) continue;
-      const std::string prefix = CleanPath(outer.mount_path) + "/";
-      for (const VolumeMount& inner : container.mounts) {
-        const std::string path = CleanPath(inner.mount_path);
+      const std::string prefix = CleanRelativePath(outer.mount_path) + "/";
+      std::vector<std::string> inner{container.termination_message_path, "/etc/hosts", "/etc/hostname",
+                                     "/etc/resolv.conf"};
+      for (const VolumeMount& mount : container.mounts) inner.push_back(mount.mount_path);
+      for (const std::string& mount_path : inner) {
+        const std::string path = CleanRelativePath(mount_path);
         if (path.starts_with(prefix)) nested.push_back(path.substr(prefix.size()));
       }
     }
   }
   return nested;
+}
+
+bool IsOptional(const FilesVolume& volume, const std::string& path) {
+  const std::string wanted = CleanRelativePath(path) + "/";
+  const auto supplies = [&](const KeyToPath& item) { return (CleanRelativePath(item.path) + "/").starts_with(wanted); };
+  return std::ranges::any_of(volume.sources, [&](const Projection& source) {
+    const auto* data = std::get_if<DataProjection>(&source);
+    return data != nullptr && data->object.optional &&
+           (data->items.empty() || std::ranges::any_of(data->items, supplies));
+  });
+}
+
+bool HoldsSecrets(const FilesVolume& volume) {
+  return std::ranges::any_of(volume.sources, [](const Projection& source) {
+    const auto* data = std::get_if<DataProjection>(&source);
+    return data != nullptr ? data->object.kind == DataKind::kSecret : std::holds_alternative<TokenProjection>(source);
+  });
+}
+
+std::string CleanRelativePath(const std::string& path) {
+  std::string clean = std::filesystem::path("/" + path).lexically_normal().relative_path();
+  if (clean.ends_with('/')) clean.pop_back();
+  return clean;
 }
 
 }  // namespace podloop

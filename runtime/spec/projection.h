@@ -20,7 +20,14 @@ Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, const 
 // Pure.
 Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const Resolved& resolved,
                                const NodeFacts& node);
-// The folders inside the volume on which containers mount other volumes. A read-only mount cannot get them later.
+// The places inside the volume on which containers get other mounts.
 std::vector<std::string> NestedMountPoints(const Pod& pod, std::string_view volume);
+// Whether the file or folder at `path` could come from a source that is optional.
+bool IsOptional(const FilesVolume& volume, const std::string& path);
+// A token is one too.
+bool HoldsSecrets(const FilesVolume& volume);
+
+// Without "." and ".." elements, and with no slash at either end.
+std::string CleanRelativePath(const std::string& path);
 
 }  // namespace podloop

@@ -24,7 +24,8 @@ bool Holds(const std::string& version, const ProjectedFiles& files) {
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator entry(version, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (std::error_code ignored; !entry->is_directory(ignored)) ++count;
+    // No version has an empty folder, unless one was made for a sub-path.
+    if (std::error_code ignored; !entry->is_directory(ignored) || std::filesystem::is_empty(*entry, ignored)) ++count;
   }
   return !error && count == files.size() && std::ranges::all_of(files, [&](const auto& file) {
     const auto bytes = ReadFile(version + "/" + file.first);
@@ -57,26 +58,24 @@ Status WriteVersion(const std::string& folder, const VolumeVersion& version) {
 
 std::string TopOf(const std::string& path) { return path.substr(0, path.find('/')); }
 
-// Also mends whatever an update that was cut short has left.
+// Also removes what an update that was cut short has left, and folders that were made for missing sub-paths.
 Status LinkAndTidy(const std::string& folder, const VolumeVersion& version, const std::string& current) {
   std::set<std::string> tops;
   for (const auto& [path, file] : version.files) tops.insert(TopOf(path));
+  std::set<std::string> mount_points;
+  for (const std::string& path : version.mount_points) mount_points.insert(TopOf(path));
   const std::string prefix = folder + "/";
+  const auto names = ListFolder(folder);
+  if (!names) return names.error();
+  for (const std::string& name : *names) {
+    const bool is_key = LinkTarget(prefix + name).starts_with("..data/");
+    if (name == "..data" || name == current || (is_key ? tops : mount_points).contains(name)) continue;
+    if (auto removed = RemoveTree(prefix + name); !removed) return removed;
+  }
   for (const std::string& name : tops) {
     const std::string path = prefix + name;
     if (symlink(("..data/" + name).c_str(), path.c_str()) != 0 && errno != EEXIST)
       return SystemError("link " + path, errno);
-  }
-  const auto names = ListFolder(folder);
-  if (!names) return names.error();
-  for (const std::string& name : *names) {
-    if (name == "..data" || name == current || tops.contains(name)) continue;
-    if (!name.starts_with("..") && !LinkTarget(prefix + name).starts_with("..data/")) continue;
-    if (auto removed = RemoveTree(prefix + name); !removed) return removed;
-  }
-  for (const std::string& path : version.mount_points) {
-    if (tops.contains(TopOf(path)) || path.starts_with("..")) continue;
-    if (auto made = MakeFolders(prefix + path, 0755); !made) return made;
   }
   return {};
 }

@@ -11,7 +11,7 @@ struct VolumeVersion {
   ProjectedFiles files;
   std::string folder_name;  // From VersionFolderName().
   std::optional<int64_t> group;
-  std::vector<std::string> mount_points;
+  std::vector<std::string> mount_points;  // What is there stays, even in the place of a key.
 };
 
 std::string VersionFolderName(WallTime now, uint64_t random);

@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 
 #include "api/reason.h"
 #include "base/files.h"
+#include "base/log.h"
+#include "runtime/spec/pod_paths.h"
+#include "runtime/volumes/not_folders.h"
 
 namespace podloop {
 namespace {
@@ -21,6 +25,17 @@ std::pair<mode_t, std::string_view> KindOf(HostPathType type) {
     case HostPathType::kBlockDevice: return {S_IFBLK, "block device"};
     default: return {S_IFDIR, "directory"};
   }
+}
+
+// Under an agent that checked the type only once, the runtime made a folder at a restart if the path was away. That the
+// pod has run shows that the path was once of its type, and the lack of a note that it was under such an agent.
+void RemoveRuntimesFolder(const PodUid& uid, const HostPathVolume& volume, const PathSettings& paths) {
+  struct stat there{};
+  if (KindOf(volume.type).first == S_IFDIR || lstat(volume.path.c_str(), &there) != 0) return;
+  if (there.st_mode != (S_IFDIR | 0755) || there.st_uid != geteuid()) return;
+  if (!PathExists(PodFolder(paths, uid) + "/containers") || WasNoFolder(paths, volume.path)) return;
+  if (rmdir(volume.path.c_str()) == 0)
+    log::Warn("removed the empty folder {}, where a {} belongs", volume.path, KindOf(volume.type).second);
 }
 
 }  // namespace
@@ -44,6 +59,14 @@ Status EnsureHostPath(const HostPathVolume& volume) {
   const auto file = OpenFile(volume.path, O_RDONLY | O_CREAT, 0644);
   if (!file) return file.error();
   return fchmod(file->get(), 0644) == 0 ? Status() : SystemError("chmod " + volume.path, errno);
+}
+
+Status SetUpHostPath(const PodUid& uid, const HostPathVolume& volume, const PathSettings& paths) {
+  RemoveRuntimesFolder(uid, volume, paths);
+  if (auto there = EnsureHostPath(volume); !there) return there;
+  if (struct stat there{}; stat(volume.path.c_str(), &there) == 0)
+    NoteKindOfPath(paths, volume.path, S_ISDIR(there.st_mode));
+  return {};
 }
 
 Status CheckDevices(const Pod& pod) {

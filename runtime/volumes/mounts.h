@@ -8,20 +8,23 @@
 
 namespace podloop {
 
-// Follows no link and enters no mount (EXDEV). On failure the descriptor is invalid and errno says why.
+// These two follow no link. On failure the descriptor is invalid and errno says why.
+// This one enters no mount either (EXDEV).
 UniqueFd OpenOnSameMount(int folder, const char* name, int flags);
+UniqueFd OpenWithoutLinks(int folder, const char* path, int flags);
 // A path that stands for the open file itself.
 std::string PathOfFd(const UniqueFd& fd);
 
 bool IsMountPoint(const std::string& path);
-bool IsTmpfs(const std::string& path);
-// A size of 0 leaves it to the kernel.
-Status MountTmpfs(const std::string& path, int64_t size_bytes);
-// No error if nothing is mounted there.
-Status Unmount(const std::string& path);
+bool IsInMemory(const std::string& path);
 
-// Binds `sub_path` of the volume at `target`, making it as a folder if it is missing. No link and no race can lead out
-// of the volume. Errors name no host path, since the pod's owner reads them.
-Status BindSubPath(const std::string& volume, const std::string& sub_path, const std::string& target);
+struct MemoryMount {
+  int64_t size_bytes = 0;  // 0 leaves it to the kernel.
+  // Where tmpfs cannot be kept out of swap, as before Linux 6.4, use ramfs, which has no size limit.
+  bool never_swapped = false;
+};
+Status MountMemory(const std::string& path, const MemoryMount& memory);
+// No error if nothing is mounted there. Fails if something is mounted below it.
+Status Unmount(const std::string& path);
 
 }  // namespace podloop

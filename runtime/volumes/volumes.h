@@ -1,9 +1,10 @@
 #pragma once
 
-// Sets volumes up and takes them down. Setting up what is already there changes nothing, whoever made it.
+// Sets volumes up. Setting up what is already there changes nothing, whoever made it.
 
 #include "runtime/spec/host_facts.h"
 #include "runtime/volumes/atomic_writer.h"
+#include "runtime/volumes/mounts.h"
 
 namespace podloop {
 
@@ -23,8 +24,7 @@ int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node);
 Error VolumeError(const Pod& pod, const Volume& volume, Error cause);
 
 // These two block.
+MemoryMount MemoryOf(const Pod& pod, const FilesVolume& files, int64_t size_bytes);
 Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& paths);
-// Needs no spec, so it also serves for a pod that was forgotten.
-Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
 
 }  // namespace podloop

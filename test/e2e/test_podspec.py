@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -128,8 +129,9 @@ def test_volumes_of_files_are_read_only_and_follow_their_source(node):
     ]
     mounts = [at("conf"), at("all", mountPath="/conf/all"), at("conf", mountPath="/pinned", subPath="mode")]
     script = report("cd /conf", "cat mode all/key all/name; echo", "stat -fc %T all", "touch x 2>&- || echo read-only")
+    has_noswap = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 4]
     assert node.output(pod("files", container(script=script, mounts=mounts), volumes=volumes)) == [
-        "slowhushfiles-node", "tmpfs", "read-only"]
+        "slowhushfiles-node", "tmpfs" if has_noswap else "ramfs", "read-only"]
     node.await_ready("files")
     inside = Path(f"/proc/{node.pid('files')}/root")
     put_settings("quick")

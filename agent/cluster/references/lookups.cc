@@ -19,9 +19,11 @@ json::object Stored(const DataPtr& data) {
 json::object Stored(const std::string& text) { return {{"text", text}}; }
 json::object Stored(const StringMap& variables) { return {{"variables", ToJson(variables)}}; }
 json::object Stored(const BoundVolume& volume) {
-  return {{"path", volume.host_path.path},
-          {"pathType", HostPathTypeName(volume.host_path.type)},
-          {"honoursFsGroup", volume.honours_fs_group}};
+  json::object stored{{"path", volume.host_path.path},
+                      {"pathType", HostPathTypeName(volume.host_path.type)},
+                      {"honoursFsGroup", volume.honours_fs_group}};
+  if (volume.group) stored["group"] = *volume.group;
+  return stored;
 }
 
 json::value StoreAnswer(const Lookups::Answer& answer) {
@@ -36,7 +38,8 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
     const std::optional<HostPathType> type = HostPathTypeNamed(stored["pathType"].Text());
     if (!type) return std::nullopt;
     return BoundVolume{.host_path = {stored["path"].String(), *type},
-                       .honours_fs_group = stored["honoursFsGroup"].Bool()};
+                       .honours_fs_group = stored["honoursFsGroup"].Bool(),
+                       .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt};
   }
   const Result<DataPtr> data = stored["secret"] ? DecodeDataObject(stored["secret"], DataKind::kSecret)
                                                 : DecodeDataObject(stored["configMap"], DataKind::kConfigMap);

@@ -43,6 +43,13 @@ bool IsOnNode(JsonView volume_spec, const NodeFacts& node) {
   return SelectsNode(placement, node);
 }
 
+// The kubelet ignores what is no number, too.
+std::optional<int64_t> GroupOfVolume(JsonView volume) {
+  std::string_view text = volume["metadata"]["annotations"]["pv.beta.kubernetes.io/gid"].Text();
+  if (text.starts_with('+')) text.remove_prefix(1);
+  return ParseNumber<uint32_t>(text);
+}
+
 }  // namespace
 
 std::string_view HostPathTypeName(HostPathType type) { return kHostPathTypeNames.at(static_cast<size_t>(type)); }
@@ -101,10 +108,12 @@ Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFac
   if (spec["volumeMode"].Text() == "Block") return problem("has spec.volumeMode Block, which podloop does not support");
   if (!spec["mountOptions"].Items().empty()) return problem("has spec.mountOptions, which podloop does not support");
   if (const JsonView local = spec["local"]) {
-    return BoundVolume{.host_path = {local["path"].String(), HostPathType::kDirectory}, .honours_fs_group = true};
+    return BoundVolume{.host_path = {local["path"].String(), HostPathType::kDirectory},
+                       .honours_fs_group = true,
+                       .group = GroupOfVolume(volume)};
   }
   if (const auto type = HostPathTypeNamed(spec["hostPath"]["type"].Text()); type && spec["hostPath"]) {
-    return BoundVolume{.host_path = {spec["hostPath"]["path"].String(), *type}};
+    return BoundVolume{.host_path = {spec["hostPath"]["path"].String(), *type}, .group = GroupOfVolume(volume)};
   }
   return problem(spec["csi"] ? "has spec.csi, and podloop supports only local and hostPath volumes"
                              : "is neither a local nor a hostPath volume, the only kinds that podloop supports");

@@ -39,10 +39,12 @@ struct ReferencesRig : ApiRig {
     if (!data) return data.error();
     return (*data)->data.at("key");
   }
-  void StoreClaim(const std::string& volume) {
+  void StoreClaim(const std::string& volume, const std::string& group = "") {
     Store("persistentvolumeclaims", "default", "data", "{spec: {volumeName: disk}, status: {phase: Bound}}");
     const std::string uid = fake.store.Find({"persistentvolumeclaims", "default", "data"})["metadata"]["uid"].String();
-    Store("persistentvolumes", "", "disk", "spec: {claimRef: {uid: '" + uid + "'}, " + volume + "}");
+    Store("persistentvolumes", "", "disk",
+          "{metadata: {annotations: {pv.beta.kubernetes.io/gid: '" + group + "'}}, spec: {claimRef: {uid: '" + uid +
+              "'}, " + volume + "}}");
   }
 
   NodeFacts node{.name = "node", .labels = {{"zone", "a"}}};
@@ -164,6 +166,19 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   StoreClaim(volume);
   const Result<BoundVolume> bound = loop.Await(references->Claim(Run("a"), {.claim_name = "data"}));
   CHECK_THAT(bound ? bound->host_path.path : bound.error().message, Catch::Contains(outcome));
+}
+
+TEST_CASE_METHOD(ReferencesRig, "a volume's group annotation is read if it is a group, and kept in the local copy") {
+  const auto [text, want] = GENERATE(
+      table<std::string, int>({{"5150", 5150}, {"0", 0}, {"+7", 7}, {"", -1}, {"staff", -1}, {"-5", -1}, {"1,2", -1}}));
+  Boot(&checkpoints);
+  StoreClaim(GENERATE("local: {path: /mnt/a}", "hostPath: {path: /mnt/a}"), text);
+  const PodPtr pod = Run("a");
+  CHECK(loop.Await(references->Claim(pod, {.claim_name = "data"}))->group.value_or(-1) == want);
+  loop.RunFor(1s);
+  fake.SetDown(true);
+  Boot(&checkpoints);
+  CHECK(loop.Await(references->Claim(pod, {.claim_name = "data"}))->group.value_or(-1) == want);
 }
 
 TEST_CASE_METHOD(ReferencesRig, "an ephemeral volume never takes a claim that is not the pod's own") {

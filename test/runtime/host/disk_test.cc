@@ -7,7 +7,7 @@
 
 #include "runtime/cgroups/cgroup_control.h"
 #include "runtime/cgroups/slices.h"
-#include "runtime/volumes/mounts.h"
+#include "runtime/volumes/sub_paths.h"
 #include "runtime/volumes/tree.h"
 #include "test/support/pods/fixtures.h"
 #include "test/support/temp_folder.h"
@@ -79,21 +79,25 @@ TEST_CASE("a sub-path stays inside its volume", "[.mount]") {
                                           {"dangling", volume + "-outside/new"}}) {
     std::filesystem::create_symlink(to, std::filesystem::path(volume) / name);
   }
+  const auto bind = [&](const char* sub_path) {
+    const auto source = OpenSubPath(volume, sub_path, IfMissing::kMakeSubPath);
+    return source ? BindSubPath(*source, target, folder.path()) : source.error();
+  };
   for (const char* sub_path : {"in", "near", "far", "./in/"}) {
-    REQUIRE(BindSubPath(volume, sub_path, target));
+    REQUIRE(bind(sub_path));
     CHECK(Contents(target + "/file") == "inside");
   }
   for (const char* sub_path : {"up", "abs/file", "abs/new", "dangling", "in/file/below"}) {
-    const Status bound = BindSubPath(volume, sub_path, target);
+    const Status bound = bind(sub_path);
     REQUIRE_FALSE(bound);
     CHECK_THAT(bound.error().message, !Catch::Contains(folder.path()));
   }
   CHECK(*ListFolder(volume + "-outside") == Strings{"file"});
 
   chmod(volume.c_str(), 02777);
-  REQUIRE(BindSubPath(volume, "near/new/deeper", target));
+  REQUIRE(bind("near/new/deeper"));
   CHECK(std::filesystem::status(volume + "/in/new/deeper").permissions() == std::filesystem::perms{02777});
-  REQUIRE(BindSubPath(volume, "in/file", target));
+  REQUIRE(bind("in/file"));
   CHECK(Contents(target) == "inside");
 
   const std::jthread swapper([&](const std::stop_token& stop) {
@@ -101,8 +105,7 @@ TEST_CASE("a sub-path stays inside its volume", "[.mount]") {
     while (!stop.stop_requested()) renameat2(AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE);
   });
   int escapes = 0;
-  for (int round = 0; round < 2000; ++round)
-    escapes += BindSubPath(volume, "in/file", target) && Contents(target) != "inside";
+  for (int round = 0; round < 2000; ++round) escapes += bind("in/file") && Contents(target) != "inside";
   CHECK(escapes == 0);
   CHECK(Unmount(target));
 }

@@ -213,9 +213,14 @@ TEST_CASE("resources follow the cgroup version, the settings and a sidecar's rol
   CHECK(PlanOf(pod, {}, {}, "s")->config.resources.oom_score_adj == 900);
 }
 
+TEST_CASE("an empty resolver file does not leave the choice to the runtime") {
+  CHECK(BuildPodDns(*PodWith(""), ParseResolvConf("# none\n"), {}, SmallNode()).config.servers == Strings{"127.0.0.1"});
+}
+
 TEST_CASE("DNS follows the policy") {
   const DnsConfig nodes = ParseResolvConf(
-      "# note\nnameserver 1.1.1.1\r\nsearch old\n search a. . b\noptions ndots:1 edns0\noptions ndots:2");
+      "# note\nnameserver 1.1.1.1\r\nnameserver 1.1.1.1\nsearch old\n search a. . b # why\n"
+      "options ndots:1 edns0\noptions ndots:2");
   REQUIRE(nodes == DnsConfig{{"1.1.1.1"}, {"a", "b"}, {"edns0", "ndots:2"}});
   const PodDefaults cluster{.cluster_dns = {"10.96.0.10"}, .cluster_domain = "k8s"};
   const DnsConfig clusters{{"10.96.0.10"}, {"default.svc.k8s", "svc.k8s", "k8s", "a", "b"}, {"ndots:5"}};

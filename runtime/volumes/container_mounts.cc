@@ -1,0 +1,183 @@
+#include "runtime/volumes/container_mounts.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "runtime/spec/fields.h"
+#include "runtime/spec/pod_paths.h"
+#include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/mount_points.h"
+#include "runtime/volumes/mount_table.h"
+#include "runtime/volumes/not_folders.h"
+#include "runtime/volumes/sub_paths.h"
+#include "runtime/volumes/volumes.h"
+
+namespace podloop {
+namespace {
+
+enum class Mounted { kAsAsked, kEmptyFile, kNot };
+
+class MountPreparer {
+ public:
+  MountPreparer(const Pod& pod, const PathSettings& paths)
+      : pod_(pod), paths_(paths), pod_folder_(PodFolder(paths, pod.uid)) {}
+
+  Status CheckVolume(const Volume& volume, const HostPathVolume* host_path) const {
+    if (host_path != nullptr) return SetUpHostPath(pod_.uid, *host_path, paths_);
+    const std::string folder = VolumePath(paths_, pod_.uid, volume);
+    const bool there = std::holds_alternative<FilesVolume>(volume.source) ? HasVersion(folder) : PathExists(folder);
+    return there ? Status() : Error{"it has been removed from the pod's folder, and is to be set up again"};
+  }
+
+  Result<Mounted> WholeHostPath(const Volume& volume, cri::Mount& mount) const {
+    const std::string path = mount.host_path;
+    struct stat there{};
+    if (stat(path.c_str(), &there) == 0) {
+      if (S_ISDIR(there.st_mode)) return Mounted::kAsAsked;
+      // The runtime makes a folder of a path that has gone by the time it looks, but not of a link's target.
+      mount.host_path = fmt::format("{}/host-paths/{}", pod_folder_, volume.name);
+      return OrError(Link(std::filesystem::path("/") / path, mount.host_path), Mounted::kAsAsked);
+    }
+    if (errno != ENOENT) return SystemError("hostPath " + path, errno);
+    if (lstat(path.c_str(), &there) == 0) return Error{path + " is a link to nothing", Code::kNotFound};
+    const Belongs belongs = WasNoFolder(paths_, path) ? Belongs::kFile : BelongsByName(path);
+    if (belongs == Belongs::kFile) return Awaited(path);
+    if (belongs == Belongs::kSocketOrLock) return MountEmptyFile(mount);
+    return OrError(MakeFolders(path, 0755), Mounted::kAsAsked);
+  }
+
+  Result<Mounted> SubPath(const SubPathMount& sub_path, bool on_host, cri::Mount& mount) const {
+    const std::string path = sub_path.volume_path + "/" + sub_path.sub_path;
+    auto source = OpenSubPath(sub_path.volume_path, sub_path.sub_path, IfMissing::kFail);
+    struct stat there{};
+    if (source.Is(Code::kNotFound)) {
+      // The target has the kind of what was last bound to it, even after a reboot.
+      const bool was_no_folder = (lstat(sub_path.target.c_str(), &there) == 0 && !S_ISDIR(there.st_mode)) ||
+                                 (on_host && WasNoFolder(paths_, path));
+      const Belongs belongs = was_no_folder ? Belongs::kFile : BelongsByName(path);
+      if (belongs == Belongs::kFile) return Awaited("the sub-path");
+      if (belongs == Belongs::kSocketOrLock) return MountEmptyFile(mount);
+      if (on_host && !PathExists(sub_path.volume_path)) {
+        if (WasNoFolder(paths_, sub_path.volume_path)) return Awaited("the volume");
+        if (auto made = MakeFolders(sub_path.volume_path, 0755); !made) return Reworded(made.error(), kNoVolume);
+      }
+      source = OpenSubPath(sub_path.volume_path, sub_path.sub_path, IfMissing::kMakeSubPath);
+    }
+    if (!source) return source.error();
+    if (on_host && fstat(source->get(), &there) == 0) NoteKindOfPath(paths_, path, S_ISDIR(there.st_mode));
+    return OrError(BindSubPath(*source, sub_path.target, pod_folder_), Mounted::kAsAsked);
+  }
+
+  Result<Mounted> Key(const SubPathMount& sub_path, const FilesVolume& files) const {
+    const std::string key = CleanRelativePath(sub_path.sub_path);
+    // "." and "..data" name the volume's own layout.
+    const std::string inside = key.empty() || key.starts_with("..") ? "./" + key : "..data/" + key;
+    const auto source = OpenSubPath(sub_path.volume_path, inside, IfMissing::kFail);
+    if (source) {
+      return OrError(key.empty() ? BindSubPath(*source, sub_path.target, pod_folder_)
+                                 : BindCopy(*source, sub_path.target, pod_folder_, MemoryOf(pod_, files, 0)),
+                     Mounted::kAsAsked);
+    }
+    if (!source.Is(Code::kNotFound)) return source.error();
+    // The last instance's copy goes with its key.
+    if (IsMountPoint(sub_path.target)) std::ignore = DetachMounts(sub_path.target, pod_folder_);
+    if (IsOptional(files, key)) return Mounted::kNot;
+    return Error{"the volume has no file of that name", Code::kNotFound};
+  }
+
+ private:
+  static constexpr const char* kNoVolume = "the volume is missing and cannot be made";
+
+  static Result<Mounted> OrError(const Status& status, Mounted mounted) {
+    if (!status) return status.error();
+    return mounted;
+  }
+
+  static Error Awaited(std::string_view what) {
+    return {fmt::format("{} is missing, and a file, socket or device belongs there; to mount a folder, make one", what),
+            Code::kNotFound};
+  }
+
+  static Status Link(const std::string& path, const std::string& link) {
+    if (auto made = MakeFolders(ParentOf(link), 0750); !made) return made;
+    std::error_code ignored;
+    if (std::filesystem::read_symlink(link, ignored) == path) return {};
+    unlink(link.c_str());
+    return symlink(path.c_str(), link.c_str()) == 0 ? Status() : SystemError("link " + link, errno);
+  }
+
+  Result<Mounted> MountEmptyFile(cri::Mount& mount) const {
+    mount = {.container_path = mount.container_path, .host_path = pod_folder_ + "/absent", .read_only = true};
+    return OrError(WriteFile(mount.host_path, "", 0444), Mounted::kEmptyFile);
+  }
+
+  const Pod& pod_;
+  const PathSettings& paths_;
+  std::string pod_folder_;
+};
+
+const HostPathVolume* HostPathOf(const ContainerPlan& plan, const std::string& volume) {
+  const auto found = plan.host_paths.find(volume);
+  return found == plan.host_paths.end() ? nullptr : &found->second;
+}
+
+const Volume& VolumeNamed(const Pod& pod, const std::string& name) {
+  return *std::ranges::find(pod.spec.volumes, name, &Volume::name);
+}
+
+Result<Mounted> PrepareMount(const Pod& pod, const Container& container, size_t index, const PathSettings& paths,
+                             ContainerPlan& plan) {
+  const MountPreparer preparer(pod, paths);
+  const Volume& volume = VolumeNamed(pod, container.mounts[index].name);
+  const HostPathVolume* host_path = HostPathOf(plan, volume.name);
+  if (auto there = preparer.CheckVolume(volume, host_path); !there) return VolumeError(pod, volume, there.error());
+  cri::Mount& mount = plan.config.mounts[index];
+  const auto sub_path = std::ranges::find(plan.sub_paths, mount.host_path, &SubPathMount::target);
+  if (sub_path == plan.sub_paths.end()) {
+    if (host_path == nullptr) return Mounted::kAsAsked;
+    const auto mounted = preparer.WholeHostPath(volume, mount);
+    return mounted ? mounted : VolumeError(pod, volume, mounted.error());
+  }
+  const auto* files = std::get_if<FilesVolume>(&volume.source);
+  auto mounted =
+      files != nullptr ? preparer.Key(*sub_path, *files) : preparer.SubPath(*sub_path, host_path != nullptr, mount);
+  if (mounted) return mounted;
+  return InField({fmt::format(R"(failed to prepare subPath for volumeMount "{}" of container "{}": {})", volume.name,
+                              container.name, mounted.error().message)},
+                 fmt::format("{}.volumeMounts[{}]", FieldOf(pod, container), index));
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> PrepareMounts(const Pod& pod, const Container& container, const PathSettings& paths,
+                                               ContainerPlan& plan) {
+  // First, since a FileOrCreate may lie in one. A failure shows again below.
+  for (const auto& [name, host_path] : plan.host_paths) {
+    if (host_path.type == HostPathType::kDirectoryOrCreate) std::ignore = EnsureHostPath(host_path);
+  }
+  std::vector<std::string> warnings;
+  std::vector<NestedMount> nested;
+  std::vector<cri::Mount> kept;
+  for (size_t i = 0; i < plan.config.mounts.size(); ++i) {
+    Result<Mounted> mounted = Mounted::kAsAsked;
+    if (i < container.mounts.size()) mounted = PrepareMount(pod, container, i, paths, plan);
+    if (!mounted) return mounted.error();
+    if (*mounted == Mounted::kNot) continue;
+    const cri::Mount& mount = kept.emplace_back(plan.config.mounts[i]);
+    if (*mounted == Mounted::kEmptyFile) {
+      warnings.push_back(fmt::format(R"(the socket or lock of volume "{}" is missing, so {} is an empty file)",
+                                     container.mounts[i].name, mount.container_path));
+    }
+    const bool own = i < container.mounts.size() && HostPathOf(plan, container.mounts[i].name) == nullptr;
+    nested.push_back({mount.container_path, mount.host_path, mount.read_only, own});
+  }
+  plan.config.mounts = std::move(kept);
+  nested.push_back({.container_path = container.termination_message_path});
+  MakeMountPoints(std::move(nested));
+  return warnings;
+}
+
+}  // namespace podloop

@@ -1,0 +1,16 @@
+#pragma once
+
+// Takes a pod's volumes and folder away. Needs no spec, so it also serves for a pod that was forgotten. What one of the
+// kubelet's other plugins made stays whole: CSI, for one, cannot unmount a disk without its vol_data.json. It blocks.
+
+#include "api/ids.h"
+#include "api/settings.h"
+#include "base/result.h"
+
+namespace podloop {
+
+Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
+// After TearDownVolumes. Removes all that it may; the error names the first place that had to stay.
+Status RemovePodFolder(const PodUid& uid, const PathSettings& paths);
+
+}  // namespace podloop
