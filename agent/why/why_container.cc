@@ -31,6 +31,7 @@ constexpr auto kWaits = std::to_array<WaitWords>({
     {Reason::kImageInspectError, "has an image that the runtime cannot read", ""},
     {Reason::kCreateContainerConfigError, "cannot be set up as its manifest asks",
      "It starts once what it refers to is there, or its manifest is mended."},
+    {Reason::kFailedMount, "cannot mount one of its volumes", "It starts once what the volume needs is there."},
     {Reason::kDeviceNotFound, "needs a device that is absent", "It starts once the device is there."},
     {Reason::kCreateContainerError, "could not be created by the runtime", ""},
     {Reason::kRunContainerError, "could not be started by the runtime", "Check its command and its mounts."},
