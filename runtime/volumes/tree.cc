@@ -130,7 +130,8 @@ int GiveToGroup(const UniqueFd& fd, gid_t group, mode_t mode) {
   if (S_ISDIR(file.st_mode)) mode |= S_ISGID | 0110;
   const bool given = fchownat(fd.get(), "", -1, group, AT_EMPTY_PATH) == 0 &&
                      chmod(PathOfFd(fd).c_str(), (file.st_mode & 07777) | mode) == 0;
-  return given ? 0 : errno;
+  // An immutable file, or a disk that is read-only or has no owners, does not keep the kubelet's pods back either.
+  return given || errno == EPERM || errno == EROFS || errno == EOPNOTSUPP ? 0 : errno;
 }
 
 }  // namespace

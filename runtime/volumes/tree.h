@@ -22,7 +22,8 @@ struct TreeUsage {
 // `path` itself may be a mount point; mounts below it count as nothing.
 Result<TreeUsage> MeasureTree(const std::string& path);
 
-// Applies an fsGroup: sets the group, adds `mode`, and makes folders setgid and searchable.
+// Applies an fsGroup: sets the group, adds `mode`, and makes folders setgid and searchable. Skips what cannot be
+// changed.
 Status GiveTreeToGroup(const std::string& path, gid_t group, mode_t mode);
 
 }  // namespace podloop

@@ -65,6 +65,14 @@ TEST_CASE("work on a tree stops at a bind from the same disk", "[.mount]") {
   CHECK(Unmount(point));
 }
 
+TEST_CASE("fsGroup passes over a disk that cannot be changed", "[.mount]") {
+  RequireMounts();
+  const TempFolder folder;
+  REQUIRE(mount("disk", folder.path().c_str(), "tmpfs", MS_RDONLY, nullptr) == 0);
+  CHECK(GiveTreeToGroup(folder.path(), 4242, 0660));
+  CHECK(Unmount(folder.path()));
+}
+
 TEST_CASE("a sub-path stays inside its volume", "[.mount]") {
   RequireMounts();
   const TempFolder folder;
