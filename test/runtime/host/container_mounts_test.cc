@@ -144,12 +144,13 @@ TEST_CASE_METHOD(MountsFixture, "notes on paths in the first format are read, an
 TEST_CASE_METHOD(MountsFixture, "the folder that a restart under an earlier agent left at a socket's path goes") {
   const bool has_run = GENERATE(true, false);
   const bool is_empty = GENERATE(true, false);
-  const std::string path = folder / "host/bus";
-  const PodPtr pod = PodWithVolume(fmt::format("hostPath: {{path: {}, type: Socket}}", path));
+  const std::string type = GENERATE("Socket", "''");
+  const std::string path = folder / "host/bus.sock";
+  const PodPtr pod = PodWithVolume(fmt::format("hostPath: {{path: {}, type: {}}}", path, type));
   REQUIRE(MakeFolders(path, 0755));
-  if (!is_empty) folder.Write("host/bus/file", "");
+  if (!is_empty) folder.Write("host/bus.sock/file", "");
   if (has_run) fs::create_directories(TerminationFolder(settings.paths, pod->uid, "app"));
-  CHECK(Start(pod) == "FailedMount");
+  CHECK((Start(pod) == "FailedMount") == (type == "Socket"));
   CHECK(PathExists(path) == !(has_run && is_empty));
 }
 
@@ -322,7 +323,7 @@ TEST_CASE_METHOD(MountsFixture, "the longest names leave room for the ids in a l
   REQUIRE(Configure(pod));
   CHECK_THAT(PodLogFolder(settings.paths, *pod), Catch::EndsWith("p_" + pod->uid.value));
   const auto run = [&](int attempt) {
-    const Instance instance{.id = ContainerId(fmt::format("{:064}", attempt)), .name = "app", .attempt = attempt};
+    Instance instance{.id = ContainerId(fmt::format("{:064}", attempt)), .name = "app", .attempt = attempt};
     REQUIRE(WriteFile(LogFile(settings.paths, *pod, "app", attempt), "", 0644));
     return instance;
   };
