@@ -17,6 +17,8 @@ constexpr Duration kLongestFlush = 5s;
 constexpr Duration kWriteRetry = 10s;
 constexpr size_t kLargestBatch = 16;
 constexpr std::string_view kSuffix = ".ckpt";
+constexpr std::string_view kAsideSuffix = ".damaged";
+constexpr std::string_view kDraftSuffix = ".tmp";  // ReplaceFile's.
 
 class RealCheckpointDisk final : public CheckpointDisk {
  public:
@@ -57,6 +59,8 @@ std::string RecordPath(CheckpointKind kind, std::string_view name) {
   if (stem != name) stem += fmt::format(".{:016x}", Fingerprint(name));
   return fmt::format("{}/{}{}", kind.folder, stem, kSuffix);
 }
+
+std::string AsidePath(const std::string& record_path) { return record_path + std::string(kAsideSuffix); }
 
 // A line with the checksum of the rest, then one JSON object.
 std::string Sealed(std::string_view body) { return fmt::format("podloop {:016x}\n{}", Fingerprint(body), body); }
@@ -104,8 +108,11 @@ void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& t
     return;
   }
   for (const std::string& name : *names) {
-    if (!name.ends_with(kSuffix)) continue;
     const std::string path = fmt::format("{}/{}", folder, name);
+    if (name.ends_with(kAsideSuffix)) set_aside_.insert(path);
+    // A write that was cut short may have left a Secret in it.
+    if (name.ends_with(kDraftSuffix)) Queue(path, std::nullopt);
+    if (!name.ends_with(kSuffix)) continue;
     if (const auto bytes = disk_->Read(path); !bytes) {
       report(path, bytes.error());
     } else if (auto record = Unseal(kind, *bytes)) {
@@ -131,7 +138,8 @@ Task<Result<Checkpoints::Record>> Checkpoints::Read(CheckpointKind kind, std::st
 }
 
 void Checkpoints::SetAside(const std::string& path, const std::string& bytes, const std::string& why) {
-  const std::string aside = path + ".damaged";
+  const std::string aside = AsidePath(path);
+  set_aside_.insert(aside);
   const bool moved = disk_->Write(aside, bytes) && disk_->Sync(ParentOf(aside)) && disk_->Remove(path);
   log::Error("checkpoint {} is not used because {}{}", path, why, moved ? "; it is kept as " + aside : "");
   problems_[moved ? aside : path] = why;
@@ -146,7 +154,28 @@ void Checkpoints::Save(CheckpointKind kind, std::string_view name, const json::v
                                      json::serialize(json::string_view(name)), json::serialize(data)))));
 }
 
-void Checkpoints::Erase(CheckpointKind kind, std::string_view name) { Queue(RecordPath(kind, name), std::nullopt); }
+void Checkpoints::Erase(CheckpointKind kind, std::string_view name) {
+  std::string path = RecordPath(kind, name);
+  if (set_aside_.erase(AsidePath(path)) > 0) Queue(AsidePath(path), std::nullopt);
+  Queue(std::move(path), std::nullopt);
+}
+
+void Checkpoints::KeepSetAsideOnly(CheckpointKind kind, const std::vector<std::string>& names) {
+  std::set<std::string> kept;
+  for (const std::string& name : names) kept.insert(AsidePath(RecordPath(kind, name)));
+  const std::string folder = fmt::format("{}/", kind.folder);
+  std::erase_if(set_aside_, [&](const std::string& path) {
+    if (!path.starts_with(folder) || kept.contains(path)) return false;
+    Queue(path, std::nullopt);
+    return true;
+  });
+}
+
+bool Checkpoints::HasSetAside(CheckpointKind kind) const {
+  const std::string folder = fmt::format("{}/", kind.folder);
+  const auto first = set_aside_.lower_bound(folder);
+  return first != set_aside_.end() && first->starts_with(folder);
+}
 
 void Checkpoints::Queue(std::string path, std::optional<std::string> bytes) {
   const auto [entry, added] = pending_.try_emplace(path);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,7 +51,11 @@ class Checkpoints {
   Task<Result<Record>> Read(CheckpointKind kind, std::string name);
   // `name` may be any text.
   void Save(CheckpointKind kind, std::string_view name, const json::value& data);
+  // A copy that was set aside goes too.
   void Erase(CheckpointKind kind, std::string_view name);
+  // Of the copies that Load has found or put aside, erases all but those of `names`.
+  void KeepSetAsideOnly(CheckpointKind kind, const std::vector<std::string>& names);
+  bool HasSetAside(CheckpointKind kind) const;
   // Waits until the last Save or Erase of `name` is on disk, has failed, or has taken five seconds.
   Task<Status> Flush(CheckpointKind kind, std::string name);
   // The same for everything.
@@ -80,6 +85,7 @@ class Checkpoints {
   uint64_t turns_ = 0;
   bool writing_ = false;
   StringMap problems_;
+  std::set<std::string> set_aside_;
   Condition queued_;
   Condition written_;
   TaskGroup tasks_;

@@ -56,6 +56,12 @@ TEST_CASE("a failed write is reported and tried again; a damaged or newer record
   if (version == 2) disk->files.at("notes/a.ckpt").back() = ' ';
   CHECK(Loaded(loop, disk, {"notes", version}).empty());
   CHECK(disk->files.begin()->first == "notes/a.ckpt.damaged");
+
+  disk->files["notes/b.ckpt.tmp"] = "half";
+  checkpoints.Load({"notes", 2}, [](const Checkpoints::Record&) {});
+  checkpoints.Erase({"notes", 2}, "a");
+  loop.Await(checkpoints.FlushAll());
+  CHECK(disk->files.empty());
 }
 
 TEST_CASE("writes that wait together share a sync of their folder, and none counts as stored without it") {
