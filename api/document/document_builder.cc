@@ -153,12 +153,15 @@ bool DocumentBuilder::Place(json::value value) {
   }
   if (std::exchange(parent.merging, false)) {
     if (!Merge(std::move(value))) return false;
-  } else if (!parent.value.get_object().insert_or_assign(*parent.key, std::move(value)).second &&
-             parent.merged_keys.erase(*parent.key) == 0) {
-    WarnOfDuplicate(*parent.key, "duplicate field; the last one counts");
+  } else {
+    const auto [member, fresh] = parent.value.get_object().emplace(*parent.key, nullptr);
+    if (!fresh && parent.merged_keys.erase(*parent.key) == 0) {
+      WarnOfDuplicate(*parent.key, "duplicate field; the last one counts", member->value() != value);
+    }
+    member->value() = std::move(value);
   }
   parent.key.reset();
-  return true;
+  return !result_.error;
 }
 
 bool DocumentBuilder::Merge(json::value source) {
@@ -173,21 +176,24 @@ bool DocumentBuilder::Merge(json::value source) {
     // Against the YAML specification, Kubernetes lets a merge override the keys before it.
     const bool fresh = target.value.get_object().insert_or_assign(member.key(), std::move(member.value())).second;
     if (target.merged_keys.emplace(member.key(), nullptr).second && !fresh) {
-      WarnOfDuplicate(member.key(), "is overridden by the \"<<\" after it; put \"<<\" first");
+      WarnOfDuplicate(member.key(), "is overridden by the \"<<\" after it; put \"<<\" first", true);
     }
   }
   return true;
 }
 
-void DocumentBuilder::WarnOfDuplicate(std::string_view key, std::string message) {
-  if (++duplicates_ > kMaxProblems) return;
+void DocumentBuilder::WarnOfDuplicate(std::string_view key, std::string message, bool loses_value) {
+  if (++duplicates_ > kMaxProblems) {
+    Fail(fmt::format("has more than {} duplicate fields; put a line \"---\" between objects", kMaxProblems));
+    return;
+  }
   const std::string path = MemberPath(PathTo(open_.size() - 1), key);
   document_.duplicates.push_back({.file = file_,
                                   .line = open_.back().key_line,
                                   .field = path,
                                   .message = std::move(message),
                                   .severity = Severity::kWarning,
-                                  .kind = Problem::Kind::kDuplicateField,
+                                  .kind = loses_value ? Problem::Kind::kDuplicateField : Problem::Kind::kOther,
                                   .key = path});
 }
 

@@ -58,7 +58,7 @@ class DocumentBuilder {
   bool ChargeCopy(size_t bytes);
   bool Place(json::value value);
   bool Merge(json::value source);
-  void WarnOfDuplicate(std::string_view key, std::string message);
+  void WarnOfDuplicate(std::string_view key, std::string message, bool loses_value);
   std::string PathTo(size_t depth) const;
 
   std::string file_;

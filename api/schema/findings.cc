@@ -37,6 +37,8 @@ void Findings::Enter(const Document& document) {
   document_ = &document;
   failed_.clear();
   object_.clear();
+  duplicates_.clear();
+  for (const Problem& duplicate : document.duplicates) duplicates_.emplace(duplicate.field, &duplicate);
 }
 
 void Findings::Fail(const std::string& path, std::string message) {
@@ -56,8 +58,23 @@ void Findings::Warn(const std::string& path, std::string message, Problem::Kind 
        .kind = kind});
 }
 
-void Findings::WarnOfDuplicates() {
-  for (const Problem& duplicate : document_->duplicates) Add(duplicate);
+void Findings::ReportDuplicates(std::string_view path) {
+  for (auto at = duplicates_.lower_bound(path); at != duplicates_.end() && at->first.starts_with(path); ++at) {
+    Add(*at->second);
+  }
+  DropDuplicates(path);
+}
+
+void Findings::DropDuplicates(std::string_view path) {
+  auto at = duplicates_.lower_bound(path);
+  while (at != duplicates_.end() && at->first.starts_with(path)) at = duplicates_.erase(at);
+}
+
+int Findings::LineOfRepeat(const std::string& path) const {
+  for (auto [at, end] = duplicates_.equal_range(path); at != end; ++at) {
+    if (at->second->kind == Problem::Kind::kDuplicateField) return at->second->line;
+  }
+  return 0;
 }
 
 void Findings::Add(Problem problem) {

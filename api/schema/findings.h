@@ -2,6 +2,7 @@
 
 // Collects a file's problems, and knows where in the file each field is.
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,7 +23,13 @@ class Findings {
   // Only the first error at or below a path is kept, since the rest would follow from it.
   void Fail(const std::string& path, std::string message);
   void Warn(const std::string& path, std::string message, Problem::Kind kind = Problem::Kind::kOther);
-  void WarnOfDuplicates();
+  // Reports the fields at or below `path` that are given twice, each only once.
+  void ReportDuplicates(std::string_view path);
+  void DropDuplicates(std::string_view path);
+  // The line on which `path` is given again with another value; 0 if it is not.
+  int LineOfRepeat(const std::string& path) const;
+  // In the order in which they were found.
+  std::span<const Problem> problems() const { return problems_; }
 
   int LineOf(std::string_view path) const { return document_->LineOf(path); }
   size_t errors() const { return errors_; }
@@ -38,6 +45,7 @@ class Findings {
   const Document* document_ = nullptr;
   std::string object_;
   std::set<std::string, std::less<>> failed_;
+  std::multimap<std::string, const Problem*, std::less<>> duplicates_;  // By path; those not yet reported.
   size_t errors_ = 0;
   size_t warnings_ = 0;
   std::vector<Problem> problems_;

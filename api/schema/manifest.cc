@@ -7,6 +7,7 @@
 #include "api/schema/conform.h"
 #include "api/schema/defaults.h"
 #include "api/schema/formats.h"
+#include "api/schema/lost_fields.h"
 #include "api/schema/pod_codec.h"
 #include "api/schema/validation.h"
 #include "base/text.h"
@@ -44,7 +45,7 @@ class ManifestReader {
   void Read(const Document& document) {
     findings_.Enter(document);
     ReadObject(Cursor(document.value, "", findings_), "");
-    findings_.WarnOfDuplicates();
+    findings_.ReportDuplicates("");
   }
 
   Manifest Finish() && {
@@ -59,6 +60,7 @@ class ManifestReader {
     findings_.SetObject("");
     errors_before_ = findings_.errors();
     if (!object.Value().is_object()) return object.Fail("must be a mapping with apiVersion, kind and metadata");
+    if (HoldsTwoObjects(object)) return;
     const std::string_view kind = object["kind"] ? object["kind"].Text() : implied_kind;
     const Cursor version = object["apiVersion"];
     version.FailIf(version.Text().empty() && (version || implied_kind.empty()), "is required; for a Pod it is v1");
@@ -71,9 +73,35 @@ class ManifestReader {
     kind.ends_with("List") ? ReadList(object, kind.substr(0, kind.size() - 4)) : ReadItem(object, kind);
   }
 
+  // The last value of a key counts, so the first object would silently be gone.
+  bool HoldsTwoObjects(const Cursor& object) {
+    for (const char* key : {"kind", "metadata", "items"}) {
+      const Cursor field = object[key];
+      const int line = findings_.LineOfRepeat(field.path());
+      if (line == 0) continue;
+      field.Fail(fmt::format("is given again on line {}; if another object begins there, {}", line,
+                             object.path().empty() ? "put a line \"---\" before it" : "start it with \"- \""));
+      findings_.DropDuplicates(object.path());
+      return true;
+    }
+    return false;
+  }
+
+  std::vector<std::string> LostFields(const Cursor& pod, size_t problems_before) const {
+    std::vector<std::string> lost;
+    for (const Problem& problem : findings_.problems().subspan(problems_before)) {
+      if (problem.kind != Problem::Kind::kUnknownField && problem.kind != Problem::Kind::kDuplicateField) continue;
+      const std::string path = problem.field.substr(pod.path().empty() ? 0 : pod.path().size() + 1);
+      if (!MayRunWithout(path)) lost.push_back(Printable(path + ": " + problem.message));
+    }
+    if (!findings_.HasRoomFor(Severity::kWarning)) lost.emplace_back("its file has too many warnings to be checked");
+    return lost;
+  }
+
   void ReadList(const Cursor& list, std::string_view item_kind) {
     Conform(list, schema::kList);
     const Cursor items = list["items"];
+    items.FailIf(!list.Members().contains("items"), "is required; an empty list has \"items: []\"");
     items.FailIf(items && !items.Value().is_array(), "must be a list");
     for (size_t i = 0; i < items.Items().size(); ++i) ReadObject(items.At(i), item_kind);
     findings_.SetObject("");
@@ -86,6 +114,8 @@ class ManifestReader {
     const std::string title = fmt::format("{} {:.63}/{:.253}", kind, ns, name.Text());
     const int line = findings_.LineOf(given.path());
     findings_.SetObject(title);
+    const size_t problems_before = findings_.problems().size();
+    findings_.ReportDuplicates(given.path());
 
     const bool is_pod = kind == "Pod";
     const DataKind data_kind = kind == "Secret" ? DataKind::kSecret : DataKind::kConfigMap;
@@ -101,7 +131,7 @@ class ManifestReader {
     if (findings_.errors() != errors_before_) return;
 
     if (is_pod) {
-      manifest_.pods.push_back({ns, name.String(), line, std::move(object)});
+      manifest_.pods.push_back({ns, name.String(), line, std::move(object), LostFields(given, problems_before)});
     } else if (const Result<DataPtr> data = DecodeDataObject(object, data_kind)) {
       manifest_.data.push_back({*data, line, std::move(object)});
     }

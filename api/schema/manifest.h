@@ -17,6 +17,8 @@ struct ManifestPod {
   std::string name;
   int line = 0;
   json::value object;  // With defaults, without unknown fields and status.
+  // The unknown and duplicate fields that it must not run without, each as "spec.securityContex: unknown field".
+  std::vector<std::string> lost_fields;
 };
 
 struct ManifestData {

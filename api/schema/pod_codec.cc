@@ -62,7 +62,7 @@ std::string CarriedMetadata(JsonView metadata) {
   return Join(members, ",");
 }
 
-// `pod` comes with its name, source and annotations.
+// `pod` comes with its name, source, annotations and lost fields.
 PodPtr WithSpec(Pod pod, JsonView metadata, JsonView spec) {
   pod.labels = metadata["labels"].Map();
   pod.metadata_json = CarriedMetadata(metadata);
@@ -185,7 +185,8 @@ Result<PodPtr> MakeStaticPod(const ManifestPod& manifest, const StaticOrigin& fr
           .manifest_name = manifest.name,
           .origin = from.origin,
           .manifest_hash = ManifestHash(manifest, scope),
-          .annotations = OwnAnnotations(metadata)};
+          .annotations = OwnAnnotations(metadata),
+          .unsupported = manifest.lost_fields};
   if (const std::string_view fault = SyntaxFault(Syntax::kDnsSubdomain, pod.name); !fault.empty()) {
     return Error{fmt::format("with the node's name added it {}, got {}", fault, Quoted(pod.name)), Code::kInvalid};
   }
@@ -202,6 +203,23 @@ PodPtr WithUid(const Pod& pod, PodUid uid) {
   auto copy = std::make_shared<Pod>(pod);
   copy->annotations.insert_or_assign(std::string(kConfigHash), uid.value);
   copy->uid = std::move(uid);
+  return copy;
+}
+
+std::vector<std::string> LostFieldsOf(const Pod& pod) {
+  if (pod.unsupported.empty()) return {};
+  const Result<json::value> spec = ParseJson(pod.spec_json);
+  const size_t refusals = spec ? FindRefusals(*spec, pod.IsStatic()).size() : 0;
+  std::vector<std::string> lost = pod.unsupported;
+  lost.resize(lost.size() - std::min(lost.size(), refusals));
+  return lost;
+}
+
+PodPtr WithoutLostFields(PodPtr pod) {
+  const auto lost = std::ssize(LostFieldsOf(*pod));
+  if (lost == 0) return pod;
+  auto copy = std::make_shared<Pod>(*pod);
+  copy->unsupported.erase(copy->unsupported.begin(), copy->unsupported.begin() + lost);
   return copy;
 }
 
@@ -258,6 +276,7 @@ json::value StorePod(const Pod& pod) {
                       {"manifestHash", pod.manifest_hash},
                       {"origin", ValidUtf8(pod.origin)}};
   stored["pod"] = EncodeAsValue(pod, pod.api_status.get());
+  if (const std::vector<std::string> lost = LostFieldsOf(pod); !lost.empty()) stored["lostFields"] = ToJson(lost);
   return stored;
 }
 
@@ -270,6 +289,7 @@ Result<PodPtr> LoadPod(JsonView stored) {
     pod->manifest_name = stored["manifestName"].String();
     pod->manifest_hash = stored["manifestHash"].String();
     pod->origin = stored["origin"].String();
+    pod->unsupported = stored["lostFields"].Strings();
     return WithSpec(std::move(*pod), stored["pod"]["metadata"], stored["pod"]["spec"]);
   }
   return Error{fmt::format("pod {} has no known source", Quoted(pod->name)), Code::kInvalid};

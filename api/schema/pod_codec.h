@@ -25,6 +25,9 @@ Result<PodPtr> MakeStaticPod(const ManifestPod& manifest, const StaticOrigin& fr
 std::string ManifestHash(const ManifestPod& manifest, std::string_view node_name);
 // The same pod under another UID, kubernetes.io/config.hash included.
 PodPtr WithUid(const Pod& pod, PodUid uid);
+// The entries of `unsupported` that come from ManifestPod::lost_fields, and the same pod without them.
+std::vector<std::string> LostFieldsOf(const Pod& pod);
+PodPtr WithoutLostFields(PodPtr pod);
 
 // From the API server, which has validated it. Fails only without a name or a UID that is safe as a folder name.
 // Fields that podloop does not know are kept in spec_json.

@@ -118,6 +118,33 @@ f:11: spec.hostPID: duplicate field; the last one counts
 f:11: spec.hostPID: must be true or false, not a number)");
 }
 
+TEST_CASE("an unknown or duplicate field holds a pod back unless it is plainly harmless") {
+  const auto [text, field] = GENERATE(table<std::string, std::string>({
+      {PodWith("securityContex: {}"), "spec.containers[0].securityContex"},
+      {PodWith("securityContext: {runAsNonroot: true}"), "spec.containers[0].securityContext.runAsNonroot"},
+      {PodWith("limits: {cpu: 1}"), "spec.containers[0].limits"},
+      {PodWith("livenesProbe: {}"), "spec.containers[0].livenesProbe"},
+      {PodWith("volumeMounts: [{name: v, mountPath: /v, readonly: true}]", "volumes: [{name: v}]"),
+       "spec.containers[0].volumeMounts[0].readonly"},
+      {PodWith("resources: {limits: {cpu: 1}}, resources: {}"), "spec.containers[0].resources"},
+      {PodWith("", "sandbox: strict"), "spec.sandbox"},
+      {PodWith("", "", "securityContext: {}"), "metadata.securityContext"},
+      {PodWith("", "", "annotations: {podloop.io/revert-afer: 1m}"), "metadata.annotations.podloop.io/revert-afer"},
+      {"{apiVersion: v1, kind: List, items: [" + PodWith("args: [a], args: [b]") + "]}", "spec.containers[0].args"},
+      {PodWith("args: [a], args: [a]"), ""},
+      {PodWith("description: mine, x-team: us, stdinOnse: true"), ""},
+      {PodWith("", "schedulerNme: a"), ""},
+      {PodWith("", "", "colour: red"), ""},
+  }));
+  INFO(text);
+  const Manifest manifest = ReadManifest(text, "f");
+  REQUIRE(manifest.pods.size() == 1);
+  const PodPtr pod = *LoadPod(StorePod(**MakeStaticPod(manifest.pods[0], {"node"})));
+  const std::string reasons = Join(pod->unsupported, "; ");
+  CHECK(reasons.substr(0, reasons.find(": ")) == field);
+  CHECK(WithoutLostFields(pod)->unsupported.empty());
+}
+
 TEST_CASE("a flood of problems is cut short, and warnings never hide an error") {
   std::string fields;
   for (size_t i = 0; i < 3 * kMaxProblems; ++i) fields += fmt::format("x{}: 1, ", i);
