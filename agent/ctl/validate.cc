@@ -64,6 +64,7 @@ class Validation {
   void CheckFolder(const std::string& folder) {
     const Result<std::vector<std::string>> names = ListFolder(folder);
     if (!names) return Report({.file = folder, .message = names.error().message});
+    const size_t found_before = accepted_count_ + errors_;
     for (const std::string& name : *names) {
       const std::string path = fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
       std::string_view skip = SkipReason(name);
@@ -71,6 +72,9 @@ class Validation {
       if (const mode_t type = FileType(path); skip.empty() && type != 0 && type != S_IFREG) skip = "not a regular file";
       skip.empty() ? CheckFile(path) : PrintLine(err_, fmt::format("note: {}: skipped: {}", Printable(path), skip));
     }
+    if (accepted_count_ + errors_ > found_before) return;
+    Report(
+        {.file = folder, .message = "holds no Pod, ConfigMap or Secret that podloop reads; subfolders are not read"});
   }
 
   void CheckFile(const std::string& path) {
@@ -83,7 +87,12 @@ class Validation {
     Manifest manifest = ReadManifest(*bytes, file);
     for (const Problem& problem : manifest.problems) Report(problem);
     std::multimap<int, json::value*> by_line;
-    for (ManifestPod& pod : manifest.pods) by_line.emplace(pod.line, &pod.object);
+    for (ManifestPod& pod : manifest.pods) {
+      by_line.emplace(pod.line, &pod.object);
+      if (pod.lost_fields.empty()) continue;
+      PrintLine(err_, fmt::format("note: {}:{}: as a new pod, {} would be held back by {}", Printable(file), pod.line,
+                                  pod.name, pod.lost_fields.front()));
+    }
     for (ManifestData& data : manifest.data) by_line.emplace(data.line, &data.object);
     for (const auto& [line, object] : by_line) Accept(file, line, std::move(*object));
   }

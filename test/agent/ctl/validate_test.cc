@@ -66,6 +66,16 @@ TEST_CASE("a folder is read as the agent reads it") {
   CHECK_THAT(clash.err, Contains(folder / "b:1") && Contains("already defined in " + folder / "a.yaml:1"));
 }
 
+TEST_CASE("a folder in which nothing is read is an error") {
+  const TempFolder folder;
+  CHECK(Validate({.paths = {folder.path()}}).code == 1);
+  folder.Write("a.yaml.bak", kPod);
+  folder.Write("inner/b.yaml", kPod);
+  const Outcome outcome = Validate({.paths = {folder / "inner", folder.path()}});
+  CHECK(outcome.code == 1);
+  CHECK_THAT(outcome.err, Contains(folder.path() + ": holds no Pod") && Contains("1 error,"));
+}
+
 TEST_CASE("two pods with one explicit UID are an error, as they are for the agent") {
   const std::string rest = ", uid: one}, spec: {containers: [{name: app, image: web}]}}\n";
   const std::string start = "---\n{apiVersion: v1, kind: Pod, metadata: {name: ";
