@@ -49,12 +49,13 @@ Result<DiskSpace> MeasureDisk(const std::string& path) {
 }
 
 ImageGc::ImageGc(Loop& loop, Runtime& runtime, ImageSettings settings, Recorder& recorder, Spared spared,
-                 Measure measure)
+                 UsedImages* used, Measure measure)
     : loop_(loop),
       runtime_(runtime),
       settings_(std::move(settings)),
       recorder_(recorder),
       spared_(std::move(spared)),
+      used_(used),
       measure_(std::move(measure)),
       turn_(loop, 1) {
   tasks_.Spawn(Run());
@@ -76,12 +77,15 @@ Task<Status> ImageGc::CheckOnce() {
   if (!wanted) co_return wanted.error();
   if (!freed) co_return freed.error();
   if (*freed >= *wanted || comes_of_age_) co_return Status();
-  co_return Error{fmt::format("the image filesystem is over {}% full, and too few images are unused to bring it to {}%",
-                              settings_.gc_high_percent, settings_.gc_low_percent),
-                  Code::kExhausted, Reason::kFreeDiskSpaceFailed};
+  std::string message =
+      fmt::format("the image filesystem is over {}% full, and too few images are unused to bring it to {}%",
+                  settings_.gc_high_percent, settings_.gc_low_percent);
+  if (unused_imports_ > 0) message += "; imported images that no pod has used yet are kept until you remove them";
+  co_return Error{std::move(message), Code::kExhausted, Reason::kFreeDiskSpaceFailed};
 }
 
 Task<> ImageGc::ReclaimAll() {
+  if (settings_.gc_high_percent >= 100) co_return;
   const auto freed = co_await Collect(std::numeric_limits<uint64_t>::max());
   if (!freed) Report(freed.error());
 }
@@ -125,6 +129,7 @@ Task<Result<uint64_t>> ImageGc::Collect(uint64_t wanted_bytes) {
     }
     log::Info("removed unused image {} ({} bytes)", image.tags.empty() ? image.id : image.tags[0], image.size_bytes);
     usage_.erase(image.id);
+    if (used_ != nullptr) used_->Forget(image.id);
     freed += image.size_bytes;
     ++(too_old ? removed_for_age_ : removed_for_space_);
   }
@@ -141,15 +146,19 @@ bool ImageGc::IsSpared(const cri::Image& image) const {
 Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
   auto images = co_await runtime_.ListImages();
   if (!images) co_return images;
-  const auto in_use = co_await NamesInUse();
+  if (used_ != nullptr) used_->NotePresent(*images);
+  const auto in_use = co_await NamesInUse(*images);
   if (!in_use) co_return in_use.error();
 
   std::map<std::string, Usage> known = std::exchange(usage_, {});
   std::vector<cri::Image> unused;
+  unused_imports_ = 0;
   for (cri::Image& image : *images) {
     Usage& usage = usage_[image.id] = known.try_emplace(image.id, Usage{loop_.Now(), loop_.Now()}).first->second;
     if (image.pinned || IsNamed(image, *in_use)) {
       usage.last_used = loop_.Now();
+    } else if (used_ != nullptr && !used_->Contains(image.id)) {
+      ++unused_imports_;
     } else {
       unused.push_back(std::move(image));
     }
@@ -159,14 +168,18 @@ Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
   co_return unused;
 }
 
-Task<Result<std::set<std::string>>> ImageGc::NamesInUse() {
+Task<Result<std::set<std::string>>> ImageGc::NamesInUse(std::vector<cri::Image> images) {
   const auto status = co_await runtime_.RuntimeStatus(/*verbose=*/true);
   if (!status) co_return status.error();
   const auto containers = co_await runtime_.ListContainers(PodUid());
   if (!containers) co_return containers.error();
 
-  std::set<std::string> names = SpellingsOf(spared_().value_or(std::vector<std::string>()));
+  std::set<std::string> names;
   for (const cri::ContainerEntry& container : *containers) names.insert(container.image_ref);
+  for (const cri::Image& image : images) {
+    if (used_ != nullptr && IsNamed(image, names)) used_->Note(image.id);
+  }
+  names.merge(SpellingsOf(spared_().value_or(std::vector<std::string>())));
   AddSpellings(names, settings_.sandbox_image);
   // containerd pins its sandbox image only if it pulled it itself.
   if (const auto text = status->info.find("config"); text != status->info.end()) {

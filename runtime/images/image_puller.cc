@@ -59,6 +59,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
     auto present = co_await runtime.ImageStatus(*name);
     if (present) {
       Clear(request);
+      ensured_.Send(present->id);
       Record(request, Event::Kind::kNormal, "Pulled",
              fmt::format("Container image \"{}\" already present on machine", image));
       co_return present;
@@ -98,6 +99,7 @@ Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const std::st
   if (present.Is(Code::kNotFound)) co_return BackOff(request, {"the image was removed as soon as it was pulled"});
   if (!present) co_return CannotInspect(request, present.error());
   Clear(request);
+  ensured_.Send(present->id);
   const auto since = [&](TimePoint start) {
     return FormatDuration(std::chrono::round<std::chrono::milliseconds>(loop_.Now() - start));
   };

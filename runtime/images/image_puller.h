@@ -21,6 +21,10 @@ class ImagePuller {
   // When the back-off of `image`, as the spec spells it, ends; nothing if there is none.
   std::optional<TimePoint> RetryAt(const PodUid& pod, std::string_view image) const;
   void Forget(const PodUid& pod);
+  // Hears the id of each image that Ensure finds or pulls.
+  [[nodiscard]] Subscription OnEnsured(std::function<void(const std::string& id)> listener) {
+    return ensured_.Subscribe(std::move(listener));
+  }
 
  private:
   struct Request;
@@ -52,6 +56,7 @@ class ImagePuller {
   double tokens_;
   TimePoint tokens_at_;
   std::map<PodUid, std::map<std::string, Trouble, std::less<>>> troubles_;
+  Broadcast<const std::string&> ensured_;
 };
 
 }  // namespace podloop

@@ -96,13 +96,20 @@ def test_an_import_ends_the_back_off(node):
     node.await_ready("imported")
 
 
-def test_garbage_collection_spares_the_sandbox_image_and_what_manifests_name(fresh_node):
-    for name in ("junk", "named"):
+def test_garbage_collection_spares_the_sandbox_image_unused_imports_and_what_manifests_name(fresh_node):
+    node = fresh_node
+    for name in ("junk", "named", "typo", "imported"):
         images.load([f"e2e.test/{name}:1"], [name])
+    node.start_agent()
+    node.put(pod("user", *(container(name=name, image=f"e2e.test/{name}:1") for name in ("junk", "named", "typo"))))
+    node.await_ready("user")
+    node.remove("user")
+    until("the pod is gone", lambda: not node.runtime_ids("user"))
+    node.stop_agent()
     # Its init container never ends, so no container is made from the named image.
-    fresh_node.put(pod("later", container(image="e2e.test/named:1"), initContainers=[container(name="first")]))
-    fresh_node.start_agent(
-        {"imageGCHighThresholdPercent": 1, "imageGCLowThresholdPercent": 0, "imageMinimumGCAge": "1s"}
-    )
+    node.put(pod("later", container(image="e2e.test/named:1"), initContainers=[container(name="first")]))
+    node.put_file("broken.yaml", "kind: Pod\nspec: {containers: [{image: e2e.test/typo:1")
+    node.start_agent({"imageGCHighThresholdPercent": 1, "imageGCLowThresholdPercent": 0, "imageMinimumGCAge": "1s"})
     until("the unused image goes", lambda: "e2e.test/junk:1" not in present())
-    stays("the others are kept", lambda: {images.PAUSE, images.BUSYBOX, "e2e.test/named:1"} <= present(), 2)
+    kept = {f"e2e.test/{name}:1" for name in ("named", "typo", "imported")}
+    stays("the others are kept", lambda: {images.PAUSE, images.BUSYBOX, *kept} <= present(), 2)

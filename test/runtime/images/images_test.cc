@@ -5,6 +5,7 @@
 #include "runtime/images/image_gc.h"
 #include "runtime/images/image_puller.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/samples.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
 
@@ -53,7 +54,7 @@ struct ImageBench {
   // An image is a tenth of the disk.
   void StartGc(ImageSettings settings = {}) {
     gc.emplace(
-        loop, fake, std::move(settings), recorder, [this] { return spared; },
+        loop, fake, std::move(settings), recorder, [this] { return spared; }, used ? &*used : nullptr,
         [this](const std::string&) { return DiskSpace{10 << 20, (10 - fake.images().size()) << 20}; });
   }
   void AddImages(const Names& names) {
@@ -80,6 +81,9 @@ struct ImageBench {
   });
   std::optional<ImagePuller> puller{std::in_place, loop, ImageSettings(), "", recorder};
   std::optional<Names> spared = Names();
+  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>();
+  Checkpoints checkpoints{loop, disk};
+  std::optional<UsedImages> used;
   std::optional<ImageGc> gc;
 };
 
@@ -233,7 +237,7 @@ TEST_CASE_METHOD(ImageBench, "images that are needed are never removed") {
   const Names named = {"named", fake.FindImage("by-id:1")->id, "r.test/d:2@" + kDigest, "short:1"};
   spared.reset();
   gc.emplace(
-      loop, fake, ImageSettings{.sandbox_image = "flag:1"}, recorder, [this] { return spared; },
+      loop, fake, ImageSettings{.sandbox_image = "flag:1"}, recorder, [this] { return spared; }, nullptr,
       [](const std::string&) { return DiskSpace{1 << 30, 0}; });
   loop.RunFor(1h);
   loop.Await(gc->ReclaimAll());
@@ -258,6 +262,42 @@ TEST_CASE_METHOD(ImageBench, "nothing is removed while the runtime will not say 
   fake.fault = nullptr;
   loop.Await(gc->ReclaimAll());
   CHECK(fake.images().empty());
+}
+
+TEST_CASE_METHOD(ImageBench, "on a lone machine an imported image stays until it has been used, across restarts") {
+  const Names all = {"imported", "ran", "brief", "pulled-before", "late"};
+  AddImages({"imported", "ran", "brief"});
+  fake.AddImage("pulled-before").digests = {"r.test/a@" + kDigest};
+  const ContainerId user = Use("ran");
+  used.emplace(checkpoints);
+  const Subscription noting = puller->OnEnsured([&](const std::string& id) { used->Note(id); });
+  CHECK(Reason(PodWith("brief")).empty());
+  StartGc();
+  loop.RunFor(1min);
+  std::ignore = loop.Await(fake.RemoveContainer(user));
+  fake.AddImage("late").digests = {"r.test/b@" + kDigest};
+  gc.reset();
+  used.emplace(checkpoints);
+  StartGc({.gc_minimum_age = 0s});
+  loop.Await(gc->ReclaimAll());
+  CHECK(Present(all) == Names{"imported", "late"});
+  loop.RunFor(1min);
+  const int writes = disk->writes;
+  loop.RunFor(1h);
+  CHECK(disk->writes == writes);
+}
+
+TEST_CASE_METHOD(ImageBench, "the stored sample of used images opens whole") {
+  LoadSamples(*disk, "used-images");
+  CHECK(UsedImages(checkpoints).Contains(kDigest));
+}
+
+TEST_CASE_METHOD(ImageBench, "a threshold of 100 removes nothing, even under disk pressure") {
+  AddImages({"a"});
+  StartGc({.gc_high_percent = 100, .gc_minimum_age = 0s});
+  loop.RunFor(1h);
+  loop.Await(gc->ReclaimAll());
+  CHECK(fake.images().size() == 1);
 }
 
 TEST_CASE_METHOD(ImageBench, "with a maximum age, unused images go from a disk that has room") {
