@@ -1,5 +1,7 @@
 #include "agent/loop/housekeeper.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 
 namespace podloop {
@@ -20,11 +22,47 @@ void Housekeeper::Clean() {
   for (const PodPtr& pod : recorded) Consider(pod->uid, {pod->name, pod->ns, std::string(Name(pod->source))});
 
   const TimePoint now = loop_.Now();
-  if (config_.AllHeardInFull() && tasks_.empty() &&
-      (!last_folder_scan_ || now - *last_folder_scan_ >= kFolderScanPeriod)) {
-    last_folder_scan_ = now;
-    tasks_.Spawn(RemoveFolders());
+  std::set<Source> sure = SourcesThatDisownFolders();
+  if (sure.empty() || !tasks_.empty()) return;
+  if (std::ranges::includes(scanned_for_, sure) && now - last_folder_scan_ < kFolderScanPeriod) return;
+  last_folder_scan_ = now;
+  scanned_for_ = std::move(sure);
+  tasks_.Spawn(RemoveFolders());
+}
+
+std::set<Source> Housekeeper::SourcesThatDisownFolders() const {
+  std::set<Source> sure;
+  for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
+    const auto doubts = doubts_.find(source);
+    const bool readable = doubts != doubts_.end() && config_.IsHeard(source) && doubts->second->IsReadable();
+    if (config_.IsHeardInFull(source) || readable) sure.insert(source);
   }
+  return sure;
+}
+
+bool Housekeeper::MayBeWanted(const PodUid& folder) const {
+  const std::set<Source> sure = SourcesThatDisownFolders();
+  const auto is_unsure = [&](Source source) { return config_.IsConfigured(source) && !sure.contains(source); };
+  const auto names_it = [&](const auto& entry) { return entry.second->NamesUid(folder); };
+  if (std::ranges::any_of(doubts_, names_it)) return true;
+  return LooksLikeClusterPod(folder) ? is_unsure(Source::kApi) : is_unsure(Source::kFile) || is_unsure(Source::kHttp);
+}
+
+bool Housekeeper::IsUnwanted(Source source, const PodUid& uid, const ListedPod& pod) const {
+  if (config_.IsHeardInFull(source)) return true;
+  const auto doubts = doubts_.find(source);
+  return doubts != doubts_.end() && config_.IsHeard(source) && !config_.IsWanted(uid) &&
+         !doubts->second->MayWantPod(pod.ns, pod.name, records_.unclaimed().contains(uid));
+}
+
+std::optional<UidHolder> Housekeeper::HolderOf(const PodUid& uid) const {
+  const auto holder = [](const Pod& pod) { return UidHolder{pod.source, pod.ns, pod.name}; };
+  if (const PodWorker* worker = workers_.Find(uid)) return holder(*worker->state().pod);
+  if (const auto listed = pleg_.listed().find(uid); listed != pleg_.listed().end()) {
+    return UidHolder{SourceNamed(listed->second.source), listed->second.ns, listed->second.name, true};
+  }
+  const auto stored = records_.unclaimed().find(uid);
+  return stored == records_.unclaimed().end() ? std::nullopt : std::optional(holder(*stored->second.pod));
 }
 
 std::optional<Source> Housekeeper::ConfiguredSourceOf(const ListedPod& pod) const {
@@ -37,7 +75,7 @@ void Housekeeper::Consider(const PodUid& uid, const ListedPod& pod) {
   const std::string name = pod.ns + "/" + pod.name;
   const std::optional<Source> source = ConfiguredSourceOf(pod);
   const bool displaced = source != Source::kApi && !config_.IsWanted(uid) && workers_.IsNameWanted(name);
-  if (source && (config_.IsHeardInFull(*source) || displaced)) {
+  if (source && (IsUnwanted(*source, uid, pod) || displaced)) {
     workers_.Reap(BarePod(uid, pod.ns, pod.name, *source));
   } else {
     spared_[name].emplace(uid, pod);
@@ -69,8 +107,7 @@ Task<> Housekeeper::RemoveFolders() {
   if (!uids) co_return log::Warn("cannot look for leftover pod folders: {}", uids.error().message);
   std::map<PodUid, std::string> stuck;
   for (const PodUid& uid : *uids) {
-    if (!config_.AllHeardInFull()) co_return;
-    if (IsClaimed(uid)) continue;
+    if (IsClaimed(uid) || MayBeWanted(uid)) continue;
     const bool ours = LooksLikeClusterPod(uid)
                           ? config_.IsConfigured(Source::kApi)
                           : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);

@@ -1,18 +1,25 @@
 #pragma once
 
+#include "agent/loop/interfaces/ownership.h"
 #include "agent/loop/interfaces/pod_directory.h"
 #include "agent/loop/pod_config.h"
 #include "agent/loop/pod_workers.h"
 
 namespace podloop {
 
-// Finds what is on the node and belongs to no worker. It is removed only when its own source has been heard in full;
+// Finds what is on the node and belongs to no worker. It is removed only when its own source is sure not to want it;
 // all else is left alone and listed.
-class Housekeeper {
+class Housekeeper final : public UidHolders {
  public:
   Housekeeper(Loop& loop, const Pleg& pleg, PodHost& host, const PodRecords& records, const PodConfig& config,
-              PodWorkers& workers)
-      : loop_(loop), pleg_(pleg), host_(host), records_(records), config_(config), workers_(workers) {}
+              PodWorkers& workers, std::map<Source, const SourceDoubts*> doubts)
+      : loop_(loop),
+        pleg_(pleg),
+        host_(host),
+        records_(records),
+        config_(config),
+        workers_(workers),
+        doubts_(std::move(doubts)) {}
 
   void Clean();
   // A static pod's earlier version must stop before it starts, whatever else is unknown.
@@ -21,9 +28,15 @@ class Housekeeper {
   bool AwaitsStaticSource() const;
   std::vector<Leftover> Leftovers() const;
 
+  bool HasListedRuntime() const override { return pleg_.has_listed(); }
+  std::optional<UidHolder> HolderOf(const PodUid& uid) const override;
+
  private:
   void Consider(const PodUid& uid, const ListedPod& pod);
   std::optional<Source> ConfiguredSourceOf(const ListedPod& pod) const;
+  bool IsUnwanted(Source source, const PodUid& uid, const ListedPod& pod) const;
+  std::set<Source> SourcesThatDisownFolders() const;
+  bool MayBeWanted(const PodUid& folder) const;
   Task<> RemoveFolders();
   bool IsClaimed(const PodUid& uid) const;
 
@@ -33,9 +46,11 @@ class Housekeeper {
   const PodRecords& records_;
   const PodConfig& config_;
   PodWorkers& workers_;
+  std::map<Source, const SourceDoubts*> doubts_;  // A source that is not here is sure of nothing until heard in full.
   std::map<std::string, std::map<PodUid, ListedPod>> spared_;  // By namespace/name.
   std::map<PodUid, std::string> stuck_folders_;
-  std::optional<TimePoint> last_folder_scan_;
+  TimePoint last_folder_scan_;
+  std::set<Source> scanned_for_;
   TaskGroup tasks_;
 };
 

@@ -46,7 +46,7 @@ void PodConfig::Touch(const Pod& pod) {
 
 PodChanges PodConfig::TakeChanges(Source source) {
   SourceState& state = sources_[source];
-  PodChanges changes{.newly_heard = !std::exchange(state.was_complete, state.complete) && state.complete};
+  PodChanges changes{.newly_heard = std::exchange(state.was_complete, state.complete) < state.complete};
   for (const PodUid& uid : std::exchange(state.changed, {})) {
     const auto found = pods_.find(uid);
     if (found == pods_.end()) continue;
@@ -65,12 +65,12 @@ PodChanges PodConfig::TakeChanges(Source source) {
 
 bool PodConfig::IsHeardInFull(Source source) const {
   const auto found = sources_.find(source);
-  return found != sources_.end() && found->second.complete && found->second.changed.empty();
+  return found != sources_.end() && found->second.complete == true && found->second.changed.empty();
 }
 
-bool PodConfig::AllHeardInFull() const {
-  return !sources_.empty() &&
-         std::ranges::all_of(sources_, [&](const auto& entry) { return IsHeardInFull(entry.first); });
+bool PodConfig::IsHeard(Source source) const {
+  const auto found = sources_.find(source);
+  return found != sources_.end() && found->second.was_complete.has_value();
 }
 
 }  // namespace podloop

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "agent/loop/interfaces/pod_sink.h"
@@ -12,7 +13,7 @@ struct PodChanges {
   std::vector<PodPtr> removes;
   std::vector<PodPtr> additions;  // Oldest first.
   std::vector<PodPtr> updates;
-  bool newly_heard = false;  // With these the source is heard in full, and was not before.
+  bool newly_heard = false;  // With these the source is heard for the first time, or in full when it was not before.
 };
 
 // Merges the sources. Only a source's name travels on the channel: what has changed is worked out when the loop
@@ -31,7 +32,8 @@ class PodConfig final : public PodSink {
   bool IsConfigured(Source source) const { return sources_.contains(source); }
   // The loop has been given every pod that this source wants.
   bool IsHeardInFull(Source source) const;
-  bool AllHeardInFull() const;
+  // It has given a whole set, in full or not.
+  bool IsHeard(Source source) const;
 
  private:
   struct Entry {
@@ -41,8 +43,8 @@ class PodConfig final : public PodSink {
   };
   struct SourceState {
     std::set<PodUid> changed;
-    bool complete = false;
-    bool was_complete = false;
+    std::optional<bool> complete;  // Nothing until it has given a whole set.
+    std::optional<bool> was_complete;
   };
   void Touch(const Pod& pod);
 

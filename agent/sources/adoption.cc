@@ -61,23 +61,30 @@ Adoption::Adoption(Loop& loop, Runtime& runtime, Checkpoints& checkpoints, const
 void Adoption::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
   const auto held = held_.find(source);
   if (held == held_.end()) return PassOn(source, std::move(pods), complete);
-  held->second.pods = std::move(pods);
+  std::list<PodPtr>& list = held->second.pods.emplace();
+  held->second.places.clear();
+  for (const PodPtr& pod : pods) held->second.places[pod->uid] = list.insert(list.end(), pod);
   held->second.complete = complete;
   Review();
 }
 
 void Adoption::Put(PodPtr pod) {
-  const auto held = held_.find(pod->source);
-  if (held == held_.end()) return next_.Put(Renamed(std::move(pod)));
-  std::vector<PodPtr>& pods = held->second.pods ? *held->second.pods : held->second.pods.emplace();
-  std::erase_if(pods, [&](const PodPtr& other) { return other->uid == pod->uid; });
-  pods.push_back(std::move(pod));
-  Review();
+  const auto found = held_.find(pod->source);
+  if (found == held_.end()) return next_.Put(Renamed(std::move(pod)));
+  Held& held = found->second;
+  std::list<PodPtr>& list = held.pods ? *held.pods : held.pods.emplace();
+  if (const auto old = held.places.extract(pod->uid)) list.erase(old.mapped());
+  held.places[pod->uid] = list.insert(list.end(), pod);
+  if (listed_) Review(held, pod);
+  ReleaseSoon();
 }
 
 void Adoption::Remove(const PodUid& uid) {
   for (auto& [source, held] : held_) {
-    if (held.pods && std::erase_if(*held.pods, [&](const PodPtr& pod) { return pod->uid == uid; }) > 0) return Review();
+    if (const auto place = held.places.extract(uid)) {
+      held.pods->erase(place.mapped());
+      return ReleaseSoon();
+    }
   }
   next_.Remove(Renamed(uid));
   Forget(uid);
@@ -104,18 +111,24 @@ void Adoption::Review() {
   if (!listed_) return;
   for (auto& [source, held] : held_) {
     if (!held.pods) continue;
-    for (const PodPtr& pod : *held.pods) {
-      const auto namesakes = held.sandboxes.find(pod->FullName());
-      if (namesakes == held.sandboxes.end() || judging_.contains(pod->uid)) continue;
-      if (const cri::SandboxEntry* sandbox = ChooseSandbox(*pod, namesakes->second)) {
-        judging_.insert(pod->uid);
-        tasks_.Spawn(Judge(pod, *sandbox));
-      } else {
-        held.sandboxes.erase(namesakes);
-      }
-    }
+    for (const PodPtr& pod : *held.pods) Review(held, pod);
   }
-  release_.StartNoLaterThan(loop_.Now() + (judging_.empty() ? 0s : kPatience));
+  ReleaseSoon();
+}
+
+void Adoption::Review(Held& held, const PodPtr& pod) {
+  const auto namesakes = held.sandboxes.find(pod->FullName());
+  if (namesakes == held.sandboxes.end() || judging_.contains(pod->uid)) return;
+  if (const cri::SandboxEntry* sandbox = ChooseSandbox(*pod, namesakes->second)) {
+    judging_.insert(pod->uid);
+    tasks_.Spawn(Judge(pod, *sandbox));
+  } else {
+    held.sandboxes.erase(namesakes);
+  }
+}
+
+void Adoption::ReleaseSoon() {
+  if (listed_) release_.StartNoLaterThan(loop_.Now() + (judging_.empty() ? 0s : kPatience));
 }
 
 const cri::SandboxEntry* Adoption::ChooseSandbox(const Pod& pod,
@@ -144,7 +157,7 @@ Task<> Adoption::Judge(PodPtr pod, cri::SandboxEntry sandbox) {
   }
   judging_.erase(pod->uid);
   if (const auto held = held_.find(pod->source); held != held_.end()) held->second.sandboxes.erase(pod->FullName());
-  release_.StartNoLaterThan(loop_.Now() + (judging_.empty() ? 0s : kPatience));
+  ReleaseSoon();
 }
 
 // Fails only if the runtime cannot be asked.
@@ -171,7 +184,7 @@ void Adoption::Release() {
     const auto found = held_.find(source);
     if (found == held_.end() || !found->second.pods) continue;
     const Held& held = found->second;
-    std::vector<PodPtr> pods = *held.pods;
+    std::vector<PodPtr> pods(held.pods->begin(), held.pods->end());
     const bool all_judged = std::erase_if(pods, [&](const PodPtr& pod) { return judging_.contains(pod->uid); }) == 0;
     const bool complete = all_judged && held.complete;
     // While the source is incomplete, a sandbox that nobody has claimed may be that of a manifest yet to come.
@@ -199,7 +212,8 @@ PodPtr Adoption::Renamed(PodPtr pod) {
   if (found == aliases_.end()) return pod;
   Alias& alias = found->second;
   if (alias.original != pod) {
-    alias.renamed = WithUid(*pod, alias.uid);
+    // The kubelet has started it, so it is not a new pod.
+    alias.renamed = WithoutLostFields(WithUid(*pod, alias.uid));
     alias.original = std::move(pod);
   }
   return alias.renamed;

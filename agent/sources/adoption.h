@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -34,7 +35,8 @@ class Adoption final : public PodSink {
   };
   // The pods of a source that may still have something to take over.
   struct Held {
-    std::optional<std::vector<PodPtr>> pods;  // Nothing until the source has spoken.
+    std::optional<std::list<PodPtr>> pods;  // Nothing until the source has spoken.
+    std::map<PodUid, std::list<PodPtr>::iterator> places;
     bool complete = false;
     // By namespace/name, for the names that no pod has claimed yet.
     std::map<std::string, std::vector<cri::SandboxEntry>> sandboxes;
@@ -42,6 +44,8 @@ class Adoption final : public PodSink {
 
   Task<> ListSandboxes();
   void Review();
+  void Review(Held& held, const PodPtr& pod);
+  void ReleaseSoon();
   const cri::SandboxEntry* ChooseSandbox(const Pod& pod, const std::vector<cri::SandboxEntry>& namesakes) const;
   Task<> Judge(PodPtr pod, cri::SandboxEntry sandbox);
   Task<Status> TryToAdopt(PodPtr pod, cri::SandboxEntry sandbox);

@@ -3,15 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 
 namespace podloop {
 namespace {
 
 void AppendNew(const std::vector<Problem>& before, const std::vector<Problem>& now, std::vector<Problem>& out) {
+  std::set<std::string> known;
+  for (const Problem& problem : before) known.insert(Describe(problem));
   std::ranges::copy_if(now, std::back_inserter(out),
-                       [&](const Problem& problem) { return std::ranges::find(before, problem) == before.end(); });
+                       [&](const Problem& problem) { return !known.contains(Describe(problem)); });
 }
+
+uint64_t MarkOf(const ObjectKey& key) { return NameMark(Name(key.kind), key.name); }
 
 }  // namespace
 
@@ -21,30 +26,46 @@ std::string_view Name(FileState state) {
 }
 
 void Catalogue::Restore(const std::string& path, FileContents good) {
-  SetGood(path, files_[path], std::move(good));
+  File& file = files_[path];
+  file.identity = good.identity;
+  SetGood(path, file, std::move(good));
   changes_.good_versions.clear();
 }
 
-bool Catalogue::Offer(const std::string& path, FileReading reading) {
+Catalogue::Answer Catalogue::Offer(const std::string& path, FileReading reading) {
+  const std::string earlier = EarlierPath(path, reading.contents);
+  // A new file that names an object in use, such as a tool's draft, is as much an edit of that object.
+  const std::string edited = earlier.empty() ? RivalPath(reading.contents) : earlier;
+  if (!edited.empty()) RefuseSuspectEdit(*GoodVersion(edited), reading);
+  Identify(path, reading.contents.identity);
+  if (!HasErrors(reading.findings.problems) && DependsOnRuntime(edited, reading.contents)) {
+    Mark(path, FileState::kWriting, FileWait::kRuntime);
+    return Answer::kAwaitsRuntime;
+  }
   File& file = files_[path];
   file.mark.reset();
   file.skip_reason.clear();
-  if (!file.good) InheritIfRenamed(path, file, reading);
-  if (const FileContents* earlier = file.good ? &*file.good : Rival(reading.contents))
-    RefuseSuspectEdit(*earlier, reading);
-  const bool refused = RefuseTakenUids(path, reading);
+  const bool refused = RefuseTakenUids(path, earlier, reading);
   if (HasErrors(reading.findings.problems)) {
     for (const FileObject& object : reading.contents.objects) {
-      if (object.pod) reading.findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
+      if (!object.pod) continue;
+      reading.findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
+      reading.findings.mentions.marks.push_back(MarkOf(object.Key()));
+      for (const Container& container : object.pod->spec.containers) {
+        reading.findings.mentions.images.push_back(container.image);
+      }
     }
+    Touch(path, file);
   } else {
+    SpareRunningPods(edited, reading.contents);
     if (file.good)
       std::ranges::transform(file.good->objects, std::inserter(edited_out_, edited_out_.end()), &FileObject::Key);
+    reading.contents.identity = file.identity;
     SetGood(path, file, std::move(reading.contents));
   }
   SetFindings(path, file, std::move(reading.findings));
   Classify(path, file);
-  return !refused;
+  return refused ? Answer::kUidInUse : Answer::kTaken;
 }
 
 void Catalogue::Skip(const std::string& path, std::string reason) {
@@ -57,85 +78,151 @@ void Catalogue::Skip(const std::string& path, std::string reason) {
   Classify(path, file);
 }
 
-void Catalogue::Mark(const std::string& path, std::optional<FileState> state) {
+void Catalogue::Mark(const std::string& path, std::optional<FileState> state, FileWait wait) {
   File& file = files_[path];
-  if (std::exchange(file.mark, state) != state) Touch(file);
+  file.wait = wait;
+  if (std::exchange(file.mark, state) != state) Touch(path, file);
   Classify(path, file);
 }
 
+void Catalogue::Identify(const std::string& path, uint64_t identity) {
+  File& file = files_[path];
+  if (identity == 0 || std::exchange(file.identity, identity) == identity) return;
+  Classify(path, file);
+  if (!file.good) return;
+  file.good->identity = identity;
+  changes_.good_versions.insert(path);
+}
+
 void Catalogue::Forget(const std::string& path) {
-  const auto file = files_.find(path);
-  if (file == files_.end()) return;
-  SetGood(path, file->second, std::nullopt);
-  for (auto* paths : {&invalid_, &unread_, &leaving_}) paths->erase(path);
-  files_.erase(file);
-}
+  const auto found = files_.find(path);
+  if (found == files_.end()) return;
+  const FileContents good = found->second.good.value_or(FileContents());
+  const std::vector<uint64_t> kin = KinMarks(path, found->second.identity);
+  SetGood(path, found->second, std::nullopt);
+  for (auto* paths : {&invalid_, &unread_, &nameless_, &awaiting_runtime_}) paths->erase(path);
+  for (FileIndex* index : {&leaving_, &faulty_}) index->Set(path, {});
+  files_.erase(found);
 
-// Otherwise renaming a broken file, or breaking it on the way, would lose its last good version.
-void Catalogue::InheritIfRenamed(const std::string& path, File& file, const FileReading& reading) {
-  for (const std::string& old_path : leaving_) {
-    const File& old = files_.at(old_path);
-    const auto was_in_old = [&](const FileObject& object) {
-      const auto slot = slots_.find(object.Key());
-      return slot != slots_.end() && slot->second.offers.contains(old_path);
-    };
-    const bool same_bytes = old.findings.fingerprint != 0 && old.findings.fingerprint == reading.findings.fingerprint;
-    if (old.good && (same_bytes || std::ranges::any_of(reading.contents.objects, was_in_old))) {
-      SetGood(path, file, old.good);
-      return;
-    }
+  std::set<std::string> heirs;
+  for (const FileObject& object : good.objects) {
+    const std::string* found_heir = faulty_.Find(MarkOf(object.Key()));
+    if (found_heir == nullptr) found_heir = faulty_.Find(kin);
+    if (found_heir == nullptr) continue;
+    if (const std::string heir = *found_heir; Bequeath(object, heir)) heirs.insert(heir);
   }
+  for (const std::string& heir : heirs)
+    files_.at(heir).good->oddities.insert(good.oddities.begin(), good.oddities.end());
 }
 
-// A new file that names an object in use, such as a tool's draft, is as much an edit of that object.
-const FileContents* Catalogue::Rival(const FileContents& contents) const {
+// Otherwise a file that is renamed or split, and broken on the way, would lose its last good version.
+bool Catalogue::Bequeath(FileObject object, const std::string& heir) {
+  if (!slots_[object.Key()].offers.empty()) return false;
+  File& file = files_.at(heir);
+  if (!file.good) {
+    file.good = FileContents{.identity = file.identity};
+    Classify(heir, file);
+  }
+  object.line = 0;
+  AddOffer(heir, file.good->objects.emplace_back(std::move(object)));
+  changes_.good_versions.insert(heir);
+  return true;
+}
+
+std::string Catalogue::EarlierPath(const std::string& path, const FileContents& contents) const {
+  if (GoodVersion(path) != nullptr) return path;
+  const std::string* renamed = leaving_.Find(KinMarks(path, contents.identity));
+  return renamed != nullptr ? *renamed : "";
+}
+
+const FileContents* Catalogue::EarlierVersion(const std::string& path, const FileReading& reading) const {
+  return GoodVersion(EarlierPath(path, reading.contents));
+}
+
+std::string Catalogue::RivalPath(const FileContents& contents) const {
   for (const FileObject& object : contents.objects) {
     const auto slot = slots_.find(object.Key());
-    if (slot != slots_.end() && !slot->second.offers.empty()) return GoodVersion(slot->second.offers.begin()->first);
+    if (slot != slots_.end() && !slot->second.offers.empty()) return slot->second.offers.begin()->first;
   }
-  return nullptr;
+  return "";
 }
 
-// A copy of a dumped pod keeps its metadata.uid, and the node tells pods apart by that alone.
-bool Catalogue::RefuseTakenUids(const std::string& path, FileReading& reading) const {
-  std::map<PodUid, ObjectKey> owners;
-  bool refused = false;
-  for (const FileObject& object : reading.contents.objects) {
-    if (!object.HasExplicitUid()) continue;
-    const PodUid& uid = object.pod->uid;
-    for (auto use = explicit_uids_.lower_bound({uid, ""}); use != explicit_uids_.end() && use->first == uid; ++use) {
-      if (use->second == path) continue;
-      for (const FileObject& other : files_.at(use->second).good->objects) {
-        if (other.pod && other.pod->uid == uid) owners.emplace(uid, other.Key());
-      }
+bool Catalogue::DependsOnRuntime(const std::string& earlier, const FileContents& contents) const {
+  if (holders_ == nullptr || holders_->HasListedRuntime()) return false;
+  return std::ranges::any_of(contents.objects, [&](const FileObject& object) {
+    return object.pod && !uids_.Has(earlier, object) && (object.HasExplicitUid() || !LostFieldsOf(*object.pod).empty());
+  });
+}
+
+std::optional<UidHolder> Catalogue::HolderOf(const PodUid& uid) const {
+  return holders_ != nullptr ? holders_->HolderOf(uid) : std::nullopt;
+}
+
+// A lost field holds back only a new pod. One that is new in an edit of `earlier` has been refused by now.
+void Catalogue::SpareRunningPods(const std::string& earlier, FileContents& contents) const {
+  for (FileObject& object : contents.objects) {
+    if (!object.pod || object.pod->unsupported.empty()) continue;
+    const auto slot = slots_.find(object.Key());
+    const bool is_edit = slot != slots_.end() && slot->second.offers.contains(earlier);
+    const std::optional<UidHolder> holder = HolderOf(object.pod->uid);
+    if (is_edit ? LostFieldsOf(*slot->second.offers.at(earlier).pod).empty() : holder && holder->left_running) {
+      object.pod = WithoutLostFields(object.pod);
     }
-    const ObjectKey& owner = owners.emplace(uid, object.Key()).first->second;
-    if (owner == object.Key()) continue;
+  }
+}
+
+bool Catalogue::RefuseTakenUids(const std::string& path, const std::string& earlier, FileReading& reading) {
+  std::map<PodUid, ObjectKey> in_this_file;
+  for (const FileObject& object : reading.contents.objects) {
+    if (object.pod && (!object.HasExplicitUid() || uids_.Has(earlier, object))) {
+      in_this_file.emplace(object.pod->uid, object.Key());
+    }
+  }
+  bool refused = false;
+  std::set<ObjectKey> in_use_by_mistake;
+  for (const FileObject& object : reading.contents.objects) {
+    if (!object.pod) continue;
+    const ObjectKey& first = in_this_file.emplace(object.pod->uid, object.Key()).first->second;
+    const std::string owner =
+        first != object.Key() ? Describe(first) : uids_.OwnerOf(object, earlier, HolderOf(object.pod->uid));
+    if (owner.empty()) continue;
     reading.findings.problems.push_back(
-        {path, object.line, "metadata.uid", fmt::format("is already the UID of {}; leave it out", Describe(owner))});
+        {path, object.line, "metadata.uid",
+         object.HasExplicitUid() ? fmt::format("is already the UID of {}; leave it out", owner)
+                                 : fmt::format("{} has taken this pod's UID; take it out of that manifest", owner)});
     refused = true;
+    if (uids_.Has(path, object)) in_use_by_mistake.insert(object.Key());
+  }
+  // An earlier release stored such copies as good.
+  if (!in_use_by_mistake.empty()) {
+    File& file = files_.at(path);
+    FileContents good = *file.good;
+    std::erase_if(good.objects, [&](const FileObject& object) { return in_use_by_mistake.contains(object.Key()); });
+    SetGood(path, file, good.objects.empty() ? std::nullopt : std::optional(std::move(good)));
   }
   return refused;
 }
 
 void Catalogue::SetGood(const std::string& path, File& file, std::optional<FileContents> good) {
-  if (file.good && good ? !file.good->SameAs(*good) : file.good || good) changes_.good_versions.push_back(path);
-  Touch(file);
+  if (file.good && good ? !file.good->SameAs(*good) : file.good || good) changes_.good_versions.insert(path);
+  Touch(path, file);
   if (file.good) {
     for (const FileObject& object : file.good->objects) {
       slots_[object.Key()].offers.erase(path);
-      if (object.HasExplicitUid()) explicit_uids_.erase({object.pod->uid, path});
+      uids_.Remove(path, object);
     }
   }
   file.good = std::move(good);
   if (!file.good) return;
-  for (FileObject& object : file.good->objects) {
-    Slot& slot = slots_[object.Key()];
-    if (object.SameAs(slot.used)) object = {slot.used.pod, slot.used.data, object.line};
-    slot.offers[path] = object;
-    if (object.HasExplicitUid()) explicit_uids_.emplace(object.pod->uid, path);
-  }
-  Touch(file);
+  for (FileObject& object : file.good->objects) AddOffer(path, object);
+}
+
+void Catalogue::AddOffer(const std::string& path, FileObject& object) {
+  ObjectSlot& slot = slots_[object.Key()];
+  if (object.SameAs(slot.used)) object = {slot.used.pod, slot.used.data, object.line};
+  slot.offers[path] = object;
+  uids_.Add(path, object);
+  touched_[object.Key()].insert(path);
 }
 
 void Catalogue::SetFindings(const std::string& path, File& file, FileFindings findings) {
@@ -144,63 +231,79 @@ void Catalogue::SetFindings(const std::string& path, File& file, FileFindings fi
   file.findings = std::move(findings);
 }
 
-void Catalogue::Touch(const File& file) {
+void Catalogue::Touch(const std::string& path, const File& file) {
   if (!file.good) return;
-  for (const FileObject& object : file.good->objects) touched_.insert(object.Key());
+  for (const FileObject& object : file.good->objects) touched_[object.Key()].insert(path);
 }
 
 void Catalogue::Classify(const std::string& path, const File& file) {
-  for (auto* paths : {&invalid_, &unread_, &leaving_}) paths->erase(path);
+  for (auto* paths : {&invalid_, &unread_, &nameless_, &awaiting_runtime_}) paths->erase(path);
+  const bool leaving = file.mark == FileState::kRemoved;
+  const bool writing = file.mark == FileState::kWriting;
+  const bool faulty = !leaving && (writing || HasErrors(file.findings.problems));
   if (!file.good && file.skip_reason.empty() && !file.findings.stray) {
     (file.findings.problems.empty() ? unread_ : invalid_).insert(path);
+    if (faulty && (writing || file.findings.mentions.nameless)) nameless_.insert(path);
   }
-  if (file.mark == FileState::kRemoved) leaving_.insert(path);
+  if (writing && file.wait == FileWait::kRuntime) awaiting_runtime_.insert(path);
+  leaving_.Set(path, leaving && file.good ? KinMarks(path, file.identity) : std::vector<uint64_t>());
+
+  std::vector<uint64_t> marks;
+  if (faulty && !file.findings.stray) {
+    marks = KinMarks(path, file.identity);
+    marks.insert(marks.end(), file.findings.mentions.marks.begin(), file.findings.mentions.marks.end());
+    if (nameless_.contains(path)) marks.push_back(NameMark("Pod", std::filesystem::path(path).stem().native()));
+  } else if (faulty && file.identity != 0) {
+    marks = {file.identity};
+  }
+  faulty_.Set(path, std::move(marks));
 }
 
 Catalogue::Changes Catalogue::TakeChanges(TimePoint now) {
   // It may be on its way to another file.
   for (const ObjectKey& key : std::exchange(edited_out_, {})) {
-    const Slot& slot = slots_[key];
+    const ObjectSlot& slot = slots_[key];
     if (slot.used && slot.offers.empty()) lingering_.emplace(key, now + kSettleTime);
   }
   std::erase_if(lingering_, [&](const auto& entry) {
-    const bool over = entry.second <= now || !slots_[entry.first].offers.empty();
-    if (over) touched_.insert(entry.first);
-    return over;
+    const auto& [key, until] = entry;
+    if (until > now && slots_[key].offers.empty()) return false;
+    touched_[key];
+    if (const std::string* heir = faulty_.Find(MarkOf(key))) Bequeath(slots_[key].used, std::string(*heir));
+    return true;
   });
-  for (const ObjectKey& key : std::exchange(touched_, {})) {
+  for (const auto& [key, paths] : std::exchange(touched_, {})) {
+    ObjectSlot& slot = slots_[key];
+    // Those that have gone come first, so that a renamed file does not clash with itself.
+    for (const bool gone : {true, false}) {
+      for (const std::string& path : paths) {
+        const bool has_gone = !slot.offers.contains(path) || files_.at(path).mark == FileState::kRemoved;
+        if (has_gone == gone) slot.NoteChange(path, gone, changes_.problems);
+      }
+    }
     if (!lingering_.contains(key)) Resolve(key);
   }
   return std::exchange(changes_, {});
 }
 
 void Catalogue::Resolve(const ObjectKey& key) {
-  Slot& slot = slots_[key];
+  ObjectSlot& slot = slots_[key];
   const FileObject winner = slot.offers.empty() ? FileObject() : slot.offers.begin()->second;
   if (!winner.SameAs(slot.used)) changes_.objects.push_back({key, std::exchange(slot.used, winner), winner});
-  NoteClashes(key, slot);
   if (!winner) slots_.erase(key);
 }
 
-void Catalogue::NoteClashes(const ObjectKey& key, const Slot& slot) {
-  std::vector<Problem> clashes;
-  const std::string* first = nullptr;
-  for (const auto& [path, object] : slot.offers) {
-    if (leaving_.contains(path)) continue;
-    if (first == nullptr) {
-      first = &path;
-      continue;
+std::set<std::string> Catalogue::Images() const {
+  std::set<std::string> images;
+  for (const auto& [path, file] : files_) {
+    images.insert(file.findings.mentions.images.begin(), file.findings.mentions.images.end());
+    if (!file.good) continue;
+    for (const FileObject& object : file.good->objects) {
+      if (!object.pod) continue;
+      for (const Container& container : object.pod->spec.containers) images.insert(container.image);
     }
-    clashes.push_back({
-        .file = path,
-        .line = object.line,
-        .message = fmt::format("{} is also in {}, which is used because its name sorts first", Describe(key), *first),
-        .object = Describe(key),
-    });
   }
-  AppendNew(clashes_[key], clashes, changes_.problems);
-  clashes_[key] = std::move(clashes);
-  if (clashes_[key].empty()) clashes_.erase(key);
+  return images;
 }
 
 std::optional<TimePoint> Catalogue::NextExpiry() const {
@@ -212,6 +315,12 @@ std::vector<std::string> Catalogue::Paths() const {
   std::vector<std::string> paths;
   paths.reserve(files_.size());
   for (const auto& [path, file] : files_) paths.push_back(path);
+  return paths;
+}
+
+std::vector<std::string> Catalogue::PathsWithoutGoodVersion() const {
+  std::vector<std::string> paths(invalid_.begin(), invalid_.end());
+  paths.insert(paths.end(), unread_.begin(), unread_.end());
   return paths;
 }
 
@@ -252,6 +361,7 @@ FileReport Catalogue::ReportOf(const std::string& path, const File& file) const 
       .problems = file.findings.problems,
       .skipped_objects = file.findings.skipped,
       .unused_pods = file.findings.unused_pods,
+      .wait = file.wait,
   };
   if (!file.good) return report;
   for (const FileObject& object : file.good->objects) {
@@ -259,10 +369,7 @@ FileReport Catalogue::ReportOf(const std::string& path, const File& file) const 
     const std::string& winner = slots_.at(key).offers.begin()->first;
     report.objects.push_back(
         {std::string(Name(key.kind)), key.ns, key.name, object.line, winner == path ? "" : winner});
-    if (const auto clashes = clashes_.find(key); clashes != clashes_.end()) {
-      std::ranges::copy_if(clashes->second, std::back_inserter(report.problems),
-                           [&](const Problem& clash) { return clash.file == path; });
-    }
+    if (std::optional<Problem> clash = slots_.at(key).ClashOf(path)) report.problems.push_back(std::move(*clash));
   }
   return report;
 }

@@ -9,8 +9,20 @@
 namespace podloop {
 namespace {
 
-bool IsUnknown(const Problem& problem) {
-  return problem.kind == Problem::Kind::kUnknownField || problem.kind == Problem::Kind::kUnknownKind;
+// Format 1 did not note duplicates, so the next edit may keep any.
+constexpr std::string_view kAnyDuplicate = "duplicates";
+
+bool IsOdd(const Problem& problem) {
+  using enum Problem::Kind;
+  return problem.kind == kUnknownField || problem.kind == kUnknownKind || problem.kind == kDuplicateField;
+}
+
+std::string OddityOf(const Problem& problem) { return problem.object + ": " + problem.key; }
+
+bool IsKnownOddity(const FileContents& good, const Problem& problem) {
+  // Format 1 noted the key without its object.
+  return good.oddities.contains(OddityOf(problem)) || good.oddities.contains(problem.key) ||
+         (problem.kind == Problem::Kind::kDuplicateField && good.oddities.contains(std::string(kAnyDuplicate)));
 }
 
 std::string OddityOf(const SkippedObject& skipped) { return skipped.kind + "/" + skipped.name; }
@@ -46,19 +58,20 @@ ObjectKey FileObject::Key() const {
 bool FileObject::SameAs(const FileObject& other) const {
   if (pod && other.pod) {
     return pod->manifest_hash == other.pod->manifest_hash && pod->uid == other.pod->uid &&
-           pod->origin == other.pod->origin;
+           pod->origin == other.pod->origin && pod->unsupported == other.pod->unsupported;
   }
   if (data && other.data) return data == other.data || *data == *other.data;
   return !*this && !other;
 }
 
 bool FileContents::SameAs(const FileContents& other) const {
-  return oddities == other.oddities && std::ranges::equal(objects, other.objects, &FileObject::SameAs);
+  return identity == other.identity && oddities == other.oddities &&
+         std::ranges::equal(objects, other.objects, &FileObject::SameAs);
 }
 
 FileReading ReadContents(std::string_view bytes, const StaticOrigin& from) {
   Manifest manifest = ReadManifest(bytes, from.origin);
-  FileReading reading{.findings = {Fingerprint(bytes), std::move(manifest.problems), std::move(manifest.skipped)}};
+  FileReading reading{.findings = {std::move(manifest.problems), std::move(manifest.skipped)}};
   for (const ManifestPod& entry : manifest.pods) {
     if (const auto pod = MakeStaticPod(entry, from)) {
       reading.contents.objects.push_back({.pod = *pod, .line = entry.line});
@@ -70,9 +83,13 @@ FileReading ReadContents(std::string_view bytes, const StaticOrigin& from) {
     reading.contents.objects.push_back({.data = entry.data, .line = entry.line});
   }
   for (const Problem& problem : reading.findings.problems) {
-    if (IsUnknown(problem)) reading.contents.oddities.insert(problem.key);
+    if (IsOdd(problem)) reading.contents.oddities.insert(OddityOf(problem));
   }
   for (const SkippedObject& skipped : reading.findings.skipped) reading.contents.oddities.insert(OddityOf(skipped));
+  if (!reading.findings.problems.empty()) reading.findings.mentions = FindMentions(bytes);
+  const std::string_view text = Trim(bytes);
+  reading.contents.lines = std::ranges::count(text, '\n');
+  reading.contents.last_line = Fingerprint(Trim(text.substr(text.rfind('\n') + 1)));
   return reading;
 }
 
@@ -89,7 +106,7 @@ void RefuseSuspectEdit(const FileContents& good, FileReading& edit) {
   const bool replaces = lost && std::ranges::any_of(edit.findings.skipped, is_new);
   for (Problem& problem : problems) {
     if (problem.severity == Severity::kError) continue;
-    if (IsUnknown(problem) && !good.oddities.contains(problem.key)) {
+    if (IsOdd(problem) && !IsKnownOddity(good, problem)) {
       problem.message += " (new in this edit, so the edit is not used)";
       problem.severity = Severity::kError;
     } else if (replaces && problem.kind == Problem::Kind::kSkippedKind) {
@@ -97,6 +114,14 @@ void RefuseSuspectEdit(const FileContents& good, FileReading& edit) {
       problem.severity = Severity::kError;
     }
   }
+}
+
+bool IsCutShort(const FileContents& good, const FileReading& edit) {
+  const FileContents& now = edit.contents;
+  if (HasErrors(edit.findings.problems)) return false;
+  if (FirstLost(good, now)) return true;
+  return now.lines < good.lines && now.last_line != good.last_line &&
+         !std::ranges::equal(good.objects, now.objects, &FileObject::SameAs);
 }
 
 json::value StoreContents(const FileContents& contents) {
@@ -107,11 +132,13 @@ json::value StoreContents(const FileContents& contents) {
     objects.emplace_back(std::move(entry));
   }
   return json::object{{"objects", std::move(objects)},
+                      {"identity", std::to_string(contents.identity)},
                       {"oddities", ToJson(std::vector(contents.oddities.begin(), contents.oddities.end()))}};
 }
 
-Result<FileContents> LoadContents(JsonView stored) {
-  FileContents contents;
+Result<FileContents> LoadContents(JsonView stored, int format) {
+  FileContents contents{.identity = ParseNumber<uint64_t>(stored["identity"].Text()).value_or(0)};
+  if (format == 1) contents.oddities.emplace(kAnyDuplicate);
   for (const JsonView entry : stored["objects"].Items()) {
     if (entry["Pod"]) {
       const auto pod = LoadPod(entry["Pod"]);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "agent/sources/mentions.h"
 #include "api/schema/pod_codec.h"
 
 namespace podloop {
@@ -37,17 +38,21 @@ struct FileObject {
 // A version of a file that can be used.
 struct FileContents {
   std::vector<FileObject> objects;
-  std::set<std::string> oddities;  // Its unknown fields and its skipped objects, which an edit may keep.
+  std::set<std::string> oddities;  // Its unknown and duplicate fields and its skipped objects, which an edit may keep.
+  uint64_t identity = 0;           // Of the file as it is now: see IdentityOf.
+  // For IsCutShort. They are not stored.
+  size_t lines = 0;
+  uint64_t last_line = 0;
 
   bool SameAs(const FileContents& other) const;
 };
 
 // What there is to say about a file as it is now.
 struct FileFindings {
-  uint64_t fingerprint = 0;  // Of its bytes; 0 if they could not be read.
   std::vector<Problem> problems;
   std::vector<SkippedObject> skipped;
   std::vector<std::string> unused_pods;
+  Mentions mentions;   // Looked for only if there are problems.
   bool stray = false;  // See IsStray.
 };
 
@@ -61,8 +66,11 @@ FileReading ReadContents(std::string_view bytes, const StaticOrigin& from);
 FileReading Unreadable(std::string path, std::string why);
 // Turns into errors the warnings that suggest that this edit of `good` is a mistake.
 void RefuseSuspectEdit(const FileContents& good, FileReading& edit);
+// Whether `edit` may be the first part of a file that is built anew by several appends.
+bool IsCutShort(const FileContents& good, const FileReading& edit);
 
+inline constexpr int kContentsFormat = 2;
 json::value StoreContents(const FileContents& contents);
-Result<FileContents> LoadContents(JsonView stored);
+Result<FileContents> LoadContents(JsonView stored, int format);
 
 }  // namespace podloop

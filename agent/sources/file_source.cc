@@ -18,6 +18,9 @@ constexpr Duration kLongestScan = 5s;
 constexpr Duration kRescanWithoutEvents = 2s;
 // Where the filesystem cannot name writers, how long after a write a file that was not closed counts as open.
 constexpr Duration kLongestWritePause = 1min;
+// A script's appends come within this of each other, and are read together.
+constexpr Duration kWriteBurst = 100ms;
+constexpr CheckpointKind kManifestMounts{"manifest-mounts", 1};
 constexpr size_t kMostEvents = 4096;
 
 std::string WithoutTrailingSlashes(std::string path) {
@@ -25,15 +28,20 @@ std::string WithoutTrailingSlashes(std::string path) {
   return path;
 }
 
+bool SetsUid(const Sighting& sighting) {
+  return sighting.reading && std::ranges::any_of(sighting.reading->contents.objects, &FileObject::HasExplicitUid);
+}
+
 }  // namespace
 
 // Events say which files to look at, and one scan at a time looks at them off the loop.
 class FileSource::Watcher {
  public:
-  Watcher(UvLoop& loop, const SourceSettings& settings, ManifestStore& store)
+  Watcher(UvLoop& loop, const SourceSettings& settings, ManifestStore& store, Duration append_pause)
       : loop_(loop),
         root_(WithoutTrailingSlashes(settings.static_pod_path)),
         period_(settings.file_check_frequency),
+        append_pause_(append_pause),
         store_(store),
         inotify_(std::make_shared<UniqueFd>(inotify_init1(IN_NONBLOCK | IN_CLOEXEC))),
         stalled_(loop, [this] { Publish("it has not answered for " + FormatDuration(kLongestScan)); }),
@@ -46,6 +54,10 @@ class FileSource::Watcher {
       DoWithoutEvents(watch.error().message);
     }
     for (const std::string& path : store_.catalogue().Paths()) stamps_[path];
+    store_.checkpoints().Load(kManifestMounts, [this](const Checkpoints::Record& record) {
+      if (record.name != root_) return store_.checkpoints().Erase(kManifestMounts, record.name);
+      mounts_ = LoadMounts(record.data);
+    });
     tasks_.Spawn(Run());
   }
 
@@ -67,7 +79,8 @@ class FileSource::Watcher {
   struct Unsettled {
     FileState state;
     TimePoint since;
-    TimePoint due;
+    std::optional<FileStamp> cut_short;  // The version that waits for more appends,
+    TimePoint finished_at;               // and when it no longer does.
   };
 
   void Drain() {
@@ -94,7 +107,7 @@ class FileSource::Watcher {
     for (auto hook = hooks_.lower_bound({notice.watch, notice.name, ""});
          hook != hooks_.end() && hook->watch == notice.watch && hook->name == notice.name; ++hook) {
       if (hook->path == root_) next_listing_ = loop_.Now();
-      if (hook->path != root_ || stamps_.contains(root_)) dirty_.insert(hook->path);
+      if (hook->path != root_ || stamps_.contains(root_)) NoteEvent(hook->path, notice.mask);
     }
     if (notice.watch != folder_watch_) return;
     const std::string path = root_ + "/" + notice.name;
@@ -103,18 +116,37 @@ class FileSource::Watcher {
     } else if ((notice.mask & IN_ATTRIB) == 0) {
       written_at_.erase(path);
     }
-    // A write is followed by a close; to look at each would be wasted.
-    if ((notice.mask & IN_MODIFY) == 0) dirty_.insert(path);
+    NoteEvent(path, notice.mask);
+  }
+
+  void NoteEvent(const std::string& path, uint32_t mask) {
+    if ((mask & IN_MOVED_TO) != 0) {
+      moved_in_.insert(path);
+    } else if ((mask & IN_ATTRIB) == 0) {
+      moved_in_.erase(path);
+    }
+    if ((mask & (IN_CREATE | IN_CLOSE_WRITE)) != 0) {
+      LookAgain(path, loop_.Now() + kWriteBurst);
+    } else if ((mask & IN_MODIFY) == 0) {  // A write is followed by a close; to look at each would be wasted.
+      dirty_.insert(path);
+    }
+  }
+
+  // Replaces the file's earlier time, if any.
+  void LookAgain(const std::string& path, std::optional<TimePoint> at) {
+    if (const auto old = look_at_.extract(path)) looks_.erase({old.mapped(), path});
+    if (!at) return;
+    look_at_.emplace(path, *at);
+    looks_.emplace(*at, path);
   }
 
   Task<> Run() {
     while (true) {
       for (const Notice& notice : std::exchange(notices_, {})) Interpret(notice);
-      TimePoint next = next_listing_;
-      for (const auto& [path, unsettled] : unsettled_) {
-        if (unsettled.due <= loop_.Now()) dirty_.insert(path);
-        next = std::min(next, unsettled.due);
+      while (!looks_.empty() && looks_.begin()->first <= loop_.Now()) {
+        LookAgain(*dirty_.insert(looks_.begin()->second).first, std::nullopt);
       }
+      const TimePoint next = looks_.empty() ? next_listing_ : std::min(next_listing_, looks_.begin()->first);
       if (dirty_.empty() && next > loop_.Now()) {
         co_await woken_.WaitUntil(next);
       } else {
@@ -133,8 +165,16 @@ class FileSource::Watcher {
     stalled_.Start(kLongestScan);
     ScanResult result = co_await Offload(loop_, std::move(scan));
     stalled_.Stop();
+    if (result.needs_listing) {
+      next_listing_ = loop_.Now();
+      co_return;
+    }
+    // A mount raises no event.
+    if (result.awaits_mount) next_listing_ = std::min(next_listing_, began + kRescanWithoutEvents);
     AdoptWatches(result, list);
     if (result.problem.empty()) {
+      if (mounts_ != result.mounts) store_.checkpoints().Save(kManifestMounts, root_, StoreMounts(result.mounts));
+      mounts_ = std::move(result.mounts);
       Apply(std::move(result.files), began);
     } else {
       // Files that went with their folder were not removed.
@@ -154,9 +194,12 @@ class FileSource::Watcher {
         .root_held_files = inside != stamps_.end() && inside->first.starts_with(root_ + "/"),
         .list = list,
         .from = store_.OriginOf(""),
+        .mounts = mounts_,
     };
     if (list) {
-      for (const auto& [path, stamp] : stamps_) request.paths[path].stamp = stamp;
+      for (const auto& [path, stamp] : stamps_) {
+        request.paths[path] = {.stamp = stamp, .in_use = store_.catalogue().GoodVersion(path) != nullptr};
+      }
     }
     for (const std::string& path : std::exchange(dirty_, {})) request.paths[path].stamp.reset();
     std::erase_if(written_at_, [&](const auto& entry) { return now - entry.second > kLongestWritePause; });
@@ -192,33 +235,76 @@ class FileSource::Watcher {
     // These come first, so that a file under a new name is known to have been renamed.
     for (const auto& [path, sighting] : files) {
       if (sighting.kind != Sighting::Kind::kAbsent) continue;
-      Unsettled& removal = Unsettle(path, FileState::kRemoved);
-      removal.due = removal.since + kSettleTime;
+      const TimePoint due = Unsettle(path, FileState::kRemoved).since + kSettleTime;
       // What was removed while the agent was down must not start for a moment.
-      if (removal.due <= began || !published_ || catalogue.GoodVersion(path) == nullptr) gone.push_back(path);
-    }
-    for (auto& [path, sighting] : files) {
-      if (sighting.kind == Sighting::Kind::kWriting) {
-        // The kernel reports a close just before the writer stops counting, and a link's target may have no events.
-        Unsettled& write = Unsettle(path, FileState::kWriting);
-        write.due = loop_.Now() + std::clamp<Duration>(loop_.Now() - write.since, 2ms, kSettleTime);
-      } else if (sighting.kind != Sighting::Kind::kAbsent) {
-        unsettled_.erase(path);
-        stamps_[path] = sighting.stamp;
+      if (due <= began || !published_ || catalogue.GoodVersion(path) == nullptr) {
+        gone.push_back(path);
+      } else {
+        LookAgain(path, due);
       }
-      if (sighting.kind == Sighting::Kind::kSkipped) catalogue.Skip(path, std::move(sighting.skip_reason));
-      if (sighting.reading && !catalogue.Offer(path, std::move(*sighting.reading))) stamps_[path].reset();
+    }
+    // Of a pod and a copy that spells out its UID, the pod comes first.
+    for (const bool copies : {false, true}) {
+      for (auto& [path, sighting] : files) {
+        if (sighting.kind == Sighting::Kind::kAbsent || SetsUid(sighting) != copies) continue;
+        Take(path, std::exchange(sighting, {}));
+      }
     }
     for (const std::string& path : gone) {
       catalogue.Forget(path);
       unsettled_.erase(path);
       stamps_.erase(path);
+      moved_in_.erase(path);
     }
   }
 
-  Unsettled& Unsettle(const std::string& path, FileState state) {
+  void Take(const std::string& path, Sighting sighting) {
+    Catalogue& catalogue = store_.catalogue();
+    const bool is_whole = moved_in_.erase(path) > 0;
+    if (sighting.kind == Sighting::Kind::kWriting) {
+      catalogue.Identify(path, sighting.identity);
+      // The kernel reports a close just before the writer stops counting, and a link's target may have no events.
+      return PollUnfinished(path, FileWait::kWriter);
+    }
+    if (sighting.reading && !is_whole && AwaitsAppends(path, sighting)) return;
+    stamps_[path] = sighting.stamp;
+    if (sighting.kind == Sighting::Kind::kSkipped) catalogue.Skip(path, std::move(sighting.skip_reason));
+    if (sighting.reading) {
+      const Catalogue::Answer answer = catalogue.Offer(path, std::move(*sighting.reading));
+      if (answer == Catalogue::Answer::kAwaitsRuntime) return PollUnfinished(path, FileWait::kRuntime);
+      if (answer == Catalogue::Answer::kUidInUse) stamps_[path].reset();
+    }
+    unsettled_.erase(path);
+  }
+
+  void PollUnfinished(const std::string& path, FileWait wait) {
+    const TimePoint since = Unsettle(path, FileState::kWriting, wait).since;
+    // A look that is on its way is the end of a burst of writes.
+    if (look_at_.contains(path) && look_at_.at(path) <= loop_.Now() + kWriteBurst) return;
+    LookAgain(path, loop_.Now() + std::clamp<Duration>(loop_.Now() - since, 2ms, kSettleTime));
+  }
+
+  // Between two appends a file is closed and may be valid, so only time tells it from one that has dropped a pod.
+  bool AwaitsAppends(const std::string& path, const Sighting& sighting) {
+    const FileContents* earlier = store_.catalogue().EarlierVersion(path, *sighting.reading);
+    if (earlier == nullptr || !sighting.stamp || !IsCutShort(*earlier, *sighting.reading)) return false;
+    const auto known = unsettled_.find(path);
+    // The file's age goes by the wall clock, so it is read once for each version.
+    const Duration age = std::clamp<Duration>(loop_.WallNow() - ModifiedAt(*sighting.stamp), 0s, append_pause_);
+    const bool same = known != unsettled_.end() && known->second.cut_short == sighting.stamp;
+    const TimePoint finished_at = same ? known->second.finished_at : loop_.Now() + append_pause_ - age;
+    if (finished_at <= loop_.Now()) return false;
+    store_.catalogue().Identify(path, sighting.reading->contents.identity);
+    Unsettled& unsettled = Unsettle(path, FileState::kWriting, FileWait::kAppends);
+    unsettled.cut_short = sighting.stamp;
+    unsettled.finished_at = finished_at;
+    LookAgain(path, finished_at);
+    return true;
+  }
+
+  Unsettled& Unsettle(const std::string& path, FileState state, FileWait wait = FileWait::kWriter) {
     stamps_[path].reset();
-    store_.catalogue().Mark(path, state);
+    store_.catalogue().Mark(path, state, wait);
     Unsettled& unsettled = unsettled_[path];
     if (unsettled.state != state) unsettled = {state, loop_.Now()};
     return unsettled;
@@ -240,6 +326,7 @@ class FileSource::Watcher {
   UvLoop& loop_;
   std::string root_;
   Duration period_;
+  Duration append_pause_;
   ManifestStore& store_;
   std::shared_ptr<UniqueFd> inotify_;  // Shared with the scan under way.
   std::optional<FdWatch> readable_;
@@ -250,7 +337,11 @@ class FileSource::Watcher {
   std::map<std::string, std::optional<FileStamp>> stamps_;  // Every known file.
   std::set<std::string> dirty_;
   std::map<std::string, TimePoint> written_at_;
+  std::set<std::string> moved_in_;  // Renamed into place and not read yet, and so known to be whole.
   std::map<std::string, Unsettled> unsettled_;
+  std::map<std::string, TimePoint> look_at_;
+  std::set<std::pair<TimePoint, std::string>> looks_;  // The same, by time.
+  std::optional<KnownMounts> mounts_;
   TimePoint next_listing_;
   uint64_t listings_begun_ = 0;
   uint64_t listings_ended_ = 0;
@@ -262,8 +353,8 @@ class FileSource::Watcher {
   TaskGroup tasks_;
 };
 
-FileSource::FileSource(UvLoop& loop, const SourceSettings& settings, ManifestStore& store)
-    : watcher_(std::make_unique<Watcher>(loop, settings, store)) {}
+FileSource::FileSource(UvLoop& loop, const SourceSettings& settings, ManifestStore& store, Duration append_pause)
+    : watcher_(std::make_unique<Watcher>(loop, settings, store, append_pause)) {}
 
 FileSource::~FileSource() = default;
 

@@ -15,6 +15,10 @@ Error NeedsCluster(std::string_view what) {
   return {fmt::format("a static pod cannot use {}, which only a cluster provides", what), Code::kInvalid};
 }
 
+CheckpointKind LastGoodKind(Source source) {
+  return {source == Source::kFile ? "last-good-files" : "last-good-url", kContentsFormat};
+}
+
 size_t CountProblems(const SourceReport& report, Severity severity) {
   size_t count = 0;
   for (const FileReport& file : report.files) count += std::ranges::count(file.problems, severity, &Problem::severity);
@@ -31,8 +35,8 @@ ManifestStore::ManifestStore(Loop& loop, Source source, std::string node_name, C
       checkpoints_(checkpoints),
       recorder_(recorder),
       expiry_(loop, [this] { Flush(); }) {
-  checkpoints_.Load(LastGoodKind(), [this](Checkpoints::Record record) {
-    if (auto contents = LoadContents(record.data)) {
+  checkpoints_.Load(LastGoodKind(source_), [this](Checkpoints::Record record) {
+    if (auto contents = LoadContents(record.data, record.version)) {
       catalogue_.Restore(record.name, std::move(*contents));
     } else {
       log::Error("the last good version of {} cannot be used: {}", record.name, contents.error().message);
@@ -40,8 +44,25 @@ ManifestStore::ManifestStore(Loop& loop, Source source, std::string node_name, C
   });
 }
 
-CheckpointKind ManifestStore::LastGoodKind() const {
-  return {source_ == Source::kFile ? "last-good-files" : "last-good-url", 1};
+void EraseLastGoodVersions(Checkpoints& checkpoints, Source source) {
+  const CheckpointKind kind = LastGoodKind(source);
+  checkpoints.Load(kind, [&](const Checkpoints::Record& record) { checkpoints.Erase(kind, record.name); });
+  checkpoints.KeepSetAsideOnly(kind, {});
+}
+
+bool ManifestStore::MayWantPod(const std::string& ns, const std::string& name, bool on_record) const {
+  const std::string suffix = "-" + Lower(node_name_);
+  if (!IsReadable() || !name.ends_with(suffix)) return true;
+  const ObjectKey key{ObjectKey::Kind::kPod, ns, name.substr(0, name.size() - suffix.size())};
+  if (catalogue_.Find(key) || catalogue_.IsMentioned(NameMark(Name(key.kind), key.name))) return true;
+  // A pod that podloop has run had a last good version, which went only because its manifest did.
+  const bool known_removed = on_record && !checkpoints_.HasSetAside(LastGoodKind(source_));
+  const bool is_only_file = catalogue_.HasFile(location_);
+  return catalogue_.HasNameless() && (!known_removed || is_only_file);
+}
+
+bool ManifestStore::NamesUid(const PodUid& uid) const {
+  return catalogue_.HasUid(uid) || catalogue_.IsMentioned(UidMark(uid.value));
 }
 
 StaticOrigin ManifestStore::OriginOf(std::string path) const {
@@ -68,16 +89,24 @@ void ManifestStore::Publish(const std::string& location, const std::string& prob
 void ManifestStore::Flush() {
   const Catalogue::Changes changes = catalogue_.TakeChanges(loop_.Now());
   if (const auto due = catalogue_.NextExpiry()) expiry_.StartAt(*due);
-  for (const std::string& path : changes.good_versions) {
-    if (const FileContents* good = catalogue_.GoodVersion(path)) {
-      checkpoints_.Save(LastGoodKind(), path, StoreContents(*good));
-    } else {
-      checkpoints_.Erase(LastGoodKind(), path);
-    }
-  }
+  Store(changes.good_versions);
   Tell(changes);
   SendPods(changes.objects);
   SendData(changes.objects);
+}
+
+void ManifestStore::Store(const std::set<std::string>& changed_paths) {
+  const CheckpointKind kind = LastGoodKind(source_);
+  // What has moved to another file is saved there before its old place is erased.
+  for (const std::string& path : changed_paths) {
+    if (const FileContents* good = catalogue_.GoodVersion(path)) checkpoints_.Save(kind, path, StoreContents(*good));
+  }
+  for (const std::string& path : changed_paths) {
+    if (catalogue_.GoodVersion(path) == nullptr) checkpoints_.Erase(kind, path);
+  }
+  // A damaged copy may hold a Secret, so it stays only while its file is there and has no other good version.
+  if (!problem_.empty() || !checkpoints_.HasSetAside(kind)) return;
+  checkpoints_.KeepSetAsideOnly(kind, catalogue_.PathsWithoutGoodVersion());
 }
 
 void ManifestStore::Tell(const Catalogue::Changes& changes) {

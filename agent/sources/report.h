@@ -12,8 +12,15 @@ enum class FileState {
   kLastGood,  // It has an error, so its last good version is in use.
   kInvalid,   // It has an error and no good version.
   kSkipped,
-  kWriting,  // It is open for writing; any earlier version stays in use.
+  kWriting,  // It is not finished; any earlier version stays in use.
   kRemoved,  // It has just gone, and stays in use for a moment in case it comes back.
+};
+
+// Why a file is kWriting.
+enum class FileWait {
+  kWriter,
+  kAppends,  // It was written in place and lacks its end, which may be yet to come.
+  kRuntime,  // What becomes of a pod in it depends on what the runtime has.
 };
 
 struct ObjectReport {
@@ -33,6 +40,7 @@ struct FileReport {
   std::vector<SkippedObject> skipped_objects;
   // The pods that it names now but that are not used because of its errors, as namespace/name, where known.
   std::vector<std::string> unused_pods;
+  FileWait wait = FileWait::kWriter;
 };
 
 // A manifest folder, a single file or a URL.

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <mntent.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -44,23 +44,9 @@ std::optional<bool> HasWriter(int fd) {
   return false;
 }
 
-// The mount point at or above `folder` that `fstab` mounts at boot and that has nothing mounted on it; or empty.
-std::string AwaitedMount(const std::string& folder, const std::string& fstab) {
-  std::error_code error;
-  const std::string inside = std::filesystem::canonical(folder, error).native() + "/";
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent(fstab.c_str(), "re"), endmntent);
-  mntent entry{};
-  char line[PATH_MAX];
-  while (table && getmntent_r(table.get(), &entry, line, sizeof line) != nullptr) {
-    // By name alone, since a look at the other mount points could hang on a dead server.
-    std::string point = entry.mnt_dir;
-    if (!point.ends_with('/')) point += '/';
-    if (point == "/" || !inside.starts_with(point) || hasmntopt(&entry, "noauto") != nullptr) continue;
-    struct statx info{};
-    if (statx(AT_FDCWD, point.c_str(), 0, 0, &info) != 0) continue;
-    if ((info.stx_attributes_mask & ~info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return entry.mnt_dir;
-  }
-  return "";
+bool MayBeManifest(const Sighting& sighting) {
+  if (sighting.kind == Sighting::Kind::kAbsent || sighting.kind == Sighting::Kind::kSkipped) return false;
+  return !sighting.reading || !sighting.reading->findings.stray;
 }
 
 Sighting CannotRead(const std::string& path, std::string why) {
@@ -69,11 +55,60 @@ Sighting CannotRead(const std::string& path, std::string why) {
 
 class Scanner {
  public:
-  Scanner(const ScanRequest& request, int inotify) : request_(request), inotify_(inotify) {}
+  Scanner(const ScanRequest& request, int inotify)
+      : request_(request), inotify_(inotify), folder_(FolderOf(request)), mounts_(request.mounts, folder_) {}
 
   ScanResult Run() {
+    const std::vector<std::string> trail = HookTrail(request_.root);
+    std::string awaited = mounts_.Follow(trail);
+    const std::string new_mount = mounts_.new_mount();
+    result_.needs_listing = !request_.list && awaited.empty() && (mounts_.is_told_anew() || !new_mount.empty());
+    if (awaited.empty() && !result_.needs_listing) {
+      LookAtRoot();
+      awaited = mounts_.FollowAgain(trail);
+    }
+    if (!awaited.empty()) {
+      AwaitMount(NotMounted(awaited));
+    } else if (request_.list && result_.problem.empty()) {
+      DoubtWhatIsMissing(new_mount);
+    }
+    result_.mounts = mounts_.Outcome(request_.list);
+    return std::move(result_);
+  }
+
+ private:
+  static std::string FolderOf(const ScanRequest& request) {
+    return request.root_was_file ? ParentOf(request.root) : request.root;
+  }
+
+  static std::string NotMounted(const std::string& point) { return point + " was a mount point and is not mounted"; }
+
+  std::string WithWayOut(const std::string& problem) const {
+    return fmt::format("{} (if that is meant, run: touch {}/{})", problem, folder_, kNoMountFile);
+  }
+
+  void AwaitMount(const std::string& problem) {
+    result_.problem = WithWayOut(problem);
+    result_.awaits_mount = true;
+  }
+
+  void DoubtWhatIsMissing(const std::string& new_mount) {
+    bool any_in_use = false;
+    for (const auto& [path, hint] : request_.paths) {
+      if (hint.in_use && MayBeManifest(result_.files[path])) return;
+      any_in_use = any_in_use || hint.in_use;
+    }
+    if (!any_in_use && request_.mounts) return;
+    const auto holds_manifest = [](const auto& entry) { return MayBeManifest(entry.second); };
+    if (const std::string point = mounts_.AwaitedByFstab(folder_, request_.fstab); !point.empty()) {
+      AwaitMount(fmt::format("{} is in {} but not mounted", point, request_.fstab));
+    } else if (!new_mount.empty() && std::ranges::none_of(result_.files, holds_manifest)) {
+      AwaitMount(fmt::format("what is now mounted on {} holds no manifest", new_mount));
+    }
+  }
+
+  void LookAtRoot() {
     const std::string& root = request_.root;
-    HookTrail(root);
     struct stat info{};
     const int failure = stat(root.c_str(), &info) == 0 ? 0 : errno;
     // A single file may be removed like any other. A folder that is not there may only be unmounted.
@@ -87,10 +122,8 @@ class Scanner {
       for (const auto& [path, hint] : request_.paths) result_.files[path] = {};
       result_.files[root] = LookAt(root);
     }
-    return std::move(result_);
   }
 
- private:
   void LookAtFolder() {
     const std::string prefix = request_.root + "/";
     result_.folder_watch = Watch(request_.root, kEntryEvents | IN_MODIFY);
@@ -99,10 +132,6 @@ class Scanner {
       const auto names = ListFolder(request_.root);
       if (!names) {
         result_.problem = names.error().message;
-        return;
-      }
-      if (const std::string point = names->empty() ? AwaitedMount(request_.root, request_.fstab) : ""; !point.empty()) {
-        result_.problem = fmt::format("it is empty, and {} is in {} but not mounted", point, request_.fstab);
         return;
       }
       for (const std::string& name : *names) result_.files[prefix + name] = {};
@@ -118,6 +147,13 @@ class Scanner {
   }
 
   Sighting LookAt(const std::string& path) {
+    Sighting sighting = LookAtContents(path);
+    if (sighting.reading) sighting.reading->contents.identity = IdentityOf(path);
+    if (sighting.kind == Sighting::Kind::kWriting) sighting.identity = IdentityOf(path);
+    return sighting;
+  }
+
+  Sighting LookAtContents(const std::string& path) {
     const auto known = request_.paths.find(path);
     ScanRequest::Hint hint = known == request_.paths.end() ? ScanRequest::Hint() : known->second;
     struct stat info{};
@@ -125,7 +161,8 @@ class Scanner {
     // No close follows the making of a link.
     if (S_ISLNK(info.st_mode) || info.st_nlink > 1) hint.maybe_writing = false;
     if (S_ISLNK(info.st_mode)) {
-      HookTrail(path);
+      const std::string awaited = mounts_.Follow(HookTrail(path));
+      if (!awaited.empty()) return CannotRead(path, WithWayOut(NotMounted(awaited)));
       if (stat(path.c_str(), &info) != 0) return CannotRead(path, "the link leads nowhere: " + ErrorText(errno));
     }
     if (S_ISDIR(info.st_mode)) return {Sighting::Kind::kSkipped, "folder"};
@@ -153,8 +190,10 @@ class Scanner {
     return {Sighting::Kind::kRead, "", stamp, std::move(reading)};
   }
 
-  // Walks `path` as the kernel would, and hooks each link on the way and the place where the walk ends.
-  void HookTrail(const std::string& path) {
+  // Walks `path` as the kernel would, and hooks each link on the way and the place where the walk ends. Gives
+  // the places that it passed, without the links.
+  std::vector<std::string> HookTrail(const std::string& path) {
+    std::vector<std::string> trail;
     std::vector<std::string> ahead;
     std::string folder = ".";
     const auto enter = [&](std::string_view route) {
@@ -179,10 +218,12 @@ class Scanner {
           ++links;
           continue;
         }
-        if (errno != EINVAL) return;
+        if (errno != EINVAL) break;
       }
+      if (name != "." && name != "..") trail.push_back(std::filesystem::path(place).lexically_normal());
       folder = std::move(place);
     }
+    return trail;
   }
 
   int Watch(const std::string& folder, uint32_t events) {
@@ -193,6 +234,8 @@ class Scanner {
 
   const ScanRequest& request_;
   int inotify_;
+  std::string folder_;  // The root, or the folder that it lies in if it is a file.
+  MountCheck mounts_;
   ScanResult result_;
 };
 

@@ -7,11 +7,13 @@
 #include <set>
 
 #include "agent/sources/contents.h"
+#include "agent/sources/mounts.h"
 
 namespace podloop {
 
 // Device, inode, size and both times. It changes whenever a file does.
 using FileStamp = std::array<int64_t, 5>;
+inline WallTime ModifiedAt(const FileStamp& stamp) { return WallTime(std::chrono::nanoseconds(stamp[3])); }
 
 // An inotify event for `name` in the folder `watch` means that `path` may have changed.
 struct PathHook {
@@ -26,6 +28,7 @@ struct ScanRequest {
     std::optional<FileStamp> stamp;  // The file is not read if it still has this one.
     bool maybe_writing = false;      // Counts only where the filesystem cannot say.
     bool accept_empty = false;       // Otherwise an empty file is taken to be on its way.
+    bool in_use = false;             // It has a good version. Known only for a listing.
   };
 
   std::string root;
@@ -34,6 +37,7 @@ struct ScanRequest {
   bool list = false;  // Also look at the files that `paths` lacks.
   std::map<std::string, Hint> paths;
   StaticOrigin from;
+  std::optional<KnownMounts> mounts;  // Nothing if the root has never been read.
   std::string fstab = "/etc/fstab";
 };
 
@@ -44,10 +48,14 @@ struct Sighting {
   std::string skip_reason;
   std::optional<FileStamp> stamp;  // Nothing if it could not be read.
   std::unique_ptr<FileReading> reading;
+  uint64_t identity = 0;  // For kWriting: see IdentityOf.
 };
 
 struct ScanResult {
-  std::string problem;  // Why the root cannot be read.
+  std::string problem;         // Why the root cannot be read.
+  bool awaits_mount = false;   // That is the problem.
+  bool needs_listing = false;  // The mounts have changed, so nothing was looked at.
+  KnownMounts mounts;
   std::string watch_problem;
   int folder_watch = -1;
   std::set<PathHook> hooks;

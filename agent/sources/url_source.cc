@@ -9,6 +9,8 @@ namespace podloop {
 namespace {
 
 constexpr Duration kFetchTimeout = 10s;
+constexpr std::string_view kEmptyAnswer =
+    "the answer is empty; to ask for no pods, serve {apiVersion: v1, kind: PodList, items: []}";
 
 // Without the credentials and the query, which often holds a token.
 std::string PublicName(std::string_view url) {
@@ -31,16 +33,19 @@ Task<> UrlSource::Poll() {
   std::optional<uint64_t> last_body;
   co_await Sleep(loop_, 0s);
   while (true) {
+    Duration pause = settings_.http_check_frequency;
     if (auto body = co_await Fetch(); !body) {
       store_.Publish(name, body.error().message);
     } else {
       if (const uint64_t fingerprint = Fingerprint(*body); std::exchange(last_body, fingerprint) != fingerprint) {
-        // As for the kubelet, an empty body asks for no pods.
         auto read = [text = std::move(*body), from = store_.OriginOf(name)] {
-          return text.empty() ? FileReading() : ReadContents(text, from);
+          // A server that is being restarted or deployed to answers so too.
+          return Trim(text).empty() ? Unreadable(from.origin, std::string(kEmptyAnswer)) : ReadContents(text, from);
         };
         FileReading reading = co_await Offload(loop_, std::move(read));
-        catalogue.Offer(name, std::move(reading));
+        const Catalogue::Answer answer = catalogue.Offer(name, std::move(reading));
+        if (answer != Catalogue::Answer::kTaken) last_body.reset();
+        if (answer == Catalogue::Answer::kAwaitsRuntime) pause = std::min(pause, kSettleTime);
         // After a change of staticPodURL, the old one's pods stay until the new one has served something usable.
         for (const std::string& earlier_url : catalogue.Paths()) {
           if (earlier_url != name && catalogue.GoodVersion(name) != nullptr) catalogue.Forget(earlier_url);
@@ -48,7 +53,7 @@ Task<> UrlSource::Poll() {
       }
       store_.Publish(name, "");
     }
-    co_await Sleep(loop_, settings_.http_check_frequency);
+    co_await Sleep(loop_, pause);
   }
 }
 

@@ -42,6 +42,20 @@ Finding ExplainUnusedFile(const FileReport& file) {
             {fmt::format("{}: {}", file.path, file.skip_reason)},
             "If that is its manifest, make it a plain file with a name such as NAME.yaml."};
   }
+  if (file.state == FileState::kWriting && file.wait == FileWait::kAppends) {
+    return {Tone::kBusy,
+            "FileBeingWritten",
+            fmt::format("{} was written in place and has lost its end, so more may be appended to it.", name),
+            {file.path},
+            "It is used once it has not changed for 30s. A file that is renamed into place is used at once."};
+  }
+  if (file.state == FileState::kWriting && file.wait == FileWait::kRuntime) {
+    return {Tone::kBusy,
+            "FileBeingWritten",
+            fmt::format("{} is not used yet, because the runtime has not said which pods it has.", name),
+            {file.path},
+            "It is used as soon as the runtime answers."};
+  }
   if (file.state == FileState::kWriting) {
     return {Tone::kBusy,
             "FileBeingWritten",

@@ -51,11 +51,22 @@ struct NotingSink final : PodSink {
   int whole_sets = 0;
 };
 
+// The pods on the node.
+struct GivenHolders final : UidHolders {
+  bool HasListedRuntime() const override { return listed; }
+  std::optional<UidHolder> HolderOf(const PodUid& uid) const override {
+    return pods.contains(uid) ? std::optional(pods.at(uid)) : std::nullopt;
+  }
+
+  bool listed = true;
+  std::map<PodUid, UidHolder> pods;
+};
+
 // One run of the agent, as far as a static source goes.
 struct StoreRig {
   StoreRig(Loop& loop, std::shared_ptr<MemoryDisk> disk, Source source = Source::kFile)
       : checkpoints(loop, std::move(disk)), store(loop, source, "node", checkpoints, recorder) {
-    store.Connect(sink);
+    store.Connect(sink, node);
   }
 
   FileReport File(std::string_view name) const {
@@ -68,6 +79,7 @@ struct StoreRig {
   Checkpoints checkpoints;
   Recorder recorder;
   NotingSink sink;
+  GivenHolders node;
   ManifestStore store;
   std::vector<std::string> errors;
   Subscription listening = recorder.Subscribe([this](const Pod*, const Event& event) {

@@ -1,5 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "agent/sources/cluster_uid_guard.h"
+#include "agent/sources/manifest_images.h"
 #include "test/agent/sources/fixtures.h"
 #include "test/support/samples.h"
 #include "test/support/sim_loop.h"
@@ -24,6 +26,9 @@ struct Folder {
   void Delete(const std::string& name) {
     rig->store.catalogue().Forget(name);
     rig->store.Publish("folder", "");
+  }
+  PodPtr Find(const std::string& name) const {
+    return rig->store.catalogue().Find({ObjectKey::Kind::kPod, "default", name}).pod;
   }
   void Reboot() {
     loop.RunFor(1s);
@@ -55,6 +60,13 @@ TEST_CASE_METHOD(Folder, "an edit is used unless it looks like a mistake, before
       {"a misspelt kind", OtherKind("v1", "Pdo"), "", "Pod"},
       {"an unknown kind beside it", PodText("web", "v2") + OtherKind("v1", "Gadget"), "", "new in this edit"},
       {"a Deployment in its place", OtherKind("apps/v1", "Deployment"), "", "drops Pod default/web"},
+      {"a forgotten ---", PodText("web") + PodText("db").substr(4), "", "put a line \"---\""},
+      {"the same before a ConfigMap", PodText("web") + ConfigMapText("red").substr(4), "", "put a line"},
+      {"the same before a Service", PodText("web") + OtherKind("v1", "Service").substr(4), "", "put a line"},
+      {"the same in JSON", R"({"apiVersion": "v1", "kind": "List", "items": [{}], "items": []})", "", "given again"},
+      {"a forgotten dash", PodText("web", "v1", "    name: side\n"), "", "duplicate field"},
+      {"a list without items", "apiVersion: v1\nkind: PodList\n", "", "items: is required"},
+      {"an empty list", "apiVersion: v1\nkind: PodList\nitems: []\n", "-web:v1", ""},
       {"an empty file", "", "", "a.yaml"},
       {"only comments", "# apiVersion: v1\n", "", "a.yaml"},
   }));
@@ -84,12 +96,132 @@ TEST_CASE_METHOD(Folder, "an edit is used unless it looks like a mistake, before
   CHECK(rig->File("a.yaml").problems.empty());
 }
 
-TEST_CASE_METHOD(Folder, "an unknown field that a file came with is only a warning, and may stay") {
-  Write("a.yaml", PodText("web", "v1", kMisspelt));
+TEST_CASE_METHOD(Folder, "a misspelt restriction holds back its new pod alone, until it is mended") {
+  Write("a.yaml", PodText("web", "v1", kMisspelt) + PodText("db"));
   Reboot();
+  rig->store.Publish("folder", "Input/output error");
+  CHECK_THAT(Find("web")->unsupported.at(0), Contains("spec.containers[0].securityContex: unknown field"));
+  CHECK(Find("db")->unsupported.empty());
+  Write("a.yaml", PodText("web", "v1", kMisspelt) + PodText("db", "v1", kMisspelt));
+  CHECK(rig->File("a.yaml").state == FileState::kLastGood);
   Write("a.yaml", PodText("web", "v2", kMisspelt));
+  CHECK(Find("web")->unsupported.size() == 1);
+  Write("a.yaml", PodText("web", "v2"));
+  CHECK(rig->sink.pods.at(Find("web")->uid)->unsupported.empty());
+}
+
+TEST_CASE_METHOD(Folder, "a pod that already runs with a misspelt field is not held back, and may be edited") {
+  const std::string path = "/etc/kubernetes/manifests/web.yaml";
+  const std::string text = PodText("web", "v1", kMisspelt);
+  SECTION("under the last release") {
+    LoadSamples(*disk, "last-good-files");
+    Reboot();
+  }
+  SECTION("with no last good version") {
+    const PodUid uid = ReadContents(text, rig->store.OriginOf(path)).contents.objects.at(0).pod->uid;
+    rig->node.pods[uid] = {Source::kFile, "default", "web-node", true};
+  }
+  Write(path, text);
+  CHECK(Find("web")->unsupported.empty());
+  Reboot();
+  Write(path, PodText("web", "v2", kMisspelt));
   CHECK(rig->sink.Steps() == "+web:v2");
-  CHECK(rig->File("a.yaml").problems.at(0).severity == Severity::kWarning);
+  CHECK(Find("web")->unsupported.empty());
+}
+
+TEST_CASE_METHOD(Folder, "a pod stays if a broken file seems to have taken it over") {
+  const auto [name, text, stays] = GENERATE(table<std::string, std::string, bool>({
+      {"b.yaml", PodText("web", "v2", "   ports: [oops\n"), true},
+      {"b.yaml", "apiVersion: v1\nkind: Pod\nmetdata: {nme: web}\n", true},
+      {"b.yaml", R"({"kind":"Pod","metadata":{"name":"web"},)", true},
+      {"a.yml", "{ oops", true},
+      {"web.json", "", true},
+      {"b.yaml", "{ oops", false},
+      {"b.yaml", PodText("db", "web", "   ports: [oops\n"), false},
+      {"b.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata: [", false},
+  }));
+  INFO(name << ": " << text);
+  Write("a.yaml", PodText("web"));
+  if (GENERATE(true, false)) Reboot();
+  Write(name, text);
+  Delete("a.yaml");
+  Reboot();
+  Write(name, text);
+  CHECK(rig->sink.Steps() == (stays ? "+web:v1" : ""));
+  Delete(name);
+  CHECK(rig->sink.pods.empty());
+}
+
+TEST_CASE_METHOD(Folder, "a pod that is cut out of one file and pasted badly into another stays") {
+  Write("a.yaml", PodText("web") + PodText("db"));
+  Write("b.yaml", PodText("db", "v1", "   ports: [oops\n"));
+  Write("a.yaml", PodText("web"));
+  loop.RunFor(1min);
+  CHECK(rig->sink.Steps() == "+db:v1 +web:v1");
+  CHECK(rig->File("b.yaml").state == FileState::kLastGood);
+}
+
+TEST_CASE_METHOD(Folder, "an invalid file casts doubt only on the pods that it may name") {
+  const ManifestStore& store = rig->store;
+  CHECK(store.MayWantPod("default", "old-node", true));
+  Write("a.yaml", PodText("web, uid: one", "v1", "   ports: [oops\n"));
+  CHECK(store.MayWantPod("default", "web-node", true));
+  CHECK(!store.MayWantPod("default", "old-node", false));
+  CHECK((store.NamesUid(PodUid("one")) && !store.NamesUid(PodUid("two"))));
+  Write("b.yaml", "{ oops");
+  CHECK(store.MayWantPod("default", "old-node", false));
+  CHECK(!store.MayWantPod("default", "old-node", true));
+  rig->store.Publish("folder", "Input/output error");
+  CHECK(store.MayWantPod("default", "old-node", true));
+}
+
+TEST_CASE_METHOD(Folder, "the images of every manifest are spared, valid or not") {
+  using Names = std::vector<std::string>;
+  CHECK(!WithManifestImages(Names(), {&rig->store}));
+  Write("a.yaml", PodText("web", "used"));
+  Write("a.yaml", PodText("web", "edit", kMisspelt));
+  Write("b.yaml", PodText("web", "shadowed"));
+  Write("c.yaml", PodText("db", "'broken'", "   ports: [oops\n    mage: r.test/misspelt:1\n"));
+  Write("d.yaml", OtherKind("apps/v1", "Deployment") + "spec: {template: {spec: {containers: [{image: skipped}]}}}");
+  rig->store.Publish("folder", "No such file or directory");
+  CHECK_THAT(WithManifestImages(Names{"other"}, {&rig->store, nullptr}).value(),
+             Catch::Contains(Names{"other", "used", "edit", "shadowed", "broken", "r.test/misspelt:1", "skipped"}));
+}
+
+TEST_CASE_METHOD(Folder, "a damaged copy goes with its Secret") {
+  Write("a.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {a: b}\n");
+  loop.RunFor(1s);
+  disk->files[disk->files.begin()->first + ".tmp"] = disk->files.begin()->second;
+  disk->files.begin()->second.pop_back();
+  Reboot();
+  if (GENERATE(true, false)) Reboot();
+  SECTION("the file went while the agent was down") { rig->store.Publish("folder", ""); }
+  SECTION("the file goes later") {
+    Write("a.yaml", "{");
+    loop.RunFor(1s);
+    CHECK(disk->files.size() == 1);
+    Delete("a.yaml");
+  }
+  SECTION("the source is no longer configured") { EraseLastGoodVersions(rig->checkpoints, Source::kFile); }
+  loop.RunFor(1s);
+  CHECK(disk->files.empty());
+}
+
+TEST_CASE_METHOD(Folder, "many duplicates, invalid files and renames are each reported once") {
+  constexpr size_t kFiles = 3000;
+  Catalogue& catalogue = rig->store.catalogue();
+  const auto offer = [&](const std::string& path, const std::string& text) {
+    catalogue.Offer(path, ReadContents(text, rig->store.OriginOf(path)));
+  };
+  for (size_t i = 0; i < kFiles; ++i) offer(fmt::format("{}.json", i), ConfigMapText("red"));
+  CHECK(catalogue.TakeChanges(loop.Now()).problems.size() == kFiles - 1);
+  for (size_t i = 0; i < kFiles; ++i) catalogue.Mark(fmt::format("{}.json", i), FileState::kRemoved);
+  for (size_t i = 0; i < kFiles; ++i) offer(fmt::format("{}.yaml", i), ConfigMapText("[oops"));
+  for (size_t i = 0; i < kFiles; ++i) catalogue.Forget(fmt::format("{}.json", i));
+  const Catalogue::Changes changes = catalogue.TakeChanges(loop.Now());
+  CHECK(changes.problems.size() == kFiles);
+  CHECK(changes.objects.empty());
+  CHECK(catalogue.Report().size() == kFiles);
 }
 
 TEST_CASE_METHOD(Folder, "the set is incomplete while a file has no good version or the folder cannot be read") {
@@ -144,6 +276,51 @@ TEST_CASE_METHOD(Folder, "a copy with another name and the same explicit UID is 
   CHECK_THAT(rig->errors.at(0), Contains("metadata.uid") && Contains("default/web"));
 }
 
+TEST_CASE_METHOD(Folder, "a copy with a computed UID is refused, also if an earlier release stored it as good") {
+  Write("b.yaml", PodText("web"));
+  const PodUid uid = Find("web")->uid;
+  const std::string copy = PodText("copy, uid: " + uid.value);
+  if (GENERATE(true, false)) {
+    rig->store.catalogue().Restore("a.yaml", ReadContents(copy, rig->store.OriginOf("a.yaml")).contents);
+  }
+  Write("a.yaml", copy);
+  CHECK(rig->File("a.yaml").state == FileState::kInvalid);
+  Delete("a.yaml");
+  CHECK(rig->sink.Steps() == "+web:v1");
+  CHECK(rig->sink.pods.at(uid)->manifest_name == "web");
+}
+
+TEST_CASE_METHOD(Folder, "a manifest takes no UID from a pod on the node, and waits until those are known") {
+  Write("a.yaml", PodText("web"));
+  rig->node.listed = false;
+  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
+  CHECK(rig->File("a.yaml").wait == FileWait::kRuntime);
+  rig->node.listed = true;
+  rig->node.pods[PodUid("1-2-3")] = {Source::kApi, "default", "web-node"};
+  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
+  CHECK_THAT(rig->errors.at(0), Contains("already the UID of the cluster's pod default/web-node"));
+  CHECK(rig->sink.Steps() == "+web:v1");
+  rig->node.pods.clear();
+  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
+  CHECK(rig->sink.Steps() == "+web:v1 +web:v2 -web:v1");
+}
+
+TEST_CASE_METHOD(Folder, "a cluster's pod waits while a static pod has its UID") {
+  Write("a.yaml", PodText("web"));
+  const PodPtr pod = Find("web");
+  rig->node.pods[pod->uid] = {Source::kFile, "default", "copy-node"};
+  NotingSink next;
+  ClusterUidGuard guard(loop, rig->node, rig->recorder, next);
+  guard.Put(pod);
+  guard.Remove(pod->uid);
+  guard.Replace(Source::kApi, {pod}, true);
+  loop.RunFor(1min);
+  CHECK(next.Steps().empty());
+  rig->node.pods.clear();
+  loop.RunFor(1min);
+  CHECK(next.Steps() == "+web:v1");
+}
+
 TEST_CASE_METHOD(Folder, "a change to one file does not send the whole set, unless a UID changes hands") {
   Write("a.yaml", PodText("web, uid: one"));
   Write("a.yaml", PodText("web, uid: one", "v2"));
@@ -196,7 +373,7 @@ TEST_CASE_METHOD(Folder, "an unchanged file is not stored again, and a removed o
   CHECK(disk->files.empty());
 }
 
-TEST_CASE_METHOD(Folder, "the stored sample of a last good version opens whole") {
+TEST_CASE_METHOD(Folder, "the stored samples of last good versions open whole") {
   LoadSamples(*disk, "last-good-files");
   Reboot();
   const FileContents* good = rig->store.catalogue().GoodVersion("/etc/kubernetes/manifests/web.yaml");
@@ -205,7 +382,12 @@ TEST_CASE_METHOD(Folder, "the stored sample of a last good version opens whole")
   CHECK(NotingSink::Label(*good->objects[0].pod) == "web:v1");
   CHECK(good->objects[1].data->data.at("key") == "red");
   CHECK(good->objects[2].data->data.at("password") == "example");
-  CHECK(good->oddities == std::set<std::string>{"spec.containers[app].securityContex"});
+  CHECK(good->oddities.contains("spec.containers[app].securityContex"));
+
+  const FileContents* held = rig->store.catalogue().GoodVersion("/etc/kubernetes/manifests/held.yaml");
+  REQUIRE(held != nullptr);
+  CHECK(held->identity == 77);
+  CHECK(held->objects.at(0).pod->unsupported.size() == 1);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <catch2/catch.hpp>
 #include <filesystem>
+#include <fstream>
 
 #include "agent/sources/file_source.h"
 #include "agent/sources/scan.h"
@@ -12,6 +13,7 @@
 #include "test/agent/sources/fixtures.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/real_loop.h"
+#include "test/support/samples.h"
 #include "test/support/temp_folder.h"
 
 namespace podloop {
@@ -22,7 +24,8 @@ namespace fs = std::filesystem;
 // The periodic rescan is an hour away, so whatever happens here is due to events.
 struct Watched {
   void Start(std::string_view path = "pods") {
-    source.emplace(loop, SourceSettings{.static_pod_path = temp / path, .file_check_frequency = 1h}, rig->store);
+    source.emplace(loop, SourceSettings{.static_pod_path = temp / path, .file_check_frequency = 1h}, rig->store,
+                   append_pause);
     REQUIRE(RunUntil(loop, [&] { return rig->sink.complete.has_value(); }));
   }
   void Stop() {
@@ -56,6 +59,7 @@ struct Watched {
     Expect("+web:v1");
   }
 
+  Duration append_pause = 1h;
   TempFolder temp;
   UvLoop loop;
   std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>();
@@ -127,6 +131,87 @@ TEST_CASE_METHOD(Watched, "a renamed file restarts nothing, even if it is broken
   ExpectNothing();
   CHECK(rig->store.Report().files.size() == 1);
   CHECK(rig->errors.size() == 2);
+}
+
+TEST_CASE_METHOD(Watched, "a file that is renamed and broken in one step keeps its pod") {
+  StartWithWeb();
+  const bool down = GENERATE(true, false);
+  if (down) Stop();
+  fs::rename(temp / "pods/web.yaml", temp / "pods/x.yaml");
+  temp.Write("pods/x.yaml", "{ oops");
+  if (down) {
+    Start();
+    Expect("+web:v1");
+  }
+  ExpectNothing();
+  CHECK(rig->File("x.yaml").state == FileState::kLastGood);
+}
+
+TEST_CASE_METHOD(Watched, "a file that is built anew by appends stops nothing, however it is cut") {
+  const std::string tail = "    args: [a]\n";
+  temp.Write("pods/all.yaml", PodText("db") + PodText("web", "v1", tail));
+  Start();
+  Expect("+db:v1 +web:v1");
+  temp.Write("pods/all.yaml", "");
+  for (const std::string& part : {PodText("db"), PodText("web"), tail}) {
+    std::ofstream(temp / "pods/all.yaml", std::ios::app) << part;
+    ExpectNothing();
+  }
+  CHECK(rig->File("all.yaml").state == FileState::kLoaded);
+  temp.Write("pods/all.yaml", PodText("db"));
+  Stop();
+  Start();
+  Expect("+db:v1 +web:v1");
+  CHECK(rig->File("all.yaml").wait == FileWait::kAppends);
+  Place("pods/all.yaml", PodText("db"));
+  Expect("-web:v1");
+}
+
+TEST_CASE_METHOD(Watched, "a document that is dropped in place goes once the file has rested") {
+  append_pause = 500ms;
+  temp.Write("pods/all.yaml", PodText("db") + PodText("web"));
+  Start();
+  Expect("+db:v1 +web:v1");
+  temp.Write("pods/all.yaml", PodText("db"));
+  Expect("-web:v1");
+}
+
+TEST_CASE_METHOD(Watched, "nothing is read where a mount is missing, until the operator says that it is meant") {
+  const auto [root, point] = GENERATE(table<std::string, std::string>({
+      {"disk/pods", "disk/pods"},
+      {"disk/pods", "disk"},
+      {"link", "disk"},
+  }));
+  temp.Write("disk/pods/web.yaml", PodText("web"));
+  Relink("link", "disk/pods");
+  Start(root);
+  Stop();
+  const auto lose_mount = [&](std::set<int64_t> heeded) {
+    rig->checkpoints.Save({"manifest-mounts", 1}, temp / root,
+                          StoreMounts({{{fs::canonical(temp / point), 1}}, std::move(heeded)}));
+    Stop();
+    Start(root);
+  };
+  temp.Write("disk/pods/web.yaml", PodText("web", "stale"));
+  lose_mount({});
+  Expect("+web:v1");
+  CHECK_THAT(rig->store.Report().problem, Catch::Contains("is not mounted") && Catch::Contains("touch "));
+  temp.Write(fmt::format("disk/pods/{}", kNoMountFile), "");
+  Await(loop, source->Rescan());
+  Expect("+web:stale -web:v1");
+
+  // The same file does not excuse a later mount.
+  Stop();
+  lose_mount(Scan({.root = temp / root, .list = true}, -1).mounts.heeded);
+  CHECK(!rig->store.Report().problem.empty());
+}
+
+TEST_CASE_METHOD(Watched, "the stored sample of known mounts opens whole") {
+  LoadSamples(*disk, "manifest-mounts");
+  KnownMounts mounts;
+  rig->checkpoints.Load({"manifest-mounts", 1},
+                        [&](const Checkpoints::Record& record) { mounts = LoadMounts(record.data); });
+  CHECK(mounts == KnownMounts{{{"/etc/kubernetes", 77}}, {5}});
 }
 
 TEST_CASE_METHOD(Watched, "backups, hidden files, folders and pipes are listed and not read") {
@@ -259,7 +344,7 @@ TEST_CASE_METHOD(Watched, "a change that is lost in a flood of events is still f
   Expect("+web:v2 -web:v1");
 }
 
-TEST_CASE("an empty folder that still awaits its mount is not taken for an emptied one") {
+TEST_CASE("a folder that fstab has yet to mount is not read, unless it holds a file in use") {
   const auto [point, options, awaited] = GENERATE(table<std::string, std::string, bool>({
       {"disk/pods", "defaults", true},
       {"disk/", "nofail", true},
@@ -270,14 +355,16 @@ TEST_CASE("an empty folder that still awaits its mount is not taken for an empti
   fs::create_directories(temp / "disk/pods");
   fs::create_directories(temp / "disk/pod");
   const std::string base = fs::canonical(temp / "disk").parent_path();
-  const ScanRequest request{
+  ScanRequest request{
       .root = temp / "disk/pods",
       .list = true,
       .fstab =
           temp.Write("fstab", fmt::format("LABEL=a / ext4 defaults\nLABEL=b {}/{} ext4 {}\n", base, point, options)),
   };
-  CHECK(Scan(request, -1).problem.ends_with("not mounted") == awaited);
-  temp.Write("disk/pods/web", PodText("web"));
+  CHECK(Scan(request, -1).awaits_mount == awaited);
+  const std::string file = temp.Write("disk/pods/web", PodText("web"));
+  CHECK(Scan(request, -1).awaits_mount == awaited);
+  request.paths[file].in_use = true;
   CHECK(Scan(request, -1).problem.empty());
 }
 
@@ -294,7 +381,7 @@ TEST_CASE_METHOD(Watched, "an earlier URL's pods stay until the new one serves a
   Expect("+web:v2 -web:v1");
 }
 
-TEST_CASE_METHOD(Watched, "a URL's pods survive its errors, and an empty body removes them") {
+TEST_CASE_METHOD(Watched, "a URL's pods survive its errors, and empty answers, and an empty list removes them") {
   HttpResponse response{200, {}, PodText("web")};
   std::string token;
   int requests = 0;
@@ -313,14 +400,14 @@ TEST_CASE_METHOD(Watched, "a URL's pods survive its errors, and an empty body re
   CHECK(token == "abc");
   CHECK(rig->sink.pods.begin()->second->source == Source::kHttp);
   CHECK_THAT(rig->store.Report().location, !Catch::Contains("hidden"));
-  for (const HttpResponse& bad : {HttpResponse{500}, HttpResponse{200, {}, "<html>"}}) {
+  for (const HttpResponse& bad : {HttpResponse{500}, HttpResponse{200, {}, "<html>"}, HttpResponse{200}}) {
     response = bad;
     REQUIRE(RunUntil(loop, [&, enough = requests + 3] { return requests >= enough; }));
   }
-  CHECK(rig->errors.size() == 1);
+  CHECK(rig->errors.size() == 2);
   response = {200, {}, PodText("web", "v2")};
   Expect("+web:v2 -web:v1");
-  response = {200};
+  response = {200, {}, "{apiVersion: v1, kind: PodList, items: []}"};
   Expect("-web:v2");
 }
 
