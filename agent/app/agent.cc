@@ -14,7 +14,9 @@
 #include "agent/releases/releases.h"
 #include "agent/server/servers.h"
 #include "agent/sources/adoption.h"
+#include "agent/sources/cluster_uid_guard.h"
 #include "agent/sources/file_source.h"
+#include "agent/sources/manifest_images.h"
 #include "agent/sources/manifest_store.h"
 #include "agent/sources/url_source.h"
 #include "agent/stats/node_stats.h"
@@ -44,7 +46,10 @@ class Agent::Parts {
     StartStaticSources();
     StartNodeDuties();
     if (Status serving = StartServers(); !serving) return serving;
-    if (cluster_) cluster_->Start(core_->sink(), *core_, [this] { core_->RetryRefused(); });
+    if (cluster_) {
+      PodSink& sink = cluster_uid_guard_.emplace(loop_, core_->uid_holders(), recorder_, core_->sink());
+      cluster_->Start(sink, *core_, [this] { core_->RetryRefused(); });
+    }
     notifier_.Ready();
     return {};
   }
@@ -81,10 +86,19 @@ class Agent::Parts {
       sources[Source::kHttp] = &url_store_.emplace(loop_, Source::kHttp, node_.name, checkpoints_, recorder_);
     }
     if (cluster_) sources[Source::kApi] = &cluster_->references();
+    std::map<Source, const SourceDoubts*> doubts;
+    for (const Source source : {Source::kFile, Source::kHttp}) {
+      if (sources.contains(source)) {
+        doubts[source] = source == Source::kFile ? &file_store_ : &*url_store_;
+      } else {
+        EraseLastGoodVersions(checkpoints_, source);
+      }
+    }
     core_.emplace(CoreParts{
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
-        [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); }});
+        [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); },
+        std::move(doubts)});
   }
 
   // files and URL -> adoption -> releases -> the loop
@@ -94,12 +108,12 @@ class Agent::Parts {
                                    ReleaseHostOf(loop_, Views(), images_, file_store_, settings_.paths)},
                       sources.evidence_budget_bytes);
     adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_);
-    file_store_.Connect(*adoption_);
+    file_store_.Connect(*adoption_, core_->uid_holders());
     links_.push_back(file_store_.OnDataChange(
         [this](const std::string& ns, const DataRef& object) { releases_->DataChanged(ns, object); }));
     if (!sources.static_pod_path.empty()) file_source_.emplace(loop_, sources, file_store_);
     if (url_store_) {
-      url_store_->Connect(*adoption_);
+      url_store_->Connect(*adoption_, core_->uid_holders());
       url_source_.emplace(loop_, sources, *url_store_);
     }
     if (sources.local_pod_names) {
@@ -123,7 +137,13 @@ class Agent::Parts {
     };
     addresses_.emplace(loop_, node_, settings_.node, resync_all);
     pod_cidr_.emplace(loop_, runtime_, settings_);
-    image_gc_.emplace(loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); });
+    if (!cluster_) {
+      used_images_.emplace(checkpoints_);
+      links_.push_back(images_.OnEnsured([this](const std::string& id) { used_images_->Note(id); }));
+    }
+    image_gc_.emplace(
+        loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); },
+        used_images_ ? &*used_images_ : nullptr);
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
@@ -140,8 +160,8 @@ class Agent::Parts {
   }
 
   std::optional<std::vector<std::string>> ImagesToSpare() const {
-    if (!core_->HasHeardStaticSources()) return std::nullopt;
-    auto images = file_source_ ? releases_->ImagesToSpare() : std::vector<std::string>();
+    auto images = WithManifestImages(file_source_ ? releases_->ImagesToSpare() : std::vector<std::string>(),
+                                     {file_source_ ? &file_store_ : nullptr, url_store_ ? &*url_store_ : nullptr});
     for (const auto& [uid, entry] : statuses_.entries()) {
       // A cluster pod that has not ended may need its images again while the registry is out of reach.
       if (!images || (!entry.pod->IsStatic() && entry.finished)) continue;
@@ -229,12 +249,14 @@ class Agent::Parts {
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
+  std::optional<ClusterUidGuard> cluster_uid_guard_;
   std::optional<FileSource> file_source_;
   std::optional<UrlSource> url_source_;
   std::optional<LocalNames> local_names_;
 
   std::optional<NodeAddresses> addresses_;
   std::optional<PodCidrSetter> pod_cidr_;
+  std::optional<UsedImages> used_images_;
   std::optional<ImageGc> image_gc_;
   std::optional<Eviction> eviction_;
   std::optional<GracefulShutdown> shutdown_;

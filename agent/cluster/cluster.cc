@@ -31,6 +31,7 @@ Checkpoints* OfflineCopy(const Cluster::Parts& parts) {
   for (const CheckpointKind kind : {OfflinePods::kKind, Lookups::kKind, NodeWatch::kKind}) {
     parts.checkpoints.Load(kind,
                            [&](const Checkpoints::Record& record) { parts.checkpoints.Erase(kind, record.name); });
+    parts.checkpoints.KeepSetAsideOnly(kind, {});
   }
   return nullptr;
 }

@@ -37,7 +37,7 @@ Core::Core(const CoreParts& parts)
                 .status = parts.status,
                 .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
                parts.node_settings),
-      housekeeper_(parts.loop, pleg_, parts.host, records_, config_, workers_),
+      housekeeper_(parts.loop, pleg_, parts.host, records_, config_, workers_, parts.doubts),
       select_(parts.loop),
       patience_(parts.loop, [this] { workers_.Open(); }),
       runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
@@ -109,11 +109,6 @@ Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
   workers_.Send(uid, worker->state().pod->IsStatic() ? input::Stop{.purpose = StopPurpose::kForShutdown, .grace = grace}
                                                      : input::Stop{StopPurpose::kForGood, cause, grace});
   co_await workers_.Await(uid, [](const PodState& state) { return !HoldsRoom(state) && !state.In<stage::Stopped>(); });
-}
-
-bool Core::HasHeardStaticSources() const {
-  const auto heard = [&](Source source) { return !config_.IsConfigured(source) || config_.IsHeardInFull(source); };
-  return heard(Source::kFile) && heard(Source::kHttp);
 }
 
 Status Core::Health() const {

@@ -23,6 +23,7 @@ struct CoreParts {
   SyncSettings sync;
   std::map<Source, References*> sources;
   std::function<Task<>(PodPtr, Instance)> keep_evidence{};
+  std::map<Source, const SourceDoubts*> doubts{};
 };
 
 // The sync loop with all that it drives, put together. Sources feed sink(); everyone else reads and acts through
@@ -40,7 +41,7 @@ class Core final : public PodDirectory, private SyncHandler {
   void RetryRefused() { workers_.ReconsiderSoon(); }
   // Before the agent exits: sees each start that has been sent through, and sends no more.
   Task<> Drain() { return workers_.Drain(); }
-  bool HasHeardStaticSources() const;
+  const UidHolders& uid_holders() const { return housekeeper_; }
   std::vector<ChannelStats> Channels() const { return select_.Stats(); }
   // Fails, with the cause, when the runtime or the loop is stuck.
   Status Health() const;

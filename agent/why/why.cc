@@ -32,7 +32,7 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
     {Reason::kDeviceNotFound, "A device that podloop.io/devices names is absent.",
      "It starts once the device is there."},
     {Reason::kUnsupportedField, "It is held back, because it asks for something that podloop cannot honour.",
-     "Nothing of it runs until its manifest drops that field."},
+     "Nothing of it runs until its manifest mends or drops that field."},
 });
 
 std::string Sentences(std::string_view first, std::string_view second) {
