@@ -37,6 +37,9 @@ ManifestStore::ManifestStore(Loop& loop, Source source, std::string node_name, C
       expiry_(loop, [this] { Flush(); }) {
   checkpoints_.Load(LastGoodKind(source_), [this](Checkpoints::Record record) {
     if (auto contents = LoadContents(record.data, record.version)) {
+      for (const FileObject& object : contents->objects) {
+        if (object.pod) restored_pods_.insert(Fingerprint(Describe(object.Key())));
+      }
       catalogue_.Restore(record.name, std::move(*contents));
     } else {
       log::Error("the last good version of {} cannot be used: {}", record.name, contents.error().message);
@@ -56,7 +59,8 @@ bool ManifestStore::MayWantPod(const std::string& ns, const std::string& name, b
   const ObjectKey key{ObjectKey::Kind::kPod, ns, name.substr(0, name.size() - suffix.size())};
   if (catalogue_.Find(key) || catalogue_.IsMentioned(NameMark(Name(key.kind), key.name))) return true;
   // A pod that podloop has run had a last good version, which went only because its manifest did.
-  const bool known_removed = on_record && !checkpoints_.HasSetAside(LastGoodKind(source_));
+  const bool known_removed = restored_pods_.contains(Fingerprint(Describe(key))) ||
+                             (on_record && !checkpoints_.HasSetAside(LastGoodKind(source_)));
   const bool is_only_file = catalogue_.HasFile(location_);
   return catalogue_.HasNameless() && (!known_removed || is_only_file);
 }

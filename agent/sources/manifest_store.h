@@ -67,6 +67,7 @@ class ManifestStore final : public References, public SourceDoubts {
   std::string location_;
   std::string problem_;
   std::optional<bool> sent_complete_;
+  std::set<uint64_t> restored_pods_;              // Those that had a last good version at the start, as fingerprints.
   std::multiset<uint64_t> uids_;                  // Of the pods in use, as fingerprints.
   std::set<std::pair<ObjectKey, PodUid>> users_;  // Of each data object.
   Broadcast<const std::string&, const DataRef&> data_changes_;

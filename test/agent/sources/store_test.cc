@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Folder, "a pod that already runs with a misspelt field is not h
   CHECK(Find("web")->unsupported.empty());
   Reboot();
   Write(path, PodText("web", "v2", kMisspelt));
-  CHECK(rig->sink.Steps() == "+web:v2");
+  CHECK(NotingSink::Label(*Find("web")) == "web:v2");
   CHECK(Find("web")->unsupported.empty());
 }
 
@@ -162,6 +162,8 @@ TEST_CASE_METHOD(Folder, "a pod that is cut out of one file and pasted badly int
 }
 
 TEST_CASE_METHOD(Folder, "an invalid file casts doubt only on the pods that it may name") {
+  Write("gone.yaml", PodText("gone"));
+  Reboot();
   const ManifestStore& store = rig->store;
   CHECK(store.MayWantPod("default", "old-node", true));
   Write("a.yaml", PodText("web, uid: one", "v1", "   ports: [oops\n"));
@@ -169,6 +171,9 @@ TEST_CASE_METHOD(Folder, "an invalid file casts doubt only on the pods that it m
   CHECK(!store.MayWantPod("default", "old-node", false));
   CHECK((store.NamesUid(PodUid("one")) && !store.NamesUid(PodUid("two"))));
   Write("b.yaml", "{ oops");
+  CHECK(store.MayWantPod("default", "gone-node", true));
+  Delete("gone.yaml");
+  CHECK(!store.MayWantPod("default", "gone-node", false));
   CHECK(store.MayWantPod("default", "old-node", false));
   CHECK(!store.MayWantPod("default", "old-node", true));
   rig->store.Publish("folder", "Input/output error");
