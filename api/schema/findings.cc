@@ -70,11 +70,11 @@ void Findings::DropDuplicates(std::string_view path) {
   while (at != duplicates_.end() && at->first.starts_with(path)) at = duplicates_.erase(at);
 }
 
-int Findings::LineOfRepeat(const std::string& path) const {
+bool Findings::IsRepeated(const std::string& path) const {
   for (auto [at, end] = duplicates_.equal_range(path); at != end; ++at) {
-    if (at->second->kind == Problem::Kind::kDuplicateField) return at->second->line;
+    if (at->second->kind == Problem::Kind::kDuplicateField) return true;
   }
-  return 0;
+  return false;
 }
 
 void Findings::Add(Problem problem) {

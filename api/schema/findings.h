@@ -26,8 +26,8 @@ class Findings {
   // Reports the fields at or below `path` that are given twice, each only once.
   void ReportDuplicates(std::string_view path);
   void DropDuplicates(std::string_view path);
-  // The line on which `path` is given again with another value; 0 if it is not.
-  int LineOfRepeat(const std::string& path) const;
+  // Whether `path` is given twice, with different values.
+  bool IsRepeated(const std::string& path) const;
   // In the order in which they were found.
   std::span<const Problem> problems() const { return problems_; }
 

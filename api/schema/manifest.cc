@@ -77,9 +77,8 @@ class ManifestReader {
   bool HoldsTwoObjects(const Cursor& object) {
     for (const char* key : {"kind", "metadata", "items"}) {
       const Cursor field = object[key];
-      const int line = findings_.LineOfRepeat(field.path());
-      if (line == 0) continue;
-      field.Fail(fmt::format("is given again on line {}; if another object begins there, {}", line,
+      if (!findings_.IsRepeated(field.path())) continue;
+      field.Fail(fmt::format("is given twice; if this is another object, {}",
                              object.path().empty() ? "put a line \"---\" before it" : "start it with \"- \""));
       findings_.DropDuplicates(object.path());
       return true;

@@ -178,6 +178,15 @@ TEST_CASE_METHOD(Takeover, "a pod is not adopted if it differs, is podloop's own
   CHECK(disk->files.empty());
 }
 
+TEST_CASE_METHOD(Takeover, "a pod that the kubelet runs with a misspelt field is not held back") {
+  auto misspelt = std::make_shared<Pod>(*web);
+  misspelt->unsupported = {"spec.securityContex: unknown field"};
+  RunAsTheKubelet();
+  StartWith({misspelt});
+  CHECK(pods.value().at(0)->uid == kTheirs);
+  CHECK(pods->at(0)->unsupported.empty());
+}
+
 TEST_CASE_METHOD(Takeover, "nothing is guessed while the runtime does not answer") {
   RunAsTheKubelet();
   runtime.SetUp(false);

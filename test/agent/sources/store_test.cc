@@ -63,7 +63,7 @@ TEST_CASE_METHOD(Folder, "an edit is used unless it looks like a mistake, before
       {"a forgotten ---", PodText("web") + PodText("db").substr(4), "", "put a line \"---\""},
       {"the same before a ConfigMap", PodText("web") + ConfigMapText("red").substr(4), "", "put a line"},
       {"the same before a Service", PodText("web") + OtherKind("v1", "Service").substr(4), "", "put a line"},
-      {"the same in JSON", R"({"apiVersion": "v1", "kind": "List", "items": [{}], "items": []})", "", "given again"},
+      {"the same in JSON", R"({"apiVersion": "v1", "kind": "List", "items": [{}], "items": []})", "", "given twice"},
       {"a forgotten dash", PodText("web", "v1", "    name: side\n"), "", "duplicate field"},
       {"a list without items", "apiVersion: v1\nkind: PodList\n", "", "items: is required"},
       {"an empty list", "apiVersion: v1\nkind: PodList\nitems: []\n", "-web:v1", ""},
