@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,10 +23,22 @@ struct NodePressure {
   bool operator==(const NodePressure&) const = default;
 };
 
+// An entry of a Node's status.addresses.
+struct NodeAddress {
+  std::string type;  // Such as InternalIP or Hostname.
+  std::string address;
+  bool IsIp() const { return type == "InternalIP" || type == "ExternalIP"; }
+  bool operator==(const NodeAddress&) const = default;
+};
+
 // This node as its pods see it. `main` owns the one copy; the parts that learn something new write it here.
 struct NodeFacts {
   std::string name;
   std::vector<std::string> ips;  // At most one a family, the primary first. Empty until the machine has one.
+  // Where host-network pods are reached while the machine does not hold the first of `ips`. Otherwise empty.
+  std::string stand_in_ip;
+  // With --cloud-provider=external, the Node's addresses, which are the cloud controller's to set.
+  std::optional<std::vector<NodeAddress>> cloud_addresses;
   std::string boot_id;
   ResourceList capacity;
   ResourceList allocatable;
@@ -35,6 +48,9 @@ struct NodeFacts {
   bool shutting_down = false;
   bool apparmor_enabled = false;
 };
+
+// The addresses and names that a serving certificate must cover. Empty while the node has no IP address.
+std::vector<std::string> ServingHosts(const NodeFacts& node);
 
 // The machine's part of a Node's status.nodeInfo.
 struct MachineInfo {

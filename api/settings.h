@@ -78,7 +78,8 @@ struct PodDefaults {
 };
 
 struct NodeSettings {
-  std::string name;  // --hostname-override, else the host name in lower case.
+  std::string name;  // --hostname-override, else the host name in lower case. See ChooseNodeName.
+  bool name_is_override = false;
   std::vector<std::string> ips;
   StringMap labels;
   int max_pods = 110;
@@ -93,6 +94,7 @@ struct NodeSettings {
   bool fail_cgroup_v1 = false;
   int oom_score_adj = -999;
   int64_t max_open_files = 1'000'000;
+  bool make_iptables_chains = true;
 };
 
 // An amount, or a share of the capacity.

@@ -82,6 +82,7 @@ ResourceList ReadReserved(Values& values) {
 
 NodeSettings ReadNode(Values& values) {
   NodeSettings node{.name = NodeName(values),
+                    .name_is_override = !values.Text("--hostname-override").empty(),
                     .labels = values.Map("--node-labels"),
                     .max_pods = values.Int("maxPods"),
                     .pods_per_core = values.Int("podsPerCore"),
@@ -93,7 +94,8 @@ NodeSettings ReadNode(Values& values) {
                     .fail_swap_on = values.Bool("failSwapOn"),
                     .fail_cgroup_v1 = values.Bool("failCgroupV1"),
                     .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
-                    .max_open_files = values.Int("maxOpenFiles")};
+                    .max_open_files = values.Int("maxOpenFiles"),
+                    .make_iptables_chains = values.Bool("makeIPTablesUtilChains")};
   for (const auto& [key, value] : node.labels) {
     for (const auto fault : {SyntaxFault(Syntax::kQualifiedName, key), SyntaxFault(Syntax::kLabelValue, value)}) {
       if (!fault.empty()) values.Reject("--node-labels", fmt::format("{}={}: {}", key, value, fault));
