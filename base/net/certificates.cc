@@ -2,6 +2,8 @@
 
 #include <openssl/rand.h>
 
+#include <algorithm>
+
 #include "base/net/openssl.h"
 #include "base/net/socket.h"
 
@@ -18,6 +20,15 @@ bool AddExtension(X509* certificate, int kind, const std::string& value) {
   const openssl::Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
       X509V3_EXT_conf_nid(nullptr, nullptr, kind, value.c_str()));
   return extension && X509_add_ext(certificate, extension.get(), -1) == 1;
+}
+
+std::string AlternativeNames(const CertificatePlan& plan) {
+  const auto entry = [](const std::string& host) { return (IsIpAddress(host) ? "IP:" : "DNS:") + host; };
+  std::string names = entry(plan.host);
+  for (const std::string& host : plan.further_hosts) {
+    if (host != plan.host) names.append(",").append(entry(host));
+  }
+  return names;
 }
 
 bool Fill(X509* certificate, const CertificatePlan& plan) {
@@ -41,10 +52,19 @@ bool Fill(X509* certificate, const CertificatePlan& plan) {
   if (plan.use == CertificatePlan::Use::kClient)
     return ok && AddExtension(certificate, NID_ext_key_usage, "clientAuth");
   return ok && AddExtension(certificate, NID_ext_key_usage, "serverAuth") &&
-         AddExtension(certificate, NID_subject_alt_name, (IsIpAddress(plan.host) ? "IP:" : "DNS:") + plan.host);
+         AddExtension(certificate, NID_subject_alt_name, AlternativeNames(plan));
 }
 
 }  // namespace
+
+bool CoversHosts(const KeyPair& pair, const std::vector<std::string>& hosts) {
+  if (hosts.empty()) return true;
+  const std::vector<openssl::Certificate> chain = openssl::ParseCertificates(pair.certificate);
+  return !chain.empty() && std::ranges::all_of(hosts, [&](const std::string& host) {
+    return (IsIpAddress(host) ? X509_check_ip_asc(chain[0].get(), host.c_str(), 0)
+                              : X509_check_host(chain[0].get(), host.c_str(), host.size(), 0, nullptr)) == 1;
+  });
+}
 
 Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* issuer) {
   const openssl::Key key(plan.rsa ? EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", size_t{2048})

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/net/tls.h"
 
@@ -14,9 +15,13 @@ struct CertificatePlan {
   WallTime not_before;
   Seconds lifetime{};
   bool rsa = false;  // RSA 2048, which takes up to seconds to make, in place of P-256.
+  std::vector<std::string> further_hosts{};
 };
 
 // A new key, and a certificate for it that is signed by `issuer`, or else by itself. It blocks.
 Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* issuer = nullptr);
+
+// Whether the first certificate is valid for each of these names and addresses.
+bool CoversHosts(const KeyPair& pair, const std::vector<std::string>& hosts);
 
 }  // namespace podloop

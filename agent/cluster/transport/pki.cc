@@ -14,6 +14,8 @@
 namespace podloop {
 namespace {
 
+constexpr std::string_view kNodeUserPrefix = "system:node:";
+
 // Dates such as 9999-12-31 do not fit a WallTime.
 WallTime TimeOf(const ASN1_TIME* time) {
   tm parts{};
@@ -58,13 +60,15 @@ bool IsUnexpired(const KeyPair& pair, WallTime now) {
   return validity && now < validity->not_after;
 }
 
-bool CoversHosts(const KeyPair& pair, const std::vector<std::string>& hosts) {
-  if (hosts.empty()) return true;
+std::string NodeNameIn(const KeyPair& pair) {
   const std::vector<openssl::Certificate> chain = openssl::ParseCertificates(pair.certificate);
-  return !chain.empty() && std::ranges::all_of(hosts, [&](const std::string& host) {
-    return (IsIpAddress(host) ? X509_check_ip_asc(chain[0].get(), host.c_str(), 0)
-                              : X509_check_host(chain[0].get(), host.c_str(), host.size(), 0, nullptr)) == 1;
-  });
+  if (chain.empty()) return "";
+  char text[512] = "";
+  X509_NAME_get_text_by_NID(X509_get_subject_name(chain[0].get()), NID_commonName, text, sizeof text);
+  const std::string_view user = text;
+  // It becomes part of paths.
+  if (!user.starts_with(kNodeUserPrefix) || user.find_first_of("/ ") != std::string_view::npos) return "";
+  return std::string(user.substr(kNodeUserPrefix.size()));
 }
 
 Result<SigningRequest> NewSigningRequest(const std::string& node_name, const std::vector<std::string>& hosts) {
@@ -74,8 +78,9 @@ Result<SigningRequest> NewSigningRequest(const std::string& node_name, const std
   const openssl::Bio key_pem(BIO_new(BIO_s_mem()));
   const bool made =
       key && request && AddSubjectEntry(request.get(), NID_organizationName, "system:nodes") &&
-      AddSubjectEntry(request.get(), NID_commonName, "system:node:" + node_name) && AddHosts(request.get(), hosts) &&
-      X509_REQ_set_pubkey(request.get(), key.get()) == 1 && X509_REQ_sign(request.get(), key.get(), EVP_sha256()) > 0 &&
+      AddSubjectEntry(request.get(), NID_commonName, std::string(kNodeUserPrefix) + node_name) &&
+      AddHosts(request.get(), hosts) && X509_REQ_set_pubkey(request.get(), key.get()) == 1 &&
+      X509_REQ_sign(request.get(), key.get(), EVP_sha256()) > 0 &&
       PEM_write_bio_X509_REQ(request_pem.get(), request.get()) == 1 &&
       PEM_write_bio_PrivateKey_traditional(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
   if (!made) return openssl::LastError("cannot make a certificate signing request");

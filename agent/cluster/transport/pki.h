@@ -17,8 +17,8 @@ struct Validity {
 Result<Validity> ValidityOf(const KeyPair& pair);
 // A start in the future does not count against it: a machine without a clock battery boots in the past.
 bool IsUnexpired(const KeyPair& pair, WallTime now);
-// Whether it is valid for each of these names and addresses.
-bool CoversHosts(const KeyPair& pair, const std::vector<std::string>& hosts);
+// What follows system:node: in the subject, or else nothing.
+std::string NodeNameIn(const KeyPair& pair);
 
 struct SigningRequest {
   std::string request;  // PKCS#10. Both are PEM.
