@@ -3,6 +3,7 @@
 #include "agent/ctl/doctor.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "runtime/cri/containerd_config.h"
 
 namespace podloop::ctl {
 namespace {
@@ -71,7 +72,7 @@ Check CheckNetwork(const Machine& machine, JsonView config) {
 
 std::string_view DriverName(CgroupDriver driver) { return driver == CgroupDriver::kSystemd ? "systemd" : "cgroupfs"; }
 
-Check CheckCgroups(const Machine& machine, JsonView config) {
+Check CheckCgroups(const Machine& machine) {
   const CgroupDriver ours = machine.runtime_driver.value_or(machine.settings.cgroups.driver);
   if (ours == CgroupDriver::kSystemd && !machine.systemd) {
     return {kFailed, "cgroups", "the driver is systemd, but systemd does not run this machine",
@@ -79,18 +80,9 @@ Check CheckCgroups(const Machine& machine, JsonView config) {
   }
   if (machine.runtime_driver)
     return {kOk, "cgroups", fmt::format("podloop follows the runtime's driver, {}", DriverName(ours))};
-  const JsonView handler = config["containerd"]["runtimes"][config["containerd"]["defaultRuntimeName"].Text()];
-  if (!handler) {
-    return {kWarning, "cgroups",
-            fmt::format("podloop uses {}, and the runtime does not say what it uses", DriverName(ours)),
-            "Make sure that cgroupDriver is the same as the runtime's."};
-  }
-  const CgroupDriver theirs =
-      handler["options"]["SystemdCgroup"].Bool() ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs;
-  if (ours == theirs) return {kOk, "cgroups", fmt::format("podloop and the runtime both use {}", DriverName(ours))};
-  return {kFailed, "cgroups",
-          fmt::format("podloop uses {}, but the runtime uses {}", DriverName(ours), DriverName(theirs)),
-          fmt::format("Set cgroupDriver: {} in podloop's configuration, and restart it.", DriverName(theirs))};
+  return {kWarning, "cgroups",
+          fmt::format("podloop uses {}, and the runtime does not say what it uses", DriverName(ours)),
+          "Make sure that cgroupDriver is the same as the runtime's."};
 }
 
 Check CheckSandboxImage(const Machine& machine, std::string_view image) {
@@ -123,18 +115,12 @@ Check CheckManifests(const Machine& machine) {
 
 }  // namespace
 
-json::value RuntimeConfigOf(const cri::RuntimeStatus& status) {
-  const auto text = status.info.find("config");
-  Result<json::value> config = ParseJson(text != status.info.end() ? text->second : "");
-  return config ? std::move(*config) : json::value();
-}
-
 std::vector<Check> Diagnose(const Machine& machine) {
   std::vector<Check> checks{CheckAgent(machine), CheckPermissions(machine), CheckRuntime(machine)};
   if (machine.runtime) {
-    const json::value config = RuntimeConfigOf(machine.runtime_status);
+    const json::value config = cri::ContainerdConfig(machine.runtime_status);
     checks.push_back(CheckNetwork(machine, config));
-    checks.push_back(CheckCgroups(machine, config));
+    checks.push_back(CheckCgroups(machine));
     const std::string_view image = JsonView(config)["sandboxImage"].Text();
     if (!image.empty()) checks.push_back(CheckSandboxImage(machine, image));
   }

@@ -17,6 +17,7 @@
 #include "base/net/url.h"
 #include "base/proc.h"
 #include "base/words.h"
+#include "runtime/cri/containerd_config.h"
 #include "runtime/cri/cri_client.h"
 
 namespace podloop::ctl {
@@ -79,18 +80,15 @@ Task<> AskRuntime(Runtime& runtime, Machine& machine) {
   if (!status) co_return;
   machine.runtime_status = *status;
   if (const Result<CgroupDriver> driver = co_await runtime.RuntimeConfig()) machine.runtime_driver = *driver;
-  const json::value config = RuntimeConfigOf(*status);
+  const json::value config = cri::ContainerdConfig(*status);
   machine.missing_plugins = MissingPlugins(*status, config);
   const Result<cri::Image> image = co_await runtime.ImageStatus(JsonView(config)["sandboxImage"].String());
   machine.sandbox_image_present = static_cast<bool>(image);
 }
 
 void LookAtRuntime(UvLoop& loop, Machine& machine) {
-  constexpr std::string_view kScheme = "unix://";
-  const std::string& endpoint = machine.settings.runtime.endpoint;
   // A CRI call gives one error code for an absent socket and a forbidden one.
-  const auto dialled =
-      RunToEnd(loop, ConnectUnix(loop, endpoint.substr(endpoint.starts_with(kScheme) ? kScheme.size() : 0)));
+  const auto dialled = RunToEnd(loop, ConnectUnix(loop, SocketPathOf(machine.settings.runtime.endpoint)));
   if (!dialled) {
     machine.runtime = dialled.error();
     return;

@@ -15,7 +15,7 @@ struct Machine {
   std::vector<std::string> agent_problems;
   Result<cri::Version> runtime = Error{};
   cri::RuntimeStatus runtime_status;
-  std::optional<CgroupDriver> runtime_driver;  // If the runtime answers RuntimeConfig.
+  std::optional<CgroupDriver> runtime_driver;  // If the runtime tells it.
   bool systemd = false;
   bool sandbox_image_present = false;
   std::vector<std::string> missing_plugins;  // Paths that the CNI configuration needs.
@@ -38,7 +38,5 @@ struct Check {
 
 // Pure.
 std::vector<Check> Diagnose(const Machine& machine);
-// The configuration that containerd reports in its verbose status; null for other runtimes.
-json::value RuntimeConfigOf(const cri::RuntimeStatus& status);
 
 }  // namespace podloop::ctl

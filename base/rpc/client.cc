@@ -13,8 +13,8 @@ constexpr int kLargestLocalReply = 16 << 20;
 
 }  // namespace
 
-Client::Client(UvLoop& loop, std::string socket_path, std::string server)
-    : loop_(loop), socket_path_(std::move(socket_path)), server_(std::move(server)) {
+Client::Client(UvLoop& loop, std::string socket_path, std::string server, ServerCheck check)
+    : loop_(loop), socket_path_(std::move(socket_path)), server_(std::move(server)), check_(std::move(check)) {
   // Now, while there are descriptors to spare: gRPC aborts if it finds none.
   StartLibrary();
 }
@@ -23,6 +23,12 @@ Task<Result<std::shared_ptr<Connection>>> Client::Connect() {
   if (connection_ && !connection_->IsBroken()) co_return connection_;
   connection_.reset();
   Result<StreamPtr> stream = co_await ConnectUnix(loop_, socket_path_);
+  if (stream && check_) {
+    const Status accepted = co_await check_((*stream)->fd());
+    if (!accepted) stream = Error{socket_path_ + ": " + accepted.error().message, Code::kUnavailable};
+    // Another call may have connected meanwhile.
+    if (accepted && connection_ && !connection_->IsBroken()) co_return connection_;
+  }
   const auto made = stream ? Connection::Over(loop_, std::move(*stream), {"localhost", "podloop", kLargestLocalReply})
                            : Error{"connect to " + stream.error().message, stream.error().code};
   if (made) co_return connection_ = *made;

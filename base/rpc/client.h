@@ -2,6 +2,7 @@
 
 // gRPC calls as tasks of the loop. Destroying a task cancels its call. answer.h says what an error's code proves.
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -12,12 +13,15 @@ namespace podloop::rpc {
 
 class Connection;
 
+// Looks at the socket of each new connection before any call uses it. An error fails the calls as kUnavailable.
+using ServerCheck = std::function<Task<Status>(int socket)>;
+
 // The client of a server on a unix socket. A call that finds no connection makes one, so there is no back-off to wait
 // out after the server restarts. It must outlive its tasks. A reply may be up to 16 MiB.
 class Client {
  public:
   // `server` names it in errors, as in "the runtime did not answer".
-  Client(UvLoop& loop, std::string socket_path, std::string server);
+  Client(UvLoop& loop, std::string socket_path, std::string server, ServerCheck check = {});
 
   // `timeout` runs from the start of the task, and the server is told of it. An error carries the server's message.
   template <class Request, class Reply>
@@ -50,6 +54,7 @@ class Client {
   UvLoop& loop_;
   std::string socket_path_;
   std::string server_;
+  ServerCheck check_;
   std::shared_ptr<Connection> connection_;
 };
 

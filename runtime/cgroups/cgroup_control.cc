@@ -183,6 +183,7 @@ std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {
 void KillLostProcesses(const CgroupTree& tree, const PodUid& uid) {
   if (!tree.per_qos()) return;
   for (const Qos qos : kQosClasses) KillAllIn(tree, tree.OfPod(uid, qos));
+  if (const auto former = tree.Former()) KillLostProcesses(*former, uid);
 }
 
 Status RemovePodCgroup(const CgroupTree& tree, const PodUid& uid) {
@@ -196,12 +197,14 @@ Status RemovePodCgroup(const CgroupTree& tree, const PodUid& uid) {
       if (auto removed = RemoveCgroupFolder(hierarchy + cgroup); !removed) return removed;
     }
   }
-  return {};
+  const auto former = tree.Former();
+  return former ? RemovePodCgroup(*former, uid) : Status();
 }
 
 std::vector<PodUid> PodsWithCgroups(const CgroupTree& tree) {
   std::vector<PodUid> pods;
   if (!tree.per_qos()) return pods;
+  if (const auto former = tree.Former()) pods = PodsWithCgroups(*former);
   for (const Qos qos : kQosClasses) {
     for (const std::string& hierarchy : tree.hierarchies()) {
       const auto names = ListFolder(hierarchy + tree.OfQos(qos));

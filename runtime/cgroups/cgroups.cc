@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -20,6 +21,14 @@ std::optional<uint64_t> ReadCounter(const std::string& path) {
 uint64_t StatValue(const std::vector<std::string_view>& words, std::string_view key) {
   const auto found = std::ranges::find(words, key);
   return words.end() - found < 2 ? 0 : ParseNumber<uint64_t>(found[1]).value_or(0);
+}
+
+bool HasChildCgroup(const std::string& folder) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (std::error_code ignored; entry->is_directory(ignored)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -40,6 +49,24 @@ CgroupTree::CgroupTree(const CgroupSettings& settings, std::string mount)
       if (lstat(path.c_str(), &entry) == 0 && S_ISDIR(entry.st_mode)) hierarchies_.push_back(std::move(path));
     }
   }
+}
+
+void CgroupTree::SetDriver(CgroupDriver driver) {
+  driver_ = driver;
+  knows_driver_ = true;
+  has_former_ = PathExists(Folder(WithOtherDriver().Kubepods(), "cpu"));
+}
+
+std::optional<CgroupTree> CgroupTree::Former() const {
+  if (!has_former_) return std::nullopt;
+  return WithOtherDriver();
+}
+
+CgroupTree CgroupTree::WithOtherDriver() const {
+  CgroupTree other = *this;
+  other.driver_ = driver_ == CgroupDriver::kSystemd ? CgroupDriver::kCgroupfs : CgroupDriver::kSystemd;
+  other.has_former_ = false;
+  return other;
 }
 
 std::string CgroupTree::Spell(std::vector<std::string> below_root) const {
@@ -72,6 +99,13 @@ std::string CgroupTree::OfPod(const PodUid& uid, Qos qos) const {
   std::vector<std::string> parts = PartsOf(qos);
   parts.push_back("pod" + uid.value);
   return Spell(std::move(parts));
+}
+
+std::string CgroupTree::OfRunningPod(const PodUid& uid, Qos qos) const {
+  if (const auto former = Former(); former && per_qos_) {
+    if (std::string cgroup = former->OfPod(uid, qos); HasChildCgroup(Folder(cgroup, "cpu"))) return cgroup;
+  }
+  return OfPod(uid, qos);
 }
 
 std::optional<PodUid> CgroupTree::PodOf(std::string_view folder_name) const {

@@ -33,15 +33,22 @@ class CgroupTree {
 
   bool v2() const { return v2_; }
   bool per_qos() const { return per_qos_; }
-  // The configured one, until LinuxPodHost has asked the runtime.
+  // The configured one, until NodeCgroups has asked the runtime.
   CgroupDriver driver() const { return driver_; }
-  void set_driver(CgroupDriver driver) { driver_ = driver; }
+  bool knows_driver() const { return knows_driver_; }
+  void SetDriver(CgroupDriver driver);
+  // For a runtime that has restarted, perhaps with another configuration.
+  void DoubtDriver() { knows_driver_ = false; }
+  // The tree by the other driver's names, if there is one: pods that began under that driver run on in it.
+  std::optional<CgroupTree> Former() const;
 
   // The parent of all pods, which is also that of the Guaranteed ones.
   std::string Kubepods() const { return OfQos(Qos::kGuaranteed); }
   std::string OfQos(Qos qos) const;
   // Empty with cgroupsPerQOS: false.
   std::string OfPod(const PodUid& uid, Qos qos) const;
+  // The same, unless the pod still has containers in the former tree. It reads only /sys.
+  std::string OfRunningPod(const PodUid& uid, Qos qos) const;
   // The reverse, for the name of a folder in a QoS cgroup.
   std::optional<PodUid> PodOf(std::string_view folder_name) const;
 
@@ -57,6 +64,7 @@ class CgroupTree {
 
  private:
   static std::vector<std::string> PartsOf(Qos qos);
+  CgroupTree WithOtherDriver() const;
   std::string Spell(std::vector<std::string> below_root) const;
 
   std::string mount_;
@@ -64,6 +72,8 @@ class CgroupTree {
   bool v2_;
   bool per_qos_;
   CgroupDriver driver_;
+  bool knows_driver_ = false;
+  bool has_former_ = false;
   std::vector<std::string> hierarchies_;
 };
 

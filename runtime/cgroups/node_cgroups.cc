@@ -1,5 +1,6 @@
 #include "runtime/cgroups/node_cgroups.h"
 
+#include "api/pod_facts.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -30,37 +31,55 @@ Status EnsureNodeCgroups(const CgroupTree& tree, const CgroupLimits& limits) {
 }  // namespace
 
 Task<Status> NodeCgroups::LearnDriver() {
-  if (knows_driver_ || !tree_.per_qos()) co_return Status();
+  if (tree_.knows_driver() || !tree_.per_qos()) co_return Status();
   const auto permit = co_await one_at_a_time_.Acquire();
-  if (knows_driver_) co_return Status();
+  if (tree_.knows_driver()) co_return Status();
   const auto driver = co_await runtime_.RuntimeConfig();
   if (!driver && !driver.Is(Code::kUnimplemented)) {
     co_return Error{"cannot ask the runtime for its cgroup driver: " + driver.error().message, driver.error().code};
   }
-  if (driver) tree_.set_driver(*driver);
-  knows_driver_ = true;
+  tree_.SetDriver(driver ? *driver : host_.cgroups.driver);
   log::Debug("cgroups are v{}, with the {} driver", tree_.v2() ? 2 : 1,
              tree_.driver() == CgroupDriver::kSystemd ? "systemd" : "cgroupfs");
   co_return Status();
 }
 
 Task<Status> NodeCgroups::Ensure() {
-  if (ensured_ || !tree_.per_qos()) co_return Status();
+  if (!tree_.per_qos()) co_return Status();
   if (Status learnt = co_await LearnDriver(); !learnt) co_return learnt;
+  if (ensured_for_ == tree_.driver()) co_return Status();
   const auto permit = co_await one_at_a_time_.Acquire();
-  if (ensured_) co_return Status();
+  if (ensured_for_ == tree_.driver()) co_return Status();
   Status made = co_await Offload(loop_, [tree = tree_, limits = KubepodsLimits(node_, host_, MaxPids())] {
     return EnsureNodeCgroups(tree, limits);
   });
-  ensured_ = static_cast<bool>(made);
-  co_return made;
+  if (!made) co_return made;
+  ensured_for_ = tree_.driver();
+  if (burstable_total_ != 0 && update_.empty()) update_.Spawn(UpdateBurstableShares());
+  co_return Status();
+}
+
+Task<Result<std::string>> NodeCgroups::ParentFor(PodPtr pod) {
+  if (const Status learnt = co_await LearnDriver(); !learnt) co_return learnt.error();
+  const Qos qos = QosOf(pod->spec);
+  std::string cgroup = tree_.OfRunningPod(pod->uid, qos);
+  if (!tree_.Former() || cgroup != tree_.OfPod(pod->uid, qos)) co_return cgroup;
+  // The pod may have been prepared before the driver changed.
+  Status made = co_await Ensure();
+  if (made) {
+    made = co_await Offload(loop_, [tree = tree_, cgroup, limits = PodCgroupLimits(*pod, host_.cgroups)] {
+      return EnsureCgroup(tree, cgroup, limits);
+    });
+  }
+  if (!made) co_return made.error();
+  co_return cgroup;
 }
 
 void NodeCgroups::SetBurstableRequest(const PodUid& uid, int64_t millicores) {
   const int64_t change = millicores - std::exchange(burstable_requests_[uid], millicores);
   if (millicores == 0) burstable_requests_.erase(uid);
   burstable_total_ += change;
-  if (change != 0 && ensured_ && update_.empty()) update_.Spawn(UpdateBurstableShares());
+  if (change != 0 && ensured_for_ && update_.empty()) update_.Spawn(UpdateBurstableShares());
 }
 
 Task<> NodeCgroups::UpdateBurstableShares() {

@@ -13,9 +13,12 @@ class NodeCgroups {
   NodeCgroups(Loop& loop, Runtime& runtime, CgroupTree& tree, const NodeFacts& node, const HostFacts& host)
       : loop_(loop), runtime_(runtime), tree_(tree), node_(node), host_(host), one_at_a_time_(loop, 1) {}
 
-  // Both cost nothing once they have succeeded. The tree's names are right only after the first.
+  // Both cost nothing once they have succeeded, until the driver is doubted. The tree's names are right only after
+  // the first.
   Task<Status> LearnDriver();
   Task<Status> Ensure();
+  // The cgroup that the pod's next sandbox or container belongs in. A sandbox keeps the driver that it began with.
+  Task<Result<std::string>> ParentFor(PodPtr pod);
 
   // The burstable class gets the CPU shares that its pods request together. 0 forgets the pod.
   void SetBurstableRequest(const PodUid& uid, int64_t millicores);
@@ -29,8 +32,7 @@ class NodeCgroups {
   const NodeFacts& node_;
   const HostFacts& host_;
   Semaphore one_at_a_time_;
-  bool knows_driver_ = false;
-  bool ensured_ = false;
+  std::optional<CgroupDriver> ensured_for_;
   std::map<PodUid, int64_t> burstable_requests_;
   int64_t burstable_total_ = 0;
   TaskGroup update_;

@@ -1,18 +1,12 @@
 #include "runtime/cri/cri_client.h"
 
+#include "runtime/cri/containerd_config.h"
 #include "runtime/cri/methods.h"
 #include "runtime/deadlines.h"
 #include "runtime/wording.h"
 
 namespace podloop {
 namespace {
-
-std::string SocketPathOf(std::string_view endpoint) {
-  for (const std::string_view scheme : {"unix://", "unix:"}) {
-    if (endpoint.starts_with(scheme)) return std::string(endpoint.substr(scheme.size()));
-  }
-  return std::string(endpoint);
-}
 
 // The runtime reported no error, so the call may have been carried out.
 Error Undecodable() { return {"the runtime's reply is not a CRI v1 message", Code::kUnavailable}; }
@@ -119,10 +113,17 @@ Request ConsoleRequest(const cri::StreamRequest& stream) {
 
 }  // namespace
 
-CriClient::CriClient(UvLoop& loop, const RuntimeSettings& settings)
+std::string SocketPathOf(std::string_view endpoint) {
+  for (const std::string_view scheme : {"unix://", "unix:"}) {
+    if (endpoint.starts_with(scheme)) return std::string(endpoint.substr(scheme.size()));
+  }
+  return std::string(endpoint);
+}
+
+CriClient::CriClient(UvLoop& loop, const RuntimeSettings& settings, rpc::ServerCheck check)
     : detached_(loop, settings.endpoint),
       request_timeout_(settings.request_timeout),
-      runtime_service_(loop, SocketPathOf(settings.endpoint), "the runtime") {
+      runtime_service_(loop, SocketPathOf(settings.endpoint), "the runtime", std::move(check)) {
   if (!settings.image_endpoint.empty() && settings.image_endpoint != settings.endpoint) {
     image_service_.emplace(loop, SocketPathOf(settings.image_endpoint), "the runtime");
   }
@@ -147,7 +148,15 @@ Task<Result<cri::RuntimeStatus>> CriClient::RuntimeStatus(bool verbose) {
   return Call(wire::kRuntimeStatus, request, Decode<wire::RuntimeStatusReply>);
 }
 
-Task<Result<CgroupDriver>> CriClient::RuntimeConfig() { return Call(wire::kRuntimeConfig, {}, DecodeCgroupDriver); }
+Task<Result<CgroupDriver>> CriClient::RuntimeConfig() {
+  Result<CgroupDriver> named = co_await Call(wire::kRuntimeConfig, {}, DecodeCgroupDriver);
+  if (!named.Is(Code::kUnimplemented)) co_return named;
+  // containerd before 2.0.
+  const Result<cri::RuntimeStatus> status = co_await RuntimeStatus(/*verbose=*/true);
+  if (!status) co_return status.error();
+  if (const auto shown = cri::CgroupDriverIn(cri::ContainerdConfig(*status))) co_return *shown;
+  co_return named;
+}
 
 Task<Status> CriClient::UpdatePodCidr(std::string cidr) {
   wire::PodCidrRequest request;

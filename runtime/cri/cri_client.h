@@ -12,10 +12,13 @@ template <class Request, class Reply>
 struct Method;
 }
 
+// The path in unix://<path>.
+std::string SocketPathOf(std::string_view endpoint);
+
 // CRI v1 over gRPC. It connects on first use and again whenever it must, and tells the runtime each call's deadline.
 class CriClient final : public Runtime {
  public:
-  CriClient(UvLoop& loop, const RuntimeSettings& settings);
+  CriClient(UvLoop& loop, const RuntimeSettings& settings, rpc::ServerCheck check = {});
 
   Task<Result<cri::Version>> Version() override;
   Task<Result<cri::RuntimeStatus>> RuntimeStatus(bool verbose) override;

@@ -73,11 +73,11 @@ TEST_CASE("why shows cause, evidence, output and what comes next") {
 Machine HealthyMachine() {
   Machine machine{.runtime = cri::Version{"containerd", "1.6"},
                   .runtime_status = {.runtime_ready = true, .network_ready = true},
+                  .runtime_driver = CgroupDriver::kCgroupfs,
                   .systemd = true,
                   .sandbox_image_present = true};
   machine.settings.sources.static_pod_path = "/m";
-  machine.runtime_status.info["config"] =
-      R"({"sandboxImage": "pause:3", "containerd": {"defaultRuntimeName": "runc", "runtimes": {"runc": {"options": {}}}}})";
+  machine.runtime_status.info["config"] = R"({"sandboxImage": "pause:3"})";
   return machine;
 }
 
@@ -99,8 +99,11 @@ TEST_CASE("doctor names each fault and its remedy") {
       {"network", kFailed, "/etc/cni/net.d", [](Machine& m) { m.runtime_status.network_ready = false; }},
       {"network", kFailed, "bin_dir", [](Machine& m) { m.missing_plugins = {"/opt/cni/bin/bridge"}; }},
       {"cgroups", kFailed, "cgroupDriver: cgroupfs",
-       [](Machine& m) { m.settings.cgroups.driver = CgroupDriver::kSystemd; }},
-      {"cgroups", kWarning, "does not say", [](Machine& m) { m.runtime_status.info.clear(); }},
+       [](Machine& m) {
+         m.runtime_driver = CgroupDriver::kSystemd;
+         m.systemd = false;
+       }},
+      {"cgroups", kWarning, "does not say", [](Machine& m) { m.runtime_driver.reset(); }},
       {"sandbox image", kWarning, "images import", [](Machine& m) { m.sandbox_image_present = false; }},
       {"kubelet", kFailed, "pid 7", [](Machine& m) { m.kubelet = "pid 7"; }},
       {"swap", kFailed, "swapoff", [](Machine& m) { m.swap = "swapoff -a"; }},

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "runtime/cri/containerd_config.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakecri/server/cri_service.h"
 #include "test/support/real_loop.h"
@@ -45,6 +46,43 @@ TEST_CASE("CRI events arrive, images can have a socket of their own, and text ne
   CHECK(RunUntil(loop, [&] { return heard == std::vector{PodUid("u1")}; }));
   containers.SetUp(false);
   CHECK(RunUntil(loop, [&] { return end && end->Is(Code::kUnavailable); }));
+}
+
+TEST_CASE("no call reaches a runtime whose connection has not passed the check") {
+  UvLoop loop;
+  const TempFolder folder;
+  FakeRuntime fake(loop);
+  const auto server = rpc::Server::Listen(loop, folder / "a", CriService(fake));
+  Status verdict = Error{"it is another's"};
+  int checks = 0;
+  CriClient client(loop, {.endpoint = folder / "a"}, [&](int /*socket*/) {
+    ++checks;
+    return Offload(loop, [verdict] { return verdict; });
+  });
+  const auto refused = Await(loop, client.Version());
+  CHECK(refused.Is(Code::kUnavailable));
+  CHECK_THAT(refused.error().message, Catch::Contains("it is another's"));
+  CHECK(fake.calls(Operation::kVersion) == 0);
+  verdict = {};
+  CHECK((Await(loop, client.Version()) && Await(loop, client.Version())));
+  CHECK(checks == 2);
+}
+
+TEST_CASE("containerd's configuration shows its cgroup driver") {
+  using enum CgroupDriver;
+  const auto [handler, want] = GENERATE(table<std::string, std::optional<CgroupDriver>>({
+      {R"({"runtimeType": "io.containerd.runc.v2", "options": {"SystemdCgroup": true}})", kSystemd},
+      {R"({"runtimeType": "io.containerd.runc.v2", "options": {"systemdCgroup": true}})", kSystemd},
+      {R"({"runtimeType": "io.containerd.runc.v2", "options": {"SystemdCgroup": false}})", kCgroupfs},
+      {R"({"runtimeType": "io.containerd.runc.v2", "options": null})", kCgroupfs},
+      {R"({"runtimeType": "io.containerd.runtime.v1.linux"})", kSystemd},
+      {R"({"runtimeType": "io.containerd.runsc.v1"})", std::nullopt},
+      {"null", std::nullopt},
+  }));
+  const std::string config =
+      R"({"systemdCgroup": true, "containerd": {"defaultRuntimeName": "b", "runtimes": {"a": {}, "b": )" + handler +
+      "}}}";
+  CHECK(cri::CgroupDriverIn(cri::ContainerdConfig({.info = {{"config", config}}})) == want);
 }
 
 TEST_CASE("the pid is read from the top level of a runtime's verbose JSON only") {
