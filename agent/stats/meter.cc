@@ -71,7 +71,7 @@ std::optional<Level> MachineMeter::MemoryLevel(std::string_view cgroup, int64_t 
 }
 
 Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
-  if (cgroups_.per_qos()) co_return cgroups_.Usage(cgroups_.OfPod(pod->uid, QosOf(pod->spec)));
+  if (cgroups_.per_qos()) co_return cgroups_.Usage(cgroups_.OfRunningPod(pod->uid, QosOf(pod->spec)));
   const auto containers = co_await runtime_.ListStats(pod->uid);
   if (!containers) co_return containers.error();
   CgroupUsage sum;

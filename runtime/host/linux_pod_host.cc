@@ -162,8 +162,8 @@ Task<Result<cri::SandboxConfig>> LinuxPodHost::SandboxConfig(PodPtr pod, Referen
   if (!config) co_return WithReason(config.error(), kSandboxFailure);
   const auto handler = co_await references.RuntimeHandler(pod);
   if (!handler) co_return WithReason(InField(handler.error(), "spec.runtimeClassName"), kSandboxFailure);
-  if (const Status learnt = co_await node_cgroups_.LearnDriver(); !learnt)
-    co_return WithReason(learnt.error(), kSandboxFailure);
+  const auto cgroup = co_await node_cgroups_.ParentFor(pod);
+  if (!cgroup) co_return WithReason(cgroup.error(), kSandboxFailure);
   const auto nodes_dns = co_await jobs_.Run(
       pod->uid, [pod, host = host_] { return ReadNodeResolver(pod->spec, {host->defaults.resolv_conf}); });
   if (!nodes_dns) co_return WithReason(nodes_dns.error(), kSandboxFailure);
@@ -184,7 +184,7 @@ Task<Result<cri::SandboxConfig>> LinuxPodHost::SandboxConfig(PodPtr pod, Referen
   }
   config->dns = std::move(dns.config);
   config->metadata.attempt = attempt;
-  config->cgroup_parent = cgroups_.OfPod(pod->uid, QosOf(pod->spec));
+  config->cgroup_parent = *cgroup;
   config->runtime_handler = *handler;
   co_return config;
 }
@@ -323,6 +323,16 @@ void LinuxPodHost::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names
   if (state.local_names == names) return;
   state.local_names = std::move(names);
   if (!std::exchange(state.writing_names, true)) tasks_.Spawn(WriteLocalNames(uid));
+}
+
+void LinuxPodHost::FollowNodesHostsFile(PodPtr pod) {
+  if (pod->spec.host_network && pods_.contains(pod->uid)) tasks_.Spawn(RewriteHostsFile(std::move(pod)));
+}
+
+Task<> LinuxPodHost::RewriteHostsFile(PodPtr pod) {
+  const Status written = co_await jobs_.Run(
+      pod->uid, [pod, names = LocalNamesOf(pod->uid), host = host_] { return UpdateHostsFile(*pod, names, *host); });
+  if (!written) log::Warn("{}: cannot update its /etc/hosts: {}", pod->FullName(), written.error().message);
 }
 
 // Changes that come during a write cause one more write.

@@ -21,7 +21,7 @@ Task<Status> CheckHostPaths(Loop& loop, PodPtr pod);
 // under way, even when a caller has been cancelled.
 class LinuxPodHost final : public PodHost {
  public:
-  // It asks `runtime` for the cgroup driver, once, and tells `cgroups`.
+  // It asks `runtime` for the cgroup driver, and tells `cgroups`.
   LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts& node, Runtime& runtime,
                const RuntimeHealth& health, CgroupTree& cgroups, Recorder& recorder);
 
@@ -39,6 +39,8 @@ class LinuxPodHost final : public PodHost {
   // Keeps `names` at the end of the pod's /etc/hosts: now, in place, and whenever the file is written again.
   // Costs nothing when they have not changed. Remove() forgets them.
   void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
+  // The machine's /etc/hosts has changed, of which a host-network pod has a copy.
+  void FollowNodesHostsFile(PodPtr pod);
 
  private:
   // Only what saves work. All of it can be rebuilt from the pod and the disk.
@@ -59,6 +61,7 @@ class LinuxPodHost final : public PodHost {
   Task<Status> TakeDown(PodUid uid, bool with_files);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid);
   Task<> WriteLocalNames(PodUid uid);
+  Task<> RewriteHostsFile(PodPtr pod);
 
   Loop& loop_;
   const NodeFacts& node_;

@@ -120,6 +120,10 @@ Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, 
   return text == *old ? Status() : WriteFile(path, text, 0644);
 }
 
+Status UpdateHostsFile(const Pod& pod, const std::vector<HostAlias>& local_names, const HostFacts& host) {
+  return PathExists(HostsFile(host.paths, pod.uid)) ? WriteHostsFile(pod, {}, local_names, host) : Status();
+}
+
 Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths) {
   const std::string file = LogFile(paths, pod, instance.name, instance.attempt);
   if (!PathExists(file) || LeadsTo(KubeletsLogLink(paths, pod, instance.name, instance.id), file)) return {};

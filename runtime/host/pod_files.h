@@ -20,6 +20,8 @@ Result<InstanceFiles> MakeInstanceFiles(const Pod& pod, const Container& contain
                                         const std::vector<HostAlias>& local_names, const HostFacts& host);
 // In place. Does nothing if the pod has no hosts file yet.
 Status UpdateLocalNames(const PodUid& uid, const std::vector<HostAlias>& names, const PathSettings& paths);
+// Writes a host-network pod's hosts file again, in place, if it has one.
+Status UpdateHostsFile(const Pod& pod, const std::vector<HostAlias>& local_names, const HostFacts& host);
 Status LinkInstanceLog(const Pod& pod, const Instance& instance, const PathSettings& paths);
 std::string ReadTerminationMessage(const Pod& pod, const Instance& instance, const PathSettings& paths);
 
