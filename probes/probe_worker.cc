@@ -70,9 +70,11 @@ Task<> ProbeWorker::Perform() {
   Run run{.early = loop.Now() < regular_due_};
   for (int tries = run.early ? 1 : kTriesOnError; tries > 0; --tries) {
     run.began = loop.Now();
+    const std::string address = subject_.pod_ip;
     run.outcome = co_await services_.prober.RunProbe(
-        {subject_.pod, subject_.container, &spec().handler, subject_.id, subject_.pod_ip, spec().timeout, routine});
-    if (run.outcome.kind != ProbeOutcome::Kind::kError) break;
+        {subject_.pod, subject_.container, &spec().handler, subject_.id, address, spec().timeout, routine});
+    // What an address says that the pod has lost meanwhile is not about the pod.
+    if (run.outcome.kind != ProbeOutcome::Kind::kError && address == subject_.pod_ip) break;
   }
   run.took = loop.Now() - run.began - run.outcome.unread;
   ended_ = std::move(run);

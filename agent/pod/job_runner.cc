@@ -172,6 +172,7 @@ Task<JobResult> JobRunner::Perform(job::StartContainer job) {
 std::string JobRunner::ProbeAddress() const {
   // On a lone machine the kubelet knows no host address, so manifests count on loopback.
   if (state_.pod->spec.host_network && !tools_.sources.contains(Source::kApi)) return "";
+  if (state_.pod->spec.host_network && !node_.stand_in_ip.empty()) return node_.stand_in_ip;
   if (state_.seen.sandboxes.empty()) return "";
   const std::vector<std::string> addresses = PodAddresses(*state_.pod, state_.seen.sandboxes.front(), node_.ips);
   return addresses.empty() ? "" : addresses.front();
