@@ -1,42 +1,90 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "agent/app/agent.h"
+#include "agent/cluster/transport/connection.h"
 #include "agent/config/command_line.h"
 #include "agent/node/machine.h"
+#include "agent/node/mount_namespace.h"
+#include "agent/node/node_name.h"
+#include "agent/node/root_folder.h"
+#include "agent/node/runtime_guard.h"
 #include "agent/node/startup.h"
 #include "base/log.h"
 #include "base/version.h"
-#include "runtime/cri/detached_start.h"
+#include "runtime/cri/cri_client.h"
 
 namespace podloop {
 namespace {
 
-Task<> StopLoopAfter(UvLoop& loop, Task<> task) {
-  co_await task;
+enum class Ending { kStopped, kStartOver };
+
+Task<> StopAgent(UvLoop& loop, Agent& agent, Checkpoints& identity) {
+  co_await agent.Stop();
+  co_await identity.FlushAll();
   loop.Stop();
 }
 
-Status RunAgent(const Settings& settings) {
+Status JoinRuntimesMounts(const std::optional<RuntimePeer>& runtime, const Settings& settings) {
+  const Result<pid_t> process = runtime ? MountNamespaceToJoin(runtime->pid, settings) : 0;
+  if (!process) return process.error();
+  return *process != 0 ? JoinMountNamespace(*process) : Status();
+}
+
+Result<Ending> RunAgent(Settings settings) {
+  const std::string socket_path = SocketPathOf(settings.runtime.endpoint);
+  const std::optional<RuntimePeer> runtime = DialRuntime(socket_path);
+  if (const Status joined = JoinRuntimesMounts(runtime, settings); !joined) return joined.error();
   const auto claim = ClaimNode(settings);
   if (!claim) return claim.error();
+
+  UvLoop loop;
+  Result<Ending> ending = Ending::kStopped;
+  const auto end = [&](Result<Ending> how) {
+    ending = std::move(how);
+    loop.Stop();
+  };
+  RuntimeGuard guard(loop, settings, socket_path,
+                     {.open_unguarded = [&] { return std::make_unique<CriClient>(loop, settings.runtime); },
+                      .give_up = end,
+                      .start_over = [&] { end(Ending::kStartOver); }});
+  if (const Status alone = guard.Begin(runtime); !alone) return alone.error();
+  MakeNodeFolders(settings.paths);
+  ShareRootFolder(settings.paths.root_dir);
+
+  const auto disk = CheckpointFolder(settings.paths.root_dir + "/podloop");
+  Checkpoints identity(loop, disk);
+  settings.node.name = SettleNodeName(settings, identity, *disk, CertifiedNodeName(settings.cluster));
   auto facts = ReadNodeFacts(settings);
   if (!facts) return facts.error();
 
-  UvLoop loop;
-  const SignalWatch terminate(loop, SIGTERM, [&] { loop.Stop(); });
-  const SignalWatch interrupt(loop, SIGINT, [&] { loop.Stop(); });
-  Agent agent(loop, settings, std::move(*facts));
-  if (Status started = agent.Start(); !started) return started;
+  const SignalWatch terminate(loop, SIGTERM, [&] { end(Ending::kStopped); });
+  const SignalWatch interrupt(loop, SIGINT, [&] { end(Ending::kStopped); });
+  Agent agent(loop, settings, std::move(*facts), [&](int socket) { return guard.Check(PeerOf(socket)); });
+  if (const Status started = agent.Start(); !started) return started.error();
   log::Info("podloop {} runs node {}", kVersion, settings.node.name);
   loop.Run();
+  // The guard has let no call through, so none is to be seen to its end.
+  if (!ending || *ending == Ending::kStartOver) return ending;
 
   log::Info("stopping; pods keep running");
   TaskGroup last_work;
-  last_work.Spawn(StopLoopAfter(loop, agent.Stop()));
+  last_work.Spawn(StopAgent(loop, agent, identity));
   loop.Run();
-  return {};
+  return Ending::kStopped;
+}
+
+// Returns only if it fails.
+Error StartOver(char** argv) {
+  log::Info("starting over, to work where the runtime sees podloop's mounts");
+  // By its own name, which the process would lose if it were started through the link.
+  std::error_code ignored;
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  execv(program.c_str(), argv);
+  return SystemError("exec " + program, errno);
 }
 
 }  // namespace
@@ -48,7 +96,8 @@ int main(int argc, char** argv) {
   mallopt(M_ARENA_MAX, 1);
   const auto command = podloop::ReadCommandLine(argc, argv);
   if (const int* exit_code = std::get_if<int>(&command)) return *exit_code;
-  const podloop::Status ran = podloop::RunAgent(std::get<podloop::Settings>(command));
-  if (!ran) podloop::log::Error("{}", ran.error().message);
-  return ran ? 0 : 1;
+  const auto ending = podloop::RunAgent(std::get<podloop::Settings>(command));
+  if (ending && *ending == podloop::Ending::kStopped) return 0;
+  podloop::log::Error("{}", (ending ? podloop::StartOver(argv) : ending.error()).message);
+  return 1;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "api/settings.h"
@@ -11,7 +12,10 @@ namespace podloop {
 // Every part of the agent, wired together. It holds no logic of its own.
 class Agent {
  public:
-  Agent(UvLoop& loop, const Settings& settings, NodeFacts node);
+  // Whether a new connection to the runtime may be used.
+  using RuntimeCheck = std::function<Task<Status>(int socket)>;
+
+  Agent(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime);
   ~Agent();
 
   // Fails if a port is taken or the cluster's credentials cannot be read. Work begins when the loop runs.

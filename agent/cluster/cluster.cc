@@ -51,6 +51,7 @@ class JoinedCluster final : public Cluster {
                     }),
         node_(api(), parts.node, offline_copy_),
         lease_(api(), node_, parts.node.name, parts.settings.cluster.lease_duration) {
+    if (parts.settings.cluster.external_cloud_provider) parts.node.cloud_addresses.emplace();
     const SecureServerSettings& server = parts.settings.secure_server;
     if (server.bootstrap_serving_certificate && server.cert_file.empty()) RotateServingCertificate();
   }
@@ -59,10 +60,11 @@ class JoinedCluster final : public Cluster {
     sink_ = &sink;
     parts_.recorder.Send(nullptr, {.reason = "Starting", .message = "Starting kubelet."});
     pods_.emplace(ClusterPods::Parts{api(), parts_.node.name, sink, parts_.statuses, directory, offline_copy_});
-    subscriptions_ = {node_.OnChange(std::move(on_node_change)),
-                      node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
-                      pods_->source().OnList([this] { references_.PodsListed(); })};
+    subscriptions_ = {
+        node_.OnChange(std::move(on_node_change)), node_.OnChange([this] { pods_->NodeHeard(node_.uid()); }),
+        node_.OnChange([this] { FollowAddresses(); }), pods_->source().OnList([this] { references_.PodsListed(); })};
     if (node_.heard()) pods_->NodeHeard(node_.uid());
+    FollowAddresses();
     NodeSources state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),
                       DeviceResources(parts_.settings.paths)};
     reporter_.emplace(api(), node_, std::move(state), own_labels_, parts_.runtime, parts_.recorder);
@@ -76,6 +78,7 @@ class JoinedCluster final : public Cluster {
   }
 
   void NodeChanged() override {
+    FollowAddresses();
     if (reporter_) reporter_->Wake();
   }
 
@@ -105,10 +108,17 @@ class JoinedCluster final : public Cluster {
  private:
   ApiServer& api() { return connection_.api(); }
 
-  std::vector<std::string> Hosts() const {
-    std::vector<std::string> hosts = parts_.node.ips;
-    hosts.push_back(parts_.node.name);
-    return hosts;
+  std::vector<std::string> Hosts() const { return ServingHosts(parts_.node); }
+
+  void FollowAddresses() {
+    if (serving_) serving_->HostsChanged();
+    const NodeFacts& node = parts_.node;
+    const std::string own = !node.stand_in_ip.empty() || node.ips.empty() ? node.stand_in_ip : node.ips.front();
+    // A connection from an address that has gone stays silent, and would hide changes until it times out.
+    const std::string before = std::exchange(own_ip_, own);
+    if (before.empty() || before == own) return;
+    api().Reconnect();
+    api().RetrySoon();
   }
 
   void RotateServingCertificate() {
@@ -133,6 +143,7 @@ class JoinedCluster final : public Cluster {
   Parts parts_;
   StringMap own_labels_;  // The facts' labels become the Node's.
   Checkpoints* offline_copy_;
+  std::string own_ip_;
   PodSink* sink_ = nullptr;
   ClusterConnection connection_;
   EventWriter events_;

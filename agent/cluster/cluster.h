@@ -35,7 +35,7 @@ class Cluster {
   struct Parts {
     UvLoop& loop;
     const Settings& settings;
-    NodeFacts& node;  // Gains the Node's labels, taints and extended resources.
+    NodeFacts& node;  // Gains the Node's labels, taints and extended resources, and a cloud's addresses.
     const RuntimeHealth& runtime_health;
     Runtime& runtime;
     StatusManager& statuses;
@@ -48,7 +48,8 @@ class Cluster {
   virtual ~Cluster() = default;
 
   // A second step, because the sync loop needs references() before it can be the sink.
-  // `on_node_change` is called when the Node object, and so its labels, taints or resources, may have changed.
+  // `on_node_change` is called when the Node object, and so its labels, taints, resources or addresses, may have
+  // changed.
   virtual void Start(PodSink& sink, const PodDirectory& directory, std::function<void()> on_node_change) = 0;
   // Ends what Start() began. Call it before the sink is destroyed.
   virtual void Stop() = 0;

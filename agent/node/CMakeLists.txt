@@ -1,1 +1,1 @@
-podloop_library(agent_node agent_loop_interfaces base_systemd runtime)
+podloop_library(agent_node agent_loop_interfaces base_process base_systemd runtime)

@@ -2,42 +2,41 @@
 
 #include <functional>
 
+#include "agent/node/network_view.h"
 #include "api/node.h"
 #include "api/settings.h"
-#include "base/loop/loop.h"
+#include "base/loop/async.h"
 
 namespace podloop {
 
-struct NetworkView {
-  struct Address {
-    std::string interface;
-    std::string ip;
-  };
-  std::vector<Address> addresses;  // Of the interfaces that are up, without loopback and link-local ones.
-  std::string hosts;               // /etc/hosts
-  std::string routes;              // /proc/net/route
-  std::string ipv6_routes;         // /proc/net/ipv6_route
-};
-
-// The kubelet's choice, with /etc/hosts in the place of DNS, which can take long and is often wrong at boot.
-// `wanted` is --node-ip, where 0.0.0.0 or :: only names the family to prefer.
-std::vector<std::string> ChooseNodeIps(const std::vector<std::string>& wanted, const std::string& node_name,
-                                       const NetworkView& network);
-
-// Sets NodeFacts::ips at once, and looks again from time to time for as long as the machine has no address.
+// Keeps NodeFacts::ips and NodeFacts::stand_in_ip true, from its construction on.
 class NodeAddresses {
  public:
-  // `on_found` is called when an address turns up later.
-  NodeAddresses(Loop& loop, NodeFacts& node, const NodeSettings& settings, std::function<void()> on_found);
+  struct Hooks {
+    std::function<void()> on_new_addresses;
+    std::function<void()> on_new_hosts_file;
+    std::function<NetworkView()> view = ViewNetwork;  // It is called off the loop too.
+  };
+
+  NodeAddresses(Loop& loop, NodeFacts& node, const NodeSettings& settings, Hooks hooks);
+
+  // The machine's network may have changed. Many calls cause one look.
+  void LookSoon();
+  // NodeFacts::cloud_addresses may have changed.
+  void NodeObjectChanged();
 
  private:
-  bool Look();
+  Task<> Look();
+  bool Apply(const NetworkView& network);
 
+  Loop& loop_;
   NodeFacts& node_;
   std::vector<std::string> wanted_;
-  std::function<void()> on_found_;
-  Duration pause_ = 250ms;
-  Timer retry_;
+  Hooks hooks_;
+  std::optional<std::vector<NodeAddress>> cloud_addresses_;
+  uint64_t hosts_fingerprint_ = 0;
+  bool stale_ = false;
+  TaskGroup looking_;
 };
 
 }  // namespace podloop

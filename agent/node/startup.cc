@@ -4,22 +4,16 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/node/same_file.h"
 #include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {
 namespace {
-
-bool IsSameFile(const std::string& one, const std::string& other) {
-  struct stat a{};
-  struct stat b{};
-  return stat(one.c_str(), &a) == 0 && stat(other.c_str(), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
 
 // The lock is on the folder itself, since a full or read-only disk would refuse a new file.
 Result<UniqueFd> LockRootFolder(const std::string& root) {

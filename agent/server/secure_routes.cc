@@ -9,7 +9,7 @@ SecureRoutes::SecureRoutes(UvLoop& loop, const Settings& settings, const ServerS
     : loop_(loop),
       settings_(settings),
       sources_(sources),
-      tls_(loop, settings, sources.issued_certificate),
+      tls_(loop, settings, sources.issued_certificate, sources.serving_hosts),
       gatekeeper_(loop, settings.secure_server, sources.reviewer) {}
 
 Task<> SecureRoutes::Serve(HttpExchange& exchange) {

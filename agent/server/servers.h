@@ -29,6 +29,7 @@ struct ServerSources {
   Reviewer* reviewer = nullptr;                       // Null without a cluster.
   // Under serverTLSBootstrap: the serving certificate, once the cluster has issued one.
   std::function<std::optional<KeyPair>()> issued_certificate{};
+  std::function<std::vector<std::string>()> serving_hosts{};  // The node's addresses and names.
 };
 
 // The kubelet's three listeners: the healthz port, the read-only port and the HTTPS port.

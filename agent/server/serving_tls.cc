@@ -1,53 +1,15 @@
 #include "agent/server/serving_tls.h"
 
+#include "agent/server/self_signed.h"
 #include "base/log.h"
-#include "base/net/certificates.h"
 
 namespace podloop {
 namespace {
 
 constexpr Duration kTlsFreshness = 10s;
+constexpr Duration kSelfSignedFreshness = 1h;
 // With a context in hand, a slow disk holds a caller up no longer than this.
 constexpr Duration kRefreshPatience = 1s;
-
-Result<KeyPair> ReadKeyPair(const std::string& certificate_path, const std::string& key_path) {
-  Result<std::string> certificate = ReadFile(certificate_path);
-  if (!certificate) return certificate.error();
-  Result<std::string> key = ReadFile(key_path);
-  if (!key) return key.error();
-  return KeyPair{std::move(*certificate), std::move(*key)};
-}
-
-// The kubelet's form: a throw-away CA signs one certificate for the node's name, and follows it in the file.
-Result<KeyPair> MakeSelfSigned(const std::string& host, WallTime now) {
-  const time_t stamp = std::chrono::system_clock::to_time_t(now);
-  CertificatePlan plan{.use = CertificatePlan::Use::kAuthority,
-                       .subject = {fmt::format("{}-ca@{}", host, stamp)},
-                       .host = host,
-                       .not_before = now - 1h,
-                       .lifetime = 365 * 24h,
-                       .rsa = true};
-  const Result<KeyPair> authority = IssueCertificate(plan);
-  if (!authority) return authority.error();
-  plan.use = CertificatePlan::Use::kServer;
-  plan.subject = {fmt::format("{}@{}", host, stamp)};
-  Result<KeyPair> pair = IssueCertificate(plan, &*authority);
-  if (pair) pair->certificate += authority->certificate;
-  return pair;
-}
-
-Result<KeyPair> LoadOrMakeSelfSigned(const std::string& folder, const std::string& host, WallTime now) {
-  const std::string certificate_path = folder + "/kubelet.crt";
-  const std::string key_path = folder + "/kubelet.key";
-  if (Result<KeyPair> kept = ReadKeyPair(certificate_path, key_path); !kept.Is(Code::kNotFound)) return kept;
-  Result<KeyPair> pair = MakeSelfSigned(host, now);
-  if (!pair) return pair;
-  Status saved = MakeFolders(folder, 0755);
-  if (saved) saved = WriteFileDurably(key_path, pair->key, 0600);
-  if (saved) saved = WriteFileDurably(certificate_path, pair->certificate, 0644);
-  if (!saved) log::Warn("the serving certificate is kept in memory only: {}", saved.error().message);
-  return pair;
-}
 
 }  // namespace
 
@@ -65,11 +27,13 @@ Status CheckTlsFiles(const SecureServerSettings& settings) {
   return {};
 }
 
-ServingTls::ServingTls(Loop& loop, const Settings& settings, std::function<std::optional<KeyPair>()> issued)
-    : loop_(loop), settings_(settings), issued_(std::move(issued)), refreshed_(loop) {}
+ServingTls::ServingTls(Loop& loop, const Settings& settings, std::function<std::optional<KeyPair>()> issued,
+                       std::function<std::vector<std::string>()> hosts)
+    : loop_(loop), settings_(settings), issued_(std::move(issued)), hosts_(std::move(hosts)), refreshed_(loop) {}
 
 Task<Result<TlsContextPtr>> ServingTls::Current() {
-  if (refreshing_.empty() && (!context_ || loop_.Now() >= fresh_until_)) refreshing_.Spawn(Refresh());
+  const bool moved = self_signed_ && problem_.message.empty() && hosts_ && hosts_() != self_signed_hosts_;
+  if (refreshing_.empty() && (!context_ || moved || loop_.Now() >= fresh_until_)) refreshing_.Spawn(Refresh());
   if (!refreshing_.empty()) co_await (context_ ? refreshed_.WaitFor(kRefreshPatience) : refreshed_.Wait());
   if (!context_) co_return problem_;
   co_return context_;
@@ -93,12 +57,15 @@ Task<Result<KeyPair>> ServingTls::Identity() {
     if (std::optional<KeyPair> pair = issued_()) co_return std::move(*pair);
     co_return Error{"the cluster has not issued a serving certificate; approve the node's CSR"};
   }
-  if (!self_signed_) {
+  const std::vector<std::string> hosts = hosts_ ? hosts_() : std::vector<std::string>();
+  if (!self_signed_ || hosts != self_signed_hosts_ || loop_.Now() >= self_signed_until_) {
     const Result<KeyPair> pair =
-        co_await Offload(loop_, [folder = settings_.cluster.cert_dir, host = settings_.node.name,
-                                 now = loop_.WallNow()] { return LoadOrMakeSelfSigned(folder, host, now); });
+        co_await Offload(loop_, [folder = settings_.cluster.cert_dir, name = settings_.node.name, hosts,
+                                 now = loop_.WallNow()] { return LoadOrMakeSelfSigned(folder, name, hosts, now); });
     if (!pair) co_return pair;
     self_signed_ = *pair;
+    self_signed_hosts_ = hosts;
+    self_signed_until_ = loop_.Now() + kSelfSignedFreshness;
   }
   co_return *self_signed_;
 }

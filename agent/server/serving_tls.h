@@ -14,7 +14,9 @@ Status CheckTlsFiles(const SecureServerSettings& settings);
 // calls after a while, so an unused port costs nothing.
 class ServingTls {
  public:
-  ServingTls(Loop& loop, const Settings& settings, std::function<std::optional<KeyPair>()> issued);
+  // `hosts` gives what a self-signed certificate must cover besides the node's name.
+  ServingTls(Loop& loop, const Settings& settings, std::function<std::optional<KeyPair>()> issued,
+             std::function<std::vector<std::string>()> hosts = {});
 
   // If the files have turned bad, the last good context.
   Task<Result<TlsContextPtr>> Current();
@@ -27,7 +29,10 @@ class ServingTls {
   Loop& loop_;
   const Settings& settings_;
   std::function<std::optional<KeyPair>()> issued_;
+  std::function<std::vector<std::string>()> hosts_;
   std::optional<KeyPair> self_signed_;
+  std::vector<std::string> self_signed_hosts_;
+  TimePoint self_signed_until_;
   TlsServerOptions options_;
   TlsContextPtr context_;
   Error problem_;

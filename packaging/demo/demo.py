@@ -89,7 +89,10 @@ class Demo:
             "containerRuntimeEndpoint": f"unix://{self.folder}/cri.sock",
             "podLogsDir": f"{self.folder}/logs",
             "cgroupsPerQOS": False,
+            "makeIPTablesUtilChains": False,
         }
+        # As root, the agent makes its folder a mount.
+        self.cleanup.callback(subprocess.run, ["umount", "--lazy", f"{self.folder}/state"], capture_output=True)
         self.start_agent(config, f"--root-dir={self.folder}/state", f"--container-logs-dir={self.folder}/links")
 
     def ask(self, *words: str) -> bool:

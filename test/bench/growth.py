@@ -52,7 +52,10 @@ class Rig:
             "containerRuntimeEndpoint": f"unix://{folder}/cri.sock", "cgroupsPerQOS": False, "failSwapOn": False,
             "enforceNodeAllocatable": [], "oomScoreAdj": 0, "healthzPort": 0, "address": "127.0.0.1",
             "readOnlyPort": self.port, "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100,
+            "makeIPTablesUtilChains": False,
         }
+        # As root, the agent makes its folder a mount.
+        stack.callback(subprocess.run, ["umount", "--lazy", f"{folder}/state"], capture_output=True)
         (folder / "config.json").write_text(json.dumps(config))
         self.runtime = stack.enter_context(subprocess.Popen(
             [build / "podloop-fakecri", "--socket", folder / "cri.sock", "--commands"],

@@ -26,7 +26,7 @@ class Agent:
             "containerRuntimeEndpoint": f"unix://{folder}/cri.sock", "cgroupsPerQOS": False,
             "enforceNodeAllocatable": [], "failSwapOn": False, "oomScoreAdj": 0, "healthzPort": 0,
             "enableServer": False, "maxPods": 250, "imageGCHighThresholdPercent": 100,
-            "evictionHard": {"memory.available": "1Mi"}, "registryPullQPS": 0,
+            "evictionHard": {"memory.available": "1Mi"}, "registryPullQPS": 0, "makeIPTablesUtilChains": False,
         }
         (folder / "config.json").write_text(json.dumps(config))
         self.runtime = subprocess.Popen([BUILD / "podloop-fakecri", "--socket", folder / "cri.sock"])

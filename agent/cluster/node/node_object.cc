@@ -11,6 +11,7 @@ namespace podloop {
 namespace {
 
 constexpr size_t kMaxImageNames = 5;
+constexpr std::string_view kProvidedNodeIp = "alpha.kubernetes.io/provided-node-ip";
 
 JsonView ConditionOf(JsonView conditions, std::string_view type) {
   for (const JsonView condition : conditions.Items()) {
@@ -107,17 +108,23 @@ void PutRuntimeFeatures(json::object& status, const cri::RuntimeStatus& runtime)
   status["features"].emplace_object()["supplementalGroupsPolicy"] = runtime.supplemental_groups_policy;
 }
 
+void PutAddresses(json::object& status, const NodeSources& state, JsonView stored) {
+  const bool cloud = state.settings.cluster.external_cloud_provider;
+  // A cloud controller owns the addresses once there are any, so a guess would stay for as long as that is away.
+  if (cloud ? static_cast<bool>(stored["addresses"]) : state.facts.ips.empty()) return;
+  json::array& addresses = status["addresses"].emplace_array();
+  if (!cloud || !state.settings.node.ips.empty()) {
+    for (const std::string& ip : state.facts.ips)
+      addresses.push_back(json::object{{"type", "InternalIP"}, {"address", ip}});
+  }
+  addresses.push_back(json::object{{"type", "Hostname"}, {"address", state.facts.name}});
+}
+
 json::object WantedStatus(const NodeSources& state, JsonView stored, WallTime now) {
   json::object status;
   PutResources(status, state, stored);
   status["conditions"] = Conditions(state, stored["conditions"], now);
-  // A cloud provider owns the addresses once there are any.
-  if (!state.facts.ips.empty() && !(state.settings.cluster.external_cloud_provider && stored["addresses"])) {
-    json::array& addresses = status["addresses"].emplace_array();
-    for (const std::string& ip : state.facts.ips)
-      addresses.push_back(json::object{{"type", "InternalIP"}, {"address", ip}});
-    addresses.push_back(json::object{{"type", "Hostname"}, {"address", state.facts.name}});
-  }
+  PutAddresses(status, state, stored);
   status["daemonEndpoints"].emplace_object()["kubeletEndpoint"].emplace_object()["Port"] =
       state.settings.secure_server.port;
   status["nodeInfo"] = NodeInfo(state);
@@ -126,13 +133,18 @@ json::object WantedStatus(const NodeSources& state, JsonView stored, WallTime no
   return status;
 }
 
-json::object WantedMetadata(const Settings& settings, const StringMap& labels) {
+json::object WantedMetadata(const Settings& settings, const StringMap& labels, JsonView stored) {
   json::object annotations;
   if (settings.cluster.controller_attach_detach) {
     annotations["volumes.kubernetes.io/controller-managed-attach-detach"] = "true";
   }
-  if (settings.cluster.external_cloud_provider && !settings.node.ips.empty()) {
-    annotations["alpha.kubernetes.io/provided-node-ip"] = Join(settings.node.ips, ",");
+  // A cloud controller sets no addresses while this names one that the machine does not have.
+  const std::vector<std::string>& ips = settings.node.ips;
+  const bool named = !ips.empty() && ips[0] != "0.0.0.0" && ips[0] != "::";
+  if (settings.cluster.external_cloud_provider && named) {
+    annotations[kProvidedNodeIp] = Join(ips, ",");
+  } else if (stored["annotations"][kProvidedNodeIp]) {
+    annotations[kProvidedNodeIp] = nullptr;
   }
   return {{"labels", ToJson(labels)}, {"annotations", std::move(annotations)}};
 }
@@ -175,7 +187,8 @@ json::object NewNode(const NodeSources& state, const StringMap& labels, WallTime
 }
 
 json::object WantedNode(const NodeSources& state, const StringMap& labels, JsonView stored, WallTime now) {
-  return {{"metadata", WantedMetadata(state.settings, labels)}, {"status", WantedStatus(state, stored["status"], now)}};
+  return {{"metadata", WantedMetadata(state.settings, labels, stored["metadata"])},
+          {"status", WantedStatus(state, stored["status"], now)}};
 }
 
 bool Covers(JsonView stored, JsonView wanted) {

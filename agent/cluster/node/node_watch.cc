@@ -14,6 +14,14 @@ json::value PlacementOf(JsonView node) {
                       {"extendedResources", ToJson(resources)}};
 }
 
+std::vector<NodeAddress> AddressesOfNode(JsonView node) {
+  std::vector<NodeAddress> addresses;
+  for (const JsonView entry : node["status"]["addresses"].Items()) {
+    if (!entry["address"].Text().empty()) addresses.push_back({entry["type"].String(), entry["address"].String()});
+  }
+  return addresses;
+}
+
 }  // namespace
 
 NodeWatch::NodeWatch(ApiServer& api, NodeFacts& facts, Checkpoints* offline_copy)
@@ -36,6 +44,7 @@ void NodeWatch::Take(JsonView object) {
     if (offline_copy_ != nullptr) offline_copy_->Save(kKind, "node", placement);
     Apply(std::move(placement));
   }
+  if (facts_.cloud_addresses && object) facts_.cloud_addresses = AddressesOfNode(object);
   changes_.Send();
 }
 

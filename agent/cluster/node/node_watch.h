@@ -10,6 +10,7 @@
 namespace podloop {
 
 // Follows this node's Node object, and copies its labels, taints and extended resources into the facts.
+// Its addresses too, if the facts say that a cloud controller sets them.
 class NodeWatch {
  public:
   static constexpr CheckpointKind kKind{"cluster-node", 1};

@@ -2,6 +2,7 @@
 
 #include "agent/cluster/client/list_watch.h"
 #include "base/log.h"
+#include "base/net/certificates.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -61,7 +62,8 @@ Task<Result<KeyPair>> RequestCertificate(ApiServer& api, std::string node_name, 
   co_return KeyPair{*certificate, made->key};
 }
 
-CertificateRotation::CertificateRotation(Loop& loop, Options options) : loop_(loop), options_(std::move(options)) {
+CertificateRotation::CertificateRotation(Loop& loop, Options options)
+    : loop_(loop), options_(std::move(options)), hosts_changed_(loop) {
   options_.store.Recover();
   if (const Result<KeyPair> stored = ReadPemFile(options_.store.CurrentPath())) {
     if (const Status adopted = Adopt(*stored); !adopted) {
@@ -83,6 +85,7 @@ Status CertificateRotation::Adopt(KeyPair pair) {
 }
 
 bool CertificateRotation::IsDue() const {
+  if (LacksHosts()) return false;
   return !current_ || loop_.WallNow() >= due_at_ || (options_.hosts && !CoversHosts(*current_, options_.hosts()));
 }
 
@@ -90,8 +93,14 @@ Task<> CertificateRotation::RotateForever() {
   LastFailure failure;
   for (RetryDelay delay(2s, 20s);;) {
     // In short steps, because a certificate lives by the wall clock, which may be set.
-    while (!IsDue()) co_await Sleep(loop_, std::min<Duration>(due_at_ - loop_.WallNow(), 5min));
-    if (const Status rotated = co_await Rotate(); rotated) {
+    while (!IsDue()) {
+      const Duration left = LacksHosts() ? Duration::max() : due_at_ - loop_.WallNow();
+      co_await hosts_changed_.WaitFor(std::min<Duration>(left, 5min));
+    }
+    const std::optional<Status> outcome = co_await Unless(loop_, UntilHostsChange(), Rotate());
+    if (!outcome) {
+      co_await Sleep(loop_, delay.Next(loop_));  // Addresses that flap must not cause a flood.
+    } else if (const Status& rotated = *outcome; rotated) {
       log::Info("{} is now valid until {}", options_.store.CurrentPath(), FormatTime(expires_at_));
       delay.Reset();
       failure.Clear();
@@ -104,6 +113,12 @@ Task<> CertificateRotation::RotateForever() {
       co_await Sleep(loop_, delay.Next(loop_));
     }
   }
+}
+
+Task<> CertificateRotation::UntilHostsChange() {
+  const auto hosts = [this] { return options_.hosts ? options_.hosts() : std::vector<std::string>(); };
+  const std::vector<std::string> asked = hosts();
+  while (hosts() == asked) co_await hosts_changed_.Wait();
 }
 
 Task<Status> CertificateRotation::Rotate() {

@@ -22,12 +22,15 @@ class CertificateRotation {
     CertificateStore store;
     Renew renew = Renew::kWhenDue;
     std::function<Task<Result<KeyPair>>(bool has_valid_one)> request;
-    std::function<std::vector<std::string>()> hosts{};  // What it must cover.
+    std::function<std::vector<std::string>()> hosts{};  // What it must cover. None is asked for while this is empty.
     std::function<void()> on_saved{};
   };
 
   // Reads the store, which blocks.
   CertificateRotation(Loop& loop, Options options);
+
+  // What `hosts` gives may have changed. A request for other hosts is given up.
+  void HostsChanged() { hosts_changed_.Notify(); }
 
   const std::optional<KeyPair>& current() const { return current_; }
   // Unset if there is no certificate.
@@ -36,9 +39,11 @@ class CertificateRotation {
 
  private:
   Status Adopt(KeyPair pair);
+  bool LacksHosts() const { return options_.hosts && options_.hosts().empty(); }
   bool IsDue() const;
   Task<> RotateForever();
   Task<Status> Rotate();
+  Task<> UntilHostsChange();
 
   Loop& loop_;
   Options options_;
@@ -46,6 +51,7 @@ class CertificateRotation {
   WallTime expires_at_;
   WallTime due_at_;
   uint64_t failures_ = 0;
+  Condition hosts_changed_;
   TaskGroup tasks_;
 };
 

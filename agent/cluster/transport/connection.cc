@@ -42,6 +42,13 @@ Result<ChosenKubeconfig> ChooseKubeconfig(const ClusterSettings& settings, WallT
   return ChosenKubeconfig{std::move(*own), /*bootstrapping=*/true};
 }
 
+std::string CertifiedNodeName(const ClusterSettings& settings) {
+  if (settings.kubeconfig.empty()) return "";
+  const Result<Kubeconfig> config = LoadKubeconfig(settings.kubeconfig);
+  const Result<KeyPair> identity = config ? ReadIdentity(*config) : config.error();
+  return identity ? NodeNameIn(*identity) : "";
+}
+
 ClusterConnection::ClusterConnection(UvLoop& loop, const ClusterSettings& settings, std::string node_name,
                                      ChosenKubeconfig chosen)
     : loop_(loop),

@@ -19,6 +19,9 @@ struct ChosenKubeconfig {
 // anew, for the bootstrap file's cluster and the certificate to come. Blocks.
 Result<ChosenKubeconfig> ChooseKubeconfig(const ClusterSettings& settings, WallTime now);
 
+// The node that --kubeconfig's client certificate stands for. Empty if there is none or it is no node's. Blocks.
+std::string CertifiedNodeName(const ClusterSettings& settings);
+
 // The way to the API server, with the client certificate obtained and renewed in the background.
 class ClusterConnection {
  public:

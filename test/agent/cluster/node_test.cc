@@ -19,6 +19,7 @@ struct NodeRig : ApiRig {
     lease.reset();
     facts = {.name = "node", .ips = facts.ips, .boot_id = facts.boot_id, .labels = own_labels};
     facts.capacity = facts.allocatable = {{"cpu", Quantity::Of(2)}};
+    if (settings.cluster.external_cloud_provider) facts.cloud_addresses.emplace();
     watch.emplace(api, facts, &checkpoints);
     lease.emplace(api, *watch, "node", 40s);
     reporter.emplace(api, *watch, NodeSources{settings, facts, health, {}, {"vendor.test/gpu"}}, own_labels, runtime,
@@ -89,6 +90,27 @@ TEST_CASE_METHOD(NodeRig, "a restart leaves the operator's labels and the transi
   CHECK(Node()["metadata"]["labels"].Map() == StringMap{{"kubernetes.io/os", "linux"}, {"tier", "core"}});
   CHECK(Condition("Ready")["lastTransitionTime"].Text() == since);
   CHECK(Events("Rebooted").size() == 1);
+}
+
+TEST_CASE_METHOD(NodeRig, "a cloud controller's addresses are waited for, taken over and left alone") {
+  using Addresses = std::vector<NodeAddress>;
+  settings.cluster.external_cloud_provider = true;
+  Boot();
+  CHECK(facts.cloud_addresses == Addresses{{"Hostname", "node"}});
+  Edit("status: {addresses: [{type: InternalIP, address: 10.0.0.9}, {$patch: replace}]}");
+  loop.RunFor(10min);
+  CHECK(facts.cloud_addresses == Addresses{{"InternalIP", "10.0.0.9"}});
+}
+
+TEST_CASE_METHOD(NodeRig, "a cloud controller is told of --node-ip only while that names an address") {
+  const auto provided = [&](std::vector<std::string> flag) {
+    settings.node.ips = std::move(flag);
+    Boot();
+    return Node()["metadata"]["annotations"]["alpha.kubernetes.io/provided-node-ip"].String();
+  };
+  settings.cluster.external_cloud_provider = true;
+  CHECK(provided({"10.0.0.1"}) == "10.0.0.1");
+  CHECK(provided({"0.0.0.0"}).empty());
 }
 
 TEST_CASE_METHOD(NodeRig, "conditions follow the machine") {

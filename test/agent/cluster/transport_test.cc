@@ -161,6 +161,35 @@ TEST_CASE_METHOD(HttpsRig, "with rotation an inline certificate is saved where k
   CHECK((saved.st_mode & 0777) == 0600);
 }
 
+TEST_CASE_METHOD(HttpsRig, "a client certificate tells which node it is for") {
+  const auto name_in = [&](const std::string& user) {
+    const std::string text = KubeconfigText(Trusting(), Inline(Issue(Use::kClient, {user}, &authority)));
+    return CertifiedNodeName({.kubeconfig = folder.Write("config", text)});
+  };
+  CHECK(name_in("system:node:till-7") == "till-7");
+  CHECK(name_in("system:node:../x").empty());
+  CHECK(name_in("admin").empty());
+}
+
+TEST_CASE_METHOD(ApiRig, "a serving certificate waits for an address, and a request for an old one is given up") {
+  const TempFolder folder;
+  std::vector<std::string> hosts;
+  CertificateRotation rotation(loop, {.store = {folder.path(), "kubelet-server"},
+                                      .request = [&](bool) { return RequestCertificate(api, "node", hosts); },
+                                      .hosts = [&] { return hosts; }});
+  const auto requests_with = [&](std::vector<std::string> now) {
+    hosts = std::move(now);
+    rotation.HostsChanged();
+    loop.RunFor(30s);
+    return fake.store.objects().size();
+  };
+  CHECK(requests_with({}) == 0);
+  CHECK(requests_with({"10.0.0.1", "node"}) == 1);
+  CHECK(requests_with({"10.0.0.1", "node"}) == 1);
+  CHECK(requests_with({"10.0.0.2", "node"}) == 2);
+  CHECK(rotation.failures() == 0);
+}
+
 TEST_CASE_METHOD(ApiRig, "a certificate is asked for, and renewed late in its life or when the addresses change") {
   const TempFolder folder;
   const KeyPair authority = Issue(Use::kAuthority, {"ca"});

@@ -9,7 +9,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "agent/node/addresses.h"
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
@@ -68,24 +67,6 @@ TEST_CASE("allocatable is the capacity less reservations, hard thresholds and hu
   CHECK(ReadMachineInfo(root.path()).swap_bytes == 4096);
   settings.node.reserved["memory"] = Quantity::Of(int64_t{2} << 30);
   CHECK(ReadNodeFacts(settings, root.path()).Is(Code::kInvalid));
-}
-
-TEST_CASE("the node's address is the flag's, its name's, or the default route's") {
-  using Ips = std::vector<std::string>;
-  NetworkView network{
-      {{"cni0", "10.88.0.1"}, {"eth0", "10.0.0.1"}, {"eth1", "fd00::1"}, {"eth1", "10.0.1.1"}},
-      "127.0.1.1 box\n10.0.0.1 other NAMED # box",
-      "eth0 00000000 0100000A 0003 0 0 200 00000000 0 0 0\neth1 00000000 0101000A 0003 0 0 90 00000000 0 0 0",
-      "0 00 0 00 fe 00000400 1 0 3 eth1"};
-  CHECK(ChooseNodeIps({"10.9.9.9", "fd00::9"}, "box", network) == Ips{"10.9.9.9", "fd00::9"});
-  CHECK(ChooseNodeIps({}, "10.0.0.1", network) == Ips{"10.0.0.1"});
-  CHECK(ChooseNodeIps({}, "named", network) == Ips{"10.0.0.1"});
-  CHECK(ChooseNodeIps({}, "box", network) == Ips{"10.0.1.1"});
-  CHECK(ChooseNodeIps({"::"}, "box", network) == Ips{"fd00::1"});
-  network.routes = network.ipv6_routes = "";
-  CHECK(ChooseNodeIps({}, "box", network) == Ips{"10.0.0.1"});
-  network.addresses.resize(1);
-  CHECK(ChooseNodeIps({}, "box", network).empty());
 }
 
 TEST_CASE("podCIDR reaches the runtime once it is up, unless there is a cluster") {

@@ -285,6 +285,26 @@ TEST_CASE("the serving certificate") {
     CHECK(loop.Await(next.Current()));
     CHECK(*ReadFile(folder / "pki/kubelet.crt") == first);
   }
+  SECTION("follows the node's address and is renewed, unless another has made it") {
+    std::vector<std::string> hosts{"10.0.0.1"};
+    ServingTls following(loop, settings, {}, [&] { return hosts; });
+    const auto served = [&] {
+      REQUIRE(loop.Await(following.Current()));
+      return KeyPair{*ReadFile(folder / "pki/kubelet.crt")};
+    };
+    CHECK(CoversHosts(served(), {"node", "10.0.0.1"}));
+    hosts = {"10.0.0.2"};
+    const KeyPair second = served();
+    CHECK(CoversHosts(second, {"node", "10.0.0.2"}));
+    loop.RunFor(366 * 24h);
+    CHECK(served().certificate != second.certificate);
+
+    const KeyPair operators = Issue(CertificateUse::kServer, {"other"});
+    folder.Write("pki/kubelet.crt", operators.certificate);
+    folder.Write("pki/kubelet.key", operators.key);
+    hosts = {"10.0.0.3"};
+    CHECK(served().certificate == operators.certificate);
+  }
   SECTION("follows the cluster and the client CA, but not into damage") {
     settings.secure_server.bootstrap_serving_certificate = true;
     settings.secure_server.client_ca_file = folder.Write("ca", Issue(CertificateUse::kAuthority, {"a"}).certificate);

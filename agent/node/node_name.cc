@@ -1,0 +1,67 @@
+#include "agent/node/node_name.h"
+
+#include "base/files.h"
+#include "base/log.h"
+
+namespace podloop {
+namespace {
+
+constexpr CheckpointKind kNodeIdentity{"node", 1};
+
+// Before there was such a record, the name was only in the copies of the manifests. They are another part's records, so
+// they are read in passing, and one that is damaged is left for that part to report.
+std::string NameInManifestCopies(CheckpointDisk& disk) {
+  for (const std::string folder : {"last-good-files/", "last-good-url/"}) {
+    const auto names = disk.List(folder.substr(0, folder.size() - 1));
+    if (!names) continue;
+    for (const std::string& name : *names) {
+      const auto bytes = name.ends_with(".ckpt") ? disk.Read(folder + name) : Error{};
+      const auto record = bytes ? ParseJson(std::string_view(*bytes).substr(bytes->find('\n') + 1)) : bytes.error();
+      if (!record) continue;
+      for (const JsonView object : JsonView(*record)["data"]["objects"].Items()) {
+        if (const JsonView node = object["Pod"]["pod"]["spec"]["nodeName"]) return node.String();
+      }
+    }
+  }
+  return "";
+}
+
+bool HasPods(const std::string& root, CheckpointDisk& disk) {
+  const auto folders = ListFolder(root + "/pods");
+  const auto records = disk.List("pods");
+  return (folders && !folders->empty()) || (records && !records->empty());
+}
+
+}  // namespace
+
+std::string ChooseNodeName(const NameEvidence& evidence) {
+  if (evidence.is_override || evidence.former == evidence.configured) return evidence.configured;
+  // The API server lets it act for no other node.
+  if (!evidence.certified.empty()) return evidence.certified;
+  return evidence.has_pods && !evidence.former.empty() ? evidence.former : evidence.configured;
+}
+
+std::string SettleNodeName(const Settings& settings, Checkpoints& checkpoints, CheckpointDisk& disk,
+                           std::string certified) {
+  std::string stored;
+  checkpoints.Load(kNodeIdentity,
+                   [&](const Checkpoints::Record& record) { stored = JsonView(record.data)["name"].String(); });
+  const NameEvidence evidence{.configured = settings.node.name,
+                              .is_override = settings.node.name_is_override,
+                              .former = stored.empty() ? NameInManifestCopies(disk) : stored,
+                              .has_pods = HasPods(settings.paths.root_dir, disk),
+                              .certified = std::move(certified)};
+  std::string name = ChooseNodeName(evidence);
+  if (name != evidence.configured) {
+    log::Warn("the host name is {}, but the node is called {}, as {}; --hostname-override renames it",
+              evidence.configured, name,
+              name == evidence.certified ? "its client certificate says" : "its pods know it");
+  }
+  if (evidence.has_pods && !evidence.former.empty() && name != evidence.former) {
+    log::Warn("node {} is renamed to {}, so its pods are replaced", evidence.former, name);
+  }
+  if (name != stored) checkpoints.Save(kNodeIdentity, "identity", json::object{{"name", name}});
+  return name;
+}
+
+}  // namespace podloop

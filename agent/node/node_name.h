@@ -1,0 +1,27 @@
+#pragma once
+
+// The node's name is part of each static pod's name and UID, and binds a cluster's pods to this machine. So it does not
+// follow the host name while anything depends on it.
+
+#include <string>
+
+#include "api/settings.h"
+#include "base/loop/checkpoints.h"
+
+namespace podloop {
+
+struct NameEvidence {
+  std::string configured;  // --hostname-override, else the host name.
+  bool is_override = false;
+  std::string former;  // Empty if it is not known.
+  bool has_pods = false;
+  std::string certified;  // The node that the client certificate stands for, if any.
+};
+
+std::string ChooseNodeName(const NameEvidence& evidence);
+
+// Chooses the name and keeps it for the next start. `disk` is the one under `checkpoints`. Blocks.
+std::string SettleNodeName(const Settings& settings, Checkpoints& checkpoints, CheckpointDisk& disk,
+                           std::string certified);
+
+}  // namespace podloop
