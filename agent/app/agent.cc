@@ -7,6 +7,8 @@
 #include "agent/eviction/eviction.h"
 #include "agent/loop/core.h"
 #include "agent/node/addresses.h"
+#include "agent/node/iptables_chains.h"
+#include "agent/node/network_watch.h"
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
@@ -34,8 +36,8 @@ namespace podloop {
 // Members are in the order of their dependencies, so each is destroyed before what it uses.
 class Agent::Parts {
  public:
-  Parts(UvLoop& loop, const Settings& settings, NodeFacts node)
-      : loop_(loop), settings_(settings), node_(std::move(node)) {}
+  Parts(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime)
+      : loop_(loop), settings_(settings), node_(std::move(node)), check_runtime_(std::move(check_runtime)) {}
   ~Parts() {
     if (cluster_) cluster_->Stop();
   }
@@ -48,7 +50,10 @@ class Agent::Parts {
     if (Status serving = StartServers(); !serving) return serving;
     if (cluster_) {
       PodSink& sink = cluster_uid_guard_.emplace(loop_, core_->uid_holders(), recorder_, core_->sink());
-      cluster_->Start(sink, *core_, [this] { core_->RetryRefused(); });
+      cluster_->Start(sink, *core_, [this] {
+        addresses_->NodeObjectChanged();
+        core_->RetryRefused();
+      });
     }
     notifier_.Ready();
     return {};
@@ -135,7 +140,12 @@ class Agent::Parts {
       core_->RetryRefused();
       report_node();
     };
-    addresses_.emplace(loop_, node_, settings_.node, resync_all);
+    const auto copy_hosts_file = [this] {
+      for (const auto& [uid, entry] : statuses_.entries()) host_.FollowNodesHostsFile(entry.pod);
+    };
+    network_.emplace(loop_, [this] { addresses_->LookSoon(); });
+    addresses_.emplace(loop_, node_, settings_.node, NodeAddresses::Hooks{resync_all, copy_hosts_file});
+    iptables_.emplace(loop_, settings_, [this](Command command) { return RunCommand(loop_, std::move(command)); });
     pod_cidr_.emplace(loop_, runtime_, settings_);
     if (!cluster_) {
       used_images_.emplace(checkpoints_);
@@ -177,6 +187,7 @@ class Agent::Parts {
                           runtime_,
                           [this] { return core_->Health(); },
                           [this](MetricsWriter& writer) { WriteMetrics(writer); }};
+    sources.serving_hosts = [this] { return ServingHosts(node_); };
     DebugParts debug{loop_,  settings_, node_,           monitor_.health(), cri_,       calls_,
                      *core_, statuses_, core_->probes(), recorder_,         *releases_, *stats_};
     debug.manifests = [this] {
@@ -224,19 +235,23 @@ class Agent::Parts {
   UvLoop& loop_;
   const Settings& settings_;
   NodeFacts node_;
+  RuntimeCheck check_runtime_;
   SystemdNotifier notifier_{loop_};
   Recorder recorder_;
   Subscription event_log_ = recorder_.Subscribe(LogEvent);
   Checkpoints checkpoints_{loop_, CheckpointFolderWithReserve(settings_.paths.root_dir + "/podloop")};
   StatusManager statuses_{loop_};
 
-  CriClient cri_{loop_, settings_.runtime};
+  CgroupTree cgroups_{settings_.cgroups};
+  CriClient cri_{loop_, settings_.runtime, [this](int socket) {
+                   cgroups_.DoubtDriver();
+                   return check_runtime_(socket);
+                 }};
   CallTracker calls_{loop_, recorder_, settings_.runtime.request_timeout};
   TrackedRuntime runtime_{cri_, calls_};
   RuntimeMonitor monitor_{loop_, runtime_};
   PidfdWatcher processes_{loop_};
   ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
-  CgroupTree cgroups_{settings_.cgroups};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views(), [this](const PodUid& uid) { return FindPod(uid); })};
@@ -255,6 +270,8 @@ class Agent::Parts {
   std::optional<LocalNames> local_names_;
 
   std::optional<NodeAddresses> addresses_;
+  std::optional<NetworkWatch> network_;
+  std::optional<IptablesChains> iptables_;
   std::optional<PodCidrSetter> pod_cidr_;
   std::optional<UsedImages> used_images_;
   std::optional<ImageGc> image_gc_;
@@ -266,8 +283,8 @@ class Agent::Parts {
   std::vector<Subscription> links_;
 };
 
-Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node)
-    : parts_(std::make_unique<Parts>(loop, settings, std::move(node))) {}
+Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime)
+    : parts_(std::make_unique<Parts>(loop, settings, std::move(node), std::move(check_runtime))) {}
 Agent::~Agent() = default;
 Status Agent::Start() { return parts_->Start(); }
 Task<> Agent::Stop() { return parts_->Stop(); }
