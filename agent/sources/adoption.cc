@@ -1,5 +1,7 @@
 #include "agent/sources/adoption.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "agent/sources/same_workload.h"
@@ -20,6 +22,16 @@ constexpr Duration kPatience = 5s;
 // A UID of any other form was written in a manifest, so it is the same for both agents.
 bool IsComputed(const PodUid& uid) {
   return uid.value.size() == 32 && uid.value.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+// By the inode's time of change, which no copy can set back. A link and its target both count.
+bool IsUnchangedSince(const std::string& path, WallTime time) {
+  const auto is_older = [&](const struct stat& file) {
+    return WallTime(Seconds(file.st_ctim.tv_sec) + Duration(file.st_ctim.tv_nsec)) <= time;
+  };
+  struct stat link{};
+  struct stat target{};
+  return lstat(path.c_str(), &link) == 0 && stat(path.c_str(), &target) == 0 && is_older(link) && is_older(target);
 }
 
 Task<Result<std::vector<Workload::Part>>> ReadContainers(Runtime& runtime, PodUid uid) {
@@ -168,7 +180,11 @@ Task<Status> Adoption::TryToAdopt(PodPtr pod, cri::SandboxEntry sandbox) {
   if (status->annotations.contains(kCreatorAnnotation)) co_return Status();
   auto containers = co_await ReadContainers(runtime_, theirs);
   if (!containers) co_return containers.error();
-  const Workload workload{std::move(*status), std::move(*containers), ReadTrimmed("/proc/self/mountinfo")};
+  const std::optional<WallTime> read_at = ParseTime(status->annotations["kubernetes.io/config.seen"]);
+  const bool as_read = co_await Offload(loop_, [pod, read_at] {
+    return pod->source == Source::kFile && read_at && IsUnchangedSince(pod->origin, *read_at);
+  });
+  const Workload workload{std::move(*status), std::move(*containers), ReadTrimmed("/proc/self/mountinfo"), as_read};
   if (const auto difference = FindDifference(*WithUid(*pod, theirs), workload, node_, host_)) {
     log::Warn("pod {} is not taken over from the kubelet and will be replaced: {}", pod->FullName(), *difference);
     co_return Status();

@@ -29,6 +29,10 @@ std::string_view AnnotationOf(const cri::ContainerStatus& status, std::string_vi
   return found == status.annotations.end() ? std::string_view() : found->second;
 }
 
+bool SameImage(const Container& container, const cri::ContainerStatus& status) {
+  return AnnotationOf(status, cri::kHashAnnotation) == fmt::format("{:x}", ContainerHash(container));
+}
+
 StringMap RecordedEnv(JsonView config) {
   StringMap env;
   for (const JsonView entry : config["envs"].Items()) env[entry["key"].String()] = entry["value"].String();
@@ -183,7 +187,7 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
   if (!plan) return "settings";
   const cri::ContainerConfig& wanted = plan->config;
   return FirstFailed({
-      {"image", AnnotationOf(part.status, cri::kHashAnnotation) == fmt::format("{:x}", ContainerHash(container))},
+      {"image", SameImage(container, part.status)},
       {"command", wanted.command == config["command"].Strings() && wanted.args == config["args"].Strings()},
       {"workingDir", wanted.working_dir == config["working_dir"].Text()},
       {"env", StringMap(wanted.env.begin(), wanted.env.end()) == env},
@@ -201,8 +205,11 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
 std::optional<std::string> FindDifference(const Pod& pod, const Workload& workload, NodeFacts node,
                                           const HostFacts& host) {
   const auto info = ParseJson(workload.sandbox.info);
-  if (!info || !JsonView(*info)["config"]) return "the runtime does not show how it was started";
-  if (const auto what = SandboxDifference(pod, JsonView(*info)["config"], host); !what.empty()) {
+  const JsonView config = info ? JsonView(*info)["config"] : JsonView();
+  if (!config && !workload.file_is_as_read) {
+    return "the runtime does not show how it was started, and its manifest may have changed since";
+  }
+  if (const auto what = config ? SandboxDifference(pod, config, host) : ""; !what.empty()) {
     return fmt::format("the pod differs in its {}", what);
   }
   for (const Workload::Part& part : workload.containers) {
@@ -219,7 +226,9 @@ std::optional<std::string> FindDifference(const Pod& pod, const Workload& worklo
       continue;
     }
     if (skipped != nullptr) return fmt::format("init container \"{}\" has not run", skipped->name);
-    if (const auto what = ContainerDifference(pod, container, *part, workload.mountinfo, node, host); !what.empty()) {
+    const auto what = config ? ContainerDifference(pod, container, *part, workload.mountinfo, node, host)
+                             : FirstFailed({{"image", SameImage(container, part->status)}});
+    if (!what.empty()) {
       return fmt::format("container \"{}\" differs in its {}", container.name, what);
     }
   }

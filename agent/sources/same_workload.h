@@ -21,6 +21,7 @@ struct Workload {
   cri::SandboxStatus sandbox;
   std::vector<Part> containers;  // The newest instance of each.
   std::string mountinfo;         // /proc/self/mountinfo, the only record of which subPath is mounted.
+  bool file_is_as_read = false;  // The manifest's file has not changed since the kubelet read it for this sandbox.
 };
 
 // The first difference, such as `container "app" differs in its env`; nothing if there is none.

@@ -81,6 +81,15 @@ TEST_CASE("only a manifest that asks for what runs is the same workload") {
   CHECK_THAT(DifferenceOf(*SamplePod(), {.sandbox = {.info = "{}"}}), Catch::Contains("does not show"));
 }
 
+TEST_CASE("a runtime that shows no configuration is taken over if the manifest is as the kubelet read it") {
+  Workload workload = SampleWorkload();
+  workload.sandbox.info = workload.containers[0].status.info = workload.containers[1].status.info = "{}";
+  CHECK_THAT(DifferenceOf(*SamplePod(), workload), Catch::Contains("may have changed"));
+  workload.file_is_as_read = true;
+  CHECK(DifferenceOf(*SamplePod(), workload).empty());
+  CHECK_THAT(DifferenceOf(*SamplePod("busybox:1", "busybox:2"), workload), Catch::Contains("image"));
+}
+
 TEST_CASE("a cluster's service variables make no difference") {
   Workload workload = SampleWorkload();
   std::string& info = workload.containers[1].status.info;
