@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(podloop VERSION 0.1.0 DESCRIPTION "A small node agent that stands in for the kubelet" LANGUAGES CXX)
 
-option(PODLOOP_STATIC "Link OpenSSL, gRPC, protobuf and the C++ runtime statically, which saves resident memory" ON)
+option(PODLOOP_STATIC "Link gRPC, protobuf and the C++ runtime statically, which saves resident memory" ON)
 option(PODLOOP_FUZZ "Build the libFuzzer targets" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
