@@ -35,6 +35,7 @@ void MakeNodeFolders(const PathSettings& paths) {
   for (const char* name : {"/pods", "/plugins", "/plugins_registry", "/pod-resources", "/device-plugins"}) {
     make(paths.root_dir + name, 0750);
   }
+  make(paths.root_dir + "/checkpoints", 0700);
   make(paths.pod_logs_dir, 0755);
   make(paths.container_logs_dir, 0755);
 }

@@ -68,7 +68,8 @@ def test_installing_starts_nothing_and_the_examples_run(machine):
     for example, pod in (("web", "web"), ("config-and-secret", "greeter"), ("guarded-release", "till")):
         start_with(machine, f"{example}.yaml", pod)
     until("doctor finds no failure", lambda: machine.run("podloopctl doctor"), step=0.5)
-    # Had the unit a mount namespace, the pods would get the plain folders under podloop's mounts.
+    assert "KUBE-FIREWALL" in machine.run("iptables -S INPUT")
+    assert "libssl3" in machine.run("dpkg-query --show --showformat='${Depends}' podloop")
     assert " /www tmpfs " in machine.run("podloopctl exec web -- cat /proc/mounts")
     assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
 
@@ -120,9 +121,18 @@ def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
                     ls /var/lib/kubelet/pods/*/volumes/*/www/index.html""")
 
 
-def test_the_systemd_cgroup_driver(deb):
+def test_secrets_reach_pods_from_a_unit_with_private_mounts(machine):
+    machine.run("""mkdir /etc/systemd/system/podloop.service.d
+                   printf '[Service]\\nProtectSystem=strict\\nPrivateTmp=yes\\n' \\
+                       > /etc/systemd/system/podloop.service.d/test.conf
+                   systemctl daemon-reload""")
+    start_with(machine, "config-and-secret.yaml", "greeter")
+    assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
+    assert machine.run("systemctl stop podloop; cat /var/lib/kubelet/pods/*/volumes/*secret/*/token") == "change-me"
+
+
+def test_the_systemd_cgroup_driver_is_followed(deb):
     with installed(deb, SYSTEMD_CGROUPS) as machine:
-        machine.run("sed -i 's/^cgroupDriver: cgroupfs/cgroupDriver: systemd/' /etc/podloop/config.yaml")
         start_with(machine, "web.yaml", "web")
         uid = json.loads(machine.run("podloopctl pods web -o json"))["metadata"]["uid"]
         pod_slice = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"

@@ -113,7 +113,7 @@ TEST_CASE("a hosts file is watched, whether it is written in place or replaced")
   for (const bool in_place : {true, false, true}) {
     Await(loop, Sleep(loop, 20ms));
     told = false;
-    REQUIRE(in_place ? WriteFile(hosts, "b", 0644) : ReplaceFile(hosts, "c", 0644));
+    REQUIRE((in_place ? WriteFile(hosts, "b", 0644) : ReplaceFile(hosts, "c", 0644)));
     CHECK(RunUntil(loop, [&] { return told; }, 5s));
   }
 }
