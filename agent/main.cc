@@ -57,7 +57,7 @@ Result<Ending> RunAgent(Settings settings) {
 
   const auto disk = CheckpointFolder(settings.paths.root_dir + "/podloop");
   Checkpoints identity(loop, disk);
-  settings.node.name = SettleNodeName(settings, identity, *disk, CertifiedNodeName(settings.cluster));
+  settings.node.name = SettleNodeName(settings, identity, *disk, CertifiedNodeName(settings.cluster), HostName());
   auto facts = ReadNodeFacts(settings);
   if (!facts) return facts.error();
 

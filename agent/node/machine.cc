@@ -78,6 +78,12 @@ Result<ResourceList> Allocatable(const ResourceList& capacity, const Settings& s
 
 }  // namespace
 
+std::string HostName() {
+  utsname kernel{};
+  uname(&kernel);
+  return kernel.nodename;
+}
+
 MachineInfo ReadMachineInfo(const std::string& root) {
   utsname kernel{};
   uname(&kernel);

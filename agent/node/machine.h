@@ -9,6 +9,7 @@
 
 namespace podloop {
 
+std::string HostName();
 MachineInfo ReadMachineInfo(const std::string& root = "");
 
 // Everything but the addresses, which NodeAddresses fills in. Fails if more is reserved than the machine has.

@@ -5,10 +5,10 @@
 #include <ifaddrs.h>
 #include <linux/if_addr.h>
 #include <net/if.h>
-#include <unistd.h>
 
 #include <map>
 
+#include "agent/node/machine.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -51,12 +51,10 @@ uint64_t FlagsOf(const sockaddr* address, const std::map<std::string, uint64_t>&
 }  // namespace
 
 NetworkView ViewNetwork() {
-  char host_name[256] = "";
-  gethostname(host_name, sizeof host_name - 1);
   NetworkView network{.hosts = ReadTrimmed("/etc/hosts"),
                       .routes = ReadTrimmed("/proc/net/route"),
                       .ipv6_routes = ReadTrimmed("/proc/net/ipv6_route"),
-                      .host_name = host_name};
+                      .host_name = HostName()};
   const auto ipv6_flags = Ipv6Flags();
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) return network;

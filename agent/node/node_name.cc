@@ -35,32 +35,38 @@ bool HasPods(const std::string& root, CheckpointDisk& disk) {
 }  // namespace
 
 std::string ChooseNodeName(const NameEvidence& evidence) {
-  if (evidence.is_override || evidence.former == evidence.configured) return evidence.configured;
+  if (evidence.former == evidence.configured) return evidence.configured;
+  const bool former_in_use = evidence.has_pods && !evidence.former.empty();
+  if (evidence.is_override && !(evidence.override_tracks_host && former_in_use)) return evidence.configured;
   // The API server lets it act for no other node.
   if (!evidence.certified.empty()) return evidence.certified;
-  return evidence.has_pods && !evidence.former.empty() ? evidence.former : evidence.configured;
+  return former_in_use ? evidence.former : evidence.configured;
 }
 
 std::string SettleNodeName(const Settings& settings, Checkpoints& checkpoints, CheckpointDisk& disk,
-                           std::string certified) {
-  std::string stored;
-  checkpoints.Load(kNodeIdentity,
-                   [&](const Checkpoints::Record& record) { stored = JsonView(record.data)["name"].String(); });
+                           std::string certified, const std::string& host_name) {
+  json::value stored;
+  checkpoints.Load(kNodeIdentity, [&](Checkpoints::Record record) { stored = std::move(record.data); });
+  const JsonView last(stored);
+  const bool override_is_host = settings.node.name_is_override && EqualsIgnoringCase(settings.node.name, host_name);
   const NameEvidence evidence{.configured = settings.node.name,
                               .is_override = settings.node.name_is_override,
-                              .former = stored.empty() ? NameInManifestCopies(disk) : stored,
+                              .former = last["name"] ? last["name"].String() : NameInManifestCopies(disk),
                               .has_pods = HasPods(settings.paths.root_dir, disk),
-                              .certified = std::move(certified)};
+                              .certified = std::move(certified),
+                              .override_tracks_host = override_is_host && last["overrideIsHostName"].Bool(true)};
   std::string name = ChooseNodeName(evidence);
   if (name != evidence.configured) {
-    log::Warn("the host name is {}, but the node is called {}, as {}; --hostname-override renames it",
+    log::Warn("the host name is {}, but the node is called {}, as {}; to rename it, {}add --hostname-override",
               evidence.configured, name,
-              name == evidence.certified ? "its client certificate says" : "its pods know it");
+              name == evidence.certified ? "its client certificate says" : "its pods know it",
+              evidence.is_override ? "start once without the flag, then " : "");
   }
   if (evidence.has_pods && !evidence.former.empty() && name != evidence.former) {
     log::Warn("node {} is renamed to {}, so its pods are replaced", evidence.former, name);
   }
-  if (name != stored) checkpoints.Save(kNodeIdentity, "identity", json::object{{"name", name}});
+  const json::value record = json::object{{"name", name}, {"overrideIsHostName", override_is_host}};
+  if (record != stored) checkpoints.Save(kNodeIdentity, "identity", record);
   return name;
 }
 

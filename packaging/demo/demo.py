@@ -92,7 +92,7 @@ class Demo:
             "makeIPTablesUtilChains": False,
         }
         # As root, the agent makes its folder a mount.
-        self.cleanup.callback(subprocess.run, ["umount", "--lazy", f"{self.folder}/state"], capture_output=True)
+        self.cleanup.callback(lambda: subprocess.run(["umount", "-l", self.folder / "state"], capture_output=True))
         self.start_agent(config, f"--root-dir={self.folder}/state", f"--container-logs-dir={self.folder}/links")
 
     def ask(self, *words: str) -> bool:

@@ -55,7 +55,7 @@ class Rig:
             "makeIPTablesUtilChains": False,
         }
         # As root, the agent makes its folder a mount.
-        stack.callback(subprocess.run, ["umount", "--lazy", f"{folder}/state"], capture_output=True)
+        stack.callback(lambda: subprocess.run(["umount", "-l", folder / "state"], capture_output=True))
         (folder / "config.json").write_text(json.dumps(config))
         self.runtime = stack.enter_context(subprocess.Popen(
             [build / "podloop-fakecri", "--socket", folder / "cri.sock", "--commands"],

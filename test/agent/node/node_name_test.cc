@@ -36,10 +36,11 @@ TEST_CASE("the name is on record, or else in the copies of the manifests") {
   const TempFolder root;
   root.Write("pods/uid/etc-hosts", "");
   const auto disk = std::make_shared<MemoryDisk>();
-  const auto start_as = [&](const std::string& host_name) {
+  const auto start_as = [&](const std::string& host_name, const std::string& flag = "") {
     Checkpoints checkpoints(loop, disk);
+    const NodeSettings node{.name = flag.empty() ? host_name : flag, .name_is_override = !flag.empty()};
     std::string name =
-        SettleNodeName({.paths = {.root_dir = root.path()}, .node = {.name = host_name}}, checkpoints, *disk, "");
+        SettleNodeName({.paths = {.root_dir = root.path()}, .node = node}, checkpoints, *disk, "", host_name);
     loop.RunFor(1s);
     return name;
   };
@@ -47,6 +48,13 @@ TEST_CASE("the name is on record, or else in the copies of the manifests") {
     CHECK(start_as("first") == "first");
     CHECK(start_as("second") == "first");
     CHECK(disk->writes == 1);
+  }
+  SECTION("also if the flag only repeats the host name") {
+    CHECK(start_as("first", "first") == "first");
+    CHECK(start_as("second", "second") == "first");
+    CHECK(start_as("second") == "first");
+    CHECK(start_as("second", "second") == "second");
+    CHECK(start_as("second", "third") == "third");
   }
   SECTION("of the sample") {
     LoadSamples(*disk, "node");
