@@ -21,7 +21,8 @@ bool IsToken(std::string_view text) {
 
 Result<std::string> WithHeaders(std::string head, const HttpHeaders& headers) {
   for (const auto& [name, value] : headers) {
-    if (!IsToken(name)) return Error{fmt::format("invalid header name \"{}\"", Printable(name)), Code::kInvalid};
+    // A bad name is not quoted: it is often a name and a value that lost their colon.
+    if (!IsToken(name)) return Error{"a header's name holds a space or a separator", Code::kInvalid};
     if (!std::ranges::all_of(value, [](char c) { return IsVisible(c) || c == ' ' || c == '\t'; })) {
       return Error{fmt::format("the value of header {} holds a control character", name), Code::kInvalid};
     }

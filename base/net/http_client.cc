@@ -9,8 +9,7 @@
 namespace podloop {
 namespace {
 
-constexpr size_t kMostResponseHeadBytes = 64 << 10;
-constexpr int kMostInterimResponses = 5;
+constexpr size_t kMostResponseHeadBytes = 10 << 20;  // Go's.
 constexpr size_t kMostIdleConnections = 2;
 constexpr Duration kIdleConnectionLife = 60s;
 
@@ -110,12 +109,9 @@ Task<Status> HttpConnection::WriteRequest(HttpRequest request) {
 Task<Result<HttpResponse>> HttpConnection::ReadResponse() {
   using Expect = HttpReader::Expect;
   const Expect expect = asked_for_head_ ? Expect::kResponseWithoutBody : Expect::kResponse;
-  for (int interim = 0; interim <= kMostInterimResponses; ++interim) {
-    Result<HttpHead> head = co_await reader_->ReadHead(expect, kMostResponseHeadBytes);
-    if (!head) co_return head.error();
-    if (head->status / 100 != 1 || head->status == 101) co_return HttpResponse{head->status, std::move(head->headers)};
-  }
-  co_return Error{"too many 1xx responses", Code::kInvalid};
+  Result<HttpHead> head = co_await reader_->ReadHead(expect, kMostResponseHeadBytes);
+  if (!head) co_return head.error();
+  co_return HttpResponse{head->status, std::move(head->headers)};
 }
 
 Task<Result<std::string>> HttpConnection::ReadSome() { return reader_->ReadSome(); }

@@ -33,7 +33,7 @@ class HttpConnection {
   HttpConnection(StreamPtr stream, Url url);
   ~HttpConnection();
 
-  // Adds Host and Content-Length. The response comes without its body. Its headers may take 64 KiB.
+  // Adds Host and Content-Length. The response comes without its body. Of its headers, 64 KiB are kept.
   Task<Result<HttpResponse>> Send(HttpRequest request);
   // The two halves of Send.
   Task<Status> WriteRequest(HttpRequest request);

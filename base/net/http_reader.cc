@@ -5,57 +5,38 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
-#include "base/text.h"
+#include "base/net/http_parser.h"
 
 namespace podloop {
-
-class HttpReader::Parser {
- public:
-  virtual ~Parser() = default;
-  // Takes what it can from the front of `bytes`: the head first, and at a later call the body.
-  virtual Status Feed(std::string& bytes) = 0;
-  virtual Status FeedEnd() = 0;
-  virtual bool IsDone() const = 0;
-  virtual bool KeepsAlive() const = 0;
-
-  HttpHead head;
-  bool has_head = false;
-  std::string body;
-};
 
 namespace {
 
 namespace http = boost::beast::http;
 
-// For a chunk's size line, or the trailers.
-constexpr size_t kMostFramingBytes = 16 << 10;
-
-template <bool kIsRequest>
-class BeastParser final : public HttpReader::Parser, private http::basic_parser<kIsRequest> {
+class RequestParser final : public HttpReader::Parser, private http::basic_parser</*isRequest=*/true> {
  public:
-  explicit BeastParser(bool without_body) {
+  RequestParser() {
     // HttpReader holds the limits.
-    this->header_limit(std::numeric_limits<uint32_t>::max());
-    this->body_limit(std::numeric_limits<uint64_t>::max());
-    this->skip(without_body);
+    header_limit(std::numeric_limits<uint32_t>::max());
+    body_limit(std::numeric_limits<uint64_t>::max());
   }
 
   Status Feed(std::string& bytes) override {
     if (bytes.empty()) return {};
     Failure failure;
-    this->eager(has_head);
-    bytes.erase(0, this->put(boost::asio::const_buffer(bytes.data(), bytes.size()), failure));
+    eager(has_head);
+    bytes.erase(0, put(boost::asio::const_buffer(bytes.data(), bytes.size()), failure));
     if (failure && failure != http::error::need_more)
       return Error{"malformed HTTP: " + failure.message(), Code::kInvalid};
     return {};
   }
   Status FeedEnd() override {
     Failure failure;
-    this->put_eof(failure);
+    put_eof(failure);
     return failure ? Status(Error{"unexpected EOF", Code::kUnavailable}) : Status();
   }
-  bool IsDone() const override { return this->is_done(); }
-  bool KeepsAlive() const override { return this->keep_alive(); }
+  bool IsDone() const override { return is_done(); }
+  bool KeepsAlive() const override { return keep_alive(); }
 
  private:
   using Failure = boost::beast::error_code;
@@ -64,9 +45,7 @@ class BeastParser final : public HttpReader::Parser, private http::basic_parser<
   void on_request_impl(http::verb, Text method, Text target, int version, Failure&) override {
     head = {.method = std::string(method), .target = std::string(target), .http11 = version >= 11};
   }
-  void on_response_impl(int status, Text, int version, Failure&) override {
-    head = {.status = status, .http11 = version >= 11};
-  }
+  void on_response_impl(int, Text, int, Failure&) override {}
   void on_field_impl(http::field, Text name, Text value, Failure&) override {
     if (!has_head) head.headers.emplace_back(name, value);
   }
@@ -90,16 +69,9 @@ size_t HeadSize(std::string_view bytes, size_t from) {
   return 0;
 }
 
-// Go, and so the kubelet, takes bare line feeds and a status with no reason, and shell one-liners send them.
-std::string StrictResponseHead(std::string_view head) {
-  std::string strict;
-  strict.reserve(head.size() + 16);
-  for (const char c : head) {
-    if ((c == '\r' || c == '\n') && strict.size() == std::string_view("HTTP/1.1 200").size()) strict += ' ';
-    if (c == '\n' && !strict.ends_with('\r')) strict += '\r';
-    strict += c;
-  }
-  return strict;
+Error EndedEarly(size_t bytes_read) {
+  if (bytes_read == 0) return {"EOF", Code::kUnavailable};
+  return {"malformed HTTP: it ends in the headers", Code::kInvalid};
 }
 
 }  // namespace
@@ -117,26 +89,37 @@ Task<bool> HttpReader::AwaitMessage() {
 }
 
 Task<Result<HttpHead>> HttpReader::ReadHead(Expect expect, size_t limit) {
+  return expect == Expect::kRequest ? ReadRequestHead(limit) : ReadResponseHead(expect, limit);
+}
+
+Task<Result<HttpHead>> HttpReader::ReadResponseHead(Expect expect, size_t limit) {
+  parser_ = MakeResponseParser(expect == Expect::kResponseWithoutBody);
+  for (size_t size = 0;;) {
+    size += unread_.size();
+    if (const Status fed = parser_->Feed(unread_); !fed) co_return fed.error();
+    if (size - unread_.size() > limit) co_return Overflow("headers", limit);
+    if (parser_->has_head) co_return std::move(parser_->head);
+    const Result<size_t> count = co_await stream_.Read(unread_);
+    if (!count) co_return count.error();
+    if (*count == 0) co_return EndedEarly(size);
+  }
+}
+
+Task<Result<HttpHead>> HttpReader::ReadRequestHead(size_t limit) {
   parser_.reset();
   size_t size = HeadSize(unread_, 0);
   while (size == 0 && unread_.size() <= limit) {
     const size_t searched = unread_.size() - std::min<size_t>(unread_.size(), 2);
     const Result<size_t> count = co_await stream_.Read(unread_);
     if (!count) co_return count.error();
-    if (*count == 0 && unread_.empty()) co_return Error{"EOF", Code::kUnavailable};
-    if (*count == 0) co_return Error{"malformed HTTP: it ends in the headers", Code::kInvalid};
+    if (*count == 0) co_return EndedEarly(unread_.size());
     size = HeadSize(unread_, searched);
   }
   if (size == 0 || size > limit) co_return Overflow("headers", limit);
 
   std::string head = unread_.substr(0, size);
   unread_.erase(0, size);
-  if (expect == Expect::kRequest) {
-    parser_ = std::make_unique<BeastParser<true>>(false);
-  } else {
-    parser_ = std::make_unique<BeastParser<false>>(expect == Expect::kResponseWithoutBody);
-    head = StrictResponseHead(head);
-  }
+  parser_ = std::make_unique<RequestParser>();
   if (const Status fed = parser_->Feed(head); !fed) co_return fed.error();
   if (!parser_->has_head) co_return Error{"malformed HTTP: bad line ending", Code::kInvalid};
   co_return std::move(parser_->head);

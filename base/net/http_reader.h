@@ -28,6 +28,7 @@ class HttpReader {
 
   // Waits for a message to begin. False if the stream ends first.
   Task<bool> AwaitMessage();
+  // 1xx responses before the real one are skipped, and count towards `limit`.
   Task<Result<HttpHead>> ReadHead(Expect expect, size_t limit);
   // The next piece of the body; empty at its end.
   Task<Result<std::string>> ReadSome();
@@ -40,6 +41,8 @@ class HttpReader {
   std::string TakeUnread() { return std::exchange(unread_, {}); }
 
  private:
+  Task<Result<HttpHead>> ReadRequestHead(size_t limit);
+  Task<Result<HttpHead>> ReadResponseHead(Expect expect, size_t limit);
   Error Overflow(std::string_view part, size_t limit);
 
   Stream& stream_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "base/log.h"
 #include "base/net/http_reader.h"
@@ -65,6 +66,7 @@ void HttpExchange::Respond(int status, std::string body, std::string_view conten
 Task<Status> HttpExchange::BeginStream(int status, std::string_view content_type) {
   Respond(status, "", content_type);
   state_ = State::kStreaming;
+  link_.streaming = true;
   if (http11_) AddHeader("Transfer-Encoding", "chunked");
   return SendHead("");
 }
@@ -159,6 +161,10 @@ Task<> HttpServer::AcceptClients() {
 }
 
 bool HttpServer::MakeRoom() {
+  if (std::cmp_greater(std::ranges::count_if(links_, &HttpClientLink::streaming), limits_.lasting_streams)) {
+    links_.erase(std::ranges::find_if(links_, &HttpClientLink::streaming));
+    return true;
+  }
   const auto slowest = std::ranges::min_element(
       links_, {}, [](const HttpClientLink& link) { return link.waited_for_since.value_or(TimePoint::max()); });
   if (slowest == links_.end() || !slowest->waited_for_since) return false;
@@ -210,6 +216,7 @@ Task<bool> HttpServer::ServeRequest(HttpClientLink& link, HttpReader& reader, Du
     if (gone) co_return false;
   }
   co_await exchange.Finish();
+  link.streaming = false;
   if (refused) {
     link.waited_for_since = loop_.Now();
     co_await WithTimeout(loop_, kLingerTime, link.stream->Linger());

@@ -20,6 +20,9 @@ inline constexpr std::string_view kJsonType = "application/json";
 
 struct HttpServerLimits {
   size_t connections = 128;  // One more closes the one that has kept the server waiting longest, or is refused.
+  // A full server with more streamed answers than this closes the oldest of those instead, so that watchers cannot
+  // lock others out.
+  size_t lasting_streams = SIZE_MAX;
   size_t header_bytes = 32 << 10;
   size_t body_bytes = 64 << 10;
   Duration request_time = 10s;  // For a handshake, and from a request's first byte to its last.
@@ -31,6 +34,7 @@ struct HttpServerLimits {
 struct HttpClientLink {
   StreamPtr stream;
   std::optional<TimePoint> waited_for_since;  // While it is the client's turn to send, or to take what was sent.
+  bool streaming = false;
   TaskGroup task;
 };
 

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "base/log.h"
 #include "base/net/openssl.h"
 #include "base/net/socket.h"
 #include "base/text.h"
@@ -127,15 +128,17 @@ Status Trust(SSL_CTX* context, std::string_view pem) {
   return {};
 }
 
-Status UseCiphers(SSL_CTX* context, const std::vector<std::string>& suites) {
+void UseCiphers(SSL_CTX* context, const std::vector<std::string>& suites) {
   std::vector<std::string> names;
   for (std::string suite : suites) {
     if (suite.find("_WITH_") == std::string::npos) continue;  // Those of TLS 1.3 are always on.
     if (suite.ends_with("_POLY1305")) suite += "_SHA256";     // Go's older spelling.
     names.emplace_back(OPENSSL_cipher_name(suite.c_str()));
   }
-  if (names.empty() || SSL_CTX_set_cipher_list(context, Join(names, ":").c_str()) == 1) return {};
-  return LastError("none of the cipher suites is available");
+  if (names.empty() || SSL_CTX_set_cipher_list(context, Join(names, ":").c_str()) == 1) return;
+  // Go still has suites that OpenSSL has dropped. Nothing that the list leaves out may take their place.
+  log::Warn("{}; only TLS 1.3 is offered", LastError("none of the cipher suites is available").message);
+  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
 }
 
 std::vector<std::string> NameEntries(const X509_NAME* name, int kind) {
@@ -163,7 +166,8 @@ Result<TlsContextPtr> TlsContext::ForClient(const TlsClientOptions& options) {
       return trusted.error();
     }
   } else {
-    SSL_CTX_set_security_level(context, 0);  // Any certificate will do, a weak one too.
+    SSL_CTX_set_security_level(context, 0);                      // Any certificate will do, a weak one too.
+    SSL_CTX_set_options(context, SSL_OP_LEGACY_SERVER_CONNECT);  // As in Go. Nothing is renegotiated in any case.
   }
   if (options.identity != KeyPair()) {
     if (const Status used = UseIdentity(context, options.identity); !used) return used.error();
@@ -176,7 +180,7 @@ Result<TlsContextPtr> TlsContext::ForServer(const TlsServerOptions& options) {
   if (context == nullptr) return LastError("cannot set up TLS", Code::kExhausted);
   auto owner = std::make_shared<const TlsContext>(context);
   if (options.tls13_only) SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
-  if (const Status used = UseCiphers(context, options.cipher_suites); !used) return used.error();
+  UseCiphers(context, options.cipher_suites);
   if (const Status used = UseIdentity(context, options.identity); !used) return used.error();
   if (!options.client_ca.empty()) {
     if (const Status trusted = Trust(context, options.client_ca); !trusted) return trusted.error();

@@ -57,6 +57,11 @@ std::string Url::Authority() const {
 
 std::string Url::Text() const { return (https ? "https://" : "http://") + Authority() + target; }
 
+std::string Url::PublicText() const {
+  const std::string text = Text();
+  return text.substr(0, text.find('?'));
+}
+
 Result<Url> ParseUrl(std::string_view text) {
   const size_t scheme_end = text.find("://");
   const urls::scheme scheme = urls::string_to_scheme(text.substr(0, scheme_end));
@@ -95,7 +100,29 @@ Result<Url> ResolveUrl(const Url& base, std::string_view reference) {
 
 std::string RequestTarget(std::string_view text) {
   text = text.substr(0, text.find('#'));
-  return (text.starts_with('/') ? "" : "/") + EscapeRest(text, urls::pchars + "/?[]");
+  const std::string_view path = text.substr(0, text.find('?'));
+  std::string target = (path.starts_with('/') ? "" : "/") + EscapeRest(path, urls::pchars + "/[]");
+  // Go sends a query as it stands. Only what would break the request line is escaped.
+  for (const char c : text.substr(path.size())) {
+    if (const auto byte = static_cast<unsigned char>(c); byte <= ' ' || byte == 0x7f) {
+      target += fmt::format("%{:02X}", byte);
+    } else {
+      target += c;
+    }
+  }
+  return target;
+}
+
+Url ParseProbePath(std::string_view path) {
+  const size_t scheme_size = HasScheme(path) ? path.find(':') + 1 : 0;
+  std::string_view rest = path.substr(scheme_size);
+  if (!rest.starts_with('/') || path.starts_with("///")) return {.target = RequestTarget(path)};
+  if (!rest.starts_with("//")) return {.target = RequestTarget(rest)};
+  rest.remove_prefix(2);
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const size_t at = authority.rfind('@');
+  return {.target = RequestTarget(rest.substr(authority.size())),
+          .credentials = at == kNowhere ? "" : UnescapeUrlPart(authority.substr(0, at)).value_or("")};
 }
 
 std::string EscapeUrlPart(std::string_view text) { return urls::encode(text, urls::unreserved_chars); }

@@ -22,6 +22,8 @@ struct Url {
   std::string Authority() const;
   // Without the credentials.
   std::string Text() const;
+  // Nor the query, which often holds a token.
+  std::string PublicText() const;
 };
 
 // An error never quotes the text, which may hold a password.
@@ -30,6 +32,9 @@ Result<Url> ParseUrl(std::string_view text);
 Result<Url> ResolveUrl(const Url& base, std::string_view reference);
 // A path and query as people write them, made fit for a request line. Escapes that are already there stay.
 std::string RequestTarget(std::string_view text);
+// An httpGet path, which the kubelet parses as a URL and then gives its own scheme, host and port. So only `target` and
+// `credentials` are set.
+Url ParseProbePath(std::string_view path);
 
 // For one path segment or query value.
 std::string EscapeUrlPart(std::string_view text);

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <set>
 
+#include "base/net/http_parser.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/temp_folder.h"
 
@@ -34,6 +35,12 @@ std::string ReadToEnd(UvLoop& loop, Stream& stream) {
     const Result<size_t> count = Await(loop, stream.Read(bytes));
     if (!count || *count == 0) return bytes;
   }
+}
+
+std::string Repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
 }
 
 struct Flood {
@@ -93,6 +100,28 @@ TEST_CASE("the client reads every framing and refuses what is broken or too larg
       {"until the close", {"HTTP/1.0 200 OK\r\n\r\nabc"}, "abc"},
       {"bare line feeds, no reason", {"HTTP/1.1 200\nContent-Length: 1\n\na", kStall}, "a"},
       {"an interim response", {"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n", kStall}, ""},
+      {"many interim responses", {Repeated("HTTP/1.1 102 Wait\r\n\r\n", 50) + "HTTP/1.1 200 OK\r\n\r\na"}, "a"},
+      {"any version, spaces before the status", {"HTTP/2.0   200 \x01\xff\r\n\r\na"}, "a"},
+      {"odd names", {"HTTP/1.1 200 OK\r\nX Y : 1\r\nEmpty:\r\nU: \xff\r\n\r\na"}, "a"},
+      {"a folded header", {"HTTP/1.1 200 OK\r\nContent-Length:\r\n\t1\r\n \r\n\r\nab", kStall}, "a"},
+      {"a repeated length", {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\ncontent-length:01 \r\n\r\nab", kStall}, "a"},
+      {"chunks outrank a length",
+       {"HTTP/1.1 200 OK\r\nContent-Length: 9\r\nTransfer-Encoding: Chunked\r\n\r\n1  \r\na\r\n0\r\n\r\n", kStall},
+       "a"},
+      {"HTTP/1.0 has no chunks", {"HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nab"}, "ab"},
+      {"a length where no body can be", {"HTTP/1.1 204 No\r\nContent-Length: 5\r\n\r\n", kStall}, ""},
+      {"a huge header",
+       {"HTTP/1.1 200 OK\r\nA: " + std::string(1 << 20, 'b') + "\r\nContent-Length: 1\r\n\r\nab", kStall},
+       "a"},
+      {"many headers",
+       {"HTTP/1.1 200 OK\r\n" + Repeated("A: b\r\n", 99'999) + "Content-Length: 1\r\n\r\nab", kStall},
+       "a"},
+      {"two lengths", {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab"}, {}},
+      {"another encoding", {"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\nab"}, {}},
+      {"a body in the place of a header", {"HTTP/1.1 200 OK\r\nok\r\n\r\n"}, {}},
+      {"a status of two digits", {"HTTP/1.1 20 OK\r\n\r\n"}, {}},
+      {"a chunk that runs over", {chunked + "1\r\nab\r\n0\r\n\r\n"}, {}},
+      {"endless trailers", {chunked + "0\r\n", kRepeat, "A: b\r\n"}, {}},
       {"cut short", {"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nabc"}, {}},
       {"no last chunk", {chunked + "2\r\nab\r\n"}, {}},
       {"not HTTP", {"SSH-2.0\r\n\r\n"}, {}},
@@ -101,7 +130,7 @@ TEST_CASE("the client reads every framing and refuses what is broken or too larg
       {"endless headers", {"HTTP/1.1 200 OK\r\n", kRepeat, "A: " + std::string(999, 'b') + "\r\n"}, {}},
       {"endless body", {"HTTP/1.1 200 OK\r\n\r\n", kRepeat, std::string(9999, 'x')}, {}},
       {"endless chunk line", {chunked + "1;", kRepeat, std::string(999, 'x')}, {}},
-      {"endless interim responses", {"", kRepeat, "HTTP/1.1 100 Continue\r\n\r\n"}, {}},
+      {"endless interim responses", {"", kRepeat, Repeated("HTTP/1.1 100 Continue\r\n\r\n", 999)}, {}},
   };
   UvLoop loop;
   for (const Row& row : rows) {
@@ -110,6 +139,19 @@ TEST_CASE("the client reads every framing and refuses what is broken or too larg
     const Result<HttpResponse> response = FetchOnce(loop, Local(server));
     CHECK((response ? std::optional(response->body) : std::nullopt) == row.body);
   }
+}
+
+TEST_CASE("a response may arrive a byte at a time, and leaves the next one unread") {
+  const auto parser = MakeResponseParser(/*without_body=*/false);
+  std::string unread;
+  for (const char c :
+       std::string_view("HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nA: b\r\n c\r\nTransfer-Encoding: chunked\r\n\r\n"
+                        "A\r\n0123456789\r\n0\r\nT: v\r\n\r\nnext")) {
+    REQUIRE(parser->Feed(unread += c));
+  }
+  CHECK(FindHeader(parser->head.headers, "a") == "b c");
+  CHECK(parser->body == "0123456789");
+  CHECK((parser->IsDone() && parser->KeepsAlive() && unread == "next"));
 }
 
 TEST_CASE("the server refuses what is malformed, too large or too slow") {
@@ -227,6 +269,7 @@ TEST_CASE("TLS checks both sides") {
   CHECK(ask({false, "", Issue(Use::kClient, {"me", {"us"}}, &ca, 48h)}) == "bad");
   CHECK(ask({false, "", Issue(Use::kServer, {"me", {"us"}}, &ca)}) == "bad");
   CHECK(TlsContext::ForServer({{ca.certificate, stranger.key}}).Is(Code::kInvalid));
+  CHECK(TlsContext::ForServer({.identity = ca, .cipher_suites = {"TLS_RSA_WITH_RC4_128_SHA"}}));
   CHECK(TlsContext::ForClient({.ca = "text"}).Is(Code::kInvalid));
 }
 

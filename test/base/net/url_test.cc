@@ -10,7 +10,7 @@ TEST_CASE("a URL is split into its parts") {
       {"http://a.test", {false, "a.test", 80, "/"}},
       {"HTTPS://a.test:/x?y=1#z", {true, "a.test", 443, "/x?y=1"}},
       {"http://[::1]:8080?q", {false, "::1", 8080, "/?q"}},
-      {"http://10.0.0.1.a.test/x[0]?y[]={1}", {false, "10.0.0.1.a.test", 80, "/x[0]?y[]=%7B1%7D"}},
+      {"http://10.0.0.1.a.test/x[0]?y[]={1}", {false, "10.0.0.1.a.test", 80, "/x[0]?y[]={1}"}},
       {"http://me:p@s s@[::ffff:10.0.0.1]", {false, "::ffff:10.0.0.1", 80, "/", "me:p@s s"}},
       {"http://me:p%40ss@10.0.0.1:81/a b\r\n%41%", {false, "10.0.0.1", 81, "/a%20b%0D%0A%41%25", "me:p@ss"}},
   };
@@ -49,12 +49,20 @@ TEST_CASE("a probe's path is taken as people write it") {
   const std::pair<const char*, const char*> rows[] = {
       {"", "/"},
       {"healthz", "/healthz"},
-      {"//a/../b", "//a/../b"},
+      {"//a/../b", "/../b"},
       {"/a b?c=d e#f", "/a%20b?c=d%20e"},
       {"/100%/%2f%4", "/100%25/%2f%254"},
-      {"?a[]=é", "/?a[]=%C3%A9"},
+      {"?a[]=é", "/?a[]=é"},
+      {"/é|?q=100%|\"", "/%C3%A9%7C?q=100%|\""},
+      {"http://a.test:1/b?c#d", "/b?c"},
+      {"HTTPS://[::1]", "/"},
+      {"http://$(HOST):$(PORT)?q", "/?q"},
+      {"http:/b", "/b"},
+      {"///b", "///b"},
+      {"/go/http://a.test/b", "/go/http://a.test/b"},
   };
-  for (const auto& [path, want] : rows) CHECK(RequestTarget(path) == want);
+  for (const auto& [path, want] : rows) CHECK(ParseProbePath(path).target == want);
+  CHECK(ParseProbePath("http://me:p%40ss@a.test/").credentials == "me:p@ss");
 }
 
 TEST_CASE("a query keeps order and repeats, and survives a round trip") {
