@@ -10,6 +10,7 @@
 
 #include "runtime/logs/log_files.h"
 #include "runtime/logs/log_record.h"
+#include "runtime/logs/tail_search.h"
 
 namespace podloop {
 namespace {
@@ -24,9 +25,9 @@ bool IsOpenAs(const std::string& path, int fd) {
   return stat(path.c_str(), &named) == 0 && fstat(fd, &opened) == 0 && named.st_ino == opened.st_ino;
 }
 
-bool IsEmptyFile(int fd) {
+off_t SizeOf(int fd) {
   struct stat file{};
-  return fstat(fd, &file) != 0 || file.st_size == 0;
+  return fstat(fd, &file) == 0 ? file.st_size : 0;
 }
 
 // Oldest first, without ".gz". It stops short of `live_fd`, which may have been rotated since it was opened.
@@ -63,7 +64,10 @@ Result<LogCursor::File> LogCursor::File::OpenRotated(const std::string& path) {
 ssize_t LogCursor::File::Read(std::string& buffer) {
   // A gzipped file that a power cut has damaged ends where the damage begins.
   if (packed) return std::max(gzread(packed.get(), buffer.data(), buffer.size()), 0);
-  return read(plain.get(), buffer.data(), buffer.size());
+  const ssize_t count =
+      pread(plain.get(), buffer.data(), std::min(std::ssize(buffer), end.value_or(INT64_MAX) - offset), offset);
+  offset += std::max<ssize_t>(count, 0);
+  return count;
 }
 
 void LogCursor::QueueRotated(const std::string& path) {
@@ -80,47 +84,32 @@ Status LogCursor::Open() {
   }
   if (!live) return live.error();
   if (!older.empty()) predecessor_ = older.back();
-  if (options_.rotated) {
+  const bool tails = options_.tail_lines && *options_.tail_lines >= 0;
+  if (options_.rotated || tails) {
     for (const std::string& path : older) QueueRotated(path);
   }
   files_.push_back(std::move(*live));
-  if (options_.tail_lines && *options_.tail_lines >= 0) SeekToTail(*options_.tail_lines);
+  for (File& file : files_) {
+    if (!options_.follow && file.plain) file.end = SizeOf(file.plain.get());
+  }
+  if (tails) SeekToTail(*options_.tail_lines);
   return {};
 }
 
 void LogCursor::SeekToTail(int64_t lines) {
+  TailSearch search(lines);
   auto first = files_.end();
   do {
     --first;
-    lines -= first->packed ? SeekPackedTail(*first, lines) : SeekPlainTail(first->plain.get(), lines);
-  } while (lines > 0 && first != files_.begin());
-  files_.erase(files_.begin(), first);
-}
-
-int64_t LogCursor::SeekPlainTail(int fd, int64_t lines) {
-  std::string buffer(kReadSize, '\0');
-  int64_t newlines = 0;
-  for (off_t end = lseek(fd, 0, SEEK_END); end > 0;) {
-    const off_t begin = std::max<off_t>(end - std::ssize(buffer), 0);
-    for (ssize_t at = pread(fd, buffer.data(), end - begin, begin); at > 0; --at) {
-      if (buffer[at - 1] != '\n' || ++newlines <= lines) continue;
-      lseek(fd, begin + at, SEEK_SET);
-      return lines;
+    if (first->packed) {
+      lines_to_skip_ = search.LinesToSkip([&](std::string& buffer) { return first->Read(buffer); });
+      gzclearerr(first->packed.get());
+      gzrewind(first->packed.get());
+    } else {
+      first->offset = search.OffsetIn(first->plain.get(), first->end.value_or(SizeOf(first->plain.get())));
     }
-    end = begin;
-  }
-  lseek(fd, 0, SEEK_SET);
-  return newlines;
-}
-
-int64_t LogCursor::SeekPackedTail(File& file, int64_t lines) {
-  std::string buffer(kReadSize, '\0');
-  int64_t newlines = 0;
-  while (const ssize_t count = file.Read(buffer)) newlines += std::count(buffer.begin(), buffer.begin() + count, '\n');
-  gzclearerr(file.packed.get());
-  gzrewind(file.packed.get());
-  records_to_skip_ = std::max<int64_t>(newlines - lines, 0);
-  return newlines - records_to_skip_;
+  } while (!search.found() && first != files_.begin());
+  files_.erase(files_.begin(), first);
 }
 
 bool LogCursor::QueueSuccessors() {
@@ -135,7 +124,7 @@ bool LogCursor::QueueSuccessors() {
     predecessor_ = rotated[i - 1];
   }
   // Until the new file has something in it, the runtime may still write to the old one.
-  if (live && !IsEmptyFile(live->plain.get()) && !IsOpenAs(path_, followed)) {
+  if (live && SizeOf(live->plain.get()) > 0 && !IsOpenAs(path_, followed)) {
     files_.push_back(std::move(*live));
     if (!rotated.empty()) predecessor_ = rotated.back();
   }
@@ -170,12 +159,8 @@ void LogCursor::Consume(std::string_view bytes, std::string& out) {
   while (!bytes.empty()) {
     const size_t newline = bytes.find('\n');
     const bool line_ended = newline != std::string_view::npos;
-    if (records_to_skip_ > 0) {
-      records_to_skip_ -= line_ended ? 1 : 0;
-    } else {
-      line_ += bytes.substr(0, newline);
-      if (line_ended || line_.size() > kLongestHeldLine) Emit(line_ended, out);
-    }
+    line_ += bytes.substr(0, newline);
+    if (line_ended || line_.size() > kLongestHeldLine) Emit(line_ended, out);
     bytes.remove_prefix(line_ended ? newline + 1 : bytes.size());
   }
 }
@@ -187,7 +172,8 @@ void LogCursor::Emit(bool line_ended, std::string& out) {
     if (line_ended && at_line_start_) out += '\n';
   } else if (overlong_ == Overlong::kNo) {
     auto record = ParseLogRecord(line_);
-    shown = record && (!options_.since || record->time >= *options_.since);
+    shown = record && lines_to_skip_ == 0 && (!options_.since || record->time >= *options_.since);
+    if (lines_to_skip_ > 0 && record && record->text.ends_with('\n')) --lines_to_skip_;
     if (shown) {
       if (options_.timestamps && at_line_start_) out += FormatTime(record->time, 9) + " ";
       at_line_start_ = record->text.ends_with('\n');

@@ -29,13 +29,12 @@ class LogCursor {
     ssize_t Read(std::string& buffer);
     UniqueFd plain;
     std::unique_ptr<gzFile_s, CloseGzip> packed;
+    off_t offset = 0;          // These two are for a plain file.
+    std::optional<off_t> end;  // What is written past it is not read.
   };
 
   Status Open();
   void SeekToTail(int64_t lines);
-  // Each moves to the start of the file's last `lines` records, or of all, and returns how many that is.
-  int64_t SeekPlainTail(int fd, int64_t lines);
-  int64_t SeekPackedTail(File& file, int64_t lines);
   void QueueRotated(const std::string& path);
   bool QueueSuccessors();
   void Consume(std::string_view bytes, std::string& out);
@@ -46,7 +45,7 @@ class LogCursor {
   // Opened all at once, so that a rotation cannot take one away. The last stays open at its end, to be followed.
   std::deque<File> files_;
   std::string predecessor_;  // The rotated file that comes before the last of them, without ".gz".
-  int64_t records_to_skip_ = 0;
+  int64_t lines_to_skip_ = 0;
   std::string line_;
   enum class Overlong { kNo, kShown, kHidden } overlong_ = Overlong::kNo;
   bool at_line_start_ = true;

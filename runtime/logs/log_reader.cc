@@ -22,7 +22,7 @@ Task<Result<std::string>> LogReader::Next() {
 }
 
 std::string LastLogLines(const std::string& path, int64_t lines, size_t bytes) {
-  LogCursor cursor(path, {.tail_lines = lines, .rotated = true});
+  LogCursor cursor(path, {.tail_lines = lines});
   std::string text;
   for (auto piece = cursor.Read(); piece && !piece->empty(); piece = cursor.Read()) {
     text += *piece;

@@ -14,8 +14,8 @@
 namespace podloop {
 
 struct LogOptions {
-  bool follow = false;
-  std::optional<int64_t> tail_lines;  // Counts records of the file, before `since` applies.
+  bool follow = false;                // Without it, reading ends where the log ended at the first call.
+  std::optional<int64_t> tail_lines;  // Counted before `since` applies, and in the rotated files too.
   std::optional<WallTime> since;
   bool timestamps = false;
   std::optional<int64_t> limit_bytes;
@@ -41,7 +41,7 @@ class LogReader {
   std::shared_ptr<LogCursor> cursor_;  // Shared with the job that is reading.
 };
 
-// The last `lines` records, rotated files included, cut to their last `bytes`. Empty if there is no log. It blocks.
+// The last `lines` lines, rotated files included, cut to their last `bytes`. Empty if there is no log. It blocks.
 std::string LastLogLines(const std::string& path, int64_t lines, size_t bytes);
 
 }  // namespace podloop

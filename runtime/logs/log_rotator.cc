@@ -58,6 +58,7 @@ class LogRotator::State {
   }
 
   void Track(const Pod& pod, const PodStatus& status) {
+    if (settings_.max_size_bytes <= 0) return;  // Rotation is off.
     auto running = RunningContainers(status);
     std::vector<LogPtr>& logs = logs_[pod.uid];
     std::erase_if(logs, [&](const LogPtr& log) {

@@ -52,7 +52,9 @@ TEST_CASE("a log reads as the container wrote it") {
   };
   const Row row = GENERATE(values<Row>({
       {"joins pieces and skips damage", {}, "one\ntwo halves\n\nlast\n"},
-      {"tail counts records", {.tail_lines = 2}, "\nlast\n"},
+      {"tail", {.tail_lines = 2}, "\nlast\n"},
+      {"tail counts lines, not records", {.tail_lines = 3}, "two halves\n\nlast\n"},
+      {"tail does not count damage", {.tail_lines = 4}, "one\ntwo halves\n\nlast\n"},
       {"tail of none", {.tail_lines = 0}, ""},
       {"tail of more than there is", {.tail_lines = 99}, "one\ntwo halves\n\nlast\n"},
       {"since is inclusive", {.since = AtSecond(4)}, "\nlast\n"},
@@ -107,6 +109,40 @@ TEST_CASE("rotation keeps the newest files, and reading goes across them") {
   CHECK(FirstUnloggedAttempt(folder.path()) == 11);
   RemoveLogs(live);
   CHECK(*ListFolder(folder.path()) == Names{"10.log"});
+}
+
+TEST_CASE("a tail has as many lines as asked, wherever records and files end") {
+  const TempFolder folder;
+  const std::string live = folder / "0.log";
+  const int records = GENERATE(39, 40, 41);
+  std::vector<std::string> lines{""};
+  for (int record = 0; record < records; ++record) {
+    const std::string text = std::to_string(record) + std::string(record * 211, 'x');
+    const bool ends_line = record % 3 == 2;
+    Append(live, Record(0, text, ends_line ? 'F' : 'P'));
+    lines.back() += text + (ends_line ? "\n" : "");
+    if (ends_line && record + 1 < records) lines.emplace_back();
+    if (record % 10 == 9) REQUIRE((RotateLog(live, 9, AtSecond(0)) && CompressRotatedLogs(live)));
+  }
+  Append(live, "");
+  std::string want;
+  for (int count = 0; count < 16; ++count) {
+    INFO(count << " lines of " << records << " records");
+    if (count > 0 && count <= std::ssize(lines)) want.insert(0, lines[lines.size() - count]);
+    CHECK((ReadLog(live, {.tail_lines = count}) == want));
+  }
+}
+
+TEST_CASE("what a container writes during a read is not part of it") {
+  SimLoop loop;
+  const TempFolder folder;
+  const std::string line(20'000, 'x');
+  const std::string live = folder.Write("0.log", Record(0, line) + Record(0, line) + Record(0, line));
+  LogReader reader(loop, live, {.tail_lines = GENERATE(std::optional<int64_t>(3), std::optional<int64_t>())});
+  std::string out = *loop.Await(reader.Next());
+  Append(live, Record(1, "later"));
+  loop.Await(Drain(reader, out));
+  CHECK(out.size() == 3 * (line.size() + 1));
 }
 
 TEST_CASE("following loses nothing at a rotation or at the end") {
@@ -184,7 +220,8 @@ struct RotatorFixture {
     return path;
   }
 
-  RotatorFixture() {
+  explicit RotatorFixture(int64_t max_size_bytes = 100)
+      : rotator(loop, runtime, paths, {.max_size_bytes = max_size_bytes, .max_files = 3, .monitor_interval = 1h}) {
     runtime.fault = [this](const FakeCall& call) {
       if (call.operation != Operation::kReopenLog) return FakeFault();
       const std::string& path = logs.at(call.target);
@@ -201,9 +238,15 @@ struct RotatorFixture {
   std::map<std::string, std::string> logs;
   std::map<std::string, FakeFault> faults;
   std::map<std::string, int> reopens;
-  LogRotator rotator{loop, runtime, paths, {.max_size_bytes = 100, .max_files = 3, .monitor_interval = 1h}};
+  LogRotator rotator;
   const std::string full = std::string(100, 'x');
 };
+
+TEST_CASE("with no size limit nothing is rotated") {
+  RotatorFixture node(0);
+  Append(node.Start("app"), node.full);
+  CHECK_FALSE(RunUntil(node.loop, [&] { return !node.reopens.empty(); }, 1s));
+}
 
 TEST_CASE_METHOD(RotatorFixture, "a write brings rotation, whatever happens to other logs") {
   const std::string hung = Start("hung"), refused = Start("refused"), gone = Start("gone"), quiet = Start("quiet");
