@@ -22,7 +22,8 @@ struct Runs {
   std::string container;
   std::optional<Instance> current;
   std::optional<Instance> previous;
-  std::string waits;  // Why there is no current one.
+  std::string waits;     // Why there is no current one.
+  bool leaving = false;  // The pod is being removed, which takes its instances and their logs first.
 };
 
 Result<std::string> ChooseContainer(const Request& request, const Pod& pod) {
@@ -53,16 +54,18 @@ Result<Runs> RunsOf(const Request& request, const PodName& name) {
   const PodView& view = *facts.view;
   Result<std::string> container = ChooseContainer(request, *view.pod);
   // A container that only an earlier revision had may still have a kept log.
-  if (!container && !request.Has("previous")) return container.error();
+  if (!container && !request.Has("previous") && view.wanted) return container.error();
   Runs runs{.pod = view.pod, .container = container ? *container : std::string(request.Get("container"))};
+  runs.leaving = !view.wanted || view.stage == PodStage::kRemoving;
   runs.waits = fmt::format("Container {} is not running. {}", runs.container, Explain(facts).front().cause);
   const ContainerStatus* status = view.status != nullptr ? view.status->FindContainer(runs.container) : nullptr;
-  if (view.observed == nullptr || status == nullptr) return runs;
+  if (view.observed == nullptr) return runs;
   for (const Instance& instance : view.observed->instances) {
     if (instance.name != runs.container || instance.state == InstanceState::kCreated) continue;
     if (!runs.current) runs.current = instance;
     // As for kubectl, a container in back-off has the same run as its current and its previous one.
-    if (status->last_state && status->last_state->container_id.ends_with(instance.id.value)) runs.previous = instance;
+    if (status != nullptr && status->last_state && status->last_state->container_id.ends_with(instance.id.value))
+      runs.previous = instance;
   }
   return runs;
 }
@@ -136,6 +139,18 @@ Task<Status> SendPreviousLog(const Request& request, PodName name, Runs runs, Lo
                   Code::kNotFound};
 }
 
+Task<Status> SendCurrentLog(const Request& request, PodName name, Runs runs, LogOptions options) {
+  Status streamed = Error{runs.waits, Code::kUnavailable};
+  if (runs.current) streamed = co_await StreamLog(request, runs.pod, *runs.current, options);
+  const bool gone = runs.current ? streamed.Is(Code::kNotFound) : runs.leaving;
+  if (!gone || name.from_cluster) co_return streamed;
+  const std::vector<ExitEvidence> evidence = co_await request.parts.releases.LoadEvidence(name.Text());
+  const auto kept = std::ranges::find_if(evidence, [&](const ExitEvidence& it) {
+    return runs.leaving ? runs.container.empty() || it.container == runs.container : it.id == runs.current->id;
+  });
+  co_return kept != evidence.end() ? ReplyWithKeptLog(request, *kept, options) : streamed;
+}
+
 }  // namespace
 
 Task<Status> GetLogs(const Request& request) {
@@ -146,8 +161,7 @@ Task<Status> GetLogs(const Request& request) {
   const Result<Runs> runs = RunsOf(request, *name);
   if (!runs) co_return runs.error();
   if (request.Has("previous") || !runs->pod) co_return co_await SendPreviousLog(request, *name, *runs, *options);
-  if (!runs->current) co_return Error{runs->waits, Code::kUnavailable};
-  co_return co_await StreamLog(request, runs->pod, *runs->current, *options);
+  co_return co_await SendCurrentLog(request, *name, *runs, *options);
 }
 
 Task<Status> PostExec(const Request& request) {

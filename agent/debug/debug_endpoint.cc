@@ -97,11 +97,11 @@ class Endpoint final : public DebugEndpoint {
         // A reader of logs may sit in a pager for as long as it likes.
         socket_(parts_.loop, std::move(socket),
                 [this](HttpExchange& exchange) { return Serve(exchange, Access::kRoot); },
-                {.body_bytes = 1 << 20, .write_time = 1h}) {
+                {.connections = 256, .lasting_streams = 128, .body_bytes = 1 << 20, .write_time = 1h}) {
     if (!address) return;
     address_.emplace(
         parts_.loop, std::move(*address), [this](HttpExchange& exchange) { return ServeTcp(exchange); },
-        HttpServerLimits{.connections = 32});
+        HttpServerLimits{.connections = 32, .lasting_streams = 16});
   }
 
   int port() const override { return address_ ? address_->port() : 0; }
@@ -143,7 +143,7 @@ class Endpoint final : public DebugEndpoint {
       exchange.AddHeader("Allow", std::string(route->method));
       Refuse(exchange, 405, "this route takes only " + std::string(route->method));
     } else {
-      const Request request{parts_, timeline_, exchange, access == Access::kRoot, started_at_};
+      const Request request{parts_, timeline_, exchange, access == Access::kRoot, started_at_, pod_watchers_};
       const Status handled = co_await route->handle(request);
       if (!handled) Refuse(exchange, HttpStatusOf(handled.error().code), handled.error().message);
     }
@@ -151,6 +151,7 @@ class Endpoint final : public DebugEndpoint {
 
   DebugParts parts_;
   WallTime started_at_;
+  int pod_watchers_ = 0;
   Timeline timeline_;
   Subscription events_;
   Subscription departures_;

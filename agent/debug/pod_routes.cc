@@ -14,19 +14,25 @@ namespace {
 // `why` must answer most of all when the runtime or the disk does not.
 constexpr Duration kLookLimit = 1s;
 constexpr Duration kAppearanceLimit = 5s;
+// More of them share the same time, so that a crowd cannot fill the loop.
+constexpr int kWatchersAtFullPace = 8;
 
 // Wakes a watcher when a pod may have changed, at a pace that a busy node can bear.
 class Changes {
  public:
-  explicit Changes(const DebugParts& parts)
-      : loop_(parts.loop),
-        changed_(parts.loop),
-        statuses_(parts.statuses.OnChange([this](const PodUid&) { Note(); })),
-        events_(parts.recorder.Subscribe([this](const Pod*, const Event&) { Note(); })) {}
+  explicit Changes(const Request& request)
+      : loop_(request.parts.loop),
+        watchers_(request.pod_watchers),
+        changed_(loop_),
+        statuses_(request.parts.statuses.OnChange([this](const PodUid&) { Note(); })),
+        events_(request.parts.recorder.Subscribe([this](const Pod*, const Event&) { Note(); })) {
+    ++watchers_;
+  }
+  ~Changes() { --watchers_; }
 
   // Releases and files change without a word, so it looks each second in any case.
   Task<> Next(Duration pause) {
-    co_await Sleep(loop_, pause);
+    co_await Sleep(loop_, pause * (1 + watchers_ / kWatchersAtFullPace));
     if (!pending_) co_await changed_.WaitFor(1s);
     pending_ = false;
   }
@@ -38,6 +44,7 @@ class Changes {
   }
 
   Loop& loop_;
+  int& watchers_;
   bool pending_ = false;
   Condition changed_;
   Subscription statuses_;
@@ -152,7 +159,7 @@ std::string ChangedPods(const Request& request, std::map<PodName, uint64_t>& sho
 }
 
 Task<> WatchPods(const Request& request) {
-  Changes changes(request.parts);
+  Changes changes(request);
   std::map<PodName, uint64_t> shown;
   Status sent = co_await request.exchange.BeginStream(200, kJsonLines);
   while (sent) {
@@ -248,7 +255,7 @@ Task<Status> GetWait(const Request& request) {
   const Goal goal = request.Get("for") == "ready" ? Goal::kReady : Goal::kFinished;
   Result<PodName> name = co_await FreshTarget(request);
   if (!name) co_return name.error();
-  Changes changes(request.parts);
+  Changes changes(request);
   TimePoint last_seen = request.parts.loop.Now();
   std::string shown;
   for (Status sent = co_await request.exchange.BeginStream(200, kJsonLines); sent; co_await changes.Next(20ms)) {

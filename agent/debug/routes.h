@@ -16,6 +16,7 @@ struct Request {
   HttpExchange& exchange;
   bool for_root = false;
   WallTime agent_started_at;
+  int& pod_watchers;  // The requests that look at the pods again and again.
 
   Survey Look() const { return {parts, timeline, for_root}; }
   std::string_view Get(std::string_view parameter) const { return exchange.query().Get(parameter); }

@@ -59,6 +59,7 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
   std::vector<PodUid> restarted;
   const PodStatus* status = nullptr;  // Of every pod, like `observed`.
   const ObservedPod* observed = nullptr;
+  bool wanted = true;
 
   std::vector<PodUid> Uids() const override {
     std::vector<PodUid> uids;
@@ -67,7 +68,7 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
     return uids;
   }
   std::optional<PodView> Find(const PodUid& uid) const override {
-    return PodView{.pod = pods.at(uid), .status = status, .observed = observed};
+    return PodView{.pod = pods.at(uid), .wanted = wanted, .status = status, .observed = observed};
   }
   std::vector<Leftover> Leftovers() const override { return {}; }
   std::optional<Cause> WouldRefuse(const Pod&) const override { return {}; }
@@ -93,6 +94,8 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
   Task<std::string> ResourceMetrics() override { co_return ""; }
 };
 
+Task<std::string> LastWords() { co_return "one\ntwo\n"; }
+
 struct Served {
   TempFolder folder;
   UvLoop loop;
@@ -108,7 +111,9 @@ struct Served {
   StatusManager statuses{loop};
   ProbeManager probes{loop, idle, recorder, [](ProbeResult) {}};
   Checkpoints checkpoints{loop, std::make_shared<MemoryDisk>()};
-  Releases releases{{loop, checkpoints, recorder, idle, idle, statuses, idle, {}}, 1 << 20};
+  Releases releases{
+      {loop, checkpoints, recorder, idle, idle, statuses, idle, {.last_log = [](auto&&...) { return LastWords(); }}},
+      1 << 20};
   std::unique_ptr<DebugEndpoint> endpoint = std::move(*Open());
   HttpClient root{loop, {.url = {.host = "localhost"}, .unix_socket = settings.server.debug_socket}};
   HttpClient tcp{loop, {.url = {.host = "127.0.0.1", .port = endpoint->port()}}};
@@ -230,6 +235,35 @@ TEST_CASE_METHOD(Served, "a followed log goes on across rotations, and ends with
   CHECK(seen == "one\ntwo\nthree\nfour\n");
   observed.instances[0].state = InstanceState::kExited;
   CHECK(Await(loop, stream->connection->ReadSome())->empty());
+}
+
+TEST_CASE_METHOD(Served, "a pod that is being removed gives its kept log") {
+  const PodPtr pod = Add("default", "web");
+  const Instance instance{.id = ContainerId("id"), .name = "app", .state = InstanceState::kExited};
+  Await(loop, releases.Keep(pod, instance));
+  ObservedPod observed;
+  // Its files go first, and then the instance.
+  if (GENERATE(true, false)) observed.instances.push_back(instance);
+  idle.observed = &observed;
+  idle.wanted = false;
+  const HttpResponse response = Get(root, "/v1/pods/web/logs?tail=1");
+  CHECK(response.body == "two\n");
+  CHECK(FindHeader(response.headers, "Podloop-Note").value_or("").starts_with("The kept end"));
+}
+
+TEST_CASE_METHOD(Served, "a crowd of watchers locks nobody out") {
+  Add("default", "web");
+  HttpClient& client = GENERATE(true, false) ? root : tcp;
+  std::vector<HttpStream> watchers;
+  for (int i = 0; i < 300; ++i) {
+    Result<HttpStream> opened =
+        Await(loop, client.Open({.target = i % 2 == 0 ? "/v1/pods?watch=true" : "/v1/events?watch=true"}));
+    REQUIRE(opened);
+    watchers.push_back(std::move(*opened));
+  }
+  CHECK(Get(client, "/v1/pods").status == 200);
+  CHECK(watchers.front().connection->stream().IsPeerGone());
+  CHECK_FALSE(watchers.back().connection->stream().IsPeerGone());
 }
 
 TEST_CASE_METHOD(Served, "the event stream gives the past, then the present, and drops a listener that falls behind") {
