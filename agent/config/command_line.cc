@@ -30,7 +30,7 @@ The kubelet's other flags are accepted and named in a warning. See podloopctl fo
 std::string ValueName(config::Type type) {
   using enum config::Type;
   if (type == kInt || type == kCount) return "N";
-  if (type == kDuration) return "DURATION";
+  if (type == kDuration || type == kDurationOrOff) return "DURATION";
   if (type == kPath || type == kPathOrNone) return "PATH";
   if (type == kList) return "A,B";
   if (type == kMap || type == kGates) return "KEY=VALUE,...";

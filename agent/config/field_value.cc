@@ -24,10 +24,12 @@ std::optional<std::string> ScalarText(const json::value& value) {
 
 Result<json::value> NormalizeList(const json::value& value) {
   if (!value.is_array()) return Wanted("a list, such as [a, b]", value);
-  for (const json::value& item : value.get_array()) {
+  json::array items = value.get_array();
+  for (json::value& item : items) {
+    if (item.is_null()) item = "";  // What a template leaves of a variable that is not set.
     if (!item.is_string()) return Wanted("a list of strings", item);
   }
-  return value;
+  return json::value(std::move(items));
 }
 
 // A null member stays, since in a drop-in it removes the key.
@@ -103,9 +105,10 @@ Result<json::value> Normalize(Type type, const json::value& value) {
       if (!number) return Wanted(quoted ? "a whole number without quotes" : "a whole number", value);
       return type == Type::kCount && *number == 0 ? json::value() : json::value(*number);
     }
-    case Type::kDuration: {
+    case Type::kDuration:
+    case Type::kDurationOrOff: {
       const auto duration = ParseDuration(ScalarText(value).value_or(""));
-      if (!duration || *duration < 0s) return Wanted("a duration such as 30s or 1m30s", value);
+      if (!duration) return Wanted("a duration such as 30s or 1m30s", value);
       return *duration == 0s ? json::value() : json::value(FormatDuration(*duration));
     }
     case Type::kText:
@@ -134,6 +137,8 @@ Result<json::value> ParseFlag(Type type, std::string_view text) {
     case Type::kCount:
       if (const auto number = ParseNumber<int64_t>(text)) return json::value(*number);
       return Wanted("a whole number", json::value(text));
+    // The kubelet fills its defaults in before it reads flags, so only a file's zero gives way to them.
+    case Type::kDurationOrOff: return json::value(ParseDuration(text) == 0s ? "-1s" : text);
     case Type::kList: {
       json::array items;
       for (const std::string_view item : Split(text, ',')) {

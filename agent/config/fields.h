@@ -12,6 +12,7 @@ enum class Type {
   kInt,
   kCount,  // A whole number where 0 stands for the default, as 0s and "" do below.
   kDuration,
+  kDurationOrOff,  // Off when it is negative, or 0 in a flag.
   kText,
   kPath,  // Relative to the file that names it.
   kPathOrNone,

@@ -5,6 +5,7 @@
 #include "agent/config/config_file.h"
 #include "agent/config/field_value.h"
 #include "agent/config/groups.h"
+#include "base/net/url.h"
 #include "base/text.h"
 
 namespace podloop::config {
@@ -57,11 +58,14 @@ void HideCredentials(json::object& config) {
   }
   if (json::value* value = config.if_contains("staticPodURL")) {
     std::string url = JsonView(*value).String();
+    // In what is no URL, nobody can tell which part is the password.
+    if (!ParseUrl(url)) url = "<hidden>";
     const size_t host = url.find("//") + 2;
     const size_t at = url.rfind('@', url.find('/', host));
     if (at != std::string::npos && at > host) url.replace(host, at - host, "<hidden>");
     // A query often holds a token.
-    if (const size_t query = url.find('?'); query != std::string::npos) url.replace(query + 1, url.size(), "<hidden>");
+    if (const size_t query = url.find_first_of("?#"); query != std::string::npos)
+      url.replace(query + 1, url.size(), "<hidden>");
     *value = url;
   }
 }

@@ -10,27 +10,59 @@ namespace {
 
 constexpr int kLastPort = 65535;
 
+// Kubernetes reads 010.0.0.1 as 10.0.0.1.
+std::string WithoutLeadingZeros(std::string_view v4) {
+  std::vector<std::string> parts;
+  for (std::string_view part : Split(v4, '.')) {
+    while (part.size() > 1 && part.starts_with('0')) part.remove_prefix(1);
+    parts.emplace_back(part);
+  }
+  return Join(parts, ".");
+}
+
 // The usual spelling of an IP address; empty if it is none.
 std::string CanonicalIp(std::string_view text) {
   const int family = text.find(':') == std::string_view::npos ? AF_INET : AF_INET6;
+  const std::string given = family == AF_INET ? WithoutLeadingZeros(text) : std::string(text);
   in6_addr bytes{};
   char canonical[INET6_ADDRSTRLEN] = "";
-  if (inet_pton(family, std::string(text).c_str(), &bytes) == 1) inet_ntop(family, &bytes, canonical, sizeof canonical);
+  if (inet_pton(family, given.c_str(), &bytes) == 1) inet_ntop(family, &bytes, canonical, sizeof canonical);
   return canonical;
 }
 
 bool IsLoopbackIp(std::string_view ip) { return ip.starts_with("127.") || ip == "::1"; }
 
-std::string CheckIp(Values& values, std::string_view key, std::string_view text, std::string_view within = "") {
-  std::string ip = CanonicalIp(text);
-  if (ip.empty()) values.Reject(key, fmt::format("must be an IP address, got \"{}\"", text), within);
+std::string ReadAddress(Values& values) {
+  std::string ip = CanonicalIp(values.Text("address"));
+  if (ip.empty()) values.Reject("address", fmt::format("must be an IP address, got \"{}\"", values.Text("address")));
   return ip;
+}
+
+std::string ReadHealthzAddress(Values& values) {
+  const std::string text = values.Text("healthzBindAddress");
+  if (std::string ip = CanonicalIp(text); !ip.empty()) return ip;
+  if (text != "localhost") {
+    values.Warn("healthzBindAddress", fmt::format("\"{}\" is not an IP address, so 127.0.0.1 is used", text));
+  }
+  return "127.0.0.1";
+}
+
+template <class Texts>
+std::vector<std::string> UsableIps(Values& values, std::string_view key, const Texts& texts) {
+  std::vector<std::string> ips;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (std::string ip = CanonicalIp(Trim(texts[i])); !ip.empty()) {
+      ips.push_back(std::move(ip));
+    } else {
+      values.Warn(key, fmt::format("skipped: \"{}\" is not an IP address", texts[i]), fmt::format("[{}]", i));
+    }
+  }
+  return ips;
 }
 
 std::vector<std::string> ReadNodeIps(Values& values) {
   const std::string list = values.Text("--node-ip");
-  std::vector<std::string> ips;
-  for (const std::string_view text : Split(list, ',')) ips.push_back(CheckIp(values, "--node-ip", Trim(text)));
+  std::vector<std::string> ips = UsableIps(values, "--node-ip", Split(list, ','));
   const auto family = [](const std::string& ip) {
     return ip == "0.0.0.0" || ip == "::" ? 0 : ip.find(':') < ip.size() ? 6 : 4;
   };
@@ -40,14 +72,18 @@ std::vector<std::string> ReadNodeIps(Values& values) {
   return ips;
 }
 
-void CheckPodCidr(Values& values) {
+std::string ReadPodCidr(Values& values) {
   const std::string list = values.Text("podCIDR");
+  std::vector<std::string> ranges;
   for (const std::string_view range : Split(list, ',')) {
-    const auto parts = Split(range, '/');
-    if (parts.size() == 2 && !CanonicalIp(parts[0]).empty() && ParseNumber<uint8_t>(parts[1]).value_or(255) <= 128)
-      continue;
-    values.Reject("podCIDR", fmt::format("must be a range such as 10.88.0.0/16, got \"{}\"", range));
+    const auto parts = Split(Trim(range), '/');
+    if (parts.size() == 2 && !CanonicalIp(parts[0]).empty() && ParseNumber<uint8_t>(parts[1]).value_or(255) <= 128) {
+      ranges.emplace_back(Trim(range));
+    } else {
+      values.Warn("podCIDR", fmt::format("skipped: \"{}\" is not a range such as 10.88.0.0/16", range));
+    }
   }
+  return Join(ranges, ",");
 }
 
 // The debug page has no authentication, so it may only listen on loopback.
@@ -90,9 +126,9 @@ SecureServerSettings ReadSecureServer(Values& values, std::string address) {
       .anonymous = values.Bool("authentication.anonymous.enabled"),
       .token_webhook = values.Bool("authentication.webhook.enabled"),
       .authorization_webhook = values.Choice("authorization.mode", {"Webhook", "AlwaysAllow"}) != "AlwaysAllow",
-      .token_ttl = values.Time("authentication.webhook.cacheTTL"),
-      .allowed_ttl = values.Time("authorization.webhook.cacheAuthorizedTTL"),
-      .denied_ttl = values.Time("authorization.webhook.cacheUnauthorizedTTL"),
+      .token_ttl = values.TimeOrOff("authentication.webhook.cacheTTL"),
+      .allowed_ttl = values.TimeOrOff("authorization.webhook.cacheAuthorizedTTL"),
+      .denied_ttl = values.TimeOrOff("authorization.webhook.cacheUnauthorizedTTL"),
       .debugging_handlers = values.Bool("enableDebuggingHandlers")};
   if (server.cert_file.empty() != server.key_file.empty()) {
     values.Reject(server.key_file.empty() ? "tlsCertFile" : "tlsPrivateKeyFile",
@@ -104,8 +140,13 @@ SecureServerSettings ReadSecureServer(Values& values, std::string address) {
 std::vector<Taint> ReadTaints(Values& values) {
   const json::value listed = values.Get("registerWithTaints");
   std::vector<Taint> taints;
-  for (const JsonView item : JsonView(listed).Items()) {
+  for (int index = 0; const JsonView item : JsonView(listed).Items()) {
+    const std::string within = fmt::format("[{}]", index++);
     Taint taint{item["key"].String(), item["value"].String(), item["effect"].String()};
+    if (taint.effect.empty()) {
+      values.Warn("registerWithTaints", "skipped: it has no effect, such as NoSchedule", within);
+      continue;
+    }
     const bool known =
         taint.effect == "NoSchedule" || taint.effect == "PreferNoSchedule" || taint.effect == "NoExecute";
     if (!Matches(Syntax::kQualifiedName, taint.key) || !Matches(Syntax::kLabelValue, taint.value) || !known ||
@@ -113,7 +154,7 @@ std::vector<Taint> ReadTaints(Values& values) {
       values.Reject(
           "registerWithTaints",
           "needs a key and a value as a label has them, and the effect NoSchedule, PreferNoSchedule or NoExecute",
-          fmt::format("[{}]", taints.size()));
+          within);
     }
     taints.push_back(std::move(taint));
   }
@@ -122,7 +163,7 @@ std::vector<Taint> ReadTaints(Values& values) {
 
 ClusterSettings ReadCluster(Values& values) {
   if (values.IsSet("--bootstrap-kubeconfig") && !values.IsSet("--kubeconfig")) {
-    values.Reject("--bootstrap-kubeconfig", "needs --kubeconfig, to say where the new credentials go");
+    values.Warn("--bootstrap-kubeconfig", "is not used without --kubeconfig, so the node runs standalone");
   }
   // As in the kubelet, a chosen update frequency is also the report frequency, unless that is chosen too.
   const bool reports_follow = values.IsSet("nodeStatusUpdateFrequency") && !values.IsSet("nodeStatusReportFrequency");
@@ -135,9 +176,9 @@ ClusterSettings ReadCluster(Values& values) {
           .provider_id = values.Text("providerID"),
           .external_cloud_provider = values.Choice("--cloud-provider", {"external"}) == "external",
           .controller_attach_detach = values.Bool("enableControllerAttachDetach"),
-          .status_update_frequency = values.Time("nodeStatusUpdateFrequency"),
+          .status_update_frequency = values.Period("nodeStatusUpdateFrequency"),
           .status_report_frequency =
-              values.Time(reports_follow ? "nodeStatusUpdateFrequency" : "nodeStatusReportFrequency"),
+              values.TimeOrOff(reports_follow ? "nodeStatusUpdateFrequency" : "nodeStatusReportFrequency"),
           .lease_duration = Seconds(values.Int("nodeLeaseDurationSeconds", 1)),
           .status_max_images = values.Int("nodeStatusMaxImages", -1),
           .api_qps = values.Int("kubeAPIQPS"),
@@ -151,13 +192,11 @@ ClusterSettings ReadCluster(Values& values) {
 
 void ReadNetworkSettings(Values& values, Settings& settings) {
   settings.node.ips = ReadNodeIps(values);
-  CheckPodCidr(values);
-  for (int index = 0; const std::string& server : values.List("clusterDNS")) {
-    CheckIp(values, "clusterDNS", server, fmt::format("[{}]", index++));
-  }
-  settings.server = {.address = CheckIp(values, "address", values.Text("address")),
+  settings.node.pod_cidr = ReadPodCidr(values);
+  settings.pod_defaults.cluster_dns = UsableIps(values, "clusterDNS", values.List("clusterDNS"));
+  settings.server = {.address = ReadAddress(values),
                      .read_only_port = values.Int("readOnlyPort", 0, kLastPort),
-                     .healthz_address = CheckIp(values, "healthzBindAddress", values.Text("healthzBindAddress")),
+                     .healthz_address = ReadHealthzAddress(values),
                      .healthz_port = values.Int("healthzPort", 0, kLastPort),
                      .debug_socket = values.Text("--debug-socket"),
                      .debug_address = ReadDebugAddress(values)};

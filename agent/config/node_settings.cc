@@ -14,6 +14,7 @@ namespace podloop::config {
 namespace {
 
 constexpr int kMostCpus = 8192;
+constexpr int64_t kMostPids = 1 << 22;  // The kernel has no more, and refuses a higher limit.
 constexpr int64_t kLongestStageSeconds = 24 * 3600;
 
 std::string NodeName(Values& values) {
@@ -88,14 +89,15 @@ NodeSettings ReadNode(Values& values) {
                     .pods_per_core = values.Int("podsPerCore"),
                     .reserved = ReadReserved(values),
                     .allowed_unsafe_sysctls = values.List("allowedUnsafeSysctls"),
-                    .pod_cidr = values.Text("podCIDR"),
                     .static_cpu_policy = values.Choice("cpuManagerPolicy", {"none", "static"}) == "static",
                     .static_memory_policy = values.Choice("memoryManagerPolicy", {"None", "Static"}) == "Static",
                     .fail_swap_on = values.Bool("failSwapOn"),
                     .fail_cgroup_v1 = values.Bool("failCgroupV1"),
                     .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
-                    .max_open_files = values.Int("maxOpenFiles"),
+                    .max_open_files = values.Int64("maxOpenFiles"),
                     .make_iptables_chains = values.Bool("makeIPTablesUtilChains")};
+  if (node.max_open_files < 0) values.Reject("maxOpenFiles", "must not be negative");
+  std::erase(node.allowed_unsafe_sysctls, "");
   for (const auto& [key, value] : node.labels) {
     for (const auto fault : {SyntaxFault(Syntax::kQualifiedName, key), SyntaxFault(Syntax::kLabelValue, value)}) {
       if (!fault.empty()) values.Reject("--node-labels", fmt::format("{}={}: {}", key, value, fault));
@@ -114,13 +116,14 @@ NodeSettings ReadNode(Values& values) {
 
 CgroupSettings ReadCgroups(Values& values) {
   const bool systemd = values.Choice("cgroupDriver", {"cgroupfs", "systemd"}) == "systemd";
+  const int64_t pids = values.Int64("podPidsLimit");
   CgroupSettings cgroups{.driver = systemd ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs,
                          .per_qos = values.Bool("cgroupsPerQOS"),
                          .root = values.Text("cgroupRoot"),
                          .enforce_allocatable = false,
                          .cpu_cfs_quota = values.Bool("cpuCFSQuota"),
                          .cpu_cfs_period = values.Time("cpuCFSQuotaPeriod", 1ms, 1s),
-                         .pod_pids_limit = values.Int("podPidsLimit", -1),
+                         .pod_pids_limit = pids > 0 && pids <= kMostPids ? pids : -1,
                          .single_process_oom_kill = values.Bool("singleProcessOOMKill")};
   for (const std::string& level : values.List("enforceNodeAllocatable")) {
     if (level == "pods") {
@@ -162,10 +165,11 @@ EvictionSettings::BySignal ReadThresholds(Values& values, std::string_view key) 
   if (values.Bool("mergeDefaultEvictionSettings")) texts.merge(JsonView(Values::Default(key)).Map());
   EvictionSettings::BySignal thresholds;
   for (const auto& [signal, text] : texts) {
-    // These two turn a signal off.
-    if (!CheckSignal(values, key, signal) || text == "0%" || text == "100%") continue;
+    if (!CheckSignal(values, key, signal)) continue;
     if (const auto threshold = ParseThreshold(text)) {
-      thresholds[signal] = *threshold;
+      // 0% and 100% turn a signal off.
+      if (threshold->amount > 0 || (threshold->fraction > 0 && threshold->fraction < 1))
+        thresholds[signal] = *threshold;
     } else {
       values.Reject(key, fmt::format("must be an amount such as 100Mi or 10%, got \"{}\"", text), "." + signal);
     }
@@ -177,7 +181,7 @@ EvictionSettings ReadEviction(Values& values) {
   EvictionSettings eviction{.hard = ReadThresholds(values, "evictionHard"),
                             .soft = ReadThresholds(values, "evictionSoft"),
                             .minimum_reclaim = ReadThresholds(values, "evictionMinimumReclaim"),
-                            .pressure_transition = values.Time("evictionPressureTransitionPeriod"),
+                            .pressure_transition = values.TimeOrOff("evictionPressureTransitionPeriod"),
                             .max_pod_grace = Seconds(values.Int("evictionMaxPodGracePeriod", INT32_MIN)),
                             .storage_isolation = values.Bool("localStorageCapacityIsolation")};
   for (const auto& [signal, text] : values.Map("evictionSoftGracePeriod")) {
@@ -204,10 +208,13 @@ std::vector<ShutdownStage> ReadShutdown(Values& values) {
   std::vector<ShutdownStage> stages;
   for (const JsonView stage : JsonView(listed).Items()) {
     const int64_t priority = stage["priority"].Int(stage["priority"] ? INT64_MAX : 0);
-    const int64_t seconds = stage["shutdownGracePeriodSeconds"].Int(-1);
-    if (!std::in_range<int32_t>(priority) || seconds < 0 || seconds > kLongestStageSeconds) {
-      values.Reject(kKey, "needs a whole priority, and shutdownGracePeriodSeconds from 0 to 86400",
-                    fmt::format("[{}]", stages.size()));
+    const JsonView given = stage["shutdownGracePeriodSeconds"];
+    const int64_t seconds = given.Int();
+    const std::string within = fmt::format("[{}]", stages.size());
+    if (!std::in_range<int32_t>(priority) || (given && !given.OptionalInt())) {
+      values.Reject(kKey, "needs whole numbers for priority and shutdownGracePeriodSeconds", within);
+    } else if (!given || seconds < 0 || seconds > kLongestStageSeconds) {
+      values.Warn(kKey, "shutdownGracePeriodSeconds is not from 0 to 86400, so the nearer of them is used", within);
     }
     stages.push_back({static_cast<int32_t>(priority), Seconds(std::clamp<int64_t>(seconds, 0, kLongestStageSeconds))});
   }

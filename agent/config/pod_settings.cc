@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "agent/config/groups.h"
+#include "base/net/url.h"
 
 namespace podloop::config {
 namespace {
 
 int64_t ByteCount(Values& values, std::string_view key) {
   const auto size = Quantity::Parse(values.Text(key));
-  if (size && size->Value() >= 0) return size->Value();
+  if (size) return std::max<int64_t>(size->Value(), 0);
   values.Reject(key, fmt::format("must be a size such as 10Mi, got \"{}\"", values.Text(key)));
   return 0;
 }
@@ -18,18 +19,19 @@ SourceSettings ReadSources(Values& values) {
   SourceSettings sources{.static_pod_path = values.Text("staticPodPath"),
                          .static_pod_url = values.Text("staticPodURL"),
                          .file_check_frequency = values.Time("fileCheckFrequency"),
-                         .http_check_frequency = values.Time("httpCheckFrequency"),
+                         .http_check_frequency = values.Period("httpCheckFrequency"),
                          .local_pod_names = values.Bool("--local-pod-names"),
                          .evidence_budget_bytes = ByteCount(values, "--evidence-budget")};
   const std::string& url = sources.static_pod_url;
-  if (!url.empty() && !url.starts_with("http://") && !url.starts_with("https://")) {
-    values.Reject("staticPodURL", "must start with http:// or https://");
+  // The other sources work without this one.
+  if (const Result<Url> parsed = ParseUrl(url); !url.empty() && !parsed) {
+    values.Warn("staticPodURL", "cannot be fetched: " + parsed.error().message);
   }
   const json::value headers = values.Get("staticPodURLHeader");
   for (const auto& [name, list] : JsonView(headers).Members()) {
     for (const std::string& value : JsonView(list).Strings()) {
       if ((std::string(name) + value).find_first_of("\r\n") != std::string::npos) {
-        values.Reject("staticPodURLHeader", "must hold no line break");
+        values.Warn("staticPodURLHeader", "holds a line break, so the URL cannot be fetched");
       }
       sources.static_pod_url_headers.emplace_back(name, value);
     }
@@ -40,6 +42,7 @@ SourceSettings ReadSources(Values& values) {
 std::string SocketEndpoint(Values& values, std::string_view key) {
   std::string endpoint = values.Text(key);
   if (endpoint.starts_with('/')) return "unix://" + endpoint;
+  if (endpoint.starts_with("unix:/") && !endpoint.starts_with("unix://")) endpoint.insert(endpoint.find('/'), "//");
   if (!endpoint.empty() && !endpoint.starts_with("unix:///")) {
     values.Reject(key,
                   fmt::format("must be a socket such as unix:///run/containerd/containerd.sock, got \"{}\"", endpoint));
@@ -81,7 +84,7 @@ ImageSettings ReadImages(Values& values) {
                        .pull_burst = values.Int("registryBurst"),
                        .gc_high_percent = values.Int("imageGCHighThresholdPercent", 0, 100),
                        .gc_low_percent = values.Int("imageGCLowThresholdPercent", 0, 100),
-                       .gc_minimum_age = values.Time("imageMinimumGCAge"),
+                       .gc_minimum_age = values.TimeOrOff("imageMinimumGCAge"),
                        .sandbox_image = values.Text("--pod-infra-container-image")};
   images.gc_maximum_age = values.Time("imageMaximumGCAge", images.gc_minimum_age);
   const bool parallel = images.max_parallel_pulls > 1;
@@ -89,7 +92,7 @@ ImageSettings ReadImages(Values& values) {
     if (parallel) values.Reject("maxParallelImagePulls", "cannot be above 1 while serializeImagePulls is true");
     images.max_parallel_pulls = 1;
   }
-  if (images.gc_low_percent >= images.gc_high_percent) {
+  if (images.gc_low_percent >= images.gc_high_percent && images.gc_high_percent < 100) {
     values.Reject(
         values.IsSet("imageGCLowThresholdPercent") ? "imageGCLowThresholdPercent" : "imageGCHighThresholdPercent",
         fmt::format("imageGCLowThresholdPercent ({}) must be below imageGCHighThresholdPercent ({})",
@@ -113,8 +116,7 @@ void ReadPodSettings(Values& values, Settings& settings) {
   settings.logs = {.max_size_bytes = ByteCount(values, "containerLogMaxSize"),
                    .max_files = values.Int("containerLogMaxFiles", 2),
                    .monitor_interval = values.Time("containerLogMonitorInterval", 3s)};
-  settings.pod_defaults = {.cluster_dns = values.List("clusterDNS"),
-                           .cluster_domain = values.Text("clusterDomain"),
+  settings.pod_defaults = {.cluster_domain = values.Text("clusterDomain"),
                            .resolv_conf = values.Text("resolvConf"),
                            .seccomp_default = values.Bool("seccompDefault")};
 }

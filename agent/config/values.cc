@@ -71,6 +71,18 @@ Duration Values::Time(std::string_view key, Duration least, Duration most) {
   return time;
 }
 
+Duration Values::TimeOrOff(std::string_view key) const {
+  return std::max<Duration>(ParseDuration(Text(key)).value_or(0s), 0s);
+}
+
+Duration Values::Period(std::string_view key) {
+  if (TimeOrOff(key) == 0s) {
+    Warn(key, "is negative, so the default is used");
+    values_.erase(key);
+  }
+  return TimeOrOff(key);
+}
+
 int Values::Int(std::string_view key, int least, int most) {
   const int64_t number = JsonView(Get(key)).Int();
   if (IsSet(key) && (number < least || number > most)) {
@@ -99,8 +111,8 @@ void Values::Reject(std::string_view key, std::string message, std::string_view 
   Report({.file = place.file, .line = place.line, .field = path, .message = std::move(message)});
 }
 
-void Values::Warn(std::string_view key, std::string message) {
-  Reject(key, std::move(message));
+void Values::Warn(std::string_view key, std::string message, std::string_view within) {
+  Reject(key, std::move(message), within);
   problems_.back().severity = Severity::kWarning;
 }
 

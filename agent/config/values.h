@@ -35,12 +35,17 @@ class Values {
   std::vector<std::string> List(std::string_view key) const { return JsonView(Get(key)).Strings(); }
   StringMap Map(std::string_view key) const { return JsonView(Get(key)).Map(); }
   Duration Time(std::string_view key, Duration least = 0s, Duration most = Duration::max());
+  // 0s for what is off.
+  Duration TimeOrOff(std::string_view key) const;
+  // For a period that the kubelet takes at any sign, and then polls without a pause.
+  Duration Period(std::string_view key);
+  int64_t Int64(std::string_view key) const { return JsonView(Get(key)).Int(); }
   int Int(std::string_view key, int least = 0, int most = INT32_MAX);
   std::string Choice(std::string_view key, std::initializer_list<std::string_view> choices);
 
   // `within` is the path below the field, such as ".memory.available" or "[0]".
   void Reject(std::string_view key, std::string message, std::string_view within = "");
-  void Warn(std::string_view key, std::string message);
+  void Warn(std::string_view key, std::string message, std::string_view within = "");
   // Names a setting in the one warning about what podloop does not act on.
   void Ignore(std::string what) { ignored_.push_back(std::move(what)); }
   void Report(Problem problem) { problems_.push_back(std::move(problem)); }

@@ -89,13 +89,12 @@ TEST_CASE("a wrong value is an error with its line and field") {
       {"maxPods: -1", 3, "maxPods", "at least 0"},
       {"readOnlyPort: 70000", 3, "readOnlyPort", "0 to 65535"},
       {"syncFrequency: 10", 3, "syncFrequency", "30s"},
-      {"syncFrequency: -1s", 3, "syncFrequency", "duration"},
+      {"syncFrequency: -1s", 3, "syncFrequency", "at least"},
       {"failSwapOn: 'false'", 3, "failSwapOn", "true or false"},
       {"cgroupDriver: system", 3, "cgroupDriver", "cgroupfs or systemd"},
       {"authentication:\n  anonymous: true", 4, "authentication.anonymous", "enabled"},
       {"authorization:\n  mode: RBAC", 4, "authorization.mode", "AlwaysAllow"},
       {"clusterDNS: 10.0.0.1", 3, "clusterDNS", "list"},
-      {"clusterDNS:\n- 10.0.0.1\n- dns", 5, "clusterDNS[1]", "IP address"},
       {"evictionHard:\n  pid.available: 1%\n  memory.available: lots", 5, "evictionHard.memory.available", "100Mi"},
       {"evictionHard:\n  memory.free: 1Gi", 4, "evictionHard.memory.free", "memory.available"},
       {"evictionSoft:\n  memory.available: 1Gi", 4, "evictionSoft.memory.available", "evictionSoftGracePeriod"},
@@ -107,10 +106,9 @@ TEST_CASE("a wrong value is an error with its line and field") {
       {"containerRuntimeEndpoint: tcp://127.0.0.1:1", 3, "containerRuntimeEndpoint", "unix://"},
       {"allowedUnsafeSysctls: [vm.swappiness]", 3, "allowedUnsafeSysctls", "namespaced"},
       {"shutdownGracePeriodCriticalPods: 5s", 3, "shutdownGracePeriodCriticalPods", "exceed"},
-      {"shutdownGracePeriodByPodPriority:\n- priority: 1", 4, "shutdownGracePeriodByPodPriority[0]", "Seconds"},
+      {"shutdownGracePeriodByPodPriority:\n- priority: high", 4, "shutdownGracePeriodByPodPriority[0]", "Seconds"},
       {"registerWithTaints:\n- {key: a, effect: Never}", 4, "registerWithTaints[0]", "NoSchedule"},
       {"tlsCertFile: a.crt", 3, "tlsCertFile", "together"},
-      {"podCIDR: 10.0.0.0", 3, "podCIDR", "range"},
       {"reservedSystemCPUs: 3-1", 3, "reservedSystemCPUs", "0-1,4"},
       {"featureGates: {A: 1}", 3, "featureGates", "true or false"},
       {"runOnce: true", 3, "runOnce", "only false"},
@@ -162,6 +160,64 @@ TEST_CASE("a TLS version below the floor starts with a warning") {
   CHECK_THAT(Describe(loaded.problems[0]), Catch::Contains(":3: tlsMinVersion: ") && Catch::Contains("TLS 1.2"));
   CHECK(loaded.settings.secure_server.tls_min_version == "VersionTLS12");
   CHECK(Good("tlsMinVersion: VersionTLS13").secure_server.tls_min_version == "VersionTLS13");
+}
+
+TEST_CASE("values that mean off are taken") {
+  CHECK(Good(std::string("containerLogMaxSize: ") + GENERATE("'-1'", "-1Mi", "0")).logs.max_size_bytes == 0);
+  for (const char* pids : {"0", "-1", "-2", "9223372036854775807"}) {
+    CHECK(Good(std::string("podPidsLimit: ") + pids).cgroups.pod_pids_limit == -1);
+  }
+  const Settings got = Good(R"(volumeStatsAggPeriod: -1s
+streamingConnectionIdleTimeout: -1s
+evictionPressureTransitionPeriod: -1s
+imageMinimumGCAge: -1m
+nodeStatusReportFrequency: -1s
+authentication: {webhook: {cacheTTL: -1s}}
+imageGCHighThresholdPercent: 100
+imageGCLowThresholdPercent: 100
+evictionHard: {memory.available: 0.0%, nodefs.available: 100.0%, pid.available: 100%, imagefs.available: '0'}
+evictionSoft: {memory.available: 0%})");
+  CHECK((got.eviction.hard.empty() && got.eviction.soft.empty()));
+  for (const Duration time : {got.eviction.pressure_transition, got.images.gc_minimum_age,
+                              got.cluster.status_report_frequency, got.secure_server.token_ttl}) {
+    CHECK(time == 0s);
+  }
+  // A zero is the default in a file, and off in a flag.
+  CHECK(Good("evictionPressureTransitionPeriod: 0s").eviction.pressure_transition == 5min);
+  CHECK(Good("", {{"--eviction-pressure-transition-period", {"0"}}}).eviction.pressure_transition == 0s);
+}
+
+TEST_CASE("other forms that the kubelet takes") {
+  const Settings got = Good(R"(containerRuntimeEndpoint: unix:/run/cri.sock
+healthzBindAddress: localhost
+clusterDNS: [010.096.0.10]
+maxOpenFiles: 4294967296
+staticPodURL: HTTP://127.0.0.1/pods)");
+  CHECK(got.runtime.endpoint == "unix:///run/cri.sock");
+  CHECK(got.server.healthz_address == "127.0.0.1");
+  CHECK(got.pod_defaults.cluster_dns == std::vector<std::string>{"10.96.0.10"});
+  CHECK(got.node.max_open_files == 4294967296);
+}
+
+TEST_CASE("what the kubelet skips is skipped with a warning") {
+  const Loaded loaded = LoadText(R"(clusterDNS: [dns, 10.0.0.1, '', null]
+podCIDR: 10.0.0.0, 10.1.0.0/16
+registerWithTaints: [{key: a}, {key: b, effect: NoSchedule}]
+shutdownGracePeriodByPodPriority: [{priority: 1}]
+httpCheckFrequency: -1s
+healthzBindAddress: nowhere
+staticPodURL: me:hush/@host)",
+                                 {{"--node-ip", {"none,10.0.0.2"}}, {"--bootstrap-kubeconfig", {"/a"}}});
+  CHECK_FALSE(HasErrors(loaded.problems));
+  CHECK(loaded.problems.size() == 11);
+  CHECK(std::ranges::count(loaded.problems, "clusterDNS[2]", &Problem::field) == 1);
+  const Settings& got = loaded.settings;
+  CHECK(got.pod_defaults.cluster_dns == std::vector<std::string>{"10.0.0.1"});
+  CHECK(got.node.ips == std::vector<std::string>{"10.0.0.2"});
+  CHECK(got.node.pod_cidr == "10.1.0.0/16");
+  CHECK(got.cluster.taints == std::vector<Taint>{{"b", "", "NoSchedule"}});
+  CHECK(got.sources.http_check_frequency == 20s);
+  CHECK_THAT(got.effective_json, !Catch::Contains("hush"));
 }
 
 TEST_CASE("flags win over drop-ins, which win over the file, and paths start at their file") {
@@ -258,7 +314,7 @@ TEST_CASE("a wrong flag ends the program with 1") {
       GENERATE("--max-pod=1", "stray", "--max-pods", "--max-pods=x", "--fail-swap-on=maybe",
                "--debug-address=0.0.0.0:80", "--debug-address=:80", "--debug-address=127.0.0.1",
                "--node-ip=10.0.0.1,10.0.0.2", "--node-labels=node-role.kubernetes.io/x=", "--log-level=loud",
-               "--bootstrap-kubeconfig=/a", "--cloud-provider=aws", "--hostname-override=../x");
+               "--cloud-provider=aws", "--hostname-override=../x");
   INFO(word);
   const auto outcome = Run({word});
   REQUIRE(std::holds_alternative<int>(outcome));
