@@ -4,6 +4,8 @@
 
 #include "base/loop/async.h"
 #include "runtime/deadlines.h"
+#include "runtime/received_values.h"
+#include "runtime/wording.h"
 
 namespace podloop {
 namespace {
@@ -17,6 +19,40 @@ constexpr auto kOperationBounds = [] {
 
 constexpr size_t kFullIdLength = 64;
 constexpr size_t kShortIdLength = 13;
+
+Task<Result<ContainerId>> RedactedCreation(PodPtr pod, std::string container, StringMap variables,
+                                           Task<Result<ContainerId>> call) {
+  Result<ContainerId> made = co_await call;
+  // The holder of a name is read from the message, which quotes nothing else.
+  if (made || made.Is(Code::kAlreadyExists)) co_return made;
+  Redaction text(made.error().message);
+  text.HideVariables(pod->FindContainer(container), variables);
+  co_return Reworded(made.error(), text.Text());
+}
+
+Task<Status> RedactedStart(TrackedRuntime view, ContainerId id, Task<Status> call) {
+  const Status started = co_await call;
+  if (started || started.Is(Code::kUnavailable)) co_return started;
+  std::string message = co_await view.Redact(std::move(id), Redaction(started.error().message));
+  co_return Reworded(started.error(), std::move(message));
+}
+
+Task<Result<cri::ContainerStatus>> RedactedStatus(TrackedRuntime view, Task<Result<cri::ContainerStatus>> call) {
+  Result<cri::ContainerStatus> status = co_await call;
+  if (!status || status->message.empty()) co_return status;
+  Redaction text(std::move(status->message));
+  for (const std::string_view phrase : cri::TellingPhrases()) text.Keep(phrase);
+  status->message = co_await view.Redact(status->id, std::move(text));
+  co_return status;
+}
+
+Task<Result<StringMap>> VariablesFrom(Task<Result<cri::ContainerStatus>> call) {
+  const Result<cri::ContainerStatus> status = co_await call;
+  if (!status) co_return status.error();
+  std::optional<StringMap> variables = VariablesIn(*status);
+  if (!variables) co_return Error{"the runtime does not tell a container's environment", Code::kUnimplemented};
+  co_return std::move(*variables);
+}
 
 }  // namespace
 
@@ -45,6 +81,7 @@ struct TrackedRuntime::Terms {
   Seconds asked_wait{};
   bool quiet = false;
   std::string handler{};
+  std::vector<std::string> command{};  // Of an exec that goes on the timeline.
 };
 
 // Lists a call for as long as it lives.
@@ -56,7 +93,7 @@ class CallTracker::Flight {
   Flight& operator=(const Flight&) = delete;
   ~Flight() { tracker_.in_flight_.erase(call_); }
 
-  void Land(const Error* error, bool quiet, const std::string& handler) {
+  void Land(const Error* error, bool quiet, const std::string& handler, const std::vector<std::string>& command) {
     const Operation operation = call_->operation;
     // An absent image is an answer.
     if (error != nullptr && operation == Operation::kImageStatus && error->code == Code::kNotFound) error = nullptr;
@@ -71,16 +108,20 @@ class CallTracker::Flight {
     }
     count(tally->second);
     if (operation == Operation::kRunSandbox) count(tracker_.sandboxes_by_handler_[handler]);
-    if (call_->pod && !quiet && (error != nullptr || !OnlyReads(operation))) Record(error, took);
+    if (call_->pod && !quiet && (error != nullptr || !OnlyReads(operation))) Record(error, took, command);
   }
 
  private:
-  void Record(const Error* error, Duration took) {
+  void Record(const Error* error, Duration took, const std::vector<std::string>& command) {
     std::string message = call_->target;
     if (message.size() == kFullIdLength && message.find_first_not_of("0123456789abcdef") == std::string::npos) {
       message.resize(kShortIdLength);
     }
-    if (error != nullptr) message += (message.empty() ? "failed: " : " failed: ") + error->message;
+    if (error != nullptr) {
+      Redaction text(error->message);
+      text.HideCommand(command);
+      message += (message.empty() ? "failed: " : " failed: ") + text.Text();
+    }
     tracker_.recorder_.Send(call_->pod.get(), {.kind = Event::Kind::kCall,
                                                .reason = std::string(Name(call_->operation)),
                                                .message = std::move(message),
@@ -101,13 +142,42 @@ Task<T> TrackedRuntime::Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<
         Error{fmt::format("the runtime did not answer {} within {}", Name(terms.operation), FormatDuration(limit)),
               Code::kTimeout});
   }
-  flight.Land(*reply ? nullptr : &reply->error(), terms.quiet, terms.handler);
+  flight.Land(*reply ? nullptr : &reply->error(), terms.quiet, terms.handler, terms.command);
   co_return std::move(*reply);
 }
 
 template <class T>
-Task<T> TrackedRuntime::Track(Terms terms, Task<T> call) {
+Task<T> TrackedRuntime::Track(Terms terms, Task<T> call) const {
   return Fly(tracker_, pod_, std::move(terms), std::move(call));
+}
+
+Task<Result<cri::ContainerStatus>> TrackedRuntime::Inspect(ContainerId id) const {
+  return Track({.operation = Operation::kContainerStatus, .target = id.value, .quiet = true},
+               inner_.ContainerStatus(id, /*verbose=*/true));
+}
+
+Task<Result<StringMap>> TrackedRuntime::Variables(ContainerId id) const {
+  return VariablesFrom(Inspect(std::move(id)));
+}
+
+Task<std::string> TrackedRuntime::Redact(ContainerId id, Redaction text) const {
+  return RedactIn(*this, std::move(id), std::move(text));
+}
+
+Task<std::string> TrackedRuntime::RedactIn(TrackedRuntime view, ContainerId id, Redaction text) {
+  const PodPtr pod = view.pod_;
+  if (text.empty()) co_return "";
+  for (const Container& container : pod->spec.containers) text.HideVariables(&container, LiteralVariables(container));
+  if (!ReceivesValues(*pod)) co_return text.Text();
+  Result<cri::ContainerStatus> status = co_await view.Inspect(std::move(id));
+  if (!status) {
+    text.HideAll();
+    co_return text.Text();
+  }
+  co_return co_await Offload(view.tracker_.loop_, [pod, status = std::move(*status), text = std::move(text)]() mutable {
+    HideReceivedValues(*pod, status, text);
+    return text.Text();
+  });
 }
 
 Task<Result<cri::Version>> TrackedRuntime::Version() { return Track({Operation::kVersion}, inner_.Version()); }
@@ -152,12 +222,16 @@ Task<Result<std::vector<cri::SandboxEntry>>> TrackedRuntime::ListSandboxes(PodUi
 Task<Result<ContainerId>> TrackedRuntime::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                                           cri::SandboxConfig sandbox_config) {
   Terms terms{Operation::kCreateContainer, config.name};
-  return Track(std::move(terms),
-               inner_.CreateContainer(std::move(sandbox), std::move(config), std::move(sandbox_config)));
+  StringMap variables(config.env.begin(), config.env.end());
+  auto call = inner_.CreateContainer(std::move(sandbox), std::move(config), std::move(sandbox_config));
+  if (pod_) call = RedactedCreation(pod_, terms.target, std::move(variables), std::move(call));
+  return Track(std::move(terms), std::move(call));
 }
 
 Task<Status> TrackedRuntime::StartContainer(ContainerId id, cri::Caller caller) {
-  return Track({Operation::kStartContainer, id.value}, inner_.StartContainer(id, caller));
+  auto call = inner_.StartContainer(id, caller);
+  if (pod_) call = RedactedStart(*this, id, std::move(call));
+  return Track({Operation::kStartContainer, id.value}, std::move(call));
 }
 
 Task<Status> TrackedRuntime::StopContainer(ContainerId id, Seconds grace) {
@@ -170,7 +244,8 @@ Task<Status> TrackedRuntime::RemoveContainer(ContainerId id) {
 }
 
 Task<Result<cri::ContainerStatus>> TrackedRuntime::ContainerStatus(ContainerId id, bool verbose) {
-  return Track({Operation::kContainerStatus, id.value}, inner_.ContainerStatus(id, verbose));
+  auto call = Track({Operation::kContainerStatus, id.value}, inner_.ContainerStatus(id, verbose));
+  return pod_ ? RedactedStatus(*this, std::move(call)) : std::move(call);
 }
 
 Task<Result<std::vector<cri::ContainerEntry>>> TrackedRuntime::ListContainers(PodUid pod) {
@@ -184,8 +259,9 @@ Task<Status> TrackedRuntime::ReopenLog(ContainerId id) {
 Task<Result<cri::ExecOutput>> TrackedRuntime::ExecSync(ContainerId id, std::vector<std::string> command,
                                                        Seconds timeout) {
   timeout = std::min(timeout, kLongestWait);
-  return Track({Operation::kExecSync, id.value, timeout, /*quiet=*/timeout > 0s},
-               inner_.ExecSync(id, std::move(command), timeout));
+  Terms terms{Operation::kExecSync, id.value, timeout, /*quiet=*/timeout > 0s};
+  if (!terms.quiet) terms.command = command;
+  return Track(std::move(terms), inner_.ExecSync(id, std::move(command), timeout));
 }
 
 Task<Result<std::string>> TrackedRuntime::OpenStream(cri::StreamRequest request) {

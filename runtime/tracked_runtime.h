@@ -3,6 +3,7 @@
 #include <list>
 
 #include "api/event.h"
+#include "api/redaction.h"
 #include "base/loop/loop.h"
 #include "base/metrics.h"
 #include "runtime/operation.h"
@@ -45,6 +46,8 @@ class CallTracker {
 
 // One pod's view of the runtime, or the node's. Each call gets a deadline, which gives kTimeout, and is counted.
 // Calls that change something, and reads that fail, go on the pod's timeline; execs with a timeout (probes) do not.
+// Runtimes quote what they were given, so a pod's view takes its variables and Secrets out of what they say of a create
+// or a start. An exec's result is left to its caller, who has Redact().
 // Its tasks do not refer to it, so it may be a temporary.
 class TrackedRuntime final : public Runtime {
  public:
@@ -80,12 +83,20 @@ class TrackedRuntime final : public Runtime {
   Task<Status> RemoveImage(std::string image) override;
   Task<Result<cri::ImageFilesystem>> ImageFilesystem() override;
 
+  // For a pod's view: text from or about one of its containers, without that container's variables and Secrets. It asks
+  // the runtime only if the manifest does not spell them all out.
+  Task<std::string> Redact(ContainerId id, Redaction text) const;
+  // The environment that a container got. kUnimplemented if the runtime does not tell it.
+  Task<Result<StringMap>> Variables(ContainerId id) const;
+
  private:
   struct Terms;
+  Task<Result<cri::ContainerStatus>> Inspect(ContainerId id) const;
+  static Task<std::string> RedactIn(TrackedRuntime view, ContainerId id, Redaction text);
   template <class T>
   static Task<T> Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<T> call);
   template <class T>
-  Task<T> Track(Terms terms, Task<T> call);
+  Task<T> Track(Terms terms, Task<T> call) const;
 
   Runtime& inner_;
   CallTracker& tracker_;

@@ -5,6 +5,14 @@ namespace {
 
 constexpr std::string_view kOomReason = "OOMKilled";
 constexpr int kUnknownExitCode = 255;
+constexpr std::string_view kNoSandbox = "sandbox ";
+constexpr std::string_view kTaskNotMade = "failed to create containerd task";
+constexpr std::string_view kTaskNotAwaited = "failed to wait for containerd task";
+constexpr std::string_view kNoContainerInfo = "failed to get container info";
+constexpr std::string_view kCallCancelled = "context canceled";
+constexpr std::string_view kCallExpired = "context deadline exceeded";
+constexpr std::string_view kTellingPhrases[] = {kNoSandbox,       kTaskNotMade,   kTaskNotAwaited,
+                                                kNoContainerInfo, kCallCancelled, kCallExpired};
 
 bool Mentions(std::string_view message, std::string_view words) {
   return message.find(words) != std::string_view::npos;
@@ -12,12 +20,11 @@ bool Mentions(std::string_view message, std::string_view words) {
 
 // containerd makes a task, waits on it and then starts it. Only the last step runs the container's command.
 ExitKind StartErrorKind(std::string_view message) {
-  if (message.starts_with("sandbox ")) return ExitKind::kCalledOff;
-  const bool before_start = message.starts_with("failed to create containerd task") ||
-                            message.starts_with("failed to wait for containerd task") ||
-                            message.starts_with("failed to get container info");
+  if (message.starts_with(kNoSandbox)) return ExitKind::kCalledOff;
+  const bool before_start = message.starts_with(kTaskNotMade) || message.starts_with(kTaskNotAwaited) ||
+                            message.starts_with(kNoContainerInfo);
   if (!before_start) return ExitKind::kStartFailed;
-  const bool caller_left = Mentions(message, "context canceled") || Mentions(message, "context deadline exceeded");
+  const bool caller_left = Mentions(message, kCallCancelled) || Mentions(message, kCallExpired);
   return caller_left ? ExitKind::kCalledOff : ExitKind::kNeverBegan;
 }
 
@@ -29,6 +36,8 @@ ExitKind ExitKindOf(const ContainerStatus& status) {
   if (status.reason == "StartError") return StartErrorKind(status.message);
   return status.reason == "Unknown" && status.exit_code == kUnknownExitCode ? ExitKind::kCodeLost : ExitKind::kOrdinary;
 }
+
+std::span<const std::string_view> TellingPhrases() { return kTellingPhrases; }
 
 void MarkOomKilled(Instance& instance) {
   instance.exit_kind = ExitKind::kOomKilled;

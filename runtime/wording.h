@@ -2,11 +2,15 @@
 
 // What runtimes say only in words. No other file reads their reasons or messages.
 
+#include <span>
+
 #include "runtime/cri_types.h"
 
 namespace podloop::cri {
 
 ExitKind ExitKindOf(const ContainerStatus& status);
+// What ExitKindOf looks for in a message, which must outlast any editing of it.
+std::span<const std::string_view> TellingPhrases();
 // These two spell the instance's reason as a runtime would.
 void MarkOomKilled(Instance& instance);
 void SetExitCode(Instance& instance, int code);

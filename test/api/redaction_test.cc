@@ -1,0 +1,69 @@
+#include "api/redaction.h"
+
+#include <catch2/catch.hpp>
+
+namespace podloop {
+namespace {
+
+TEST_CASE("a variable's value is struck out however a runtime or a shell repeats it") {
+  struct Row {
+    const char* why;
+    std::string value, text, want;
+  };
+  const std::string token = "eyJhbGciOiJSUzI1NiJ9.eyJpc3MiOiJrdWJlcm5ldGVzIn0";
+  const Row row = GENERATE_COPY(values<Row>({
+      {"within a word", "hunter2", "bad -phunter2.", "bad -p$(PW)."},
+      {"with Go's quoting", "a\"b\\c\td", R"(exec: "a\"b\\c\td")", "exec: \"$(PW)\""},
+      {"quoted twice", "a\"b\nc", R"(caused "a\\\"b\\nc")", "caused \"$(PW)\""},
+      {"without its last newline", "hunter2\n", "got hunter2!", "got $(PW)!"},
+      {"one line of it", "first1\nsecond2\n", "second2: not found", "<hidden>: not found"},
+      {"the password in it", "postgres://me:swordfish@db/shop", "wrong: swordfish", "wrong: <hidden>"},
+      {"cut short", token, "token " + token.substr(0, 32), "token <hidden>"},
+      {"a short one as a word only", "42", "pin 42 of 1423", "pin $(PW) of 1423"},
+      {"an empty one", "", "no such file", "no such file"},
+  }));
+  INFO(row.why);
+  const Container app{.env = {{"PW", KeyRef{{DataKind::kSecret}}}}};
+  Redaction text(row.text);
+  text.HideVariables(&app, {{"PW", row.value}});
+  CHECK(text.Text() == row.want);
+}
+
+TEST_CASE("the image's variables and short settings stay, and so does a program's name") {
+  const auto shown = [](std::string program, std::string said) {
+    const Container app{.command = {std::move(program)}, .env = {{"DEBUG", "1"}, {"PIN", "987"}}};
+    Redaction text(std::move(said));
+    text.HideVariables(&app, {{"DEBUG", "1"}, {"PIN", "987"}, {"HOME", "/root"}});
+    return text.Text();
+  };
+  CHECK(shown("/root/app", "/root/app: status 1") == "/root/app: status 1");
+  CHECK(shown("app-$(PIN)", "exec: \"app-987\"") == "exec: \"app-$(PIN)\"");
+  CHECK(shown("mysql -phunter2", "exec: \"mysql -phunter2\"") == "exec: \"mysql …\"");
+}
+
+TEST_CASE("of a command only ordinary words are shown") {
+  struct Row {
+    std::vector<std::string> command;
+    std::string text, want;
+  };
+  const Row row = GENERATE(values<Row>({
+      {{"curl", "--fail"}, "\"curl\": unknown option --fail", "\"curl\": unknown option --fail"},
+      {{"redis-cli -a swordfish ping"}, "\"redis-cli -a swordfish ping\": not found", "\"<hidden>\": not found"},
+      {{"check", "swordfish"}, "wrong: swordfish", "wrong: <hidden>"},
+      {{"sh", "-c", "auth -a swordfish || echo Database is down."},
+       "swordfish: Database is down.",
+       "<hidden>: Database is down."},
+      {{"sh", "-xc", "mysql -pswordfish --user=admin"}, "+ mysql swordfish admin", "+ mysql <hidden> <hidden>"},
+  }));
+  Redaction text(row.text);
+  text.HideCommand(row.command);
+  CHECK(text.Text() == row.want);
+}
+
+TEST_CASE("any URL loses its query and its user") {
+  CHECK(Redaction("GET \"http://me:pw@a.test/b?c\" and x?t=1 failed. Why? a@b").Text() ==
+        "GET \"http://<hidden>@a.test/b?<hidden>\" and x?<hidden> failed. Why? a@b");
+}
+
+}  // namespace
+}  // namespace podloop
