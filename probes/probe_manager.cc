@@ -25,6 +25,10 @@ struct ProbeManager::Probed {
   std::map<ProbeKind, ProbeWorker> workers;
 
   Health Verdict(ProbeKind kind) const {
+    if (kind == ProbeKind::kReadiness) {
+      const auto liveness = workers.find(ProbeKind::kLiveness);
+      if (liveness != workers.end() && liveness->second.unrunnable()) return Health::kFailing;
+    }
     const auto worker = workers.find(kind);
     return worker == workers.end() ? Health::kPassing : worker->second.verdict();
   }
@@ -77,12 +81,12 @@ std::unique_ptr<ProbeManager::Probed> ProbeManager::Begin(PodProbes& probes, con
       .pod = probes.pod, .container = container, .id = target.id, .running_since = std::min(target.running_since, now)};
   for (const ProbeKind kind : kProbeKinds) {
     if (!ProbeOf(*container, kind)) continue;
-    const auto on_verdict = [this, &instance = *probed, kind](Health health) {
-      if (kind == ProbeKind::kStartup) instance.StartWorkers(services_.loop.Now());
-      services_.on_result({instance.subject.pod->uid, instance.subject.id, kind, health});
+    const auto on_change = [this, &instance = *probed](ProbeKind affected) {
+      if (affected == ProbeKind::kStartup) instance.StartWorkers(services_.loop.Now());
+      services_.on_result({instance.subject.pod->uid, instance.subject.id, affected, instance.Verdict(affected)});
     };
     probed->workers.try_emplace(kind, services_, probed->subject, kind, FirstVerdict(kind, target),
-                                probes.counts[{target.container, kind}], on_verdict);
+                                probes.counts[{target.container, kind}], on_change);
   }
   // If startup passed under an earlier run of the agent, that may have been a moment ago.
   probed->StartWorkers(container->startup ? now : TimePoint());

@@ -27,12 +27,12 @@ const std::optional<Probe>& ProbeOf(const Container& container, ProbeKind kind) 
 }
 
 ProbeWorker::ProbeWorker(ProbeServices& services, const ProbeSubject& subject, ProbeKind kind, Health verdict,
-                         ProbeCounts& counts, std::function<void(Health)> on_verdict)
+                         ProbeCounts& counts, std::function<void(ProbeKind)> on_change)
     : services_(services),
       subject_(subject),
       kind_(kind),
       counts_(counts),
-      on_verdict_(std::move(on_verdict)),
+      on_change_(std::move(on_change)),
       tally_{.verdict = verdict},
       timer_(services.loop, [this] { OnTimer(); }) {}
 
@@ -62,19 +62,26 @@ Task<> ProbeWorker::Perform() {
   Loop& loop = services_.loop;
   Semaphore::Permit turn;
   Timer turn_end(loop, [&turn] { turn.reset(); });
-  if (std::holds_alternative<ExecAction>(spec().handler)) {
+  const bool is_exec = std::holds_alternative<ExecAction>(spec().handler);
+  if (is_exec) {
     turn = co_await services_.exec_turns.Acquire();
     turn_end.Start(kLongestExecTurn);
   }
   const bool routine = verdict() == Health::kPassing && tally_.passes > 0;
   Run run{.early = loop.Now() < regular_due_};
+  bool node_troubled = false;
   for (int tries = run.early ? 1 : kTriesOnError; tries > 0; --tries) {
     run.began = loop.Now();
     const std::string address = subject_.pod_ip;
-    run.outcome = co_await services_.prober.RunProbe(
-        {subject_.pod, subject_.container, &spec().handler, subject_.id, address, spec().timeout, routine});
+    run.outcome = co_await services_.prober.RunProbe({subject_.pod, subject_.container, &spec().handler, subject_.id,
+                                                      address, spec().timeout, routine,
+                                                      is_exec ? &expanded_command_ : nullptr});
     // What an address says that the pod has lost meanwhile is not about the pod.
-    if (run.outcome.kind != ProbeOutcome::Kind::kError && address == subject_.pod_ip) break;
+    if (address != subject_.pod_ip) continue;
+    if (run.outcome.kind != ProbeOutcome::Kind::kError) break;
+    // A runtime that has just come back may still refuse one call.
+    node_troubled |= run.outcome.blame == ProbeBlame::kNode;
+    if (node_troubled) run.outcome.blame = ProbeBlame::kNode;
   }
   run.took = loop.Now() - run.began - run.outcome.unread;
   ended_ = std::move(run);
@@ -85,21 +92,28 @@ Task<> ProbeWorker::Perform() {
 void ProbeWorker::Conclude(Run run) {
   Shorten(run.outcome.message);
   Shorten(run.outcome.detail);
-  const ProbeFinding finding = FindingOf(run.outcome.kind, kind_);
+  const ProbeFinding finding = FindingOf(run.outcome, kind_);
   const Health before = verdict();
+  const bool was_unrunnable = unrunnable();
   tally_ = Advance(tally_, finding, run.early, spec());
+  if (kind_ == ProbeKind::kLiveness) tally_ = NoteRunnability(tally_, run.outcome, spec());
   Remember(run);
   Schedule(run, finding);
 
   if (const std::optional<Event> event = EventOf(run)) services_.recorder.Send(subject_.pod.get(), *event);
-  if (verdict() == before) return;
-  const std::string why = finding == ProbeFinding::kPassed ? "" : ": " + run.outcome.message;
-  services_.recorder.Send(
-      subject_.pod.get(),
-      {Event::Kind::kProbe, std::string(Name(kind_)),
-       fmt::format("{} probe is {}{}", Name(kind_), VerdictName(verdict()), why), subject_.container->name, run.took});
-  const auto announce = on_verdict_;  // A copy, which outlives the worker.
-  announce(verdict());
+  if (verdict() != before) return Announce(kind_, VerdictName(verdict()), run);
+  if (unrunnable() == was_unrunnable) return;
+  Announce(ProbeKind::kReadiness, was_unrunnable ? "running again" : "impossible to run, so the container is not ready",
+           run);
+}
+
+void ProbeWorker::Announce(ProbeKind affected, std::string_view state, const Run& run) {
+  const std::string why = FindingOf(run.outcome, kind_) == ProbeFinding::kPassed ? "" : ": " + run.outcome.message;
+  services_.recorder.Send(subject_.pod.get(), {Event::Kind::kProbe, std::string(Name(kind_)),
+                                               fmt::format("{} probe is {}{}", Name(kind_), state, why),
+                                               subject_.container->name, run.took});
+  const auto on_change = on_change_;  // A copy, which outlives the worker.
+  on_change(affected);
 }
 
 void ProbeWorker::Schedule(const Run& run, ProbeFinding finding) {
@@ -112,7 +126,7 @@ void ProbeWorker::Schedule(const Run& run, ProbeFinding finding) {
 }
 
 void ProbeWorker::Remember(const Run& run) {
-  const bool passed = FindingOf(run.outcome.kind, kind_) == ProbeFinding::kPassed;
+  const bool passed = FindingOf(run.outcome, kind_) == ProbeFinding::kPassed;
   const bool early_miss = run.early && !passed;
   const WallTime at = services_.loop.WallNow() - std::chrono::duration_cast<WallTime::duration>(run.took);
   if (early_miss && last_was_early_miss_) recent_.pop_back();
@@ -129,11 +143,11 @@ void ProbeWorker::Remember(const Run& run) {
   }
   if (bad_runs_++ == 0) bad_since_ = at;
   last_bad_ = run.outcome;
-  if (!run.early) ++(FindingOf(run.outcome.kind, kind_) == ProbeFinding::kFailed ? counts_.failed : counts_.unknown);
+  if (!run.early) ++(FindingOf(run.outcome, kind_) == ProbeFinding::kFailed ? counts_.failed : counts_.unknown);
 }
 
 std::optional<Event> ProbeWorker::EventOf(const Run& run) const {
-  const ProbeFinding finding = FindingOf(run.outcome.kind, kind_);
+  const ProbeFinding finding = FindingOf(run.outcome, kind_);
   const auto event = [&](const char* reason, std::string_view what) {
     return Event{Event::Kind::kWarning, reason, fmt::format("{} probe {}: {}", Name(kind_), what, run.outcome.message),
                  subject_.container->name};
@@ -153,6 +167,7 @@ ProbeReport ProbeWorker::Report() const {
           .recent = recent_,
           .counted_failures = tally_.failures,
           .bad_runs = bad_runs_,
+          .unrunnable = unrunnable(),
           .bad_since = bad_since_,
           .last_bad = last_bad_,
           .next_run = timer_.due()};

@@ -42,9 +42,9 @@ const std::optional<Probe>& ProbeOf(const Container& container, ProbeKind kind);
 // One probe of one instance. Between runs it is a timer and a few numbers.
 class ProbeWorker {
  public:
-  // `on_verdict` is called after a change, and may destroy the worker.
+  // `on_change` is called after a change of verdict() or unrunnable(), and may destroy the worker.
   ProbeWorker(ProbeServices& services, const ProbeSubject& subject, ProbeKind kind, Health verdict, ProbeCounts& counts,
-              std::function<void(Health)> on_verdict);
+              std::function<void(ProbeKind affected)> on_change);
   ~ProbeWorker() { Stop(); }
 
   // Probes from the end of the initial delay on, but not before `not_before`.
@@ -53,6 +53,7 @@ class ProbeWorker {
   void Stop();
 
   Health verdict() const { return tally_.verdict; }
+  bool unrunnable() const { return IsUnrunnable(tally_, spec()); }
   ProbeReport Report() const;
 
  private:
@@ -69,13 +70,14 @@ class ProbeWorker {
   void Conclude(Run run);
   void Schedule(const Run& run, ProbeFinding finding);
   void Remember(const Run& run);
+  void Announce(ProbeKind affected, std::string_view state, const Run& run);
   std::optional<Event> EventOf(const Run& run) const;
 
   ProbeServices& services_;
   const ProbeSubject& subject_;
   ProbeKind kind_;
   ProbeCounts& counts_;
-  std::function<void(Health)> on_verdict_;
+  std::function<void(ProbeKind)> on_change_;
 
   Tally tally_;
   bool stopped_ = false;
@@ -83,6 +85,7 @@ class ProbeWorker {
   TimePoint regular_due_;
   std::optional<TimePoint> trying_since_;  // Until the first success.
   std::optional<Run> ended_;
+  std::vector<std::string> expanded_command_;
 
   std::vector<ProbeRun> recent_;
   bool last_was_early_miss_ = false;

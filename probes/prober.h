@@ -16,19 +16,27 @@ struct ProbeFault {
   bool operator==(const ProbeFault&) const = default;
 };
 
+// Where an error comes from.
+enum class ProbeBlame : uint8_t {
+  kNode,   // The agent or the runtime. It says nothing about the container.
+  kBody,   // The status was a passing one, and then the body broke off or stalled.
+  kProbe,  // It cannot be run against this container: no such program, port or address.
+};
+
 struct ProbeOutcome {
   enum class Kind {
     kSuccess,
     kWarning,  // A success with something to say.
     kFailure,
-    kUnanswered,  // The runtime gave no answer to an exec, nor to another call about that container.
-    kError,       // Not the container's fault; it counts for nothing.
+    kUnanswered,  // The runtime is up, but gave no answer to an exec, nor to another call about that container.
+    kError,       // It has no result, so it is never a reason to kill.
   };
   Kind kind = Kind::kSuccess;
-  std::string message;   // The kubelet's wording, for the event.
+  std::string message;   // For the event. Like `detail`, it holds no command, query or Secret.
   std::string detail{};  // For the operator only: the first line of an HTTP body.
   Duration unread{};     // How long the answer lay waiting to be read, which is not the container's time.
   ProbeFault fault{};
+  ProbeBlame blame = ProbeBlame::kNode;  // For kError.
 };
 
 struct ProbeRequest {
@@ -39,6 +47,8 @@ struct ProbeRequest {
   std::string pod_ip;    // Empty: loopback for a host-network pod; any other cannot be reached.
   Seconds timeout{};     // 0: none, for hooks.
   bool routine = false;  // The last run passed, so some milliseconds can be traded for CPU.
+  // Where an exec probe keeps its command between runs against one instance. It may be null.
+  std::vector<std::string>* expanded_command = nullptr;
 };
 
 // Carries out probes and hooks. The simulator has its own.

@@ -30,11 +30,20 @@ TimePoint RoundUp(TimePoint earliest, TimePoint origin, Duration step) {
 
 }  // namespace
 
-ProbeFinding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind) {
+ProbeFinding FindingOf(const ProbeOutcome& outcome, ProbeKind kind) {
   using enum ProbeOutcome::Kind;
-  if (outcome == kSuccess || outcome == kWarning) return ProbeFinding::kPassed;
-  if (outcome == kFailure || (outcome == kUnanswered && kind == ProbeKind::kReadiness)) return ProbeFinding::kFailed;
-  return ProbeFinding::kNothing;
+  if (outcome.kind == kSuccess || outcome.kind == kWarning) return ProbeFinding::kPassed;
+  if (outcome.kind == kFailure) return ProbeFinding::kFailed;
+  const bool concerns_container = outcome.kind == kUnanswered || outcome.blame != ProbeBlame::kNode;
+  return concerns_container && kind == ProbeKind::kReadiness ? ProbeFinding::kFailed : ProbeFinding::kNothing;
+}
+
+Tally NoteRunnability(Tally tally, const ProbeOutcome& outcome, const Probe& probe) {
+  using enum ProbeOutcome::Kind;
+  if (outcome.kind == kUnanswered || (outcome.kind == kError && outcome.blame == ProbeBlame::kNode)) return tally;
+  const bool ran = outcome.kind != kError || outcome.blame == ProbeBlame::kBody;
+  tally.unrunnable = ran ? 0 : std::min(tally.unrunnable, probe.failure_threshold - 1) + 1;
+  return tally;
 }
 
 Tally Advance(Tally tally, ProbeFinding finding, bool early, const Probe& probe) {

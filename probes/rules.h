@@ -12,18 +12,23 @@ namespace podloop {
 
 enum class ProbeFinding { kPassed, kFailed, kNothing };
 
-// An exec that the runtime does not answer takes a pod out of service, but is no reason to kill it.
-ProbeFinding FindingOf(ProbeOutcome::Kind outcome, ProbeKind kind);
+// A probe that gets no result, through no fault of the node's, takes a pod out of service but is no reason to kill it.
+ProbeFinding FindingOf(const ProbeOutcome& outcome, ProbeKind kind);
 
 struct Tally {
   Health verdict = Health::kUnknown;
-  int passes = 0;    // In a row.
-  int failures = 0;  // In a row, and only those that count.
+  int passes = 0;      // In a row.
+  int failures = 0;    // In a row, and only those that count.
+  int unrunnable = 0;  // Runs that the probe itself has made impossible, since the last that had a result.
   bool operator==(const Tally&) const = default;
 };
 
 // An early try can bring good news, but its failure never counts.
 [[nodiscard]] Tally Advance(Tally tally, ProbeFinding finding, bool early, const Probe& probe);
+// Counts a liveness run towards IsUnrunnable().
+[[nodiscard]] Tally NoteRunnability(Tally tally, const ProbeOutcome& outcome, const Probe& probe);
+// Nothing vouches for a container whose liveness probe cannot be run, so it is not ready.
+inline bool IsUnrunnable(const Tally& tally, const Probe& probe) { return tally.unrunnable >= probe.failure_threshold; }
 // Liveness is over once it has failed, and startup with either verdict.
 bool IsSettled(ProbeKind kind, Health verdict);
 

@@ -20,6 +20,11 @@ Task<bool> ShimAnswers(TrackedRuntime runtime, ContainerId id) {
   co_return static_cast<bool>(stats);
 }
 
+Task<bool> RuntimeAnswers(TrackedRuntime runtime) {
+  const auto version = co_await runtime.Version();
+  co_return static_cast<bool>(version);
+}
+
 Task<Result<std::string>> LocalImageId(TrackedRuntime runtime, std::string name) {
   const auto image = co_await runtime.ImageStatus(std::move(name));
   if (!image) co_return image.error();
@@ -34,13 +39,16 @@ Task<Status> FetchImage(TrackedRuntime runtime, ImagePuller& images, References&
 
 }  // namespace
 
-ExecRunner ExecThrough(RuntimeFor runtime, std::function<PodPtr(const PodUid&)> find_pod) {
-  return {
-      .run =
-          [=](const PodUid& uid, ContainerId id, std::vector<std::string> command, Seconds timeout) {
-            return RunCommand(runtime(find_pod(uid)), std::move(id), std::move(command), timeout);
-          },
-      .answers = [=](const PodUid& uid, ContainerId id) { return ShimAnswers(runtime(find_pod(uid)), std::move(id)); }};
+ExecRunner ExecThrough(const RuntimeFor& runtime) {
+  return {.run =
+              [=](PodPtr pod, ContainerId id, std::vector<std::string> command, Seconds timeout) {
+                return RunCommand(runtime(std::move(pod)), std::move(id), std::move(command), timeout);
+              },
+          .answers = [=](PodPtr pod, ContainerId id) { return ShimAnswers(runtime(std::move(pod)), std::move(id)); },
+          .is_up = [=] { return RuntimeAnswers(runtime(nullptr)); },
+          .variables = [=](PodPtr pod, ContainerId id) { return runtime(std::move(pod)).Variables(std::move(id)); },
+          .redact = [=](PodPtr pod, ContainerId id,
+                        Redaction text) { return runtime(std::move(pod)).Redact(std::move(id), std::move(text)); }};
 }
 
 ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, References& references,

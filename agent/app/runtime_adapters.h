@@ -12,7 +12,7 @@ namespace podloop {
 // Gives a pod's own view of the runtime, or with a null pod the node's.
 using RuntimeFor = std::function<TrackedRuntime(PodPtr)>;
 
-ExecRunner ExecThrough(RuntimeFor runtime, std::function<PodPtr(const PodUid&)> find_pod);
+ExecRunner ExecThrough(const RuntimeFor& runtime);
 ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, References& references,
                           const PathSettings& paths);
 

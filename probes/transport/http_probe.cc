@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
+
 #include "base/net/http_client.h"
 #include "base/net/socket.h"
 #include "base/text.h"
@@ -22,15 +24,30 @@ void DefaultHeader(HttpHeaders& headers, const char* name, std::string value) {
   if (given == "") RemoveHeader(headers, name);
 }
 
-ProbeOutcome OutcomeOfResponse(const HttpResponse& response) {
-  using enum ProbeOutcome::Kind;
-  if (response.status / 100 == 2) return {};
-  if (response.status / 100 == 3) return {kWarning, "Probe terminated redirects, Response body: " + response.body};
-  const std::string_view body = Trim(response.body);
-  return {.kind = kFailure,
-          .message = fmt::format("HTTP probe failed with statuscode: {}", response.status),
-          .detail = std::string(Trim(body.substr(0, std::min(body.find('\n'), kMostDetailBytes)))),
-          .fault = {ProbeFault::Kind::kHttpStatus, response.status}};
+bool IsPassing(int status) { return status >= 200 && status < 400; }
+
+// Go sends these from fields of its own, so only the first of each.
+void DropRepeats(HttpHeaders& headers) {
+  bool has_host = false;
+  bool has_agent = false;
+  std::erase_if(headers, [&](const auto& header) {
+    return (EqualsIgnoringCase(header.first, "Host") && std::exchange(has_host, true)) ||
+           (EqualsIgnoringCase(header.first, "User-Agent") && std::exchange(has_agent, true));
+  });
+}
+
+// Where the response leads, if it is a redirect that a probe follows.
+std::optional<Url> LocalRedirect(const Url& from, const HttpResponse& response) {
+  const std::optional<std::string_view> location = RedirectOf(response);
+  if (!location) return std::nullopt;
+  Result<Url> next = ResolveUrl(from, *location);
+  return next && next->host == from.host ? std::optional(std::move(*next)) : std::nullopt;
+}
+
+// A shell one-liner answers without reading the request, so its close is a reset.
+bool EndsBody(const Error& error, const HttpResponse& response) {
+  return error.system_number == ECONNRESET && !FindHeader(response.headers, "Content-Length") &&
+         !FindHeader(response.headers, "Transfer-Encoding");
 }
 
 struct CloseWithoutTimeWait {
@@ -46,12 +63,14 @@ struct CloseWithoutTimeWait {
 struct HttpProber::Visit {
   Url url;
   HttpHeaders headers;
-  HttpResponse response{};  // Its status is 0 until the last answer's headers have come.
+  HttpResponse response{};
+  bool answered = false;  // The last answer's headers have come.
   bool unhurried = false;
   Duration unread{};
+  std::optional<Url> next{};
 
   Error Failure(const Error& cause) const {
-    return Reworded(cause, fmt::format("Get \"{}\": {}", url.Text(), cause.message));
+    return Reworded(cause, fmt::format("Get \"{}\": {}", url.PublicText(), cause.message));
   }
 };
 
@@ -59,7 +78,11 @@ Result<HttpProber::Visit> HttpProber::Plan(const ProbeRequest& request, std::str
   const auto& action = std::get<HttpGetAction>(*request.handler);
   Result<HostPort> address = AddressOf(request, action.host, action.port);
   if (!address) return address.error();
-  Visit visit{{action.https, std::move(address->host), address->port, RequestTarget(action.path)}, action.headers};
+  Visit visit{ParseProbePath(action.path), action.headers};
+  visit.url.https = action.https;
+  visit.url.host = std::move(address->host);
+  visit.url.port = address->port;
+  DropRepeats(visit.headers);
   if (FindHeader(visit.headers, "Host") == "") RemoveHeader(visit.headers, "Host");
   DefaultHeader(visit.headers, "User-Agent", UserAgent(product));
   DefaultHeader(visit.headers, "Accept", "*/*");
@@ -69,25 +92,40 @@ Result<HttpProber::Visit> HttpProber::Plan(const ProbeRequest& request, std::str
 
 Task<ProbeOutcome> HttpProber::Probe(ProbeRequest request) {
   Result<Visit> visit = Plan(request, "kube-probe");
-  if (!visit) co_return ProbeOutcome{ProbeOutcome::Kind::kError, visit.error().message};
+  if (!visit) co_return OutcomeOfNoAddress(visit.error());
   visit->unhurried = request.routine && !visit->url.https;
   bool overslept = false;
   const auto ended = co_await Unless(loop_, AwaitDeadline(loop_, request.timeout, overslept), Follow(*visit));
-  if (ended && *ended) {
-    ProbeOutcome outcome = OutcomeOfResponse(visit->response);
-    outcome.unread = visit->unread;
+  const int status = visit->response.status;
+  if (ended && *ended && status / 100 == 2) co_return ProbeOutcome{.unread = visit->unread};
+  // A failing status is a failure whatever follows it.
+  if ((ended && *ended) || (visit->answered && !IsPassing(status))) {
+    const TimePoint answered = loop_.Now();
+    ProbeOutcome outcome = co_await Judge(request, std::move(visit->response));
+    outcome.unread = visit->unread + (loop_.Now() - answered);
     co_return outcome;
   }
   if (overslept) co_return OutcomeOfOversleeping();
-  // As in the kubelet's DoHTTPProbe, trouble with the body is an error, whatever the status.
-  if (visit->response.status != 0) {
+  if (visit->answered) {
     co_return ProbeOutcome{
-        ProbeOutcome::Kind::kError,
-        "reading the response body: " + (ended ? ended->error().message : "context deadline exceeded")};
+        .kind = ProbeOutcome::Kind::kError,
+        .message = "reading the response body: " + (ended ? ended->error().message : "context deadline exceeded"),
+        .blame = ProbeBlame::kBody};
   }
   co_return OutcomeOfError(visit->Failure(
       ended ? ended->error()
             : Error{"context deadline exceeded (Client.Timeout exceeded while awaiting headers)", Code::kTimeout}));
+}
+
+Task<ProbeOutcome> HttpProber::Judge(const ProbeRequest& request, HttpResponse response) {
+  using enum ProbeOutcome::Kind;
+  const std::string said = co_await Shown(loop_, runner_, request, std::string(Trim(response.body)));
+  if (IsPassing(response.status))
+    co_return ProbeOutcome{kWarning, "Probe terminated redirects, Response body: " + said};
+  co_return ProbeOutcome{.kind = kFailure,
+                         .message = fmt::format("HTTP probe failed with statuscode: {}", response.status),
+                         .detail = std::string(Trim(said.substr(0, std::min(said.find('\n'), kMostDetailBytes)))),
+                         .fault = {ProbeFault::Kind::kHttpStatus, response.status}};
 }
 
 Task<Status> HttpProber::Hook(ProbeRequest request) {
@@ -100,20 +138,16 @@ Task<Status> HttpProber::Hook(ProbeRequest request) {
     status = co_await Follow(*visit);
   }
   // Any answer means that the hook was delivered.
-  co_return status || visit->response.status != 0 ? Status() : visit->Failure(status.error());
+  co_return status || visit->answered ? Status() : visit->Failure(status.error());
 }
 
 Task<Status> HttpProber::Follow(Visit& visit) {
   for (int redirects = 1;; ++redirects) {
     const Status got = co_await Get(visit);
-    const std::optional<std::string_view> location = RedirectOf(visit.response);
-    if (!location) co_return got;
-    Result<Url> next = ResolveUrl(visit.url, *location);
-    if (!next || next->host != visit.url.host) co_return got;
+    if (!visit.next) co_return got;
     // As in Go, a Host header follows a relative redirect only.
-    if (ParseUrl(*location)) RemoveHeader(visit.headers, "Host");
-    visit.url = std::move(*next);
-    visit.response = {};
+    if (ParseUrl(*RedirectOf(visit.response))) RemoveHeader(visit.headers, "Host");
+    visit.url = *std::exchange(visit.next, std::nullopt);
     if (redirects == kMostRedirects) co_return Error{fmt::format("stopped after {} redirects", kMostRedirects)};
   }
 }
@@ -139,9 +173,11 @@ Task<Status> HttpProber::Get(Visit& visit) {
   if (!response) co_return response.error();
   if (unhurried) visit.unread = std::min(SinceLastArrival(connection->stream()), loop_.Now() - asked);
   visit.response = std::move(*response);
-  while (visit.response.body.size() < kMostBodyBytes) {
+  visit.next = LocalRedirect(visit.url, visit.response);
+  visit.answered = !visit.next;
+  while (visit.answered && visit.response.body.size() < kMostBodyBytes) {
     const Result<std::string> piece = co_await connection->ReadSome();
-    if (!piece) co_return piece.error();
+    if (!piece) co_return EndsBody(piece.error(), visit.response) ? Status() : piece.error();
     if (piece->empty()) break;
     visit.response.body.append(*piece, 0, kMostBodyBytes - visit.response.body.size());
   }

@@ -72,6 +72,10 @@ std::string UserAgent(std::string_view product) {
   return std::string(product).append("/").append(kRelease);
 }
 
+ProbeOutcome OutcomeOfNoAddress(const Error& error) {
+  return {.kind = ProbeOutcome::Kind::kError, .message = error.message, .blame = ProbeBlame::kProbe};
+}
+
 ProbeOutcome OutcomeOfError(Error error) {
   using enum ProbeOutcome::Kind;
   ProbeOutcome outcome{error.code == Code::kExhausted ? kError : kFailure, std::move(error.message)};
@@ -92,7 +96,7 @@ ProbeOutcome OutcomeOfOversleeping() { return {ProbeOutcome::Kind::kError, "the 
 Task<ProbeOutcome> ProbeByTcp(UvLoop& loop, ProbeRequest request) {
   const auto& action = std::get<TcpSocketAction>(*request.handler);
   const Result<HostPort> address = AddressOf(request, action.host, action.port);
-  if (!address) co_return ProbeOutcome{ProbeOutcome::Kind::kError, address.error().message};
+  if (!address) co_return OutcomeOfNoAddress(address.error());
   bool overslept = false;
   const auto stream = co_await Unless(loop, AwaitDeadline(loop, request.timeout, overslept),
                                       ConnectTcp(loop, address->host, address->port));
@@ -105,14 +109,20 @@ Task<ProbeOutcome> ProbeByTcp(UvLoop& loop, ProbeRequest request) {
   co_return ProbeOutcome();
 }
 
-Task<ProbeOutcome> ProbeByGrpc(UvLoop& loop, ProbeRequest request) {
+Task<ProbeOutcome> ProbeByGrpc(UvLoop& loop, const ExecRunner& runner, ProbeRequest request) {
   const auto& action = std::get<GrpcAction>(*request.handler);
   const Result<HostPort> address = AddressOf(request, "", action.port);
-  if (!address) co_return ProbeOutcome{ProbeOutcome::Kind::kError, address.error().message};
+  if (!address) co_return OutcomeOfNoAddress(address.error());
   const TimePoint due = loop.Now() + request.timeout;
   const Result<health::Reply> reply = co_await AskHealth(loop, *address, action.service, request.timeout);
   if (!reply && loop.Now() - due > kOversleep) co_return OutcomeOfOversleeping();
-  if (!reply) co_return OutcomeOfError(reply.error());
+  if (!reply) {
+    Error error = reply.error();
+    // Unless the connection or the time ran out, the words are the server's.
+    if (error.system_number == 0 && error.code != Code::kTimeout)
+      error.message = co_await Shown(loop, runner, request, error.message);
+    co_return OutcomeOfError(std::move(error));
+  }
   if (reply->status() == health::Reply::SERVING) co_return ProbeOutcome();
   const std::string status = health::Reply::Status_IsValid(reply->status())
                                  ? health::Reply::Status_Name(reply->status())

@@ -4,7 +4,7 @@
 
 #include "base/net/tls.h"
 #include "base/net/url.h"
-#include "probes/prober.h"
+#include "probes/transport/exec_probe.h"
 
 namespace podloop {
 
@@ -12,6 +12,8 @@ namespace podloop {
 Result<HostPort> AddressOf(const ProbeRequest& request, const std::string& host, const PortRef& port);
 // The kubelet's: kube-probe/1.34.
 std::string UserAgent(std::string_view product);
+// For an error of AddressOf().
+ProbeOutcome OutcomeOfNoAddress(const Error& error);
 // A failure, unless the trouble is the agent's own.
 ProbeOutcome OutcomeOfError(Error error);
 
@@ -21,6 +23,6 @@ Task<> AwaitDeadline(Loop& loop, Duration timeout, bool& overslept);
 ProbeOutcome OutcomeOfOversleeping();
 
 Task<ProbeOutcome> ProbeByTcp(UvLoop& loop, ProbeRequest request);
-Task<ProbeOutcome> ProbeByGrpc(UvLoop& loop, ProbeRequest request);
+Task<ProbeOutcome> ProbeByGrpc(UvLoop& loop, const ExecRunner& runner, ProbeRequest request);
 
 }  // namespace podloop

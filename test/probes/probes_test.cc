@@ -74,7 +74,7 @@ struct Bench : Prober {
     most_in_flight = std::max(most_in_flight, ++in_flight);
     const std::shared_ptr<void> on_exit(nullptr, [this](void*) { --in_flight; });
     co_await Sleep(loop, latency);
-    co_return ProbeOutcome{answer, "because"};
+    co_return ProbeOutcome{.kind = answer, .message = "because", .blame = blame()};
   }
   Task<Status> RunHook(ProbeRequest) override { co_return Error{"no hooks here"}; }
 
@@ -96,6 +96,7 @@ struct Bench : Prober {
   SimLoop loop;
   TimePoint start = loop.Now();
   Kind answer = Kind::kSuccess;
+  std::function<ProbeBlame()> blame = [] { return ProbeBlame::kNode; };
   Duration latency = 1ms;
   int in_flight = 0;
   int most_in_flight = 0;
@@ -163,7 +164,7 @@ TEST_CASE_METHOD(Bench, "a kill comes no sooner than the delay and a period for 
   CHECK(runs.empty());
 }
 
-TEST_CASE_METHOD(Bench, "errors count for nothing, and an unanswered exec for readiness only") {
+TEST_CASE_METHOD(Bench, "the node's errors count for nothing, and an unanswered exec for readiness only") {
   Run({.liveness = Every(1s, 1), .readiness = Every(1s, 1)});
   loop.RunFor(5s);
   answer = GENERATE(Kind::kError, Kind::kUnanswered);
@@ -171,6 +172,35 @@ TEST_CASE_METHOD(Bench, "errors count for nothing, and an unanswered exec for re
   CHECK(Now().liveness == kPassing);
   CHECK(Now().readiness == (answer == Kind::kError ? kPassing : kFailing));
   CHECK(manager.Reports(PodUid("uid"))[0].bad_runs == 60);
+}
+
+TEST_CASE_METHOD(Bench, "a probe that cannot be run takes its container out of service, and kills nothing") {
+  const bool liveness = GENERATE(true, false);
+  const ProbeBlame cause = GENERATE(ProbeBlame::kProbe, ProbeBlame::kBody);
+  Run(liveness ? Container{.liveness = Every(10s)} : Container{.readiness = Every(10s)});
+  loop.RunFor(15s);
+  answer = Kind::kError;
+  blame = [=] { return cause; };
+  loop.RunFor(20s);
+  CHECK(Now().readiness == kPassing);
+  loop.RunFor(1h);
+  // A liveness probe that got a passing status has run.
+  const Health want = liveness && cause == ProbeBlame::kBody ? kPassing : kFailing;
+  CHECK(Now() == InstanceHealth{kPassing, want, kPassing});
+  if (want == kFailing) CHECK((results.back().kind == ProbeKind::kReadiness && results.back().health == kFailing));
+  answer = Kind::kSuccess;
+  loop.RunFor(11s);
+  CHECK(Now().readiness == kPassing);
+  if (want == kFailing) CHECK(results.back().health == kPassing);
+}
+
+TEST_CASE_METHOD(Bench, "a run in which the runtime was in trouble even once counts for nothing") {
+  Run({.readiness = Every(1s, 1)});
+  loop.RunFor(1500ms);
+  answer = Kind::kError;
+  blame = [tries = 0]() mutable { return tries++ % 3 == 0 ? ProbeBlame::kNode : ProbeBlame::kProbe; };
+  loop.RunFor(1min);
+  CHECK(Now().readiness == kPassing);
 }
 
 TEST_CASE_METHOD(Bench, "what an earlier agent knew holds until a probe says otherwise") {

@@ -23,6 +23,12 @@ ProbeRequest RequestFor(Handler handler, Seconds timeout, Container container = 
   return {pod, &app, &app.readiness->handler, ContainerId("id"), "127.0.0.1", timeout};
 }
 
+// Every container has this one Secret.
+Task<std::string> WithoutSecret(Redaction text) {
+  text.Hide("s3cret");
+  co_return text.Text();
+}
+
 struct Rig {
   ProbeOutcome Probe(Handler handler, Seconds timeout = 30s) {
     return Await(loop, prober.RunProbe(RequestFor(std::move(handler), timeout)));
@@ -30,7 +36,7 @@ struct Rig {
   Status Hook(Handler handler) { return Await(loop, prober.RunHook(RequestFor(std::move(handler), 0s))); }
 
   UvLoop loop;
-  RealProber prober{loop, {}};
+  RealProber prober{loop, {.redact = [](auto, auto, Redaction text) { return WithoutSecret(std::move(text)); }}};
 };
 
 // Sockets in any state with one end at `port`, the listener included.
@@ -65,6 +71,19 @@ TEST_CASE_METHOD(Rig, "an HTTP probe is judged as the kubelet does, whatever the
       {{"", kReset}, kFailure, "reset by peer"},
       {{""}, kFailure, "EOF"},
       {{"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nab"}, kError, "unexpected EOF"},
+      {{"HTTP/1.1 200 OK\r\n\r\nok", kReset}, kSuccess, ""},
+      {{"HTTP/1.1 503 Busy\r\nContent-Length: 9\r\n\r\nab"},
+       kFailure,
+       "503|ab$",
+       30s,
+       {ProbeFault::Kind::kHttpStatus, 503}},
+      {{"HTTP/1.1 500\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n"},
+       kFailure,
+       "500",
+       30s,
+       {ProbeFault::Kind::kHttpStatus, 500}},
+      {{"HTTP/1.1 404 No\r\n\r\nab", kStall}, kFailure, "404|ab$", 1s, {ProbeFault::Kind::kHttpStatus, 404}},
+      {{"HTTP/1.1 302 Found\r\nLocation: /again\r\n\r\n", kStall}, kFailure, "stopped after 10 redirects"},
       {{"HTTP/1.1 2", kStall}, kFailure, "while awaiting headers", 1s, {ProbeFault::Kind::kTimedOut}},
       {{"HTTP/1.1 200 OK\r\n\r\nab", kStall}, kError, "body: context deadline exceeded", 1s},
   };
@@ -75,6 +94,26 @@ TEST_CASE_METHOD(Rig, "an HTTP probe is judged as the kubelet does, whatever the
     CHECK(outcome.kind == row.want);
     CHECK_THAT(outcome.message + "|" + outcome.detail + "$", Contains(row.message));
     CHECK(outcome.fault == row.fault);
+    CHECK((outcome.blame == ProbeBlame::kBody) == (row.want == kError));
+  }
+}
+
+TEST_CASE_METHOD(Rig, "an HTTP probe or hook shows no query, header value or Secret") {
+  const std::pair<const char*, const char*> rows[] = {
+      {"", "/health\": EOF"},
+      {"HTTP/1.1 302 Found\r\nLocation: /next?session=hush\r\n\r\n", "/next\": stopped after"},
+      {"HTTP/1.1 302 Found\r\nLocation: //other.test/\r\n\r\n<a href=\"//other.test/?s=hush\">",
+       "other.test/?<hidden>"},
+      {"HTTP/1.1 401 No\r\n\r\nbad token hush1, key hush2 or password s3cret", "bad token <hidden>, key <hidden> or"},
+  };
+  for (const auto& [answer, says] : rows) {
+    INFO(answer);
+    const HttpServer target(loop, Loopback(), Performing(loop, {answer}));
+    const HttpGetAction action{
+        .path = "http://me:hush3@app/health?token=hush1", .port = target.port(), .headers = {{"Key", "Bearer hush2"}}};
+    const ProbeOutcome outcome = Probe(action);
+    CHECK_THAT(outcome.message + outcome.detail, Contains(says) && !Contains("hush") && !Contains("s3cret"));
+    if (const Status hook = Hook(action); !hook) CHECK_THAT(hook.error().message, !Contains("hush"));
   }
 }
 
@@ -100,6 +139,14 @@ TEST_CASE_METHOD(Rig, "the request is the kubelet's") {
     CHECK(seen.at(1).target == "/there");
     CHECK(seen[1].headers ==
           HttpHeaders{{"host", "app.test"}, {"user-agent", "me"}, {"X", "1"}, {"X", "2"}, {"Connection", "close"}});
+  }
+  SECTION("with a path that is a whole URL, and one Host") {
+    Probe(HttpGetAction{.path = "https://a:b@other.test:1/alive?q={1}",
+                        .port = target.port(),
+                        .headers = {{"Host", "one"}, {"host", "two"}}});
+    CHECK(seen.at(0).target == "/alive?q={1}");
+    CHECK(FindHeader(seen[0].headers, "Authorization") == "Basic YTpi");
+    CHECK(std::ranges::count(seen[0].headers, "two", &HttpHeaders::value_type::second) == 0);
   }
   SECTION("for a hook, which any status satisfies") {
     CHECK(Hook(HttpGetAction{.port = target.port()}));
@@ -145,12 +192,16 @@ TEST_CASE_METHOD(Rig, "a dead listener is a failure, and the agent's own trouble
     CHECK(refused.fault.kind == ProbeFault::Kind::kRefused);
     CHECK_THAT(refused.message, Contains("connect") && Contains(JoinHostPort("127.0.0.1", port)));
     const NoDescriptors none;
-    CHECK(Probe(handler).kind == kError);
+    const ProbeOutcome starved = Probe(handler);
+    CHECK((starved.kind == kError && starved.blame == ProbeBlame::kNode));
   }
 }
 
 TEST_CASE_METHOD(Rig, "what cannot be asked is an error") {
-  CHECK(Probe(TcpSocketAction{.port = "absent"}).kind == kError);
+  for (const ProbeOutcome& outcome :
+       {Probe(TcpSocketAction{.port = "absent"}), Probe(HttpGetAction{.port = "absent"})}) {
+    CHECK((outcome.kind == kError && outcome.blame == ProbeBlame::kProbe));
+  }
   const Listener listener = Loopback();
   ProbeRequest request = RequestFor(TcpSocketAction{.port = listener.port}, 30s);
   request.pod_ip = "";
@@ -190,7 +241,7 @@ Task<rpc::Answer<health::Reply>> AnswerHealth(Loop& loop, const health::Request&
   const std::string& service = request.service();
   if (service == "old") co_return Error{"no such method", Code::kUnimplemented};
   if (service == "slow") co_await Sleep(loop, 1h);
-  if (service == "absent") co_return Error{"unknown service", Code::kNotFound};
+  if (service == "absent") co_return Error{"unknown service s3cret", Code::kNotFound};
   if (service == "full") co_return Error{"no room", Code::kExhausted};
   health::Reply reply;
   if (service == "down") reply.set_status(health::Reply::NOT_SERVING);
@@ -209,7 +260,7 @@ TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING") {
       {"down", "service unhealthy (responded with \"NOT_SERVING\")"},
       {"", "service unhealthy (responded with \"UNKNOWN\")"},
       {"old", "does not implement the grpc health protocol"},
-      {"absent", "health rpc probe failed: rpc error: code = NotFound"},
+      {"absent", "health rpc probe failed: rpc error: code = NotFound desc = unknown service <hidden>"},
       {"full", "health rpc probe failed: rpc error: code = ResourceExhausted"},
       {"slow", "timeout: health rpc did not complete within 1s"},
   };
@@ -222,61 +273,110 @@ TEST_CASE_METHOD(Rig, "a gRPC probe passes only on SERVING") {
 }
 
 struct ScriptedExec {
+  enum class Frozen { kNothing, kShim, kRuntime };
+
   Task<Result<CommandResult>> Run(std::vector<std::string> command) {
     ran = std::move(command);
     if (!result) co_await Sleep(loop, 24h);
     co_return *result;
   }
-  Task<bool> Answers() {
-    if (frozen) co_await Sleep(loop, 24h);
+  Task<bool> AnswersUnless(Frozen part) {
+    if (frozen == part) co_await Sleep(loop, 24h);
     co_return true;
   }
+  Task<Result<StringMap>> Variables() {
+    ++asked_for_variables;
+    co_return variables;
+  }
+  ProbeOutcome Probe(const ProbeRequest& request) { return loop.Await(ProbeByExec(loop, runner, request)); }
 
   std::optional<Result<CommandResult>> result;
-  bool frozen = false;
+  Frozen frozen = Frozen::kNothing;
+  Result<StringMap> variables = StringMap{{"A", "a-got"}, {"B", "b-got"}, {"C", "c"}};
+  int asked_for_variables = 0;
   SimLoop loop{};
   std::vector<std::string> ran{};
   ExecRunner runner{[this](auto, auto, auto command, auto) { return Run(command); },
-                    [this](auto, auto) { return Answers(); }};
+                    [this](auto, auto) { return AnswersUnless(Frozen::kShim); },
+                    [this] { return AnswersUnless(Frozen::kRuntime); }, [this](auto, auto) { return Variables(); },
+                    [](auto, auto, Redaction text) { return WithoutSecret(std::move(text)); }};
 };
 
 TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime is alive") {
+  using enum ScriptedExec::Frozen;
   struct Row {
     std::optional<Result<CommandResult>> result;
-    bool frozen;
+    ScriptedExec::Frozen frozen;
     ProbeOutcome::Kind want;
     const char* message;
     Duration took = 0s;
+    ProbeBlame blame = ProbeBlame::kNode;
   };
-  const char* const timed_out = "command timed out: \"check $(A) $(B)$(C)\" timed out after 3s";
+  const char* const timed_out = "command timed out after 3s";
   const Row rows[] = {
-      {CommandResult{0, "fine"}, false, kSuccess, "fine"},
-      {CommandResult{2, "bad"}, false, kFailure, "bad"},
-      {Error{"deadline", Code::kTimeout}, false, kFailure, timed_out},
-      {Error{"no runtime", Code::kUnavailable}, false, kError, "no runtime"},
-      {std::nullopt, false, kFailure, timed_out, 5s},
-      {std::nullopt, true, kUnanswered, timed_out, 5s},
+      {CommandResult{0, "fine"}, kNothing, kSuccess, ""},
+      {CommandResult{2, "bad: hush, s3cret, x-c"}, kNothing, kFailure, "bad: <hidden>, <hidden>, <hidden>"},
+      {Error{"deadline", Code::kTimeout}, kNothing, kFailure, timed_out},
+      {Error{"no runtime", Code::kUnavailable}, kNothing, kError, "no runtime"},
+      {Error{"not initialized yet"}, kRuntime, kError, "not initialized yet", 1s},
+      {Error{"\"check\": not found"}, kNothing, kError, "\"check\": not found", 0s, ProbeBlame::kProbe},
+      {std::nullopt, kNothing, kFailure, timed_out, 5s},
+      {std::nullopt, kShim, kUnanswered, timed_out, 5s},
+      {std::nullopt, kRuntime, kError, timed_out, 5s},
   };
-  const Container app{.env = {{"A", "old"}, {"A", "$(B)"}, {"B", FieldRef{"metadata.name"}}}};
+  const Container app{.env = {{"C", FieldRef{"metadata.name"}}}};
   for (const Row& row : rows) {
     ScriptedExec exec{row.result, row.frozen};
     const TimePoint began = exec.loop.Now();
-    const ProbeRequest request = RequestFor(ExecAction{{"check", "$(A)", "$(B)$(C)"}}, 3s, app);
-    const ProbeOutcome outcome = exec.loop.Await(ProbeByExec(exec.loop, exec.runner, request));
+    const ProbeOutcome outcome = exec.Probe(RequestFor(ExecAction{{"check", "-phush", "x-$(C)"}}, 3s, app));
     CHECK(outcome.kind == row.want);
-    CHECK(outcome.message.starts_with(row.message));
+    CHECK(outcome.blame == row.blame);
+    CHECK_THAT(outcome.message, Catch::StartsWith(row.message));
     CHECK((outcome.fault.kind == ProbeFault::Kind::kTimedOut) == (row.message == timed_out));
     CHECK(exec.loop.Now() - began == row.took);
-    CHECK(exec.ran == std::vector<std::string>{"check", "$(B)", "$(C)"});
   }
 }
 
-TEST_CASE("an exec hook expands nothing and fails with its exit code") {
-  ScriptedExec exec{CommandResult{3, "oops"}};
-  const Status status =
-      exec.loop.Await(HookByExec(exec.runner, RequestFor(ExecAction{{"$(A)"}}, 0s, {.env = {{"A", "a"}}})));
-  CHECK(status.error().message == "command '$(A)' exited with 3: oops");
+TEST_CASE("an exec probe's variables are those that the container got, learnt once") {
+  struct Row {
+    const char* why;
+    Container app;
+    const char* want;
+    int asked;
+  };
+  const Row row = GENERATE(values<Row>({
+      {"literals need no runtime", {.env = {{"A", "old"}, {"A", "new"}}}, "new $(B) $(date)", 0},
+      {"valueFrom", {.env = {{"A", "a"}, {"B", KeyRef()}}}, "a b-got $(date)", 1},
+      {"a literal that refers to another", {.env = {{"A", "$(C)"}}}, "a-got $(B) $(date)", 1},
+      {"envFrom", {.env_from = {EnvFrom()}}, "a-got b-got $(date)", 1},
+  }));
+  INFO(row.why);
+  ScriptedExec exec{CommandResult()};
+  std::vector<std::string> kept;
+  ProbeRequest request = RequestFor(ExecAction{{"$(A) $(B) $(date)"}}, 3s, row.app);
+  request.expanded_command = &kept;
+  for (int run = 0; run < 3; ++run) CHECK(exec.Probe(request).kind == kSuccess);
+  CHECK(exec.ran.at(0) == row.want);
+  CHECK(exec.asked_for_variables == row.asked);
+}
+
+TEST_CASE("an exec probe is not run with variables that the runtime may yet tell") {
+  ScriptedExec exec{.result = CommandResult(), .variables = Error{"down", Code::kUnavailable}};
+  const ProbeRequest request = RequestFor(ExecAction{{"$(A)"}}, 3s, {.env_from = {EnvFrom()}});
+  const ProbeOutcome outcome = exec.Probe(request);
+  CHECK((outcome.kind == kError && outcome.blame == ProbeBlame::kNode && exec.ran.empty()));
+  exec.variables = Error{"never", Code::kUnimplemented};
+  CHECK(exec.Probe(request).kind == kSuccess);
+}
+
+TEST_CASE("an exec hook expands nothing, and fails with its exit code but not its command") {
+  ScriptedExec exec{CommandResult{3, "oops: hush s3cret"}};
+  const ProbeRequest request = RequestFor(ExecAction{{"$(A)", "hush"}}, 0s, {.env = {{"A", "a"}}});
+  const auto hook = [&] { return exec.loop.Await(HookByExec(exec.loop, exec.runner, request)).error(); };
+  CHECK(hook().message == "command exited with 3: oops: <hidden> <hidden>");
   CHECK(exec.ran[0] == "$(A)");
+  exec.result = Error{"cannot run hush", Code::kUnavailable};
+  CHECK(hook() == Error{"cannot run <hidden>", Code::kUnavailable});
 }
 
 }  // namespace
