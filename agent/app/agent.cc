@@ -70,11 +70,6 @@ class Agent::Parts {
     return [this](PodPtr pod) { return TrackedRuntime(cri_, calls_, std::move(pod)); };
   }
 
-  PodPtr FindPod(const PodUid& uid) const {
-    const StatusManager::Entry* entry = statuses_.Find(uid);
-    return entry != nullptr ? entry->pod : nullptr;
-  }
-
   Status OpenCluster() {
     if (settings_.cluster.kubeconfig.empty()) return {};
     auto cluster =
@@ -254,7 +249,7 @@ class Agent::Parts {
   ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
-  RealProber prober_{loop_, ExecThrough(Views(), [this](const PodUid& uid) { return FindPod(uid); })};
+  RealProber prober_{loop_, ExecThrough(Views())};
   MachineMeter meter_{loop_, runtime_, cgroups_, node_, settings_};
 
   ManifestStore file_store_{loop_, Source::kFile, node_.name, checkpoints_, recorder_};
