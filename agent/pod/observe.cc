@@ -260,7 +260,7 @@ void NoteHealth(Transition& step) {
     const InstanceHealth* health = probed != step.facts.health.end() ? &probed->second : nullptr;
     notes.started |= !container->startup || (health != nullptr && health->startup == Health::kPassing);
     const bool passes =
-        !container->readiness || (health != nullptr ? health->readiness == Health::kPassing : notes.ready);
+        health != nullptr ? health->readiness == Health::kPassing : !container->readiness || notes.ready;
     const bool serves = container->role == ContainerRole::kRegular || container->role == ContainerRole::kSidecar;
     // As with the kubelet, the containers of a pod that is being deleted stay ready while they pass.
     const bool leaving = notes.stop && notes.stop->cause != StopCause::kPodEnds;
