@@ -57,8 +57,10 @@ Task<JobResult> JobRunner::Perform(job::Look /*job*/) {
   for (Instance& instance : look.instances) {
     const Instance* known = FindById(state_.record ? state_.record->instances : state_.seen.instances, instance.id);
     if (instance.state != InstanceState::kExited || (known != nullptr && known->state == instance.state)) continue;
-    const auto words =
+    auto words =
         co_await WithTimeout(tools_.loop, kLongestMessageRead, tools_.host.TerminationMessage(state_.pod, instance));
+    // What work that succeeded leaves there is its result, which others parse.
+    if (words && instance.exit_code != 0) words = co_await calls.Redact(instance.id, Redaction(std::move(*words)));
     if (words && !words->empty()) instance.message += (instance.message.empty() ? "" : ": ") + *words;
   }
   co_return JobResult{.yield = std::move(look)};
