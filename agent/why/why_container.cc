@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "agent/why/why.h"
+#include "base/net/url.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -103,6 +104,8 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
   } else if (report.health == Health::kFailing) {
     finding.tone = Tone::kBad;
     finding.next = "The container is being stopped for that. Its restartPolicy decides whether it starts again.";
+  } else if (report.bad_runs > 0 && report.last_bad.blame == ProbeBlame::kProbe) {
+    finding.next += "The container is not killed for that, but it is not ready while the probe cannot be run.";
   } else {
     finding.next += fmt::format("The container is killed if it fails {} more.",
                                 words::Times(std::max(1, probe.failure_threshold - report.counted_failures)));
@@ -127,7 +130,8 @@ std::optional<Finding> ExplainRunning(const Facts& facts, const Container& conta
     return Finding{Tone::kBusy, "Exiting", subject + " has just ended.", {}, "The runtime says how in a moment."};
   }
   const ProbeReport* liveness = FindProbe(facts, container, ProbeKind::kLiveness);
-  if (liveness != nullptr && liveness->health == Health::kFailing) return ExplainProbe(facts, container, *liveness);
+  if (liveness != nullptr && (liveness->health == Health::kFailing || liveness->unrunnable))
+    return ExplainProbe(facts, container, *liveness);
   if (const auto cause = StopCauseOf(instance)) {
     return Finding{Tone::kBusy, "Stopping",
                    fmt::format("{} is being stopped, because {}.", subject, StopWords(*cause))};
@@ -276,8 +280,8 @@ std::string CapitalSubject(const Container& container) {
 
 std::string ProbeAction(const Probe& probe, bool for_root) {
   if (const auto* http = std::get_if<HttpGetAction>(&probe.handler)) {
-    return fmt::format("GET {} on port {}", http->path.substr(0, for_root ? 80 : http->path.find('?')),
-                       PortText(http->port));
+    const std::string target = ParseProbePath(http->path).target;
+    return fmt::format("GET {} on port {}", target.substr(0, for_root ? 80 : target.find('?')), PortText(http->port));
   }
   if (const auto* tcp = std::get_if<TcpSocketAction>(&probe.handler)) return "TCP port " + PortText(tcp->port);
   if (const auto* grpc = std::get_if<GrpcAction>(&probe.handler)) return fmt::format("gRPC port {}", grpc->port);
