@@ -190,6 +190,8 @@ std::string AdviceOnUnknown(std::string_view name, schema::Fields fields, schema
   return "";
 }
 
+bool IsSensitiveText(const Field& field) { return field.sensitive && field.holder == Holder::kOne; }
+
 void WarnOfUnknownFields(const Cursor& object, schema::Fields fields, schema::Fields outer) {
   for (const auto& member : object.Members()) {
     if (!object.findings().HasRoomFor(Severity::kWarning)) return;
@@ -200,6 +202,10 @@ void WarnOfUnknownFields(const Cursor& object, schema::Fields fields, schema::Fi
       // What follows the mark is a value, which may be secret.
       object[member.key().substr(0, mark + 1)].Warn("unknown field; put \": \" between a name and its value",
                                                     Problem::Kind::kUnknownField);
+    } else if (field == nullptr && member.value().is_null() && std::ranges::any_of(fields, IsSensitiveText)) {
+      // In {name: A, value: x,y} the rest of the value passes for a field.
+      object.Warn("unknown field with no value; put a value that holds a comma in quotes",
+                  Problem::Kind::kUnknownField);
     } else if (field == nullptr) {
       value.Warn("unknown field" + AdviceOnUnknown(member.key(), fields, outer), Problem::Kind::kUnknownField);
     } else if (field->holder == Holder::kOne) {

@@ -156,8 +156,9 @@ TEST_CASE("a flood of problems is cut short, and warnings never hide an error") 
 TEST_CASE("messages never quote Secret data or env values") {
   const std::string text =
       GENERATE(PodWith("env: [{name: A, value: 271828}]"), PodWith("env: [{name: A=271828}]"),
-               PodWith("env: [A=271828]"), PodWith("env: [{A=271828}]"), DataWith("Secret", "data: {a: '271828!'}"),
-               DataWith("Secret", "stringData: {a: 271828}"), DataWith("Secret", "stringData: {password 271828}"),
+               PodWith("env: [{name: A, value: x,y271828}]"), PodWith("env: [A=271828]"), PodWith("env: [{A=271828}]"),
+               DataWith("Secret", "data: {a: '271828!'}"), DataWith("Secret", "stringData: {a: 271828}"),
+               DataWith("Secret", "stringData: {password 271828}"),
                DataWith("Secret", "type: kubernetes.io/dockercfg, stringData: {.dockercfg: '{271828'}"));
   CHECK_THAT(ProblemsOf(text), Contains("f:1: ") && !Contains("271828"));
 }
