@@ -57,6 +57,15 @@ json::value ParseGoBool(std::string_view text) {
   return json::value(text);
 }
 
+std::optional<int64_t> ParseGoInt(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (!text.starts_with("0x")) return ParseNumber<int64_t>(text);
+  int64_t number = 0;
+  const char* const end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()) + 2, end, number, 16);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
 // key[=value]:Effect
 Result<json::value> ParseTaintFlag(std::string_view text) {
   json::array taints;
@@ -75,12 +84,13 @@ Result<json::value> ParseMapFlag(Type type, std::string_view text) {
   json::object map;
   for (const std::string_view pair : Split(text, ',')) {
     if (Trim(pair).empty()) continue;
-    const size_t middle = pair.find_first_of(type == Type::kHeaders ? ":" : "=<");
-    if (middle == std::string_view::npos) {
+    // A label may be a bare key, as in --node-labels=spare.
+    const size_t middle = std::min(pair.find_first_of(type == Type::kHeaders ? ":" : "=<"), pair.size());
+    if (middle == pair.size() && type != Type::kMap) {
       return type == Type::kHeaders ? Error{"must be name:value pairs"} : Wanted("key=value pairs", json::value(pair));
     }
     json::value& member = map[Trim(pair.substr(0, middle))];
-    const std::string_view value = Trim(pair.substr(middle + 1));
+    const std::string_view value = Trim(pair.substr(std::min(middle + 1, pair.size())));
     if (type != Type::kHeaders) {
       member = type == Type::kGates ? ParseGoBool(value) : json::value(value);
     } else {
@@ -135,7 +145,7 @@ Result<json::value> ParseFlag(Type type, std::string_view text) {
     case Type::kBool: return ParseGoBool(text);
     case Type::kInt:
     case Type::kCount:
-      if (const auto number = ParseNumber<int64_t>(text)) return json::value(*number);
+      if (const auto number = ParseGoInt(text)) return json::value(*number);
       return Wanted("a whole number", json::value(text));
     // The kubelet fills its defaults in before it reads flags, so only a file's zero gives way to them.
     case Type::kDurationOrOff: return json::value(ParseDuration(text) == 0s ? "-1s" : text);

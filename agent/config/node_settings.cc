@@ -115,7 +115,11 @@ NodeSettings ReadNode(Values& values) {
 }
 
 CgroupSettings ReadCgroups(Values& values) {
-  const bool systemd = values.Choice("cgroupDriver", {"cgroupfs", "systemd"}) == "systemd";
+  const std::string driver = values.Text("cgroupDriver");
+  const bool systemd = driver == "systemd";
+  if (!systemd && driver != "cgroupfs") {
+    values.Warn("cgroupDriver", fmt::format("\"{}\" is neither cgroupfs nor systemd, so the default is used", driver));
+  }
   const int64_t pids = values.Int64("podPidsLimit");
   CgroupSettings cgroups{.driver = systemd ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs,
                          .per_qos = values.Bool("cgroupsPerQOS"),
@@ -150,10 +154,10 @@ bool CheckSignal(Values& values, std::string_view key, const std::string& signal
   return false;
 }
 
-std::optional<Threshold> ParseThreshold(const std::string& text) {
+std::optional<Threshold> ParseThreshold(const std::string& text, bool may_exceed_whole) {
   if (text.ends_with('%')) {
     const auto percent = ParseNumber<double>(std::string_view(text).substr(0, text.size() - 1));
-    if (percent && *percent >= 0 && *percent <= 100) return Threshold{.fraction = *percent / 100};
+    if (percent && *percent >= 0 && (*percent <= 100 || may_exceed_whole)) return Threshold{.fraction = *percent / 100};
   } else if (const auto amount = Quantity::Parse(text); amount && amount->Value() >= 0) {
     return Threshold{.amount = amount->Value()};
   }
@@ -166,7 +170,7 @@ EvictionSettings::BySignal ReadThresholds(Values& values, std::string_view key) 
   EvictionSettings::BySignal thresholds;
   for (const auto& [signal, text] : texts) {
     if (!CheckSignal(values, key, signal)) continue;
-    if (const auto threshold = ParseThreshold(text)) {
+    if (const auto threshold = ParseThreshold(text, key == "evictionMinimumReclaim")) {
       // 0% and 100% turn a signal off.
       if (threshold->amount > 0 || (threshold->fraction > 0 && threshold->fraction < 1))
         thresholds[signal] = *threshold;

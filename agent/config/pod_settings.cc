@@ -4,6 +4,7 @@
 
 #include "agent/config/groups.h"
 #include "base/net/url.h"
+#include "base/text.h"
 
 namespace podloop::config {
 namespace {
@@ -42,7 +43,11 @@ SourceSettings ReadSources(Values& values) {
 std::string SocketEndpoint(Values& values, std::string_view key) {
   std::string endpoint = values.Text(key);
   if (endpoint.starts_with('/')) return "unix://" + endpoint;
-  if (endpoint.starts_with("unix:/") && !endpoint.starts_with("unix://")) endpoint.insert(endpoint.find('/'), "//");
+  constexpr std::string_view kScheme = "unix:";
+  if (Lower(endpoint).starts_with("unix:/")) {
+    const std::string rest = endpoint.substr(kScheme.size());
+    endpoint = fmt::format("{}{}{}", kScheme, rest.starts_with("//") ? "" : "//", rest);
+  }
   if (!endpoint.empty() && !endpoint.starts_with("unix:///")) {
     values.Reject(key,
                   fmt::format("must be a socket such as unix:///run/containerd/containerd.sock, got \"{}\"", endpoint));

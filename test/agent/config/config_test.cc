@@ -91,7 +91,7 @@ TEST_CASE("a wrong value is an error with its line and field") {
       {"syncFrequency: 10", 3, "syncFrequency", "30s"},
       {"syncFrequency: -1s", 3, "syncFrequency", "at least"},
       {"failSwapOn: 'false'", 3, "failSwapOn", "true or false"},
-      {"cgroupDriver: system", 3, "cgroupDriver", "cgroupfs or systemd"},
+      {"cpuManagerPolicy: None", 3, "cpuManagerPolicy", "none or static"},
       {"authentication:\n  anonymous: true", 4, "authentication.anonymous", "enabled"},
       {"authorization:\n  mode: RBAC", 4, "authorization.mode", "AlwaysAllow"},
       {"clusterDNS: 10.0.0.1", 3, "clusterDNS", "list"},
@@ -188,11 +188,15 @@ evictionSoft: {memory.available: 0%})");
 }
 
 TEST_CASE("other forms that the kubelet takes") {
-  const Settings got = Good(R"(containerRuntimeEndpoint: unix:/run/cri.sock
+  const Settings got = Good(R"(containerRuntimeEndpoint: UNIX:/run/cri.sock
 healthzBindAddress: localhost
 clusterDNS: [010.096.0.10]
 maxOpenFiles: 4294967296
-staticPodURL: HTTP://127.0.0.1/pods)");
+evictionMinimumReclaim: {nodefs.available: 150%}
+staticPodURL: HTTP://127.0.0.1/pods)",
+                            {{"--node-labels", {"spare,a=1"}}, {"--max-pods", {"0x10"}}, {"--pods-per-core", {"+5"}}});
+  CHECK(got.node.labels == StringMap{{"a", "1"}, {"spare", ""}});
+  CHECK((got.node.max_pods == 16 && got.node.pods_per_core == 5));
   CHECK(got.runtime.endpoint == "unix:///run/cri.sock");
   CHECK(got.server.healthz_address == "127.0.0.1");
   CHECK(got.pod_defaults.cluster_dns == std::vector<std::string>{"10.96.0.10"});
@@ -206,10 +210,11 @@ registerWithTaints: [{key: a}, {key: b, effect: NoSchedule}]
 shutdownGracePeriodByPodPriority: [{priority: 1}]
 httpCheckFrequency: -1s
 healthzBindAddress: nowhere
+cgroupDriver: system
 staticPodURL: me:hush/@host)",
                                  {{"--node-ip", {"none,10.0.0.2"}}, {"--bootstrap-kubeconfig", {"/a"}}});
   CHECK_FALSE(HasErrors(loaded.problems));
-  CHECK(loaded.problems.size() == 11);
+  CHECK(loaded.problems.size() == 12);
   CHECK(std::ranges::count(loaded.problems, "clusterDNS[2]", &Problem::field) == 1);
   const Settings& got = loaded.settings;
   CHECK(got.pod_defaults.cluster_dns == std::vector<std::string>{"10.0.0.1"});
