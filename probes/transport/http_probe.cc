@@ -100,9 +100,8 @@ Task<ProbeOutcome> HttpProber::Probe(ProbeRequest request) {
   if (ended && *ended && status / 100 == 2) co_return ProbeOutcome{.unread = visit->unread};
   // A failing status is a failure whatever follows it.
   if ((ended && *ended) || (visit->answered && !IsPassing(status))) {
-    const TimePoint answered = loop_.Now();
     ProbeOutcome outcome = co_await Judge(request, std::move(visit->response));
-    outcome.unread = visit->unread + (loop_.Now() - answered);
+    outcome.unread = visit->unread;
     co_return outcome;
   }
   if (overslept) co_return OutcomeOfOversleeping();

@@ -94,7 +94,16 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
   Task<std::string> ResourceMetrics() override { co_return ""; }
 };
 
-Task<std::string> LastWords() { co_return "one\ntwo\n"; }
+// Holds the kept log of a run of default/leaving.
+std::shared_ptr<MemoryDisk> DiskWithKeptLog() {
+  SimLoop loop;
+  const auto disk = std::make_shared<MemoryDisk>();
+  Checkpoints checkpoints(loop, disk);
+  checkpoints.Save({"evidence", 1}, "1",
+                   json::object{{"pod", "default/leaving"}, {"container", "app"}, {"id", "id"}, {"log", "one\ntwo\n"}});
+  loop.Await(checkpoints.FlushAll());
+  return disk;
+}
 
 struct Served {
   TempFolder folder;
@@ -110,10 +119,8 @@ struct Served {
   CallTracker calls{loop, recorder, 1min};
   StatusManager statuses{loop};
   ProbeManager probes{loop, idle, recorder, [](ProbeResult) {}};
-  Checkpoints checkpoints{loop, std::make_shared<MemoryDisk>()};
-  Releases releases{
-      {loop, checkpoints, recorder, idle, idle, statuses, idle, {.last_log = [](auto&&...) { return LastWords(); }}},
-      1 << 20};
+  Checkpoints checkpoints{loop, DiskWithKeptLog()};
+  Releases releases{{loop, checkpoints, recorder, idle, idle, statuses, idle, {}}, 1 << 20};
   std::unique_ptr<DebugEndpoint> endpoint = std::move(*Open());
   HttpClient root{loop, {.url = {.host = "localhost"}, .unix_socket = settings.server.debug_socket}};
   HttpClient tcp{loop, {.url = {.host = "127.0.0.1", .port = endpoint->port()}}};
@@ -238,15 +245,14 @@ TEST_CASE_METHOD(Served, "a followed log goes on across rotations, and ends with
 }
 
 TEST_CASE_METHOD(Served, "a pod that is being removed gives its kept log") {
-  const PodPtr pod = Add("default", "web");
+  Add("default", "leaving");
   const Instance instance{.id = ContainerId("id"), .name = "app", .state = InstanceState::kExited};
-  Await(loop, releases.Keep(pod, instance));
   ObservedPod observed;
   // Its files go first, and then the instance.
   if (GENERATE(true, false)) observed.instances.push_back(instance);
   idle.observed = &observed;
   idle.wanted = false;
-  const HttpResponse response = Get(root, "/v1/pods/web/logs?tail=1");
+  const HttpResponse response = Get(root, "/v1/pods/leaving/logs?tail=1");
   CHECK(response.body == "two\n");
   CHECK(FindHeader(response.headers, "Podloop-Note").value_or("").starts_with("The kept end"));
 }
