@@ -39,6 +39,10 @@ class Core final : public PodDirectory, private SyncHandler {
   void ResyncAll() { workers_.RetryAll(); }
   // For a change that matters to admission alone.
   void RetryRefused() { workers_.ReconsiderSoon(); }
+  // JudgeTogether, on this node as it is now.
+  Refusals JudgeEdits(std::span<const PodEdit> settled, std::span<const PodEdit> edits) const {
+    return workers_.JudgeEdits(settled, edits);
+  }
   // Before the agent exits: sees each start that has been sent through, and sends no more.
   Task<> Drain() { return workers_.Drain(); }
   const UidHolders& uid_holders() const { return housekeeper_; }

@@ -154,6 +154,15 @@ std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
   return room_.promised().Check(pod, NamesakeOf(pod));
 }
 
+Refusals PodWorkers::JudgeEdits(std::span<const PodEdit> settled, std::span<const PodEdit> edits) const {
+  Admission room = room_.promised();
+  // These may be running, and nothing has been promised to them yet.
+  for (const PodUid& uid : unbegun_) {
+    if (const PodPtr& pod = slots_.at(uid).wanted) room.Add(pod);
+  }
+  return JudgeTogether(std::move(room), settled, edits);
+}
+
 bool PodWorkers::IsNameWanted(const std::string& full_name) const {
   const auto named = static_names_.find(full_name);
   const auto wanted = [](const Slot* slot) { return slot->wanted != nullptr; };

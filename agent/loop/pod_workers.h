@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "agent/loop/joint_admission.h"
 #include "agent/loop/room.h"
 #include "agent/pod/pod_worker.h"
 
@@ -35,6 +36,7 @@ class PodWorkers {
   std::optional<PodView> View(const PodUid& uid) const;
   bool IsNameWanted(const std::string& full_name) const;
   std::optional<Cause> WouldRefuse(const Pod& pod) const;
+  Refusals JudgeEdits(std::span<const PodEdit> settled, std::span<const PodEdit> edits) const;
   Task<Status> Restart(PodUid uid, std::string why);
   // Waits until `holds` is true of the pod and shows in its status, or the pod is gone. False if `deadline` comes
   // first.
