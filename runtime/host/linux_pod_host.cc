@@ -17,6 +17,7 @@
 #include "runtime/spec/pod_paths.h"
 #include "runtime/spec/sandbox_config.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/planned_paths.h"
 #include "runtime/volumes/tear_down.h"
 
 namespace podloop {
@@ -60,7 +61,8 @@ Task<Status> CheckHostPaths(Loop& loop, PodPtr pod) {
     for (const Volume* volume : MountedVolumes(pod->spec)) {
       const auto* host_path = std::get_if<HostPathVolume>(&volume->source);
       if (host_path == nullptr) continue;
-      if (auto checked = CheckHostPath(*host_path); !checked) return VolumeError(*pod, *volume, checked.error());
+      const Status checked = CheckPlannedHostPath(*host_path, *pod);
+      if (!checked) return VolumeError(*pod, *volume, checked.error());
     }
     return CheckDevices(*pod);
   });
