@@ -334,6 +334,12 @@ FileObject Catalogue::Find(const ObjectKey& key) const {
   return slot == slots_.end() ? FileObject() : slot->second.used;
 }
 
+bool Catalogue::IsLeaving(const ObjectKey& key) const {
+  const auto slot = slots_.find(key);
+  const auto removed = [&](const auto& offer) { return files_.at(offer.first).mark == FileState::kRemoved; };
+  return slot != slots_.end() && std::ranges::all_of(slot->second.offers, removed);
+}
+
 std::vector<PodPtr> Catalogue::Pods() const {
   std::vector<PodPtr> pods;
   for (const auto& [key, slot] : slots_) {

@@ -63,6 +63,8 @@ class Catalogue {
   std::vector<std::string> PathsWithoutGoodVersion() const;
   const FileContents* GoodVersion(const std::string& path) const;
   FileObject Find(const ObjectKey& key) const;
+  // It is in use only for the moment in which it may come back.
+  bool IsLeaving(const ObjectKey& key) const;
   std::vector<PodPtr> Pods() const;
   std::vector<FileReport> Report() const;
 
