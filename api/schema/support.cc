@@ -94,7 +94,9 @@ std::vector<Refusal> FindRefusals(JsonView spec, bool is_static) {
 PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source) {
   PodloopOptions options;
   for (const auto& [key, value] : annotations) {
-    if (source == Source::kFile || key == kBackoffAnnotation) std::ignore = SetPodloopOption(options, key, value);
+    const bool applies =
+        key == kDevicesAnnotation ? source == Source::kFile : source != Source::kApi || key == kBackoffAnnotation;
+    if (applies) std::ignore = SetPodloopOption(options, key, value);
   }
   return options;
 }

@@ -58,13 +58,13 @@ TEST_CASE("a manifest becomes a static pod") {
   CHECK(std::get<DownwardFile>(projected.at(1)).path == "labels");
 }
 
-TEST_CASE("a pod from a URL gets its own UID, and neither the toleration nor the file pods' annotations") {
+TEST_CASE("a pod from a URL gets its own UID, and neither the toleration nor the devices") {
   const PodPtr pod = PodFromYaml(EveryField(), Source::kHttp);
   CHECK(PodFromYaml(kSmallPod, Source::kHttp)->uid != PodFromYaml(kSmallPod)->uid);
   CHECK(pod->spec.tolerations.size() == 1);
   CHECK(pod->options.max_restart_backoff == 20s);
   CHECK(pod->options.devices.empty());
-  CHECK_FALSE(pod->options.revert_after);
+  CHECK(pod->options.revert_after == 1min);
   CHECK_FALSE(MakeStaticPod(ReadManifest(kSmallPod, "f").pods.at(0), {.node_name = std::string(250, 'n')}));
 }
 
