@@ -14,6 +14,7 @@
 #include "agent/node/shutdown.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
+#include "agent/releases/static_references.h"
 #include "agent/server/servers.h"
 #include "agent/sources/adoption.h"
 #include "agent/sources/cluster_uid_guard.h"
@@ -85,6 +86,10 @@ class Agent::Parts {
     if (!settings_.sources.static_pod_url.empty()) {
       sources[Source::kHttp] = &url_store_.emplace(loop_, Source::kHttp, node_.name, checkpoints_, recorder_);
     }
+    source_references_.emplace(sources);
+    revision_references_.emplace(
+        sources, [this](const Pod& pod, const DataName& object) { return releases_->CopyToServe(pod, object); });
+    for (auto& [source, references] : sources) references = &*revision_references_;
     if (cluster_) sources[Source::kApi] = &cluster_->references();
     std::map<Source, const SourceDoubts*> doubts;
     for (const Source source : {Source::kFile, Source::kHttp}) {
@@ -101,20 +106,33 @@ class Agent::Parts {
         std::move(doubts)});
   }
 
+  ReleaseParts PartsForReleases() {
+    ReleaseHost host = ReleaseHostOf(loop_, Views(), images_, *source_references_, settings_.paths);
+    host.judge_edits = std::bind_front(&Core::JudgeEdits, &*core_);
+    host.runtime_status = [this] { return runtime_.RuntimeStatus(/*verbose=*/false); };
+    host.is_leaving = [this](const Pod& pod, DataKind kind, const std::string& name) {
+      ManifestStore& store = pod.source == Source::kFile ? file_store_ : *url_store_;
+      return store.catalogue().IsLeaving(DataKey(kind, pod.ns, name));
+    };
+    std::set<Source> configured;
+    if (!settings_.sources.static_pod_path.empty()) configured.insert(Source::kFile);
+    if (url_store_) configured.insert(Source::kHttp);
+    return {loop_,     checkpoints_,        recorder_,       core_->sink(),        *core_,
+            statuses_, *source_references_, std::move(host), std::move(configured)};
+  }
+
   // files and URL -> adoption -> releases -> the loop
   void StartStaticSources() {
     const SourceSettings& sources = settings_.sources;
-    releases_.emplace(ReleaseParts{loop_, checkpoints_, recorder_, core_->sink(), *core_, statuses_, file_store_,
-                                   ReleaseHostOf(loop_, Views(), images_, file_store_, settings_.paths)},
-                      sources.evidence_budget_bytes);
+    releases_.emplace(PartsForReleases(), sources.evidence_budget_bytes);
     adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_);
     file_store_.Connect(*adoption_, core_->uid_holders());
-    links_.push_back(file_store_.OnDataChange(
-        [this](const std::string& ns, const DataRef& object) { releases_->DataChanged(ns, object); }));
+    links_.push_back(file_store_.OnDataChange(std::bind_front(&Releases::DataChanged, &*releases_)));
     if (!sources.static_pod_path.empty()) file_source_.emplace(loop_, sources, file_store_);
     if (url_store_) {
       url_store_->Connect(*adoption_, core_->uid_holders());
       url_source_.emplace(loop_, sources, *url_store_);
+      links_.push_back(url_store_->OnDataChange(std::bind_front(&Releases::DataChanged, &*releases_)));
     }
     if (sources.local_pod_names) {
       local_names_.emplace(loop_, statuses_, [this](const PodUid& uid, std::vector<HostAlias> names) {
@@ -165,7 +183,7 @@ class Agent::Parts {
   }
 
   std::optional<std::vector<std::string>> ImagesToSpare() const {
-    auto images = WithManifestImages(file_source_ ? releases_->ImagesToSpare() : std::vector<std::string>(),
+    auto images = WithManifestImages(releases_->ImagesToSpare(),
                                      {file_source_ ? &file_store_ : nullptr, url_store_ ? &*url_store_ : nullptr});
     for (const auto& [uid, entry] : statuses_.entries()) {
       // A cluster pod that has not ended may need its images again while the registry is out of reach.
@@ -254,6 +272,8 @@ class Agent::Parts {
 
   ManifestStore file_store_{loop_, Source::kFile, node_.name, checkpoints_, recorder_};
   std::optional<ManifestStore> url_store_;
+  std::optional<StaticReferences> source_references_;    // What the two stores hold.
+  std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
   // Before the core, whose workers may be waiting inside it.
   std::optional<Releases> releases_;

@@ -35,39 +35,72 @@ std::vector<NeededKey> NeededKeys(const PodSpec& spec) {
   return keys;
 }
 
+std::string_view KindName(DataKind kind) { return kind == DataKind::kSecret ? "Secret" : "ConfigMap"; }
+
 Error MissingData(std::string message) {
   return {std::move(message), Code::kNotFound, Reason::kCreateContainerConfigError};
 }
 
 }  // namespace
 
-Task<Status> CheckData(References& references, PodPtr pod) {
-  for (const DataRef& ref : DataRefsOf(pod->spec)) {
-    if (ref.optional) continue;
-    if (const auto data = co_await references.Data(pod, ref.kind, ref.name); !data) {
-      co_return MissingData(data.error().message);
-    }
-  }
-  for (const auto& [ref, key, as_file] : NeededKeys(pod->spec)) {
-    const auto data = co_await references.Data(pod, ref.kind, ref.name);
-    if (data && ((*data)->data.contains(key) || (as_file && (*data)->binary_data.contains(key)))) continue;
-    co_return MissingData(fmt::format("couldn't find key {} in {} {}/{}", key,
-                                      ref.kind == DataKind::kSecret ? "Secret" : "ConfigMap", pod->ns, ref.name));
-  }
-  co_return {};
+std::string Describe(const DataName& object) { return fmt::format("{} {}", KindName(object.kind), object.name); }
+
+Error NotFound(const DataName& object) {
+  return {fmt::format("{} \"{}\" not found", Lower(KindName(object.kind)), object.name), Code::kNotFound};
 }
 
-Task<std::string> DataFingerprint(References& references, PodPtr pod) {
-  // Running containers have no use for a new pull secret.
-  PodSpec spec = pod->spec;
-  spec.image_pull_secrets.clear();
-  json::array contents;
-  for (const DataRef& ref : DataRefsOf(spec)) {
-    const auto data = co_await references.Data(pod, ref.kind, ref.name);
-    contents.emplace_back(data ? json::value(json::array{ToJson((*data)->data), ToJson((*data)->binary_data)})
-                               : json::value());
+DataPtr FindIn(const DataSet& data, const DataName& object) {
+  const auto found = data.find(object);
+  return found == data.end() ? nullptr : found->second;
+}
+
+bool SameData(const DataPtr& one, const DataPtr& other) { return one == other || (one && other && *one == *other); }
+
+std::set<DataName> DataNamesOf(const PodSpec& spec) {
+  std::set<DataName> objects;
+  for (const DataRef& ref : DataRefsOf(spec)) objects.insert(NameOf(ref));
+  return objects;
+}
+
+std::set<DataName> DataOfContainers(const PodSpec& spec) {
+  if (spec.image_pull_secrets.empty()) return DataNamesOf(spec);
+  return DataNamesOf({.containers = spec.containers, .volumes = spec.volumes});
+}
+
+std::set<DataName> DataOfEnvironment(const PodSpec& spec) { return DataNamesOf({.containers = spec.containers}); }
+
+Task<DataSet> ReadData(References& references, PodPtr pod, std::set<DataName> objects) {
+  DataSet data;
+  for (const DataName& object : objects) {
+    const auto found = co_await references.Data(pod, object.kind, object.name);
+    data[object] = found ? *found : nullptr;
   }
-  co_return fmt::format("{:016x}", Fingerprint(json::serialize(contents)));
+  co_return data;
+}
+
+Status CheckData(const Pod& pod, const DataSet& data) {
+  for (const DataRef& ref : DataRefsOf(pod.spec)) {
+    if (ref.optional || FindIn(data, NameOf(ref))) continue;
+    return MissingData(NotFound(NameOf(ref)).message);
+  }
+  for (const auto& [ref, key, as_file] : NeededKeys(pod.spec)) {
+    const DataPtr object = FindIn(data, NameOf(ref));
+    if (object && (object->data.contains(key) || (as_file && object->binary_data.contains(key)))) continue;
+    return MissingData(fmt::format("couldn't find key {} in {} {}/{}", key, KindName(ref.kind), pod.ns, ref.name));
+  }
+  return {};
+}
+
+// Frozen: ledgers hold it, so a change would restart pods at an upgrade.
+std::string ConfigOf(const Pod& pod, const DataSet& data) {
+  if (!pod.options.restart_on_config_change) return "";
+  json::array contents;
+  for (const DataName& name : DataOfContainers(pod.spec)) {
+    const DataPtr object = FindIn(data, name);
+    contents.emplace_back(object ? json::value(json::array{ToJson(object->data), ToJson(object->binary_data)})
+                                 : json::value());
+  }
+  return fmt::format("{:016x}", Fingerprint(json::serialize(contents)));
 }
 
 }  // namespace podloop

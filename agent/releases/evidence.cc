@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/releases/ledger.h"
+#include "agent/releases/ledger_codec.h"
 #include "base/text.h"
 
 namespace podloop {

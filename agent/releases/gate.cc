@@ -10,21 +10,19 @@ namespace podloop {
 namespace {
 
 constexpr Duration kRecheckPeriod = 2s;
-constexpr Duration kHoldTime = 10s;
 
 Cause ObstacleOf(const Error& error) { return {error.reason, error.message}; }
 
 }  // namespace
 
-Status CheckUidIsFree(const PodDirectory& pods, const Pod& pod) {
-  const std::optional<PodView> holder = pods.Find(pod.uid);
-  if (!holder || (holder->pod->FullName() == pod.FullName() && holder->pod->source == pod.source)) return {};
-  return Error{"metadata.uid is still in use by " + holder->pod->FullName(), Code::kAlreadyExists, Reason::kUidInUse};
-}
-
-Gate::Gate(ReleaseParts& parts, PodPtr pod, std::function<void()> on_change)
-    : parts_(parts), pod_(std::move(pod)), on_change_(std::move(on_change)), poked_(parts.loop) {
-  tasks_.Spawn(Run(0s));
+Gate::Gate(ReleaseParts& parts, RoomQueue& room, PodEdit edit, Hooks hooks)
+    : parts_(parts),
+      room_(room),
+      replaced_(std::move(edit.from)),
+      pod_(std::move(edit.to)),
+      hooks_(std::move(hooks)),
+      poked_(parts.loop) {
+  tasks_.Spawn(Run());
 }
 
 Gate::~Gate() {
@@ -34,22 +32,22 @@ Gate::~Gate() {
 
 bool Gate::IsBlocked() const { return obstacle_ && obstacle_->reason != Reason::kRuntimeUnavailable; }
 
-void Gate::Hold(Cause obstacle) {
-  open_ = false;
-  Show(std::move(obstacle));
-  tasks_.Spawn(Run(kHoldTime));
-}
-
-Task<> Gate::Run(Duration delay) {
-  if (delay > 0s) co_await poked_.WaitFor(delay);
+// While it waits for room, it makes sure that all else stays in place.
+Task<> Gate::Run() {
   while (true) {
-    const std::optional<Cause> obstacle = co_await Check();
-    if (!obstacle) break;
-    Show(*obstacle);
+    if (const std::optional<Cause> obstacle = co_await Check()) {
+      ticket_.reset();
+      Show(*obstacle);
+    } else if (!ticket_) {
+      ticket_ = std::make_unique<RoomQueue::Ticket>(room_, PodEdit{replaced_, pod_}, [this] { OnAnswer(); });
+    }
     co_await poked_.WaitFor(kRecheckPeriod);
   }
-  open_ = true;
-  on_change_();
+}
+
+void Gate::OnAnswer() {
+  if (const std::optional<Cause>& refusal = ticket_->refusal()) return Show(*refusal);
+  hooks_.on_change();
 }
 
 Task<std::optional<Cause>> Gate::Check() {
@@ -62,16 +60,29 @@ Task<std::optional<Cause>> Gate::Check() {
   if (const Status found = co_await parts_.host.check_host_paths(pod_); !found) {
     co_return ObstacleOf(WithReason(found.error(), Reason::kFailedMount));
   }
-  if (Status found = co_await CheckData(parts_.references, pod_); !found) co_return ObstacleOf(found.error());
+  slow.Stop();
+  if (Status found = co_await CheckLastingData(); !found) co_return ObstacleOf(found.error());
+  if (Status stored = co_await hooks_.record_way_back(); !stored) {
+    co_return Cause{Reason::kStateDiskFailed, "its trial cannot be recorded: " + stored.error().message};
+  }
   // A pull can take long enough for the answer to change.
   co_return CheckAdmission();
 }
 
 std::optional<Cause> Gate::CheckAdmission() const {
   if (!pod_->unsupported.empty()) return Cause{Reason::kUnsupportedField, Join(pod_->unsupported, "; ")};
-  if (auto refusal = parts_.pods.WouldRefuse(*pod_)) return refusal;
-  if (const Status free = CheckUidIsFree(parts_.pods, *pod_); !free) return ObstacleOf(free.error());
+  // Another edit may free what this one lacks, so room is for the queue to judge.
+  std::optional<Cause> refusal = parts_.pods.WouldRefuse(*pod_);
+  if (refusal && refusal->reason != Reason::kOutOf && refusal->reason != Reason::kNodePorts) return refusal;
+  if (const Status free = hooks_.check_uid(); !free) return ObstacleOf(free.error());
   return std::nullopt;
+}
+
+Task<Status> Gate::CheckLastingData() {
+  DataSet data = co_await ReadData(parts_.references, pod_, DataNamesOf(pod_->spec));
+  std::erase_if(data,
+                [&](const auto& entry) { return parts_.host.is_leaving(*pod_, entry.first.kind, entry.first.name); });
+  co_return CheckData(*pod_, data);
 }
 
 Task<Status> Gate::CheckImage(std::string container) {
@@ -107,7 +118,7 @@ void Gate::Show(Cause obstacle) {
   parts_.recorder.Send(pod_.get(), {Event::Kind::kManifest, "ReleaseWaiting", "the edit waits: " + obstacle.message});
   if (!obstacle_) log::Info("the edit of pod {} waits: {}", pod_->FullName(), obstacle.message);
   obstacle_ = std::move(obstacle);
-  on_change_();
+  hooks_.on_change();
 }
 
 }  // namespace podloop

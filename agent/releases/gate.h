@@ -2,46 +2,53 @@
 
 #include <set>
 
-#include "agent/releases/parts.h"
+#include "agent/releases/room_queue.h"
 
 namespace podloop {
 
 // Finds out whether a pod could start now, and keeps asking until it could. It pulls the images meanwhile.
 class Gate {
  public:
-  // `on_change` is called when it opens and when its obstacle changes.
-  Gate(ReleaseParts& parts, PodPtr pod, std::function<void()> on_change);
+  struct Hooks {
+    std::function<Status()> check_uid;
+    std::function<Task<Status>()> record_way_back;  // The last step before it asks for room.
+    std::function<void()> on_change;                // When it opens, and when its obstacle changes.
+  };
+
+  Gate(ReleaseParts& parts, RoomQueue& room, PodEdit edit, Hooks hooks);
   ~Gate();
 
-  bool IsOpen() const { return open_; }
+  const PodPtr& pod() const { return pod_; }
+  bool IsOpen() const { return ticket_ && ticket_->IsGranted(); }
   // Nothing until the first check has found one.
   const std::optional<Cause>& obstacle() const { return obstacle_; }
   // The pod is known not to be able to start, as against not having been found able.
   bool IsBlocked() const;
   void CheckNow() { poked_.Notify(); }
-  // Closes an open gate, and checks again after a while.
-  void Hold(Cause obstacle);
+  // Of an open gate, which is then of no further use.
+  std::unique_ptr<RoomQueue::Ticket> TakeTicket() { return std::move(ticket_); }
 
  private:
-  Task<> Run(Duration delay);
+  Task<> Run();
   // These two give the first obstacle, or nothing.
   Task<std::optional<Cause>> Check();
   std::optional<Cause> CheckAdmission() const;
+  Task<Status> CheckLastingData();
+  void OnAnswer();
   Task<Status> CheckImage(std::string container);
   Task<> AwaitImport(std::string image);
   void Show(Cause obstacle);
 
   ReleaseParts& parts_;
+  RoomQueue& room_;
+  PodPtr replaced_;
   PodPtr pod_;
-  std::function<void()> on_change_;
-  bool open_ = false;
+  Hooks hooks_;
+  std::unique_ptr<RoomQueue::Ticket> ticket_;  // While all else is in place.
   std::optional<Cause> obstacle_;
   std::set<std::string> pulled_;  // Containers.
   Condition poked_;
   TaskGroup tasks_;
 };
-
-// Fails while a pod of another name or source has this one's UID.
-Status CheckUidIsFree(const PodDirectory& pods, const Pod& pod);
 
 }  // namespace podloop

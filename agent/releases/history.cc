@@ -2,19 +2,56 @@
 
 #include <fmt/format.h>
 
+#include "agent/releases/ledger_codec.h"
+#include "agent/releases/pinned_images.h"
 #include "api/schema/pod_codec.h"
 #include "base/log.h"
 
 namespace podloop {
+namespace {
 
-json::value StoreRelease(const Ledger& ledger, const PodPtr& running) {
-  json::object stored = StoreLedger(ledger);
-  if (running) stored["manifest"] = StorePod(*running);
-  return stored;
+constexpr CheckpointKind kLedgers{"releases", 2};
+constexpr CheckpointKind kManifests{"revisions", 1};
+
+std::string ManifestRecord(std::string_view name, int number) { return fmt::format("{}/{}", name, number); }
+
+bool NeedsMirror(const Ledger& ledger) { return ledger.generation > 0 || ledger.revisions.size() > 1; }
+
+}  // namespace
+
+RevisionHistory::RevisionHistory(Loop& loop, Checkpoints& checkpoints)
+    : ledgers_(checkpoints, kLedgers, "releases-mirror"),
+      manifests_(checkpoints, kManifests, "revisions-mirror"),
+      data_(loop, checkpoints) {}
+
+std::map<std::string, StoredRelease> RevisionHistory::Load() {
+  std::map<std::string, StoredRelease> releases;
+  std::set<std::string> whole;
+  ledgers_.Load([&](const Checkpoints::Record& record) {
+    StoredRelease release = Decode(record);
+    const auto [other, first] = releases.try_emplace(record.name);
+    const int64_t lead = release.ledger.generation - other->second.ledger.generation;
+    if (first || lead > 0) other->second = std::move(release);
+    if (!first && lead == 0) whole.insert(record.name);
+  });
+  for (auto& [name, release] : releases) {
+    std::set<std::string> ids;
+    for (const auto& [number, data] : release.ledger.data) {
+      for (const auto& [object, kept] : data) {
+        if (kept.object) ids.insert(data_.IdOf(kept.object));
+      }
+    }
+    data_.Hold(name, std::move(ids));
+    if (NeedsMirror(release.ledger) && !whole.contains(name)) Save(name, release.ledger, release.running);
+  }
+  data_.Sweep();
+  return releases;
 }
 
-StoredRelease LoadRelease(JsonView stored) {
-  StoredRelease release{LoadLedger(stored), nullptr};
+StoredRelease RevisionHistory::Decode(const Checkpoints::Record& record) const {
+  const JsonView stored(record.data);
+  StoredRelease release{LoadLedger(stored, record.version, [this](const std::string& id) { return data_.Find(id); }),
+                        nullptr};
   if (release.ledger.running == 0) return release;
   if (const auto pod = LoadPod(stored["manifest"])) {
     release.running = WithImages(*pod, release.ledger.pinned_images);
@@ -25,10 +62,42 @@ StoredRelease LoadRelease(JsonView stored) {
   return release;
 }
 
-std::string ManifestRecord(std::string_view name, int number) { return fmt::format("{}/{}", name, number); }
+void RevisionHistory::Save(const std::string& name, Ledger& ledger, const PodPtr& running) {
+  if (NeedsMirror(ledger)) ++ledger.generation;
+  std::set<std::string> ids;
+  json::object stored =
+      StoreLedger(ledger, [&](const DataPtr& object) { return *ids.insert(data_.IdOf(object)).first; });
+  if (running) stored["manifest"] = StorePod(*running);
+  if (NeedsMirror(ledger)) {
+    ledgers_.Save(name, std::move(stored));
+  } else {
+    ledgers_.SaveSingle(name, std::move(stored));
+  }
+  data_.Hold(name, std::move(ids));
+}
 
-Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, int number) {
-  const auto record = co_await checkpoints.Read(kManifests, ManifestRecord(name, number));
+void RevisionHistory::Forget(const std::string& name, const Ledger& ledger) {
+  for (const Revision& revision : ledger.revisions) EraseManifest(name, revision.number);
+  ledgers_.Erase(name);
+  data_.Hold(name, {});
+}
+
+// Only a revision that was Ready is ever gone back to.
+void RevisionHistory::SaveManifest(std::string_view name, const Revision& revision, const Pod& pod) {
+  if (revision.WasReady()) {
+    manifests_.Save(ManifestRecord(name, revision.number), StorePod(pod));
+  } else {
+    manifests_.SaveSingle(ManifestRecord(name, revision.number), StorePod(pod));
+  }
+}
+
+Task<Status> RevisionHistory::FlushRevision(std::string name, int number) {
+  if (Status stored = co_await manifests_.Flush(ManifestRecord(name, number)); !stored) co_return stored;
+  co_return co_await data_.Flush(name);
+}
+
+Task<Result<PodPtr>> RevisionHistory::LoadManifest(std::string name, int number) {
+  const auto record = co_await manifests_.Read(ManifestRecord(name, number));
   const auto pod = record ? LoadPod(record->data) : record.error();
   if (pod) co_return *pod;
   const bool lost = record || record.Is(Code::kNotFound) || record.Is(Code::kInvalid);
@@ -36,28 +105,8 @@ Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, in
                   lost ? Code::kNotFound : Code::kUnavailable};
 }
 
-Task<StringMap> ImagesToPin(ReleaseParts& parts, PodPtr pod, StringMap ids) {
-  StringMap pins;
-  for (const Container& container : pod->spec.containers) {
-    if (!ids.contains(container.name)) continue;
-    const auto then = co_await parts.host.image_id(ids[container.name]);
-    if (!then) continue;
-    const auto now = co_await parts.host.image_id(container.image);
-    if (!now || *now != *then || container.pull_policy == PullPolicy::kAlways) pins[container.name] = *then;
-  }
-  co_return pins;
-}
-
-PodPtr WithImages(PodPtr pod, const StringMap& ids) {
-  if (ids.empty()) return pod;
-  auto pinned = std::make_shared<Pod>(*pod);
-  for (Container& container : pinned->spec.containers) {
-    if (const auto id = ids.find(container.name); id != ids.end()) {
-      container.image = id->second;
-      container.pull_policy = PullPolicy::kNever;
-    }
-  }
-  return pinned;
+void RevisionHistory::EraseManifest(std::string_view name, int number) {
+  manifests_.Erase(ManifestRecord(name, number));
 }
 
 }  // namespace podloop

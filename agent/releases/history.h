@@ -1,30 +1,42 @@
 #pragma once
 
-// How a pod's ledger and its revisions' manifests are kept. A `name` is namespace/name.
-
+#include "agent/releases/data_copies.h"
 #include "agent/releases/ledger.h"
-#include "agent/releases/parts.h"
 
 namespace podloop {
-
-// A ledger is stored with the running revision's manifest, so that one write changes both.
-inline constexpr CheckpointKind kLedgers{"releases", 1};
-// The manifests of the revisions that have stopped running.
-inline constexpr CheckpointKind kManifests{"revisions", 1};
 
 struct StoredRelease {
   Ledger ledger;
   PodPtr running;  // Null exactly when the ledger has no running revision.
 };
-json::value StoreRelease(const Ledger& ledger, const PodPtr& running);
-StoredRelease LoadRelease(JsonView stored);
 
-std::string ManifestRecord(std::string_view name, int number);
-// kNotFound if it is lost for good.
-Task<Result<PodPtr>> LoadManifest(Checkpoints& checkpoints, std::string name, int number);
+// Keeps the pods' ledgers, and their revisions' manifests and data, on disk. A `name` is that of a Release.
+class RevisionHistory {
+ public:
+  RevisionHistory(Loop& loop, Checkpoints& checkpoints);
 
-// Those of `ids` that are still here while the pod's tags name, or may be pulled as, something else.
-Task<StringMap> ImagesToPin(ReleaseParts& parts, PodPtr pod, StringMap ids);
-PodPtr WithImages(PodPtr pod, const StringMap& ids);
+  // For start-up. What has lost one of its two copies is written again.
+  std::map<std::string, StoredRelease> Load();
+  // A ledger is stored with the running revision's manifest, so that one write changes both. It is mirrored from its
+  // second revision on, or once its generation has been raised.
+  void Save(const std::string& name, Ledger& ledger, const PodPtr& running);
+  Task<Status> Flush(std::string name) { return ledgers_.Flush(std::move(name)); }
+  void Forget(const std::string& name, const Ledger& ledger);
+
+  // For a revision that is to stop running.
+  void SaveManifest(std::string_view name, const Revision& revision, const Pod& pod);
+  // Waits for the manifest, and for the data that the ledger holds.
+  Task<Status> FlushRevision(std::string name, int number);
+  // kNotFound if it is lost for good.
+  Task<Result<PodPtr>> LoadManifest(std::string name, int number);
+  void EraseManifest(std::string_view name, int number);
+
+ private:
+  StoredRelease Decode(const Checkpoints::Record& record) const;
+
+  MirroredRecords ledgers_;
+  MirroredRecords manifests_;
+  DataCopies data_;
+};
 
 }  // namespace podloop

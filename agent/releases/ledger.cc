@@ -4,41 +4,65 @@
 #include <ranges>
 
 namespace podloop {
+namespace {
 
-Ledger::Plan Ledger::PlanFor(std::string_view hash) const {
-  if (running == 0) return Plan::kStart;
-  if (hash == Find(running)->hash) return restored ? Plan::kHold : Plan::kFollow;
-  return hash == overruled ? Plan::kHold : Plan::kStage;
+bool ConfigsDiffer(std::string_view one, std::string_view other) {
+  return !one.empty() && !other.empty() && one != other;
 }
 
-bool Ledger::NoteFile(std::string_view hash) {
-  if (overruled.empty() || overruled == hash) return false;
-  overruled.clear();
+bool IsVersion(std::string_view hash, std::string_view config, const PodVersion& version) {
+  return hash == version.hash && !ConfigsDiffer(config, version.config);
+}
+
+}  // namespace
+
+Ledger::Plan Ledger::PlanFor(std::string_view hash, std::string_view config) const {
+  if (running == 0) return Plan::kStart;
+  const Revision& revision = *Find(running);
+  if (hash != revision.hash && hash != overruled.hash) return Plan::kStage;
+  return ConfigsDiffer(config, revision.config) && config != refused_config ? Plan::kReconfigure : Plan::kKeep;
+}
+
+bool Ledger::NoteFile(const PodVersion& file, std::string_view config) {
+  const bool edited = !overruled.hash.empty() && !IsVersion(file.hash, file.config, overruled);
+  if (!edited && !ConfigsDiffer(config, refused_config)) return false;
+  if (edited) overruled = {};
+  refused_config.clear();
   return true;
 }
 
-std::vector<int> Ledger::Start(std::string hash, std::optional<Duration> revert_after, WallTime now) {
-  const int fallback = RollbackTarget(hash);
-  SetRunning(NextNumber());
-  revisions.push_back({.number = running, .hash = std::move(hash), .started_at = now});
-  if (fallback != 0) trial_left = revert_after;
+std::vector<int> Ledger::Start(PodVersion version, bool from_history, std::optional<Duration> trial, WallTime now) {
+  const int fallback = RollbackTarget(version);
+  if (from_history) {
+    running = NextNumber();
+  } else {
+    SetRunning(NextNumber());
+  }
+  revisions.push_back(
+      {.number = running, .hash = std::move(version.hash), .config = std::move(version.config), .started_at = now});
+  trial_left = trial;
   std::vector<int> dropped;
   while (revisions.size() > kMostRevisions) {
     const auto oldest = revisions.begin() + (revisions.front().number == fallback ? 1 : 0);
     dropped.push_back(oldest->number);
+    data.erase(oldest->number);
     revisions.erase(oldest);
   }
   return dropped;
 }
 
-int Ledger::RollbackTarget(std::string_view hash) const {
+int Ledger::RollbackTarget(const PodVersion& version) const {
   for (const Revision& revision : std::views::reverse(revisions)) {
-    if (revision.WasReady() && revision.rejection.empty() && revision.hash != hash) return revision.number;
+    if (!revision.WasReady() || !revision.rejection.empty()) continue;
+    if (!IsVersion(revision.hash, revision.config, version)) return revision.number;
   }
   return 0;
 }
 
-void Ledger::RollBack(int target, std::string hash, std::string why, bool automatic, WallTime now) {
+void Ledger::RollBack(int target, PodVersion refused, std::string config, std::string why, bool automatic,
+                      WallTime now) {
+  Revision& revision = *Find(target);
+  const PodVersion overruled_before = overruled;
   if (target != running) {
     if (Revision* rejected = Find(running)) {
       rejected->rejection = std::move(why);
@@ -47,9 +71,18 @@ void Ledger::RollBack(int target, std::string hash, std::string why, bool automa
     }
     SetRunning(target);
     restored = true;
+    revision.interrupted_server = false;
   }
   trial_left.reset();
-  overruled = std::move(hash);
+  if (refused.hash == revision.hash) {
+    overruled = overruled_before;
+    config = std::move(refused.config);
+  } else {
+    // With the same data as the target, the manifest is at fault, and new data is no reason to try it again.
+    if (refused.config == revision.config) refused.config.clear();
+    overruled = std::move(refused);
+  }
+  refused_config = ConfigsDiffer(config, revision.config) ? std::move(config) : "";
 }
 
 void Ledger::Retire(WallTime now) {
@@ -57,79 +90,29 @@ void Ledger::Retire(WallTime now) {
   removed_at = now;
 }
 
-void Ledger::SetRunning(int number) { *this = {.revisions = std::move(revisions), .running = number}; }
+void Ledger::SetRunning(int number) {
+  *this = {.revisions = std::move(revisions), .data = std::move(data), .generation = generation, .running = number};
+}
 
 const Revision* Ledger::Find(int number) const {
   const auto found = std::ranges::find(revisions, number, &Revision::number);
   return found == revisions.end() ? nullptr : &*found;
 }
 
+PodVersion Ledger::RunningVersion() const {
+  const Revision* revision = Find(running);
+  return revision != nullptr ? PodVersion{revision->hash, revision->config} : PodVersion();
+}
+
 std::vector<std::string> Ledger::ImageIds() const {
   std::vector<std::string> ids;
   if (running == 0) return ids;
-  for (const int number : {running, RollbackTarget(Find(running)->hash)}) {
+  for (const int number : {running, RollbackTarget(RunningVersion())}) {
     const Revision* revision = Find(number);
     if (revision == nullptr) continue;
     for (const auto& [container, id] : revision->image_ids) ids.push_back(id);
   }
   return ids;
-}
-
-std::string StoreTime(WallTime time) { return time == WallTime() ? "" : FormatTime(time, 3); }
-
-WallTime LoadTime(JsonView stored) { return ParseTime(stored.Text()).value_or(WallTime()); }
-
-json::object StoreLedger(const Ledger& ledger) {
-  json::array revisions;
-  for (const Revision& revision : ledger.revisions) {
-    revisions.emplace_back(json::object{
-        {"number", revision.number},
-        {"hash", revision.hash},
-        {"startedAt", StoreTime(revision.started_at)},
-        {"readyAt", StoreTime(revision.ready_at)},
-        {"imageIds", ToJson(revision.image_ids)},
-        {"rejection", revision.rejection},
-        {"rejectedAt", StoreTime(revision.rejected_at)},
-        {"reverted", revision.reverted},
-    });
-  }
-  json::object stored{
-      {"revisions", std::move(revisions)},
-      {"running", ledger.running},
-      {"restored", ledger.restored},
-      {"overruled", ledger.overruled},
-      {"pinnedImages", ToJson(ledger.pinned_images)},
-      {"config", ledger.config},
-      {"removedAt", StoreTime(ledger.removed_at)},
-  };
-  if (ledger.trial_left) stored["trialLeftNanoseconds"] = ledger.trial_left->count();
-  return stored;
-}
-
-Ledger LoadLedger(JsonView stored) {
-  Ledger ledger{
-      .running = static_cast<int>(stored["running"].Int()),
-      .restored = stored["restored"].Bool(),
-      .overruled = stored["overruled"].String(),
-      .pinned_images = stored["pinnedImages"].Map(),
-      .config = stored["config"].String(),
-      .removed_at = LoadTime(stored["removedAt"]),
-  };
-  if (const auto left = stored["trialLeftNanoseconds"].OptionalInt()) ledger.trial_left = Duration(*left);
-  for (const JsonView revision : stored["revisions"].Items()) {
-    ledger.revisions.push_back({
-        .number = static_cast<int>(revision["number"].Int()),
-        .hash = revision["hash"].String(),
-        .started_at = LoadTime(revision["startedAt"]),
-        .ready_at = LoadTime(revision["readyAt"]),
-        .image_ids = revision["imageIds"].Map(),
-        .rejection = revision["rejection"].String(),
-        .rejected_at = LoadTime(revision["rejectedAt"]),
-        .reverted = revision["reverted"].Bool(),
-    });
-  }
-  if (ledger.Find(ledger.running) == nullptr) ledger.Retire(ledger.removed_at);
-  return ledger;
 }
 
 }  // namespace podloop

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "agent/loop/interfaces/pod_directory.h"
+#include "agent/loop/interfaces/pod_edit.h"
 #include "agent/loop/interfaces/pod_sink.h"
 #include "api/event.h"
 #include "api/references.h"
 #include "base/loop/checkpoints.h"
+#include "runtime/cri_types.h"
 #include "status/status_manager.h"
 
 namespace podloop {
@@ -21,6 +24,12 @@ struct ReleaseHost {
   std::function<Task<Status>(PodPtr pod)> check_host_paths;
   // The end of an instance's log.
   std::function<Task<std::string>(PodPtr pod, Instance instance, int lines, size_t bytes)> last_log;
+  // Core::JudgeEdits.
+  std::function<Refusals(std::span<const PodEdit> settled, std::span<const PodEdit> edits)> judge_edits{};
+  // Asks the runtime how it is.
+  std::function<Task<Result<cri::RuntimeStatus>>()> runtime_status{};
+  // The pod's source has dropped the object, and serves it for a moment in case it comes back.
+  std::function<bool(const Pod& pod, DataKind kind, const std::string& name)> is_leaving{};
 };
 
 struct ReleaseParts {
@@ -30,8 +39,9 @@ struct ReleaseParts {
   PodSink& next;
   PodDirectory& pods;
   StatusManager& statuses;
-  References& references;  // Those of file pods.
+  References& references;  // What the static sources hold now.
   ReleaseHost host;
+  std::set<Source> sources{Source::kFile};  // The static ones that are configured.
 };
 
 }  // namespace podloop

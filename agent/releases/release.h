@@ -1,25 +1,31 @@
 #pragma once
 
+#include "agent/releases/data_keeper.h"
 #include "agent/releases/gate.h"
 #include "agent/releases/history.h"
+#include "agent/releases/runtime_clock.h"
 #include "agent/releases/trial.h"
 
 namespace podloop {
 
-// Carries out what the ledger decides for one file pod. Its steps never overlap: a change only wakes it.
+// Carries out what the ledger decides for one static pod. Its steps never overlap: a change only wakes it.
+// "The file" stands for the URL as well.
 class Release {
  public:
   struct DataUse {
     std::string ns;
-    DataKind kind;
-    std::string object;
+    DataName object;
     std::string release;
     auto operator<=>(const DataUse&) const = default;
   };
   struct Shared {
     ReleaseParts parts;
     std::function<void(Release&)> on_rest;  // It has done all that it can for now.
-    std::set<DataUse> data_users{};         // Among the pods that the loop has.
+    std::function<Status(const Pod&)> check_uid;
+    RoomQueue room;
+    RevisionHistory history{parts.loop, parts.checkpoints};
+    RuntimeClock clock{parts};
+    std::set<DataUse> data_users{};
     uint64_t reverts = 0;
     uint64_t rollbacks = 0;
   };
@@ -31,7 +37,7 @@ class Release {
   void SetWanted(PodPtr pod);
   // Something that the file's pod refers to has changed or appeared.
   void RecheckEdit();
-  // The same for the pod that the loop has.
+  // The same for any revision.
   void DataChanged();
   // The answer is there when it next rests.
   Answer AskRollback();
@@ -43,27 +49,43 @@ class Release {
   const PodPtr& running() const { return running_; }
   const PodPtr& given() const { return given_; }
   bool IsIdle() const { return steps_.empty(); }
+  std::optional<DataPtr> CopyToServe(const Pod& pod, const DataName& object) const;
+  // The revision that an instance of `pod` belongs to; 0 if it is not in the history.
+  int RevisionOf(const Pod& pod, const ContainerId& instance) const;
   ReleaseState State() const;
+  // All but its name.
   ReleaseReport Report() const;
 
  private:
   ReleaseParts& parts() const { return shared_.parts; }
-  void WakeAt(TimePoint due) { wake_.StartNoLaterThan(due); }
+  Ledger::Plan Plan() const { return ledger_.PlanFor(wanted_->manifest_hash, running_config_); }
+  PodVersion VersionOf(const Pod& pod) const;
+  PodVersion FileVersion() const;
+  void WakeAt(TimePoint due);
   Task<> Drive();
   Task<> Advance(PodPtr wanted);
   void Follow(PodPtr wanted);
   Task<> Retire();
-  Task<Status> Archive();
-  Task<> Stage(PodPtr wanted);
+
+  Task<> Stage(PodPtr pod);
+  Task<> Reconfigure();
+  Task<bool> IsDueForTrial(PodPtr pod);
+  Task<Status> RecordWayBack(PodPtr pod);
+  void Archive();
   Task<> Start(PodPtr pod);
-  Task<Result<int>> GoBack(std::string hash, std::string why, bool automatic);
-  Task<> Vacate(PodPtr successor);
+  Task<Result<int>> GoBack(PodVersion refused, std::string why, bool automatic);
+  Task<Result<PodPtr>> LoadToRunAgain(int number, bool automatic);
+  Task<bool> Vacate(PodPtr successor, std::string config);
   void Give(PodPtr pod);
+  Task<> RestartIfOwed();
 
   std::optional<PodView> ViewOnceBegun() const;
   Task<> Judge();
   Task<> Revert(std::string evidence);
-  Task<> FollowData(PodPtr pod);
+
+  Task<> ReadFiles();
+  void ReviewData();
+  void ListenFor(const std::string& ns, const std::set<DataName>& objects);
 
   void Save();
   void SaveFirstIfDue(const PodStatus& status);
@@ -75,14 +97,23 @@ class Release {
   PodPtr wanted_;
   PodPtr running_;  // The ledger's running revision. After a start it is known before it is given.
   PodPtr given_;    // What the loop has.
+  bool unheard_;    // It ran before the agent started, and its source has yet to say whether it wants it.
   std::unique_ptr<Gate> gate_;
   Answer rollback_;
   Trial trial_;
-  std::optional<TimePoint> first_save_at_;  // Set while the ledger has never been saved.
+  Subscription clock_watch_;  // During a trial.
+  DataKeeper data_;
+  std::string file_config_;     // Empty while the file's pod lacks data.
+  std::string running_config_;  // DataKeeper::RunningConfig
   bool data_changed_ = true;
+  TimePoint reconfigure_at_;
+  // The instances that a restart for other data has replaced, and their revision.
+  std::set<ContainerId> outgoing_;
+  int outgoing_revision_ = 0;
+  std::optional<std::pair<int, bool>> archived_;  // The revision whose manifest is stored, and whether it was Ready.
+  std::optional<TimePoint> first_save_at_;        // Set while the ledger has never been saved.
   bool woken_ = false;
   Timer wake_;
-  TaskGroup data_task_;
   TaskGroup steps_;
 };
 

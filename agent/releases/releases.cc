@@ -1,42 +1,59 @@
 #include "agent/releases/releases.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "agent/releases/evidence.h"
-#include "agent/releases/history.h"
 #include "agent/releases/release.h"
-#include "base/log.h"
 
 namespace podloop {
 namespace {
 
 constexpr size_t kMostRemovedPods = 100;
 constexpr Duration kLongestSettle = 5s;
-constexpr Duration kUrlRecheckPeriod = 2s;
+// A file and the URL may name the same pod, and each has its own history.
+constexpr std::string_view kUrlSuffix = "@url";
 
-std::string ReleaseName(const Pod& pod) { return pod.ns + "/" + pod.manifest_name; }
+std::string ReleaseName(const Pod& pod) {
+  return pod.ns + "/" + pod.manifest_name + std::string(pod.source == Source::kHttp ? kUrlSuffix : "");
+}
+
+Source SourceOfRelease(std::string_view name) { return name.ends_with(kUrlSuffix) ? Source::kHttp : Source::kFile; }
+
+std::string PodNameOfRelease(std::string_view name) { return std::string(name.substr(0, name.find(kUrlSuffix))); }
 
 }  // namespace
 
 struct Releases::State {
+  struct SourceState {
+    std::set<std::string> undecided;  // Wanted, and not yet given in any revision.
+    bool complete = false;
+    bool announcement_due = false;
+    bool owes_complete = false;
+  };
+
   State(ReleaseParts parts, int64_t evidence_budget_bytes)
-      : shared{std::move(parts), [this](Release& release) { NoteRest(release); }},
+      : shared{std::move(parts), [this](Release& release) { NoteRest(release); },
+               [this](const Pod& pod) { return CheckUidIsFree(pod); },
+               RoomQueue(shared.parts, [this] { return Returning(); })},
         evidence(shared.parts, evidence_budget_bytes),
         rested(shared.parts.loop),
         announce(shared.parts.loop, [this] { Announce(); }),
-        trim(shared.parts.loop, [this] { TrimRemoved(); }),
-        url_recheck(shared.parts.loop, [this] { PassUrlPodsOn(); }) {
-    shared.parts.checkpoints.Load(kLedgers, [this](Checkpoints::Record record) {
-      const auto added = releases.try_emplace(record.name, shared, record.name, LoadRelease(record.data)).first;
-      if (added->second.ledger().running == 0) removed.insert(record.name);
-    });
+        trim(shared.parts.loop, [this] { TrimRemoved(); }) {
+    for (auto& [name, stored] : shared.history.Load()) {
+      Release& release = releases.try_emplace(name, shared, name, std::move(stored)).first->second;
+      if (!release.running()) {
+        removed.insert(name);
+      } else if (shared.parts.sources.contains(SourceOfRelease(name))) {
+        stored_uids[release.running()->uid] = name;
+      } else {
+        release.Wake();
+      }
+    }
     status_changes = shared.parts.statuses.OnChange([this](const PodUid& uid) {
       const StatusManager::Entry* entry = shared.parts.statuses.Find(uid);
-      if (entry == nullptr || entry->pod->source != Source::kFile) return;
+      if (entry == nullptr || !entry->pod->IsStatic()) return;
       Release* release = Find(ReleaseName(*entry->pod));
       if (release != nullptr && release->given()) release->Wake();
     });
@@ -47,59 +64,85 @@ struct Releases::State {
     return found == releases.end() ? nullptr : &found->second;
   }
 
+  // The release that a pod's name means to a user. It may not exist.
+  std::string Resolve(const std::string& name) {
+    const std::string served = name + std::string(kUrlSuffix);
+    const Release* from_file = Find(name);
+    const Release* from_url = Find(served);
+    return from_url != nullptr && (from_file == nullptr || (from_url->wanted() && !from_file->wanted())) ? served
+                                                                                                         : name;
+  }
+
   void Want(const std::string& name, const PodPtr& pod) {
     Release& release = releases.try_emplace(name, shared, name, StoredRelease()).first->second;
     if (release.wanted()) {
-      const auto old = by_wanted_uid.find(release.wanted()->uid);
-      if (old != by_wanted_uid.end() && old->second == &release) by_wanted_uid.erase(old);
+      const auto old = files_by_uid.find(release.wanted()->uid);
+      if (old != files_by_uid.end() && old->second == &release) files_by_uid.erase(old);
     }
     if (pod) {
-      by_wanted_uid[pod->uid] = &release;
+      if (pod->source == Source::kFile) files_by_uid[pod->uid] = &release;
       removed.erase(name);
-      if (!release.given()) undecided.insert(name);
-      if (url_pods.contains(pod->uid)) PassUrlPodsOn();
+      if (!release.given()) sources[pod->source].undecided.insert(name);
     }
     release.SetWanted(pod);
   }
 
+  // The loop tells pods apart by UID alone, so the pod that has one keeps it, also over a restart of the agent.
+  Status CheckUidIsFree(const Pod& pod) {
+    PodPtr holder;
+    if (const std::optional<PodView> view = shared.parts.pods.Find(pod.uid)) {
+      holder = view->pod;
+    } else if (const PodPtr earlier = ReturningWith(pod.uid); earlier && earlier->source != pod.source) {
+      holder = earlier;
+    }
+    if (!holder || (holder->FullName() == pod.FullName() && holder->source == pod.source)) return {};
+    return Error{"metadata.uid is still in use by " + holder->FullName(), Code::kAlreadyExists, Reason::kUidInUse};
+  }
+
+  // The revision that had this UID when the agent started, if the loop may yet be given it.
+  PodPtr ReturningWith(const PodUid& uid) {
+    const auto stored = stored_uids.find(uid);
+    const Release* release = stored != stored_uids.end() ? Find(stored->second) : nullptr;
+    if (release == nullptr || release->given() || !release->running()) return nullptr;
+    return release->running()->uid == uid ? release->running() : nullptr;
+  }
+
+  std::vector<PodPtr> Returning() {
+    std::erase_if(stored_uids, [this](const auto& entry) { return !ReturningWith(entry.first); });
+    std::vector<PodPtr> pods;
+    for (const auto& [uid, name] : stored_uids) {
+      if (Find(name)->wanted()) pods.push_back(Find(name)->running());
+    }
+    return pods;
+  }
+
   void NoteRest(const Release& release) {
     rested.Notify();
-    if (release.given() || !release.wanted()) undecided.erase(release.name());
-    if (owes_complete && undecided.empty()) announce.Start(0s);
+    SourceState& source = sources[SourceOfRelease(release.name())];
+    const bool waits_for_uid = !release.running() && release.State() == ReleaseState::kWaiting;
+    if (release.given() || !release.wanted() || waits_for_uid) source.undecided.erase(release.name());
+    if (source.owes_complete && source.undecided.empty()) AnnounceSoon(source);
     if (release.wanted() || release.ledger().running != 0) return;
     removed.insert(release.name());
     trim.Start(0s);
   }
 
-  // Until each pod has been given in some revision, its sandbox must not be taken for a leftover.
-  void Announce() {
-    std::vector<PodPtr> pods;
-    for (const auto& [name, release] : releases) {
-      if (release.given()) pods.push_back(release.given());
-    }
-    owes_complete = files_complete && !undecided.empty();
-    shared.parts.next.Replace(Source::kFile, std::move(pods), files_complete && undecided.empty());
+  void AnnounceSoon(SourceState& source) {
+    source.announcement_due = true;
+    announce.Start(0s);
   }
 
-  // The loop tells pods apart by UID alone, so of a file's pod and the URL's with the same one, only the file's runs.
-  void PassUrlPodsOn() {
-    const std::set<PodUid> held_before = std::exchange(url_pods_held, {});
-    std::vector<PodPtr> pods;
-    for (const auto& [uid, pod] : url_pods) {
-      const std::optional<PodView> holder = shared.parts.pods.Find(uid);
-      if (!by_wanted_uid.contains(uid) && (!holder || holder->pod->source != Source::kFile)) {
-        pods.push_back(pod);
-        continue;
+  // Until each pod has been given in some revision, its sandbox must not be taken for a leftover.
+  void Announce() {
+    for (auto& [source, state] : sources) {
+      if (!std::exchange(state.announcement_due, false)) continue;
+      std::vector<PodPtr> pods;
+      for (const auto& [name, release] : releases) {
+        if (release.given() && release.given()->source == source) pods.push_back(release.given());
       }
-      url_pods_held.insert(uid);
-      if (held_before.contains(uid)) continue;
-      const std::string text =
-          fmt::format("{}: pod {} does not run while a file's pod has its metadata.uid", pod->origin, pod->FullName());
-      log::Error("{}", text);
-      shared.parts.recorder.Send(nullptr, {Event::Kind::kManifest, "ManifestError", text});
+      state.owes_complete = state.complete && !state.undecided.empty();
+      shared.parts.next.Replace(source, std::move(pods), state.complete && state.undecided.empty());
     }
-    if (!url_pods_held.empty()) url_recheck.Start(kUrlRecheckPeriod);
-    shared.parts.next.Replace(Source::kHttp, std::move(pods), url_complete);
   }
 
   void TrimRemoved() {
@@ -111,10 +154,7 @@ struct Releases::State {
     oldest.resize(oldest.size() - kMostRemovedPods);
     for (const auto& [removed_at, name] : oldest) {
       if (!Find(name)->IsIdle()) return;
-      for (const Revision& revision : Find(name)->ledger().revisions) {
-        shared.parts.checkpoints.Erase(kManifests, ManifestRecord(name, revision.number));
-      }
-      shared.parts.checkpoints.Erase(kLedgers, name);
+      shared.history.Forget(name, Find(name)->ledger());
       evidence.Forget(name);
       removed.erase(name);
       releases.erase(name);
@@ -125,18 +165,12 @@ struct Releases::State {
   EvidenceStore evidence;
   Condition rested;
   std::map<std::string, Release> releases;
-  std::map<PodUid, Release*> by_wanted_uid;
-  std::set<std::string> undecided;
+  std::map<PodUid, Release*> files_by_uid;  // By the UID that the file has.
+  std::map<PodUid, std::string> stored_uids;
+  std::map<Source, SourceState> sources;
   std::set<std::string> removed;
-  std::map<PodUid, PodPtr> url_pods;
-  std::set<PodUid> url_pods_held;
-  bool url_complete = false;
-  bool files_heard = false;
-  bool files_complete = false;
-  bool owes_complete = false;
   Timer announce;
   Timer trim;
-  Timer url_recheck;
   Subscription status_changes;
 };
 
@@ -146,36 +180,33 @@ Releases::Releases(ReleaseParts parts, int64_t evidence_budget_bytes)
 Releases::~Releases() = default;
 
 void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
-  if (source != Source::kFile) {
-    state_->url_pods.clear();
-    for (const PodPtr& pod : pods) state_->url_pods[pod->uid] = pod;
-    state_->url_complete = complete;
-    state_->PassUrlPodsOn();
-    return;
-  }
   std::map<std::string, PodPtr> by_name;
   for (PodPtr& pod : pods) by_name[ReleaseName(*pod)] = std::move(pod);
-  for (const auto& [name, release] : state_->releases) {
-    // A pod that ran before the agent started may be in a file that cannot be read yet.
-    if (!by_name.contains(name) && (release.wanted() || complete)) state_->Want(name, nullptr);
+  for (auto& [name, release] : state_->releases) {
+    if (SourceOfRelease(name) != source || by_name.contains(name)) continue;
+    if (release.wanted() || complete) {
+      state_->Want(name, nullptr);
+    } else if (release.running()) {
+      // It ran before the agent started, and may be in a file that cannot be read yet. Its Secrets may have gone.
+      release.Wake();
+    }
   }
   for (const auto& [name, pod] : by_name) state_->Want(name, pod);
-  state_->files_heard = true;
-  state_->files_complete = complete;
-  state_->announce.Start(0s);
+  state_->sources[source].complete = complete;
+  state_->AnnounceSoon(state_->sources[source]);
 }
 
 void Releases::Put(PodPtr pod) { state_->Want(ReleaseName(*pod), pod); }
 
 // The UID of a pod that has been edited since is not found.
 void Releases::Remove(const PodUid& uid) {
-  if (const auto found = state_->by_wanted_uid.find(uid); found != state_->by_wanted_uid.end()) {
+  if (const auto found = state_->files_by_uid.find(uid); found != state_->files_by_uid.end()) {
     state_->Want(found->second->name(), nullptr);
   }
 }
 
 void Releases::Resync(const PodUid& uid) {
-  if (const auto found = state_->by_wanted_uid.find(uid); found != state_->by_wanted_uid.end()) {
+  if (const auto found = state_->files_by_uid.find(uid); found != state_->files_by_uid.end()) {
     found->second->RecheckEdit();
   }
   state_->shared.parts.next.Resync(uid);
@@ -183,29 +214,28 @@ void Releases::Resync(const PodUid& uid) {
 
 void Releases::DataChanged(const std::string& ns, const DataRef& object) {
   const auto& users = state_->shared.data_users;
-  for (auto use = users.lower_bound({ns, object.kind, object.name, ""});
-       use != users.end() && use->ns == ns && use->kind == object.kind && use->object == object.name; ++use) {
+  const DataName name = NameOf(object);
+  for (auto use = users.lower_bound({ns, name, ""}); use != users.end() && use->ns == ns && use->object == name;
+       ++use) {
     state_->Find(use->release)->DataChanged();
   }
 }
 
+std::optional<DataPtr> Releases::CopyToServe(const Pod& pod, const DataName& object) const {
+  const Release* release = state_->Find(ReleaseName(pod));
+  return release != nullptr ? release->CopyToServe(pod, object) : std::nullopt;
+}
+
 Task<> Releases::Keep(PodPtr pod, Instance instance) {
-  if (pod->source != Source::kFile) co_return;
+  if (!pod->IsStatic()) co_return;
   const std::string name = ReleaseName(*pod);
   const Release* release = state_->Find(name);
   if (release == nullptr) co_return;
-  int number = 0;
-  for (const Revision& revision : release->ledger().revisions) {
-    if (revision.hash != pod->manifest_hash) continue;
-    number = revision.number;
-    if (number == release->ledger().running) break;
-  }
+  const int number = release->RevisionOf(*pod, instance.id);
   co_await state_->evidence.Keep(name, number, std::move(pod), std::move(instance));
 }
 
-std::optional<std::vector<std::string>> Releases::ImagesToSpare() const {
-  // An agent with no manifest path never hears of files, but then it has no running revisions either.
-  if (!state_->files_heard && state_->releases.size() > state_->removed.size()) return std::nullopt;
+std::vector<std::string> Releases::ImagesToSpare() const {
   std::set<std::string> images;
   const auto add = [&](const PodPtr& pod) {
     if (!pod) return;
@@ -213,11 +243,11 @@ std::optional<std::vector<std::string>> Releases::ImagesToSpare() const {
   };
   for (const auto& [name, release] : state_->releases) {
     add(release.wanted());
+    add(release.running());
     add(release.given());
     for (std::string& id : release.ledger().ImageIds()) images.insert(std::move(id));
   }
-  for (const auto& [uid, pod] : state_->url_pods) add(pod);
-  return std::vector(images.begin(), images.end());
+  return {images.begin(), images.end()};
 }
 
 void Releases::WriteMetrics(MetricsWriter& writer) const {
@@ -226,7 +256,7 @@ void Releases::WriteMetrics(MetricsWriter& writer) const {
   writer.Counter("podloop_release_rollbacks_total", "Rollbacks on request.").Add(state_->shared.rollbacks);
   std::map<ReleaseState, size_t> counts;
   for (const auto& [name, release] : state_->releases) ++counts[release.State()];
-  writer.Gauge("podloop_releases_behind", "File pods that do not run what their file says.");
+  writer.Gauge("podloop_releases_behind", "Static pods that do not run what their file or URL says.");
   writer.Add(counts[ReleaseState::kWaiting], {{"state", "waiting"}});
   writer.Add(counts[ReleaseState::kRolledBack], {{"state", "rolled-back"}});
   writer.Gauge("podloop_evidence_bytes", "Disk space taken by kept exit causes and last logs.")
@@ -234,37 +264,41 @@ void Releases::WriteMetrics(MetricsWriter& writer) const {
 }
 
 std::vector<std::string> Releases::Names() const {
-  std::vector<std::string> names;
-  names.reserve(state_->releases.size());
-  for (const auto& [name, release] : state_->releases) names.push_back(name);
-  return names;
+  std::set<std::string> names;
+  for (const auto& [name, release] : state_->releases) names.insert(PodNameOfRelease(name));
+  return {names.begin(), names.end()};
 }
 
 std::optional<ReleaseReport> Releases::Report(const std::string& name) const {
-  const Release* release = state_->Find(name);
-  return release != nullptr ? std::optional(release->Report()) : std::nullopt;
+  const Release* release = state_->Find(state_->Resolve(name));
+  if (release == nullptr) return std::nullopt;
+  ReleaseReport report = release->Report();
+  report.ns = name.substr(0, name.find('/'));
+  report.name = name.substr(name.find('/') + 1);
+  return report;
 }
 
 Task<> Releases::Settle(std::string name) {
   const TimePoint deadline = state_->shared.parts.loop.Now() + kLongestSettle;
-  while (const Release* release = state_->Find(name)) {
+  while (const Release* release = state_->Find(state_->Resolve(name))) {
     if (release->State() != ReleaseState::kChecking) break;
     if (!co_await state_->rested.WaitUntil(deadline)) break;
   }
 }
 
 Task<Result<PodPtr>> Releases::LoadRevision(std::string name, int number) {
+  name = state_->Resolve(name);
   const Release* release = state_->Find(name);
   if (release != nullptr && release->running() && release->ledger().running == number) co_return release->running();
-  co_return co_await LoadManifest(state_->shared.parts.checkpoints, std::move(name), number);
+  co_return co_await state_->shared.history.LoadManifest(std::move(name), number);
 }
 
 Task<std::vector<ExitEvidence>> Releases::LoadEvidence(std::string name) {
-  return state_->evidence.Load(std::move(name));
+  return state_->evidence.Load(state_->Resolve(name));
 }
 
 Task<Result<int>> Releases::Rollback(std::string name) {
-  Release* release = state_->Find(name);
+  Release* release = state_->Find(state_->Resolve(name));
   if (release == nullptr || !release->wanted()) co_return Error{"no file names the pod " + name, Code::kNotFound};
   const Release::Answer answer = release->AskRollback();
   while (!*answer) co_await state_->rested.Wait();

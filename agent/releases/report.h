@@ -9,10 +9,13 @@
 
 namespace podloop {
 
-// One version of a pod's manifest that has been given to the loop.
+// One version of a pod that has been given to the loop.
 struct Revision {
   int number = 0;
-  std::string hash;  // Pod::manifest_hash
+  std::string hash;    // Pod::manifest_hash
+  std::string config;  // ConfigOf, which is never shown. Also empty while it is not known.
+  // The objects, such as "ConfigMap tax", that it began with in another form than the revision before it had.
+  std::vector<std::string> changed_data;
   WallTime started_at;
   WallTime ready_at;    // When it first became Ready or succeeded; not set if it never has.
   StringMap image_ids;  // By container, as of then.
@@ -20,6 +23,8 @@ struct Revision {
   std::string rejection;
   WallTime rejected_at;
   bool reverted = false;  // By podloop.io/revert-after, not by the operator.
+  // It was replaced while it served under restartPolicy OnFailure, so it is no job.
+  bool interrupted_server = false;
 
   bool WasReady() const { return ready_at != WallTime(); }
 };

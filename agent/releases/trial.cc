@@ -33,12 +33,14 @@ StringMap ImageIdsOf(const PodStatus& status) {
 Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodStatus& status, TimePoint now,
                               WallTime wall_now) {
   Finding finding;
+  begun_ = true;
   const bool succeeded = status.phase == Phase::kSucceeded;
   if (succeeded || status.IsReady()) {
     ready_since_ = ready_since_.value_or(now);
     const TimePoint steady_at = *ready_since_ + (succeeded || IsProbed(pod.spec) ? 0s : kSteadyWithoutProbe);
     if (now < steady_at) finding.next_look = steady_at;
-    NoteReady(ledger, status, now >= steady_at, wall_now, finding);
+    finding.steady = now >= steady_at;
+    NoteReady(ledger, status, finding.steady, wall_now, finding);
   } else {
     ready_since_.reset();
     if (std::exchange(unproven_, false)) {
@@ -86,6 +88,18 @@ void Trial::CountDown(Ledger& ledger, Duration whole, TimePoint now, Finding& fi
 std::optional<Duration> Trial::TimeLeft(const Ledger& ledger, TimePoint now) const {
   if (!ledger.trial_left) return std::nullopt;
   return *ledger.trial_left + std::max<Duration>(slice_end_ - now, 0s);
+}
+
+bool IsServing(const Pod& pod, const PodStatus& status) {
+  const auto serves = [](const Container& container) {
+    return container.role == ContainerRole::kRegular && container.readiness;
+  };
+  return pod.spec.restart_policy == RestartPolicy::kOnFailure && !IsTerminal(status.phase) &&
+         std::ranges::any_of(pod.spec.containers, serves);
+}
+
+bool MayRevertTo(const Revision& revision, const Pod& pod) {
+  return pod.spec.restart_policy == RestartPolicy::kAlways || revision.interrupted_server;
 }
 
 std::string WhyNotReady(const PodStatus& status) {

@@ -1,1 +1,1 @@
-podloop_test(releases_test agent_releases test_support_pods)
+podloop_test(releases_test agent_releases simnode test_support_pods)

@@ -104,31 +104,24 @@ TEST_CASE_METHOD(ReleaseRig, "undoing an edit that waits does not restart an ado
   CHECK(agent->Current()->uid.value == "kubelets");
 }
 
-TEST_CASE_METHOD(ReleaseRig, "the URL's pods pass through") {
-  auto pod = std::make_shared<Pod>(*WebPod{"absent", kRevert}.Make());
-  pod->source = Source::kHttp;
-  agent->releases.Replace(Source::kHttp, {pod}, true);
-  CHECK(agent->releases.ImagesToSpare() == std::vector<std::string>{"absent"});
-  agent->releases.Replace(Source::kHttp, {}, true);
-  CHECK(Steps() == "+absent -absent");
-  CHECK(agent->releases.Names().empty());
-}
-
-TEST_CASE_METHOD(ReleaseRig, "a file's pod takes its explicit UID from the URL's, which returns when it has gone") {
+TEST_CASE_METHOD(ReleaseRig, "the URL's pod keeps its explicit UID from a file's, also over a power cut") {
   auto served = std::make_shared<Pod>(*WebPod{.image = "v2", .metadata = "uid: fixed"}.Make());
   served->source = Source::kHttp;
   agent->releases.Replace(Source::kHttp, {served}, true);
-  agent->slow_stops = true;
+  loop.RunFor(1s);
+  SetReady();
   Write({.metadata = "uid: fixed"});
   loop.RunFor(1min);
-  CHECK(Steps() == "+v2 -v2");
-  agent->slow_stops = false;
-  agent->FinishStopping();
+  CHECK(Steps() == "+v2");
+  CHECK(Name(Report().waits_for) == "UidInUse");
+  PowerCut();
+  CHECK(agent->complete);
+  agent->releases.Replace(Source::kHttp, {served}, true);
   loop.RunFor(1min);
-  CHECK(Steps() == "+v2 -v2 +v1");
-  agent->releases.Remove(file->uid);
+  CHECK(Steps() == "+v2");
+  agent->releases.Replace(Source::kHttp, {}, true);
   loop.RunFor(3s);
-  CHECK(Steps() == "+v2 -v2 +v1 -v1 +v2");
+  CHECK(Steps() == "+v2 -v2 +v1");
 }
 
 TEST_CASE_METHOD(ReleaseRig, "an edit waits for the ConfigMap of a volume only if a container mounts it") {
@@ -328,7 +321,8 @@ TEST_CASE_METHOD(ReleaseRig, "the history is bounded, keeps the last Ready revis
   RunReady({});
   for (int edit = 0; edit < 30; ++edit) Write({"v2", fmt::format("edit: '{}'", edit)});
   CHECK(Report().revisions.size() == kMostRevisions);
-  CHECK(disk->files.size() == kMostRevisions);
+  // The ledger and the one Ready manifest are mirrored.
+  CHECK(disk->files.size() == kMostRevisions + 2);
   CHECK(*loop.Await(agent->releases.Rollback(kName)) == 1);
   SetReady();
   const int writes = disk->writes;
@@ -427,6 +421,21 @@ TEST_CASE_METHOD(ReleaseRig, "the stored samples open whole") {
   CHECK(evidence.revision == 2);
   CHECK(evidence.exit_code == 3);
   CHECK(evidence.log == "last words of sample");
+}
+
+TEST_CASE_METHOD(ReleaseRig, "a first-format ledger's config restarts a pod only if the data has changed") {
+  const std::string value = GENERATE("1", "2");
+  file = WebPod{"v1", kFollowConfig, kUsesKey}.Make();
+  const json::object revision{{"number", 1}, {"hash", file->manifest_hash}, {"readyAt", "2026-01-01T00:00:00.000Z"}};
+  agent->checkpoints.Save({"releases", 1}, kName,
+                          json::object{{"revisions", json::array{revision}},
+                                       {"running", 1},
+                                       {"config", fmt::format("{:016x}", Fingerprint(R"([[{"a":"1"},{}]])"))},
+                                       {"manifest", StorePod(*file)}});
+  loop.RunFor(1s);
+  conf = StringMap{{"a", value}};
+  PowerCut();
+  CHECK(Steps() == (value == "1" ? "+v1" : "+v1 restart"));
 }
 
 TEST_CASE("file pods learn the names of their namespace as addresses come and go") {

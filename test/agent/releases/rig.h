@@ -33,7 +33,16 @@ class Agent final : public PodSink, public PodDirectory, public References {
   explicit Agent(Machine& machine, int64_t evidence_budget = 1 << 20)
       : checkpoints(machine.loop, machine.disk),
         statuses(machine.loop),
-        releases({machine.loop, checkpoints, recorder, *this, *this, statuses, *this, Host()}, evidence_budget),
+        releases({machine.loop,
+                  checkpoints,
+                  recorder,
+                  *this,
+                  *this,
+                  statuses,
+                  *this,
+                  Host(),
+                  {Source::kFile, Source::kHttp}},
+                 evidence_budget),
         machine_(machine) {}
 
   void SetStatus(bool ready, Phase phase = Phase::kRunning) {
@@ -80,6 +89,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
   std::optional<PodView> Find(const PodUid& uid) const override {
     if (!views.contains(uid)) return std::nullopt;
     PodView view = views.at(uid);
+    view.observed = &observed;
     view.status = &statuses.Find(uid)->status;
     view.stage = !view.wanted ? PodStage::kRemoving : views.size() > 1 ? PodStage::kQueued : PodStage::kSyncing;
     return view;
@@ -103,6 +113,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
   Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return Error(); }
 
   std::map<PodUid, PodView> views;
+  ObservedPod observed;
   bool slow_stops = false;
   bool complete = false;
   int resyncs = 0;
@@ -120,6 +131,9 @@ class Agent final : public PodSink, public PodDirectory, public References {
         .forget_pulls = [](const PodUid&) {},
         .check_host_paths = [this](PodPtr) { return CheckPaths(); },
         .last_log = [](PodPtr, Instance instance, int, size_t) { return LogOf(std::move(instance)); },
+        .judge_edits = [this](auto, auto edits) { return Refusals(edits.size(), machine_.refusal); },
+        .runtime_status = [] { return RuntimeIsReady(); },
+        .is_leaving = [](auto&&...) { return false; },
     };
   }
   Task<Result<std::string>> ImageId(std::string image) {
@@ -134,6 +148,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
     machine_.images[image] = "pulled";
     co_return {};
   }
+  static Task<Result<cri::RuntimeStatus>> RuntimeIsReady() { co_return cri::RuntimeStatus{.runtime_ready = true}; }
   Task<Status> CheckPaths() const { co_return machine_.host_paths_exist ? Status() : Error{"/data does not exist"}; }
   static Task<std::string> LogOf(Instance instance) { co_return "last words of " + instance.id.value; }
 
