@@ -138,7 +138,10 @@ ReleaseHost Simulation::HostForReleases() {
                 if (node_.agent) node_.agent->images.Forget(uid);
               },
           .check_host_paths = [](const PodPtr&) { return Always(Status()); },
-          .last_log = [](auto&&...) { return Always(std::string("last words\n")); }};
+          .last_log = [](auto&&...) { return Always(std::string("last words\n")); },
+          .judge_edits = std::bind_front(&Core::JudgeEdits, &node_.agent->core),
+          .runtime_status = [this] { return node_.agent->runtime.RuntimeStatus(/*verbose=*/false); },
+          .is_leaving = [](auto&&...) { return false; }};
 }
 
 void Simulation::StartAgent() {
