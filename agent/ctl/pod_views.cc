@@ -126,6 +126,7 @@ std::string ShowRevision(const View& view, JsonView revision, JsonView before, J
   if (revision["number"].Int() == release["fileRevision"].Int())
     note(Ink::kYellow, "  Waits", release["waitsFor"].Text());
   note(Ink::kRed, "  Rejected", revision["rejection"].Text());
+  note(Ink::kYellow, "  Changed", Join(revision["changedData"].Strings(), ", "));
   const json::array& exits = revision["exits"].Items();
   for (size_t at = 0; at < std::min(exits.size(), kExitsShown); ++at) {
     const JsonView exit = exits[at];

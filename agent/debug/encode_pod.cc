@@ -210,6 +210,7 @@ json::object EncodeRevision(const Revision& revision, const std::vector<ExitEvid
           {"startedAt", TimeOrNull(revision.started_at)},
           {"readyAt", TimeOrNull(revision.ready_at)},
           {"imageIds", ToJson(revision.image_ids)},
+          {"changedData", ToJson(revision.changed_data)},
           {"rejection", revision.rejection},
           {"reverted", revision.reverted},
           {"exits", std::move(exits)}};

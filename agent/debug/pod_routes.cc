@@ -196,8 +196,7 @@ Result<ReleaseReport> ReleaseOf(const Request& request, const PodName& name) {
   Facts facts = survey.FactsOf(name);
   if (facts.release) return std::move(*facts.release);
   if (!facts.view) return NoSuchPod(facts);
-  return Error{fmt::format("{} is not from a manifest file, so podloop keeps no revisions of it", name.name),
-               Code::kInvalid};
+  return Error{fmt::format("{} is not a static pod, so podloop keeps no revisions of it", name.name), Code::kInvalid};
 }
 
 }  // namespace
