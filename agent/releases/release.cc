@@ -167,9 +167,14 @@ Task<> Release::Stage(PodPtr pod) {
   // What it found may have gone since.
   if (gate_ && (gate_->pod() != pod || (gate_->IsOpen() && !CheckData(*pod, data_.files())))) gate_.reset();
   if (!gate_) {
-    gate_ = std::make_unique<Gate>(parts(), shared_.room, PodEdit{running_, pod},
-                                   Gate::Hooks{[this, pod] { return shared_.check_uid(*pod); },
-                                               [this, pod] { return RecordWayBack(pod); }, [this] { Wake(); }});
+    const auto on_change = [this] {
+      // The gate may have seen data of which no word has come yet.
+      data_changed_ |= gate_ && gate_->IsOpen();
+      Wake();
+    };
+    Gate::Hooks hooks{[this, pod] { return shared_.check_uid(*pod); }, [this, pod] { return RecordWayBack(pod); },
+                      on_change};
+    gate_ = std::make_unique<Gate>(parts(), shared_.room, PodEdit{running_, pod}, std::move(hooks));
   }
   if (gate_->IsOpen()) {
     co_await Start(pod);

@@ -159,16 +159,5 @@ TEST_CASE_METHOD(ReleaseNode, "the stored samples with kept data open whole") {
   CHECK(Report().revisions.at(1).changed_data == std::vector<std::string>{"Secret key"});
 }
 
-TEST_CASE_METHOD(ReleaseNode, "MAKE SAMPLES", "[.]") {
-  Set(kSecret, "key", "hunter2");
-  Release({"one", UsesEnv(kSecret, "key"), "", kOnConfigChange});
-  Set(kSecret, "key", "bad");
-  loop.RunFor(2min);
-  for (const auto& [path, bytes] : disk->files) {
-    std::ignore = MakeFolders(ParentOf("/tmp/rel_samples/" + path), 0755);
-    std::ignore = WriteFile("/tmp/rel_samples/" + path, bytes, 0644);
-  }
-}
-
 }  // namespace
 }  // namespace podloop
