@@ -73,9 +73,9 @@ Task<> ProbeWorker::Perform() {
   for (int tries = run.early ? 1 : kTriesOnError; tries > 0; --tries) {
     run.began = loop.Now();
     const std::string address = subject_.pod_ip;
-    run.outcome = co_await services_.prober.RunProbe({subject_.pod, subject_.container, &spec().handler, subject_.id,
-                                                      address, spec().timeout, routine,
-                                                      is_exec ? &expanded_command_ : nullptr});
+    run.outcome =
+        co_await services_.prober.RunProbe({subject_.pod, subject_.container, &spec().handler, subject_.id, address,
+                                            spec().timeout, routine, is_exec ? &expanded_command_ : nullptr});
     // What an address says that the pod has lost meanwhile is not about the pod.
     if (address != subject_.pod_ip) continue;
     if (run.outcome.kind != ProbeOutcome::Kind::kError) break;

@@ -106,13 +106,17 @@ class Agent::Parts {
         std::move(doubts)});
   }
 
+  ManifestStore& StoreOf(const Pod& pod) { return pod.source == Source::kFile ? file_store_ : *url_store_; }
+
   ReleaseParts PartsForReleases() {
     ReleaseHost host = ReleaseHostOf(loop_, Views(), images_, *source_references_, settings_.paths);
     host.judge_edits = std::bind_front(&Core::JudgeEdits, &*core_);
     host.runtime_status = [this] { return runtime_.RuntimeStatus(/*verbose=*/false); };
     host.is_leaving = [this](const Pod& pod, DataKind kind, const std::string& name) {
-      ManifestStore& store = pod.source == Source::kFile ? file_store_ : *url_store_;
-      return store.catalogue().IsLeaving(DataKey(kind, pod.ns, name));
+      return StoreOf(pod).catalogue().IsLeaving(DataKey(kind, pod.ns, name));
+    };
+    host.may_be_wanted = [this](const Pod& pod) {
+      return StoreOf(pod).MayWantPod(pod.ns, pod.name, /*on_record=*/true);
     };
     std::set<Source> configured;
     if (!settings_.sources.static_pod_path.empty()) configured.insert(Source::kFile);

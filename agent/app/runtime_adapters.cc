@@ -59,7 +59,7 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
                 return FetchImage(runtime(pod), images, references, pod, std::move(container));
               },
           .forget_pulls = [&images](const PodUid& uid) { images.Forget(uid); },
-          .check_host_paths = [&loop](PodPtr pod) { return CheckHostPaths(loop, std::move(pod)); },
+          .check_host_paths = [&loop, &paths](PodPtr pod) { return CheckHostPaths(loop, std::move(pod), paths); },
           .last_log =
               [&loop, &paths](const PodPtr& pod, const Instance& instance, int lines, size_t bytes) {
                 return Offload(loop, [=, file = LogFile(paths, *pod, instance.name, instance.attempt)] {

@@ -1,1 +1,1 @@
-podloop_library(agent_releases agent_loop_interfaces api_schema runtime)
+podloop_library(agent_releases agent_loop_interfaces api_schema runtime runtime_spec)

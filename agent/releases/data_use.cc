@@ -5,6 +5,7 @@
 #include "api/pod_facts.h"
 #include "api/reason.h"
 #include "base/text.h"
+#include "runtime/spec/projection.h"
 
 namespace podloop {
 namespace {
@@ -39,6 +40,34 @@ std::string_view KindName(DataKind kind) { return kind == DataKind::kSecret ? "S
 
 Error MissingData(std::string message) {
   return {std::move(message), Code::kNotFound, Reason::kCreateContainerConfigError};
+}
+
+bool HoldsPath(const FilesVolume& volume, const std::string& path, const DataSet& data) {
+  const auto leads_to = [&](const std::string& file) {
+    return (CleanRelativePath(file) + "/").starts_with(path + "/");
+  };
+  return std::ranges::any_of(volume.sources, [&](const Projection& source) {
+    if (const auto* file = std::get_if<DownwardFile>(&source)) return leads_to(file->path);
+    if (const auto* token = std::get_if<TokenProjection>(&source)) return leads_to(token->path);
+    const auto& projected = std::get<DataProjection>(source);
+    if (!projected.items.empty()) return std::ranges::any_of(projected.items, leads_to, &KeyToPath::path);
+    const DataPtr object = FindIn(data, NameOf(projected.object));
+    return object && (object->data.contains(path) || object->binary_data.contains(path));
+  });
+}
+
+Status CheckSubPaths(const PodSpec& spec, const Container& container, const DataSet& data) {
+  for (const VolumeMount& mount : container.mounts) {
+    const std::string path = CleanRelativePath(mount.sub_path);
+    // "." and "..data" name the volume's own layout.
+    if (path.empty() || path.starts_with("..")) continue;
+    const auto volume = std::ranges::find(spec.volumes, mount.name, &Volume::name);
+    const auto* files = volume != spec.volumes.end() ? std::get_if<FilesVolume>(&volume->source) : nullptr;
+    if (files == nullptr || IsOptional(*files, path) || HoldsPath(*files, path, data)) continue;
+    return MissingData(fmt::format(R"(volume "{}" has no file {} for the subPath of container "{}")", mount.name, path,
+                                   container.name));
+  }
+  return {};
 }
 
 }  // namespace
@@ -87,6 +116,9 @@ Status CheckData(const Pod& pod, const DataSet& data) {
     const DataPtr object = FindIn(data, NameOf(ref));
     if (object && (object->data.contains(key) || (as_file && object->binary_data.contains(key)))) continue;
     return MissingData(fmt::format("couldn't find key {} in {} {}/{}", key, KindName(ref.kind), pod.ns, ref.name));
+  }
+  for (const Container& container : pod.spec.containers) {
+    if (Status found = CheckSubPaths(pod.spec, container, data); !found) return found;
   }
   return {};
 }

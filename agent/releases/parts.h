@@ -30,6 +30,8 @@ struct ReleaseHost {
   std::function<Task<Result<cri::RuntimeStatus>>()> runtime_status{};
   // The pod's source has dropped the object, and serves it for a moment in case it comes back.
   std::function<bool(const Pod& pod, DataKind kind, const std::string& name)> is_leaving{};
+  // False if the pod's source, though not heard in full, is sure not to want it.
+  std::function<bool(const Pod& pod)> may_be_wanted{};
 };
 
 struct ReleaseParts {

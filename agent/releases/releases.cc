@@ -184,7 +184,8 @@ void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
   for (PodPtr& pod : pods) by_name[ReleaseName(*pod)] = std::move(pod);
   for (auto& [name, release] : state_->releases) {
     if (SourceOfRelease(name) != source || by_name.contains(name)) continue;
-    if (release.wanted() || complete) {
+    const auto& may_be_wanted = state_->shared.parts.host.may_be_wanted;
+    if (release.wanted() || complete || (release.running() && may_be_wanted && !may_be_wanted(*release.running()))) {
       state_->Want(name, nullptr);
     } else if (release.running()) {
       // It ran before the agent started, and may be in a file that cannot be read yet. Its Secrets may have gone.

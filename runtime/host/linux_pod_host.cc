@@ -56,12 +56,13 @@ std::vector<Status> SetUpVolumes(const Pod& pod, const std::vector<VolumeWork>& 
 
 }  // namespace
 
-Task<Status> CheckHostPaths(Loop& loop, PodPtr pod) {
-  return Offload(loop, [pod]() -> Status {
+Task<Status> CheckHostPaths(Loop& loop, PodPtr pod, const PathSettings& paths) {
+  return Offload(loop, [pod, paths]() -> Status {
     for (const Volume* volume : MountedVolumes(pod->spec)) {
       const auto* host_path = std::get_if<HostPathVolume>(&volume->source);
       if (host_path == nullptr) continue;
-      const Status checked = CheckPlannedHostPath(*host_path, *pod);
+      Status checked = CheckPlannedHostPath(*host_path, *pod);
+      if (checked) checked = CheckAwaitedPaths(*volume, *pod, paths);
       if (!checked) return VolumeError(*pod, *volume, checked.error());
     }
     return CheckDevices(*pod);

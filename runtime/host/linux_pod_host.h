@@ -15,7 +15,7 @@
 namespace podloop {
 
 // Whether the pod's host paths and devices are there, or can be made. Changes nothing. The error names the field.
-Task<Status> CheckHostPaths(Loop& loop, PodPtr pod);
+Task<Status> CheckHostPaths(Loop& loop, PodPtr pod, const PathSettings& paths);
 
 // The real PodHost. All disk work runs off the loop. A pod has at most one job and one read of a termination message
 // under way, even when a caller has been cancelled.

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/not_folders.h"
 
 namespace podloop {
 namespace {
@@ -32,7 +33,42 @@ Planned PlannedAt(const std::vector<std::string_view>& path, const Pod& pod) {
   return planned;
 }
 
+// Empty unless the mount is of a host path.
+std::string HostPlaceOf(const VolumeMount& mount, const Pod& pod) {
+  const auto volume = std::ranges::find(pod.spec.volumes, mount.name, &Volume::name);
+  const auto* host_path = volume != pod.spec.volumes.end() ? std::get_if<HostPathVolume>(&volume->source) : nullptr;
+  if (host_path == nullptr) return "";
+  return mount.sub_path.empty() ? host_path->path : host_path->path + "/" + mount.sub_path;
+}
+
+bool MayBeWrittenBy(const Pod& pod, const std::vector<std::string_view>& path) {
+  for (const Container& container : pod.spec.containers) {
+    for (const VolumeMount& mount : container.mounts) {
+      const std::string place = HostPlaceOf(mount, pod);
+      const std::vector<std::string_view> steps = StepsOf(place);
+      const bool above = steps.size() < path.size() && std::ranges::mismatch(steps, path).in1 == steps.end();
+      if (!place.empty() && !mount.read_only && above) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+Status CheckAwaitedPaths(const Volume& volume, const Pod& pod, const PathSettings& paths) {
+  for (const Container& container : pod.spec.containers) {
+    for (const VolumeMount& mount : container.mounts) {
+      if (mount.name != volume.name || !mount.sub_path_expr.empty()) continue;
+      const std::string place = HostPlaceOf(mount, pod);
+      if (place.empty() || PathExists(place)) continue;
+      const std::vector<std::string_view> steps = StepsOf(place);
+      if (PlannedAt(steps, pod) != Planned::kNothing || MayBeWrittenBy(pod, steps)) continue;
+      if (WasNoFolder(paths, place) || BelongsByName(place) == Belongs::kFile)
+        return Error{place + " is missing, and a file, socket or device belongs there", Code::kNotFound};
+    }
+  }
+  return {};
+}
 
 Status CheckPlannedHostPath(const HostPathVolume& volume, const Pod& pod) {
   Status now = CheckHostPath(volume);

@@ -22,6 +22,7 @@ struct Machine {
   std::set<std::string> pullable;
   bool runtime_up = true;
   bool host_paths_exist = true;
+  bool source_in_doubt = true;
   bool registry_hangs = false;
   std::optional<Cause> refusal;
   std::vector<std::string> steps;  // "+image" for a pod given to the loop, "-image" for one taken, "restart".
@@ -134,6 +135,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
         .judge_edits = [this](auto, auto edits) { return Refusals(edits.size(), machine_.refusal); },
         .runtime_status = [] { return RuntimeIsReady(); },
         .is_leaving = [](auto&&...) { return false; },
+        .may_be_wanted = [this](const Pod&) { return machine_.source_in_doubt; },
     };
   }
   Task<Result<std::string>> ImageId(std::string image) {

@@ -50,5 +50,25 @@ TEST_CASE("a host path is judged by what the pod's other volumes will make") {
   CHECK(ListFolder(folder.path())->size() == 1);
 }
 
+TEST_CASE("a file that a container would wait for is missed before the pod starts") {
+  const auto [path, mounts, passes] = GENERATE(table<std::string, std::string, bool>({
+      {"there.conf", "{name: v, mountPath: /1}", true},
+      {"typo.conf", "{name: v, mountPath: /1}", false},
+      {"new-folder", "{name: v, mountPath: /1}", true},
+      {"", "{name: v, mountPath: /1, subPath: there.conf}", true},
+      {"", "{name: v, mountPath: /1, subPath: typo.conf}", false},
+      {"", "{name: v, mountPath: /1, subPath: made.conf}, {name: v, mountPath: /2}", true},
+      {"", "{name: v, mountPath: /1, subPath: made.conf}, {name: v, mountPath: /2, readOnly: true}", false},
+  }));
+  CAPTURE(path, mounts);
+  const TempFolder folder;
+  folder.Write("there.conf", "");
+  const PodPtr pod = PodFromYaml(
+      fmt::format("{{apiVersion: v1, kind: Pod, metadata: {{name: web}}, spec: {{containers: [{{name: app, image: a, "
+                  "volumeMounts: [{}]}}], volumes: [{{name: v, hostPath: {{path: {}}}}}]}}}}",
+                  mounts, folder / path));
+  CHECK(static_cast<bool>(CheckAwaitedPaths(pod->spec.volumes.at(0), *pod, {.root_dir = folder / "root"})) == passes);
+}
+
 }  // namespace
 }  // namespace podloop

@@ -121,7 +121,7 @@ TEST_CASE_METHOD(HostFixture, "a host path must be of its type") {
   INFO(name << " as " << type);
   fs::create_symlink("/dev/null", folder / "null");
   const PodPtr pod = PodWithVolume(fmt::format("hostPath: {{path: {}, type: {}}}", folder / name, type));
-  CHECK(static_cast<bool>(loop.Await(CheckHostPaths(loop, pod))) == holds);
+  CHECK(static_cast<bool>(loop.Await(CheckHostPaths(loop, pod, {.root_dir = folder / "root"}))) == holds);
   CHECK_FALSE(PathExists(folder / "new"));
   const Status prepared = Prepare(pod);
   REQUIRE(static_cast<bool>(prepared) == holds);
