@@ -115,9 +115,10 @@ void ProcessRules::CheckStop(const Story& story, const ContainerRun& run, const 
     const bool runs_again = server || run.spec->role == ContainerRole::kSidecar;
     return referee_.Expect(runs_again, &pod, "a job was killed because its start was abandoned");
   }
-  referee_.Expect(run.signalled || history_.HasCauseToStop(story, run), &pod, "a container was stopped without a cause",
-                  {{kRecordLost, run.stop_lost || HasForgottenKill(story)}});
   // A call to stop a sandbox can land late, and the next agent knows of it only from the record.
+  const bool landed_late = change.by == Operation::kStopSandbox && story.unrecorded_sandboxes.contains(run.sandbox);
+  referee_.Expect(run.signalled || history_.HasCauseToStop(story, run), &pod, "a container was stopped without a cause",
+                  {{kRecordLost, run.stop_lost || landed_late || HasForgottenKill(story)}});
   const bool polite = change.by == Operation::kStopContainer && change.grace >= 2s;
   referee_.Expect(polite, &pod, "a container was killed without a grace period",
                   {{kOrphanStart, run.orphan}, {kRecordLost, story.unrecorded_sandboxes.contains(run.sandbox)}});

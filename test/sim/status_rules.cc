@@ -66,6 +66,7 @@ void StatusRules::CheckPhase(Story& story, const PodStatus& status) {
 
 // Whether the end follows from the runtime and the older record alone.
 bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
+  const bool true_clock = story.clock_gained == 0s && story.clock_lost == 0s;
   bool all_there = true;
   bool any_failed = false;
   bool any_stored = false;
@@ -73,12 +74,12 @@ bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
     const ContainerRun& run = history_.runs.at(id);
     if (run.spec->role == ContainerRole::kSidecar) continue;
     const bool there = node_.runtime.containers().contains(id) && !run.code_lost;
-    all_there &= there;
+    // The older record may hold an intent to stop it, and only a true clock shows that its exit came first.
+    all_there &= there && (true_clock || !run.grace_began);
     any_stored |= !run.start_lost;
     any_failed |= run.exit_code != 0 && !run.image_changed && (there || !run.start_lost);
   }
   if (end == Phase::kSucceeded) return all_there;
-  const bool true_clock = story.clock_gained == 0s && story.clock_lost == 0s;
   const bool plain = !story.ended_by_node && !IsChoosy(*story.pod) && !story.met_closed_node && story.life == 0;
   if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
   return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
