@@ -44,7 +44,7 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   if (entry == nullptr) return "has no status";
   const PodSpec& spec = entry->pod->spec;
   const bool broken = spec.containers.back().command.at(0) == "broken";
-  if (broken) return torn_history_ ? "" : "has a good revision and was not reverted to it";
+  if (broken) return torn_histories_ > 1 ? "" : "has a good revision and was not reverted to it";
   const bool ended = IsTerminal(entry->status.phase);
   const Story& story = history_.stories.at(uid);
   const bool refused = ended && !story.terminal;

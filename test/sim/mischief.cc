@@ -252,7 +252,7 @@ void Simulation::HurtAgent() {
     Trace("torn: " + path);
     node_.disk->files[path].resize(node_.disk->files[path].size() / 2);
     history_.RecordTorn(path);
-    if (path.find(kGuardedName) != std::string::npos) torn_history_ = true;
+    if (path.find(kGuardedName) != std::string::npos) ++torn_histories_;
   }
   if (dice_.OneIn(2)) StartAgent();
 }

@@ -82,7 +82,7 @@ class Simulation final : private PodSink {
   std::vector<PodPtr> earlier_files_;
   std::map<std::string, PodUid> cluster_pods_;  // Those that nobody has deleted.
   bool has_good_revision_ = false;
-  bool torn_history_ = false;
+  int torn_histories_ = 0;  // Each record of a release has a second copy.
   bool pull_hung_ = false;
   int serial_ = 0;
 

@@ -101,7 +101,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
     machine_.steps.emplace_back("restart");
     co_return {};
   }
-  Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/) override { co_return; }
+  Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/, Duration /*back_off*/) override { co_return; }
   Task<> StopForShutdown(PodUid /*uid*/, Seconds /*grace*/) override { co_return; }
 
   Task<Result<DataPtr>> Data(PodPtr /*pod*/, DataKind /*kind*/, std::string name) override {
