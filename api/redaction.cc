@@ -93,7 +93,9 @@ void Redaction::HideWords(std::string_view value) {
   for (size_t begin = 0; begin < value.size();) {
     const auto* const stop = std::ranges::find_if(value.substr(begin), SeparatesWords);
     const std::string_view word(value.begin() + begin, stop);
-    const bool is_value = follows_option || (begin > 0 && (value[begin - 1] == '=' || value[begin - 1] == ':'));
+    const size_t mark = word.empty() ? std::string_view::npos : value.substr(0, begin).find_last_not_of(" \t\"'");
+    const bool is_value =
+        follows_option || (mark != std::string_view::npos && (value[mark] == '=' || value[mark] == ':'));
     begin += word.size() + 1;
     if (word.empty()) continue;
     // After "sh -c" comes a script.

@@ -1,5 +1,7 @@
 #include "runtime/received_values.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -36,6 +38,26 @@ void HideFilesAt(const std::string& path, Redaction& redaction) {
   }
 }
 
+bool ProjectsSecret(const Volume& volume) {
+  return std::ranges::any_of(std::get<FilesVolume>(volume.source).sources, [](const Projection& source) {
+    const auto* const data = std::get_if<DataProjection>(&source);
+    return data != nullptr && data->object.kind == DataKind::kSecret;
+  });
+}
+
+// A volume is empty after a reboot, and has a new ..data after an edit. A sub-path is a copy, which only a reboot
+// takes.
+bool HoldsWhatWasRead(const Volume& volume, const VolumeMount& asked, const std::string& path, WallTime started_at) {
+  std::error_code missing;
+  if (!asked.sub_path.empty() || !asked.sub_path_expr.empty())
+    return !std::filesystem::is_empty(path, missing) && !missing;
+  struct stat version{};
+  if (lstat((path + "/..data").c_str(), &version) != 0) return false;
+  const WallTime made_at(Seconds(version.st_mtim.tv_sec) + std::chrono::nanoseconds(version.st_mtim.tv_nsec));
+  // A token is renewed every hour, and its successor begins alike.
+  return started_at == WallTime() || made_at <= started_at || !ProjectsSecret(volume);
+}
+
 }  // namespace
 
 bool ReceivesValues(const Pod& pod) {
@@ -70,7 +92,9 @@ void HideReceivedValues(const Pod& pod, const cri::ContainerStatus& status, Reda
     if (volume == pod.spec.volumes.end() || !HoldsSecret(*volume)) continue;
     const std::string path = (asked.mount_path.starts_with('/') ? "" : "/") + asked.mount_path;
     const auto mount = std::ranges::find(status.mounts, path, &cri::Mount::container_path);
-    if (mount != status.mounts.end()) HideFilesAt(mount->host_path, redaction);
+    if (mount == status.mounts.end()) continue;
+    if (!HoldsWhatWasRead(*volume, asked, mount->host_path, status.started_at)) return redaction.HideAll();
+    HideFilesAt(mount->host_path, redaction);
   }
 }
 

@@ -54,6 +54,13 @@ Task<Result<StringMap>> VariablesFrom(Task<Result<cri::ContainerStatus>> call) {
   co_return std::move(*variables);
 }
 
+// A registry may redirect to a signed URL, which the runtime quotes.
+Task<Result<std::string>> WithoutQueries(Task<Result<std::string>> pull) {
+  Result<std::string> pulled = co_await pull;
+  if (pulled) co_return pulled;
+  co_return Reworded(pulled.error(), Redaction(pulled.error().message).Text());
+}
+
 }  // namespace
 
 void CallTracker::WriteMetrics(MetricsWriter& writer) const {
@@ -288,7 +295,7 @@ Task<Result<std::vector<cri::Image>>> TrackedRuntime::ListImages() {
 Task<Result<std::string>> TrackedRuntime::PullImage(std::string image, std::optional<cri::Credentials> credentials,
                                                     std::optional<cri::SandboxConfig> sandbox_config) {
   return Track({Operation::kPullImage, image},
-               inner_.PullImage(image, std::move(credentials), std::move(sandbox_config)));
+               WithoutQueries(inner_.PullImage(image, std::move(credentials), std::move(sandbox_config))));
 }
 
 Task<Status> TrackedRuntime::RemoveImage(std::string image) {

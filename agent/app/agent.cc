@@ -115,6 +115,9 @@ class Agent::Parts {
     host.is_leaving = [this](const Pod& pod, DataKind kind, const std::string& name) {
       return StoreOf(pod).catalogue().IsLeaving(DataKey(kind, pod.ns, name));
     };
+    host.is_being_written = [this](const Pod& pod) {
+      return StoreOf(pod).catalogue().IsBeingWritten({ObjectKey::Kind::kPod, pod.ns, pod.manifest_name});
+    };
     host.may_be_wanted = [this](const Pod& pod) {
       return StoreOf(pod).MayWantPod(pod.ns, pod.name, /*on_record=*/true);
     };

@@ -17,11 +17,10 @@ int64_t SignificantChange(const Reading& reading) {
 
 int64_t OwnUsage(const Consumer& consumer) { return consumer.usage.value_or(0) - consumer.cache; }
 
-int64_t GrowthOf(const Consumer& consumer, const Baseline* baseline, WallTime now) {
-  if (baseline == nullptr) return OwnUsage(consumer);
-  if (IsMissingFrom(*baseline, consumer.pod->uid, consumer.started_at, now)) return 0;
-  const auto before = baseline->usage.find(consumer.pod->uid);
-  return std::max<int64_t>(OwnUsage(consumer) - (before != baseline->usage.end() ? before->second : 0), 0);
+int64_t GrowthOf(const Consumer& consumer, const Baseline& baseline, WallTime now) {
+  if (IsMissingFrom(baseline, consumer.pod->uid, consumer.started_at, now)) return 0;
+  const auto before = baseline.usage.find(consumer.pod->uid);
+  return std::max<int64_t>(OwnUsage(consumer) - (before != baseline.usage.end() ? before->second : 0), 0);
 }
 
 struct Shares {
@@ -43,7 +42,9 @@ void Baseline::Forget(const PodUid& uid) { available += std::exchange(usage[uid]
 
 Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consumers, WallTime now) {
   Baseline baseline{reading.level.available, reading.Headroom() < 0, now};
-  for (const Consumer& consumer : consumers) baseline.usage[consumer.pod->uid] = OwnUsage(consumer);
+  for (const Consumer& consumer : consumers) {
+    if (!consumer.partial) baseline.usage[consumer.pod->uid] = OwnUsage(consumer);
+  }
   return baseline;
 }
 
@@ -63,36 +64,43 @@ bool HasMovedFrom(const Baseline& baseline, const Reading& reading) {
   return std::abs(risen) >= std::max(significant, std::min(reading.level.capacity / 20, half_way));
 }
 
-bool IsWorthJudging(const Baseline& baseline, const Reading& reading) {
-  return !baseline.under_pressure || baseline.available - reading.level.available >= SignificantChange(reading);
+bool IsWorthJudging(const Baseline* baseline, const Reading& reading) {
+  // The kubelet's signal counts active page cache as used, so a backup or a large read can meet the threshold.
+  if (reading.Headroom() >= 0 || reading.level.cache / 2 >= reading.threshold) return false;
+  return baseline == nullptr || !baseline->under_pressure ||
+         baseline->available - reading.level.available >= SignificantChange(reading);
 }
 
 const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,
                             WallTime now) {
-  const auto [available, capacity] = reading.level;
   int64_t cache = 0;
-  int64_t all_growth = 0;
+  int64_t growth_within_requests = 0;
   Shares growth_past_request;
   Shares past_request;
   Shares growth;
   for (const Consumer& consumer : consumers) {
-    const int64_t grown = GrowthOf(consumer, baseline, now);
-    cache += consumer.cache;
-    all_growth += grown;
-    if (IsSparedFromEviction(*consumer.pod)) continue;
+    const int64_t grown = baseline != nullptr ? GrowthOf(consumer, *baseline, now) : 0;
     const int64_t excess = OwnUsage(consumer) - RequestOf(reading.scarce, *consumer.pod);
-    growth_past_request.Add(consumer, std::min(grown, excess));
+    const int64_t grown_past_request = std::clamp<int64_t>(excess, 0, grown);
+    cache += consumer.cache;
+    growth_within_requests += grown - grown_past_request;
+    if (IsSparedFromEviction(*consumer.pod)) continue;
+    growth_past_request.Add(consumer, grown_past_request);
     past_request.Add(consumer, excess);
     growth.Add(consumer, grown);
   }
-  const int64_t fall = (baseline != nullptr ? baseline->available : capacity) - available;
-  if (reading.Headroom() + cache >= 0 || 2 * all_growth < fall) return nullptr;
-
+  if (reading.Headroom() + cache >= 0) return nullptr;
   const int64_t least = LeastToBlame(reading.scarce);
+  const int64_t quarter_of_used = (reading.level.capacity - reading.level.available) / 4;
+  if (past_request.most >= std::max(least, 3 * quarter_of_used)) return past_request.largest;
+  if (baseline == nullptr) return nullptr;
+
+  const int64_t fall = baseline->available - reading.level.available;
   const auto explains_fall = [&](const Shares& shares) { return shares.most >= least && 2 * shares.sum >= fall; };
   if (explains_fall(growth_past_request)) return growth_past_request.largest;
   // Others have only taken what they were promised, and found it in use.
-  if (past_request.most >= std::max(least, (capacity - available) / 4)) return past_request.largest;
+  if (2 * growth_within_requests >= fall && past_request.most >= std::max(least, quarter_of_used))
+    return past_request.largest;
   return explains_fall(growth) ? growth.largest : nullptr;
 }
 

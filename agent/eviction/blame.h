@@ -23,10 +23,10 @@ Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consu
 bool IsMissingFrom(const Baseline& baseline, const PodUid& uid, WallTime started_at, WallTime now);
 // For a reading above its threshold.
 bool HasMovedFrom(const Baseline& baseline, const Reading& reading);
-// For a reading below it. False while a shortage that no pod caused gets no worse.
-bool IsWorthJudging(const Baseline& baseline, const Reading& reading);
+// False if nothing is really short, and while a shortage that no pod caused gets no worse.
+bool IsWorthJudging(const Baseline* baseline, const Reading& reading);
 
-// `consumers` are all pods, spared or not. With no baseline, all that is in use counts as growth.
+// `consumers` are all pods, spared or not. With no baseline, none is known to have grown.
 const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,
                             WallTime now);
 

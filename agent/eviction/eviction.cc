@@ -10,6 +10,8 @@ namespace {
 // Lets the kernel's figures catch up with an eviction before the next pod is chosen.
 constexpr Duration kSettling = 1s;
 constexpr Duration kBackOffAfterPressure = 30s;
+// containerd measures them every 10 s.
+constexpr Duration kAgeOfLayerSizes = 25s;
 
 bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
 
@@ -117,24 +119,39 @@ Task<> Eviction::KeepBaselines() {
     const auto is_missing = [&](const PodPtr& pod) {
       return IsMissingFrom(known->second, pod->uid, StartOf(pod->uid), loop_.WallNow());
     };
-    const bool due =
+    if (reading.Headroom() < 0) continue;
+    acquittals_.erase(reading.signal);
+    const bool moved =
         known == baselines_.end() || HasMovedFrom(known->second, reading) || std::ranges::any_of(pods, is_missing);
-    if (reading.Headroom() < 0 || !due) continue;
+    const auto second_look = second_looks_.find(reading.signal);
+    if (!moved && (second_look == second_looks_.end() || loop_.Now() < second_look->second)) continue;
     const std::vector<Consumer> consumers = co_await Measure(reading, pods);
-    baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
+    SetBaseline(reading, consumers);
+    if (moved && !pods.empty() && IsAboutDisk(reading.scarce))
+      second_looks_[reading.signal] = loop_.Now() + kAgeOfLayerSizes;
   }
+}
+
+void Eviction::SetBaseline(const Reading& reading, const std::vector<Consumer>& consumers) {
+  baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
+  second_looks_.erase(reading.signal);
+  acquittals_.erase(reading.signal);
 }
 
 Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
   const auto known = baselines_.find(reading.signal);
   const Baseline* baseline = known != baselines_.end() ? &known->second : nullptr;
   const std::vector<PodPtr> pods = PodsToCompare();
-  if (pods.empty() || reading.Headroom() >= 0 || (baseline != nullptr && !IsWorthJudging(*baseline, reading)))
-    co_return std::nullopt;
+  if (pods.empty() || !IsWorthJudging(baseline, reading)) co_return std::nullopt;
   const std::vector<Consumer> consumers = co_await Measure(reading, pods);
-  const Consumer* culprit = FindCulprit(reading, baseline, consumers, loop_.WallNow());
-  if (culprit == nullptr) baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
-  co_return culprit != nullptr && culprit->pod->IsStatic() ? std::optional(*culprit) : std::nullopt;
+  if (const Consumer* culprit = FindCulprit(reading, baseline, consumers, loop_.WallNow())) {
+    acquittals_.erase(reading.signal);
+    co_return culprit->pod->IsStatic() ? std::optional(*culprit) : std::nullopt;
+  }
+  const Duration doubt = IsAboutDisk(reading.scarce) ? kAgeOfLayerSizes : 0s;
+  if (loop_.Now() >= acquittals_.try_emplace(reading.signal, loop_.Now() + doubt).first->second)
+    SetBaseline(reading, consumers);
+  co_return std::nullopt;
 }
 
 // A pod that is taking its time to stop still holds what it has, so it is ranked too: evicting it cuts its grace short.
@@ -162,6 +179,7 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
     } else if (IsAboutDisk(reading.scarce)) {
       const PodDisk disk = co_await meter_.Disk(pod);
       consumer.usage = DiskUsageFor(reading, disk, separate_imagefs_);
+      consumer.partial = disk.lacks_layers;
     } else if (const auto usage = co_await meter_.PodUsage(pod)) {
       const bool memory = reading.scarce == Scarce::kMemory;
       consumer.usage = memory ? usage->working_set_bytes : usage->processes;

@@ -26,6 +26,7 @@ class Eviction {
   Task<bool> RelievePressure();
   Task<std::vector<Breach>> Observe();
   Task<> KeepBaselines();
+  void SetBaseline(const Reading& reading, const std::vector<Consumer>& consumers);
   Task<std::optional<Consumer>> FindStaticCulprit(Reading reading);
   Task<std::optional<Consumer>> RankClusterPods(Reading reading);
   Task<std::vector<Consumer>> Measure(Reading reading, std::vector<PodPtr> pods);
@@ -45,6 +46,10 @@ class Eviction {
   PressureTracker tracker_{settings_};
   std::vector<Reading> readings_;
   std::map<std::string_view, Baseline> baselines_;  // By signal.
+  // The runtime measures writable layers only now and then, so a disk's baseline is taken again, and the finding that
+  // no pod has filled it stands only, at these times.
+  std::map<std::string_view, TimePoint> second_looks_;
+  std::map<std::string_view, TimePoint> acquittals_;
   bool separate_imagefs_ = false;
   bool gave_time_to_observe_ = false;
   std::set<PodUid> victims_;              // Evicted under pressure, and not yet running again.

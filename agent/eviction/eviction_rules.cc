@@ -74,7 +74,7 @@ std::vector<Breach> PressureTracker::Observe(const NodeLevels& levels, TimePoint
   for (const Signal& signal : SignalsOf(levels)) {
     // Some filesystems have no limit on inodes, and report 0 of 0.
     if (!signal.level || signal.level->capacity == 0) continue;
-    const auto [available, capacity] = *signal.level;
+    const auto [available, capacity, cache] = *signal.level;
     for (const bool hard : {true, false}) {
       const int64_t threshold = ValueOrZero(hard ? settings_.hard : settings_.soft, signal.setting).Of(capacity);
       const std::pair key(signal.name, hard);

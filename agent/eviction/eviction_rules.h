@@ -59,6 +59,7 @@ struct Consumer {
   std::optional<int64_t> usage;  // Nothing if it could not be measured.
   int64_t cache = 0;             // The part of its memory that the kernel can take back.
   WallTime started_at{};
+  bool partial = false;  // It uses at least that much.
 };
 
 bool IsSparedFromEviction(const Pod& pod);

@@ -10,7 +10,8 @@ namespace {
 
 Error BelongsTo(const std::string& owner) {
   return {fmt::format("the runtime holds the pods of an agent with --root-dir {0}, which this one would stop. Use that "
-                      "folder, or another runtime. To change the folder, move {0} while no agent runs",
+                      "folder, or another runtime. To change the folder, disable the agent, reboot so that "
+                      "nothing is mounted in {0}, and then move it",
                       owner),
           Code::kAlreadyExists};
 }

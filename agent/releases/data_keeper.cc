@@ -142,7 +142,7 @@ DataKeeper::Finding DataKeeper::Review(Ledger& ledger, const Pod* wanted, TimePo
         finding.ledger_changed |= std::exchange(kept.fate, Fate::kUntouched) != Fate::kUntouched;
       }
     } else {
-      NoteFates(data, edit_lasts && number == replaced, finding);
+      NoteFates(data, edit_lasts && number == replaced ? std::optional(EditBegan()) : std::nullopt, finding);
     }
     const bool may_run = number == ledger.running || number == fallback ||
                          (number == by_request && ledger.RunningVersion().hash != wanted->manifest_hash);
@@ -152,9 +152,12 @@ DataKeeper::Finding DataKeeper::Review(Ledger& ledger, const Pod* wanted, TimePo
   return finding;
 }
 
-void DataKeeper::NoteFates(KeptData& data, bool edit_lasts, Finding& finding) const {
+TimePoint DataKeeper::EditBegan() const { return edited_at_ ? *edited_at_ - kLongestEdit - kOneCommand : TimePoint(); }
+
+void DataKeeper::NoteFates(KeptData& data, std::optional<TimePoint> since, Finding& finding) const {
   for (auto& [name, kept] : data) {
     const DataPtr in_files = FindIn(files_, name);
+    const bool edit_lasts = since && (!in_files || ChangedAt(name) >= *since);
     // A dropped object that is back has a file to go with again.
     if (!edit_lasts && (kept.fate != Fate::kDropped || !in_files)) continue;
     const Fate fate = SameData(kept.object, in_files) ? Fate::kUntouched : in_files ? Fate::kChanged : Fate::kDropped;
@@ -165,19 +168,21 @@ void DataKeeper::NoteFates(KeptData& data, bool edit_lasts, Finding& finding) co
 // A Secret that no edit has dropped has been withdrawn, and so has one that the file's pod still runs with.
 void DataKeeper::DropRemovedSecrets(KeptData& data, const std::set<DataName>& in_use, TimePoint now,
                                     Finding& finding) const {
-  finding.ledger_changed |= 0 < std::erase_if(data, [&](const KeptData::value_type& entry) {
-                              const auto& [name, kept] = entry;
-                              if (!IsSecret(entry) || !kept.object || FindIn(files_, name)) return false;
-                              if (kept.fate == Fate::kDropped && !in_use.contains(name)) return false;
-                              const TimePoint due = ChangedAt(name) + kOneCommand;
-                              if (now < due) finding.next_look = std::min(finding.next_look, due);
-                              return due <= now;
-                            });
+  finding.ledger_changed |=
+      0 < std::erase_if(data, [&](const KeptData::value_type& entry) {
+        const auto& [name, kept] = entry;
+        if (!IsSecret(entry) || !kept.object || FindIn(files_, name)) return false;
+        if (kept.fate == Fate::kDropped && !in_use.contains(name)) return false;
+        const TimePoint due =
+            std::clamp(writing_seen_at_, ChangedAt(name), ChangedAt(name) + kLongestEdit) + kOneCommand;
+        if (now < due) finding.next_look = std::min(finding.next_look, due);
+        return due <= now;
+      });
 }
 
 void DataKeeper::Restore(Ledger& ledger) {
   Finding unused;
-  if (ledger.data.contains(ledger.running)) NoteFates(ledger.data.at(ledger.running), /*edit_lasts=*/true, unused);
+  if (ledger.data.contains(ledger.running)) NoteFates(ledger.data.at(ledger.running), /*since=*/TimePoint(), unused);
   started_with_.reset();
 }
 
@@ -187,7 +192,9 @@ std::optional<DataPtr> DataKeeper::CopyToServe(const Ledger& ledger, const Pod& 
   if (data == ledger.data.end() || !data->second.contains(object)) return std::nullopt;
   const KeptObject& kept = data->second.at(object);
   // The worker may ask before Review has seen what came with the edit.
-  const bool being_edited = wanted != nullptr && IsEditWaiting(ledger, *wanted) && now < EditLastsUntil(ledger, wanted);
+  const bool being_edited = wanted != nullptr && IsEditWaiting(ledger, *wanted) &&
+                            now < EditLastsUntil(ledger, wanted) &&
+                            (!FindIn(files_, object) || ChangedAt(object) >= EditBegan());
   const bool serves =
       kept.fate != Fate::kUntouched || being_edited || PartsOfRevision(ledger, running).contains(object);
   return serves ? std::optional(kept.object) : std::nullopt;

@@ -20,6 +20,8 @@ class DataKeeper {
   std::string RunningConfig(const Ledger& ledger, const Pod& running) const;
   // The pod in the file has come to differ from the running one.
   void NoteEdit(TimePoint now) { edited_at_ = now; }
+  // The pod's file is being written, so an edit may be on its way.
+  void NoteWriting(TimePoint now) { writing_seen_at_ = now; }
 
   // The running revision begins with what the files hold. `before` is the revision that it follows.
   void Begin(Ledger& ledger, const Pod& pod, int before);
@@ -38,12 +40,16 @@ class DataKeeper {
   // Until then, a change in the files is taken to be part of the last edit.
   TimePoint EditLastsUntil(const Ledger& ledger, const Pod* wanted) const;
   TimePoint ChangedAt(const DataName& object) const;
-  void NoteFates(KeptData& data, bool edit_lasts, Finding& finding) const;
+  // The earliest change that may belong to the last edit.
+  TimePoint EditBegan() const;
+  // With no `since`, only the return of a dropped object counts.
+  void NoteFates(KeptData& data, std::optional<TimePoint> since, Finding& finding) const;
   void DropRemovedSecrets(KeptData& data, const std::set<DataName>& in_use, TimePoint now, Finding& finding) const;
 
   DataSet files_;
   std::map<DataName, TimePoint> changed_at_;
   std::optional<TimePoint> edited_at_;
+  TimePoint writing_seen_at_;
   std::optional<uint64_t> instances_;    // A fingerprint of the containers' ids.
   std::optional<DataSet> started_with_;  // The files as of the last start of a container, until the pod is Ready.
   std::optional<TimePoint> steady_since_;

@@ -15,7 +15,10 @@ constexpr CheckpointKind kManifests{"revisions", 1};
 
 std::string ManifestRecord(std::string_view name, int number) { return fmt::format("{}/{}", name, number); }
 
-bool NeedsMirror(const Ledger& ledger) { return ledger.generation > 0 || ledger.revisions.size() > 1; }
+bool NeedsMirror(const Ledger& ledger) {
+  return ledger.generation > 0 || ledger.revisions.size() > 1 ||
+         std::ranges::any_of(ledger.revisions, &Revision::WasReady);
+}
 
 }  // namespace
 

@@ -32,6 +32,8 @@ struct ReleaseHost {
   std::function<bool(const Pod& pod, DataKind kind, const std::string& name)> is_leaving{};
   // False if the pod's source, though not heard in full, is sure not to want it.
   std::function<bool(const Pod& pod)> may_be_wanted{};
+  // The pod's file is not finished, so its earlier version is in use.
+  std::function<bool(const Pod& pod)> is_being_written{};
 };
 
 struct ReleaseParts {

@@ -384,8 +384,10 @@ Task<> Release::RestartIfOwed() {
 std::optional<PodView> Release::ViewOnceBegun() const {
   if (!given_) return std::nullopt;
   std::optional<PodView> view = parts().pods.Find(given_->uid);
-  const bool begun = IsObserved(view) && view->wanted && view->status != nullptr && view->stage != PodStage::kQueued &&
-                     view->stage != PodStage::kRemoving && view->pod->manifest_hash == given_->manifest_hash;
+  const bool evicted = view && view->obstacle && view->obstacle->reason == Reason::kEvicted;
+  const bool begun = IsObserved(view) && view->wanted && view->status != nullptr &&
+                     (view->stage != PodStage::kQueued || evicted) && view->stage != PodStage::kRemoving &&
+                     view->pod->manifest_hash == given_->manifest_hash;
   return begun ? std::move(view) : std::nullopt;
 }
 
@@ -449,6 +451,8 @@ Task<> Release::ReadFiles() {
 void Release::ReviewData() {
   // There is another round, with what the files hold now.
   if (data_changed_) return;
+  const auto& is_being_written = parts().host.is_being_written;
+  if (wanted_ && is_being_written && is_being_written(*wanted_)) data_.NoteWriting(parts().loop.Now());
   const DataKeeper::Finding found = data_.Review(ledger_, wanted_.get(), parts().loop.Now());
   WakeAt(found.next_look);
   if (!found.ledger_changed) return;

@@ -340,6 +340,12 @@ bool Catalogue::IsLeaving(const ObjectKey& key) const {
   return slot != slots_.end() && std::ranges::all_of(slot->second.offers, removed);
 }
 
+bool Catalogue::IsBeingWritten(const ObjectKey& key) const {
+  const auto slot = slots_.find(key);
+  const auto writing = [&](const auto& offer) { return files_.at(offer.first).mark == FileState::kWriting; };
+  return slot != slots_.end() && std::ranges::any_of(slot->second.offers, writing);
+}
+
 std::vector<PodPtr> Catalogue::Pods() const {
   std::vector<PodPtr> pods;
   for (const auto& [key, slot] : slots_) {

@@ -65,6 +65,7 @@ class Catalogue {
   FileObject Find(const ObjectKey& key) const;
   // It is in use only for the moment in which it may come back.
   bool IsLeaving(const ObjectKey& key) const;
+  bool IsBeingWritten(const ObjectKey& key) const;
   std::vector<PodPtr> Pods() const;
   std::vector<FileReport> Report() const;
 

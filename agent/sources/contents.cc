@@ -37,6 +37,12 @@ std::optional<ObjectKey> FirstLost(const FileContents& good, const FileContents&
   return std::nullopt;
 }
 
+size_t CountContainers(const FileContents& contents) {
+  size_t count = 0;
+  for (const FileObject& object : contents.objects) count += object.pod ? object.pod->spec.containers.size() : 0;
+  return count;
+}
+
 }  // namespace
 
 ObjectKey DataKey(DataKind kind, std::string ns, std::string name) {
@@ -120,7 +126,8 @@ bool IsCutShort(const FileContents& good, const FileReading& edit) {
   const FileContents& now = edit.contents;
   if (HasErrors(edit.findings.problems)) return false;
   if (FirstLost(good, now)) return true;
-  return now.lines < good.lines && now.last_line != good.last_line &&
+  // Containers often end in the same line.
+  return now.lines < good.lines && (now.last_line != good.last_line || CountContainers(now) < CountContainers(good)) &&
          !std::ranges::equal(good.objects, now.objects, &FileObject::SameAs);
 }
 

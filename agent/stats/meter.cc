@@ -67,7 +67,8 @@ Task<NodeLevels> MachineMeter::Levels() {
 std::optional<Level> MachineMeter::MemoryLevel(std::string_view cgroup, int64_t capacity) const {
   const auto usage = cgroups_.MemoryUsage(cgroup);
   if (!usage) return std::nullopt;
-  return Level{std::max<int64_t>(capacity - static_cast<int64_t>(usage->working_set_bytes), 0), capacity};
+  return Level{std::max<int64_t>(capacity - static_cast<int64_t>(usage->working_set_bytes), 0), capacity,
+               static_cast<int64_t>(usage->active_file_bytes)};
 }
 
 Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
@@ -92,7 +93,8 @@ Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
     return measured;
   });
   const auto containers = co_await WithTimeout(loop_, kLongestReading, runtime_.ListStats(pod->uid));
-  if (!containers || !*containers) co_return disk;
+  disk.lacks_layers = !containers || !*containers;
+  if (disk.lacks_layers) co_return disk;
   std::map<std::string, TreeUsage> layers;
   for (const cri::ContainerStats& stats : **containers) {
     // A container counts once, however many of its instances the runtime still has.

@@ -16,6 +16,7 @@ namespace podloop {
 struct Level {
   int64_t available = 0;
   int64_t capacity = 0;
+  int64_t cache = 0;  // Memory that counts as used, and that the kernel can take back.
 };
 struct FilesystemLevel {
   Level bytes;

@@ -16,7 +16,8 @@ struct PodDisk {
   std::map<std::string, TreeUsage> volumes;  // emptyDirs only.
   std::map<std::string, TreeUsage> layers;   // Deleted files have the empty name.
   std::map<std::string, TreeUsage> logs;
-  TreeUsage total;  // Without the volumes that are in memory.
+  TreeUsage total;            // Without the volumes that are in memory.
+  bool lacks_layers = false;  // The runtime did not answer.
 
   // To one of the parts above, and to the total.
   void Add(TreeUsage& part, const TreeUsage& more);

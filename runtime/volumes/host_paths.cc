@@ -30,8 +30,7 @@ std::pair<mode_t, std::string_view> KindOf(HostPathType type) {
 // Under an agent that checked the type only once, the runtime made a folder at a restart if the path was away. That the
 // pod has run shows that it got past that check, and the lack of a note that it was under such an agent.
 void RemoveRuntimesFolder(const PodUid& uid, const HostPathVolume& volume, const PathSettings& paths) {
-  const bool no_folder = volume.type == HostPathType::kUnchecked ? BelongsByName(volume.path) == Belongs::kSocketOrLock
-                                                                 : KindOf(volume.type).first != S_IFDIR;
+  const bool no_folder = volume.type != HostPathType::kUnchecked && KindOf(volume.type).first != S_IFDIR;
   struct stat there{};
   if (!no_folder || lstat(volume.path.c_str(), &there) != 0) return;
   if (there.st_mode != (S_IFDIR | 0755) || there.st_uid != geteuid()) return;

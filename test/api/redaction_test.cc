@@ -18,6 +18,7 @@ TEST_CASE("a variable's value is struck out however a runtime or a shell repeats
       {"without its last newline", "hunter2\n", "got hunter2!", "got $(PW)!"},
       {"one line of it", "first1\nsecond2\n", "second2: not found", "<hidden>: not found"},
       {"the password in it", "postgres://me:swordfish@db/shop", "wrong: swordfish", "wrong: <hidden>"},
+      {"one in a file of settings", "user: bob\npassword: 'swordfish'", "wrong: swordfish", "wrong: <hidden>"},
       {"cut short", token, "token " + token.substr(0, 32), "token <hidden>"},
       {"a short one as a word only", "42", "pin 42 of 1423", "pin $(PW) of 1423"},
       {"an empty one", "", "no such file", "no such file"},

@@ -1,5 +1,7 @@
 #include <catch2/catch.hpp>
+#include <filesystem>
 
+#include "runtime/received_values.h"
 #include "runtime/tracked_runtime.h"
 #include "runtime/wording.h"
 #include "test/fakecri/fake_runtime.h"
@@ -13,6 +15,7 @@ namespace {
 struct SecretHolder {
   SecretHolder() {
     folder.Write("..2026/token", "from-a-file\n");
+    std::filesystem::create_symlink("..2026", folder / "..data");
     fake.verbose_info = [](auto) { return R"({"runtimeSpec": {"process": {"env": ["PW=hunter=2", "STAGE=task"]}}})"; };
     fake.behaviour = [](auto&) { return FakeBehaviour{.start_error = "exec: \"hunter=2\": not found"}; };
     sandbox = *loop.Await(fake.RunSandbox(sandbox_config));
@@ -67,6 +70,29 @@ TEST_CASE_METHOD(SecretHolder, "a container's own words lose its variables and i
   CHECK(loop.Await(View().Variables(id))->at("PW") == "hunter=2");
   fake.fault = [](const FakeCall&) { return FakeFault{.error = Error{"down", Code::kUnavailable}}; };
   CHECK(loop.Await(View().Redact(id, said)) == "<withheld>");
+}
+
+TEST_CASE_METHOD(SecretHolder, "words are withheld once the Secret that was mounted has changed or gone") {
+  const auto shown = [&](Duration started_in) {
+    Redaction said("from-a-file or from-before");
+    const WallTime started_at = std::chrono::system_clock::now() + started_in;
+    HideReceivedValues(*pod,
+                       {.name = "app",
+                        .started_at = started_at,
+                        .mounts = config.mounts,
+                        .info = R"({"runtimeSpec": {"process": {}}})"},
+                       said);
+    return said.Text();
+  };
+  CHECK(shown(1min) == "<hidden> or from-before");
+  CHECK(shown(-1min) == "<withheld>");
+  std::filesystem::remove(folder / "..data");
+  CHECK(shown(1min) == "<withheld>");
+}
+
+TEST_CASE_METHOD(SecretHolder, "a failed pull shows no query of the registry's") {
+  fake.fault = [](const FakeCall&) { return FakeFault{.error = Error{R"(Head "http://r/blob?sig=hush": EOF)"}}; };
+  CHECK(loop.Await(View().PullImage("app:2", {}, {})).error().message == R"(Head "http://r/blob?<hidden>": EOF)");
 }
 
 }  // namespace

@@ -68,8 +68,9 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
                            (exit->exit_code == 0 && (container.role == ContainerRole::kInit ||
                                                      spec.restart_policy == RestartPolicy::kOnFailure)));
     const ContainerRun* last = history_.LastRun(story, container);
-    const bool unknown = last != nullptr && last->code_lost && spec.restart_policy == RestartPolicy::kOnFailure &&
-                         container.role == ContainerRole::kRegular;
+    const bool may_end = container.role == ContainerRole::kRegular && spec.restart_policy == RestartPolicy::kOnFailure;
+    const bool unknown = last != nullptr && last->code_lost &&
+                         (may_end || (container.role == ContainerRole::kInit && last->record_lost));
     if (alive == nullptr && (ended || may_rest || unknown)) continue;
     if (ended || alive == nullptr || !status.ready || BareId(status.container_id) != alive->id)
       return container.name + " is not as it should be";

@@ -95,6 +95,7 @@ void History::Paused(const PodUid& uid, Seconds grace) {
 void History::Evicted(const PodUid& uid, Seconds grace) {
   Story& story = stories.at(uid);
   story.may_lose_volumes = true;
+  story.return_lost = story.return_unstored = false;
   if (!story.pod->IsStatic() || story.pod->spec.restart_policy == RestartPolicy::kNever) return EndedByNode(uid, grace);
   story.evicting = std::min(grace, story.evicting.value_or(grace));
   for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id, grace);
@@ -132,6 +133,7 @@ void History::RecordTorn(const std::string& path) {
 void History::LoseRecord(Story& story, TimePoint since) {
   story.end_lost |= story.terminal_since >= since;
   story.record_lost = true;
+  story.return_lost |= story.returned >= since;
   story.owed_life.reset();
   story.unrecorded_sandboxes = story.stopped_sandboxes;
   for (const auto& [name, id] : story.last_runs) {
@@ -152,6 +154,7 @@ void History::AgentKilled(bool runtime_wiped) {
     story.met_closed_node |= node_.facts.pressure.disk;
     story.shown_since.reset();
     story.life_wiped |= runtime_wiped && story.life > 0 && now() - story.life_began < kTimeToStore;
+    story.return_unstored |= story.returned > now() - kTimeToStore;
     story.count_unstored |= now() - story.count_raised < kTimeToStore;
     for (const auto& [name, id] : story.last_runs) {
       ContainerRun& run = runs.at(id);
@@ -239,7 +242,10 @@ void History::Changed(const FakeChange& change) {
         .readiness_passes = !spec->readiness,
         .orphan = std::ranges::count(node_.runtime.awaited_changes(), container.id.value, &FakeCall::target) == 0};
     story.last_runs[spec->name] = container.id;
-    story.may_lose_volumes &= story.ended_by_node || story.paused.contains(container.sandbox);
+    if (story.may_lose_volumes && !story.ended_by_node && !story.paused.contains(container.sandbox)) {
+      story.may_lose_volumes = false;
+      story.returned = now();
+    }
   } else if (change.kind == kStopAsked) {
     runs.at(container.id).signalled = true;
   } else if (change.kind == kExited) {

@@ -66,6 +66,9 @@ struct Story {
   std::optional<Seconds> pausing;
   std::optional<Seconds> evicting;
   bool may_lose_volumes = false;         // From an eviction until something runs in a later sandbox.
+  std::optional<TimePoint> returned;     // From the last eviction.
+  bool return_lost = false;              // With the record.
+  bool return_unstored = false;          // An agent died before it could be on disk.
   std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown or the eviction gave.
   std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
   std::set<SandboxId> stopped_sandboxes;

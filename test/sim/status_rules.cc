@@ -80,7 +80,8 @@ bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
     any_failed |= run.exit_code != 0 && !run.image_changed && (there || !run.start_lost);
   }
   if (end == Phase::kSucceeded) return all_there;
-  const bool plain = !story.ended_by_node && !IsChoosy(*story.pod) && !story.met_closed_node && story.life == 0;
+  const bool plain = !story.ended_by_node && !story.may_lose_volumes && !IsChoosy(*story.pod) &&
+                     !story.met_closed_node && story.life == 0;
   if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
   return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
          story.cannot_start.empty();

@@ -32,11 +32,15 @@ TEST_CASE("the blame for a shortage goes to the pod that has caused it") {
       {"several grew", 400, {{"a", 0, 100}, {"b", 0, 130}, {"c", 0, 120}}, "b"},
       {"one kept to its request", 400, {{"large", 500, 500}, {"modest", 0, 350, 400}}, "large"},
       {"and no other is large", 400, {{"small", 50, 50}, {"modest", 0, 350, 400}}, "modest"},
-      {"a system pod grew", 400, {{"small", 50, 60}, {"system", 0, 340}}, ""},
+      {"a system pod grew", 400, {{"large", 500, 510}, {"system", 0, 340}}, ""},
+      {"one holds nearly all", 120, {{"hog", 800, 800}, {"small", 0, 70}}, "hog"},
       {"it only reads files", 400, {{"reader", 10, 360, 0, 340}}, ""},
       {"the last straw is noise", 53, {{"small", 50, 53}}, ""},
-      {"found so at start-up, with most in pods", std::nullopt, {{"large", 0, 500}, {"small", 0, 50}}, "large"},
-      {"found so, with most outside", std::nullopt, {{"large", 0, 400}}, ""},
+      {"found so at start-up, with nearly all in one pod",
+       std::nullopt,
+       {{"large", 0, 800}, {"small", 0, 50}},
+       "large"},
+      {"found so, with much outside", std::nullopt, {{"large", 0, 600}}, ""},
       {"it was there, but not yet known", 400, {{"late", -1, 500}}, ""},
   }));
   INFO(row.why);
@@ -54,6 +58,11 @@ TEST_CASE("the blame for a shortage goes to the pod that has caused it") {
   const Reading reading{"memory.available", Scarce::kMemory, {50 * kMi, 1000 * kMi}, 100 * kMi};
   const Consumer* culprit = FindCulprit(reading, row.available_before ? &baseline : nullptr, consumers, then + 1min);
   CHECK((culprit != nullptr ? culprit->pod->name : "") == row.culprit);
+}
+
+TEST_CASE("no static pod pays for a shortage that is only page cache") {
+  CHECK(IsWorthJudging(nullptr, {"memory.available", Scarce::kMemory, {50, 1000, 100}, 100}));
+  CHECK_FALSE(IsWorthJudging(nullptr, {"memory.available", Scarce::kMemory, {50, 1000, 300}, 100}));
 }
 
 TEST_CASE("levels are read more often as memory or disk runs low") {

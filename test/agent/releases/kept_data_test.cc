@@ -45,6 +45,40 @@ TEST_CASE_METHOD(ReleaseNode, "a revert or a rollback starts with the data that 
   CHECK(IsReady());
 }
 
+TEST_CASE_METHOD(ReleaseNode, "a Secret that goes while the pod's file is being written belongs to that edit") {
+  Set(kSecret, "key", "old");
+  Release({"one", UsesEnv(kSecret, "key")});
+  being_written = true;
+  Set(kSecret, "key", std::nullopt);
+  loop.RunFor(30s);
+  if (GENERATE(true, false)) {
+    being_written = false;
+    Release({"bad"}, 2min);
+    CHECK(Starts() == "one:old bad one:old");
+  } else {
+    loop.RunFor(40s);
+    CHECK_FALSE(DiskHoldsSecret("old"));
+  }
+}
+
+TEST_CASE_METHOD(ReleaseNode, "an edit that waits does not undo a rotation from long before") {
+  Set(kSecret, "key", "may");
+  const std::string both = fmt::format("{}, {}", kMountsData, UsesEnv(kSecret, "key"));
+  Release({"one", both, kSecretVolume});
+  Set(kSecret, "key", "june");
+  loop.RunFor(1h);
+  Release({"two", both, std::string(kSecretVolume) + ", hostname: blocked"});
+  CHECK(Reads(kSecret, "key") == "june");
+}
+
+TEST_CASE_METHOD(ReleaseNode, "the back-off after an eviction counts against a trial") {
+  Release({"one"});
+  Release({"bad"});
+  loop.Await(agent->core.Evict(Report().running->uid, {Reason::kEvicted, "Too much. "}, 1s, 5min));
+  loop.RunFor(1min);
+  CHECK(Starts() == "one bad one");
+}
+
 TEST_CASE_METHOD(ReleaseNode, "an optional object that came with a bad release goes with it") {
   const std::string optional = "envFrom: [{configMapRef: {name: extra, optional: true}}]";
   Release({"one", optional});

@@ -100,6 +100,7 @@ class ReleaseNode : public SimNode, public References {
   std::vector<PodPtr> pods;
   DataSet files;
   std::set<std::string> leaving;
+  bool being_written = false;
   Duration stop_delay{};
   std::map<std::string, int> events;
   std::optional<Releases> releases;
@@ -130,6 +131,7 @@ class ReleaseNode : public SimNode, public References {
         .judge_edits = std::bind_front(&Core::JudgeEdits, &agent->core),
         .runtime_status = [this] { return agent->runtime.RuntimeStatus(/*verbose=*/false); },
         .is_leaving = [this](const Pod&, DataKind, const std::string& name) { return leaving.contains(name); },
+        .is_being_written = [this](const Pod&) { return being_written; },
     };
   }
   template <class T>

@@ -85,7 +85,8 @@ TEST_CASE_METHOD(ReleaseRig, "an edit made while the machine was off starts with
   CHECK(agent->complete);
 }
 
-TEST_CASE_METHOD(ReleaseRig, "a pod that went while the agent was down is retired, unless an invalid file may name it") {
+TEST_CASE_METHOD(ReleaseRig,
+                 "a pod that went while the agent was down is retired, unless an invalid file may name it") {
   RunReady({});
   loop.RunFor(1s);
   source_in_doubt = GENERATE(true, false);
@@ -93,7 +94,7 @@ TEST_CASE_METHOD(ReleaseRig, "a pod that went while the agent was down is retire
   agent = std::make_unique<Agent>(*this);
   agent->releases.Replace(Source::kFile, {}, /*complete=*/false);
   loop.RunFor(1s);
-  CHECK((Report().running != nullptr) == source_in_doubt);
+  CHECK((Report().state == ReleaseState::kRemoved) != source_in_doubt);
 }
 
 TEST_CASE_METHOD(ReleaseRig, "the superseded UID that a source removes does not stop the old revision") {

@@ -167,6 +167,16 @@ TEST_CASE_METHOD(Watched, "a file that is built anew by appends stops nothing, h
   Expect("-web:v1");
 }
 
+TEST_CASE_METHOD(Watched, "a file that has lost a container is cut short, though it ends as before") {
+  const std::string last = "    imagePullPolicy: Never\n";
+  temp.Write("pods/web.yaml", PodText("web", "v1", last + "  - name: side\n    image: side\n" + last));
+  Start();
+  Expect("+web:v1");
+  temp.Write("pods/web.yaml", PodText("web", "v1", last));
+  ExpectNothing();
+  CHECK(rig->File("web.yaml").wait == FileWait::kAppends);
+}
+
 TEST_CASE_METHOD(Watched, "a document that is dropped in place goes once the file has rested") {
   append_pause = 500ms;
   temp.Write("pods/all.yaml", PodText("db") + PodText("web"));

@@ -151,7 +151,7 @@ TEST_CASE_METHOD(MountsFixture, "the folder that a restart under an earlier agen
   if (!is_empty) folder.Write("host/bus.sock/file", "");
   if (has_run) fs::create_directories(TerminationFolder(settings.paths, pod->uid, "app"));
   CHECK((Start(pod) == "FailedMount") == (type == "Socket"));
-  CHECK(PathExists(path) == !(has_run && is_empty));
+  CHECK(PathExists(path) == !(has_run && is_empty && type == "Socket"));
 }
 
 TEST_CASE_METHOD(MountsFixture, "a container waits for a sub-path that was a file", "[.mount]") {
