@@ -94,7 +94,7 @@ TEST_CASE_METHOD(ReleaseRig,
   agent = std::make_unique<Agent>(*this);
   agent->releases.Replace(Source::kFile, {}, /*complete=*/false);
   loop.RunFor(1s);
-  CHECK((Report().state == ReleaseState::kRemoved) != source_in_doubt);
+  CHECK(std::ranges::count(agent->releases.ImagesToSpare(), "v1") == (source_in_doubt ? 1 : 0));
 }
 
 TEST_CASE_METHOD(ReleaseRig, "the superseded UID that a source removes does not stop the old revision") {
@@ -304,16 +304,18 @@ TEST_CASE_METHOD(ReleaseRig, "a lost manifest is passed over") {
   CHECK(steps.back() == "+v1");
 }
 
-TEST_CASE_METHOD(ReleaseRig, "a first revision is written once, and a new start of the agent writes nothing") {
+TEST_CASE_METHOD(ReleaseRig,
+                 "a first revision is written once, mirrored if it is Ready, and not again at a new start") {
   const bool gets_ready = GENERATE(true, false);
+  const int copies = gets_ready ? 2 : 1;
   Write({});
   loop.RunFor(1min);
   SetReady(gets_ready);
   loop.RunFor(1s);
-  CHECK(disk->writes == 1);
+  CHECK(disk->writes == copies);
   PowerCut();
   loop.RunFor(1min);
-  CHECK(disk->writes == 1);
+  CHECK(disk->writes == copies);
   file = WebPod{"absent"}.Make();
   PowerCut();
   CHECK(Steps() == "+v1");
