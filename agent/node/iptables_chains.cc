@@ -32,7 +32,8 @@ Task<> IptablesChains::Keep(bool repeat) {
   co_await Sleep(loop_, 0s);
   Status made = co_await MakeAll();
   if (!made) log::Warn("makeIPTablesUtilChains is not applied: {}", made.error().message);
-  while (repeat) {
+  if (!repeat) co_return;
+  while (true) {
     co_await Sleep(loop_, kChainCheckPeriod);
     if (made) made = co_await Run("iptables", "mangle", "-S", {kHintChain});
     if (made) made = co_await Run("iptables", "filter", "-C", LocalnetRule());

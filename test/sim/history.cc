@@ -175,11 +175,11 @@ void History::FolderRemoved(const PodUid& uid) {
   Story& story = stories.at(uid);
   story = {.pod = story.pod,
            .since = now(),
-           .wanted = story.wanted,
            .dropped = story.wanted ? std::nullopt : story.dropped,
+           .wanted = story.wanted,
+           .least_grace = story.pod->spec.termination_grace,
            .ended_by_node = story.ended_by_node && !story.pod->IsStatic(),
            .met_closed_node = story.met_closed_node,
-           .least_grace = story.pod->spec.termination_grace,
            .follows_removal = true,
            .old_status_lingers = node_.agent->statuses.Find(uid) != nullptr,
            .writes_fail_since = story.writes_fail_since};

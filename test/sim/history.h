@@ -49,47 +49,47 @@ struct ContainerRun {
 struct Story {
   PodPtr pod;
   TimePoint since;
-  bool wanted = false;
   std::optional<TimePoint> dropped;  // Its removal may be under way.
   std::vector<TimePoint> permits;    // Each restart or removal that has been asked for allows one new life.
   std::optional<int> owed_life;      // An acknowledged restart calls for a life above this.
   std::optional<int> life;
   TimePoint life_began;
-  int sandbox_life = -1;
   std::map<std::string, ContainerId> last_runs;  // Of this life.
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
   std::set<std::string> cannot_start;            // In this life.
+  int sandbox_life = -1;
+  bool wanted = false;
 
-  bool ended_by_node = false;    // It was evicted, could be preempted, or met a shutdown.
-  bool met_closed_node = false;  // Under pressure or a shutdown, since it last had to be admitted.
-  bool needs_room = true;        // Its next sandbox follows an admission.
   std::optional<Seconds> pausing;
   std::optional<Seconds> evicting;
-  bool may_lose_volumes = false;         // From an eviction until something runs in a later sandbox.
   std::optional<TimePoint> returned;     // From the last eviction.
-  bool return_lost = false;              // With the record.
-  bool return_unstored = false;          // An agent died before it could be on disk.
   std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown or the eviction gave.
   std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
   std::set<SandboxId> stopped_sandboxes;
   Seconds least_grace{};
   Duration clock_gained{};
   Duration clock_lost{};
+  bool ended_by_node = false;     // It was evicted, could be preempted, or met a shutdown.
+  bool met_closed_node = false;   // Under pressure or a shutdown, since it last had to be admitted.
+  bool needs_room = true;         // Its next sandbox follows an admission.
+  bool may_lose_volumes = false;  // From an eviction until something runs in a later sandbox.
+  bool return_lost = false;       // With the record.
+  bool return_unstored = false;   // An agent died before it could be on disk.
   bool outlived_an_agent = false;
   bool follows_removal = false;
   bool old_status_lingers = false;  // From the removal of its folder until that of its status.
 
   std::optional<TimePoint> shown_since;  // By the agent that runs now.
   std::optional<Phase> terminal;
-  bool end_forgotten = false;  // With its record. The API server may still have that end, which then stands.
-  bool refused = false;
   std::map<std::string, int> restart_counts;
   std::optional<TimePoint> writes_fail_since;  // Until one succeeds.
   std::set<SandboxId> unrecorded_sandboxes;    // A call to stop them was under way when the record was lost.
-  bool record_lost = false;                    // Until the next status.
-  bool count_unstored = false;                 // Likewise.
-  bool end_lost = false;                       // Likewise.
-  bool life_wiped = false;                     // Likewise. The runtime forgot the life before it could be on disk.
+  bool end_forgotten = false;  // With its record. The API server may still have that end, which then stands.
+  bool refused = false;
+  bool record_lost = false;     // Until the next status.
+  bool count_unstored = false;  // Likewise.
+  bool end_lost = false;        // Likewise.
+  bool life_wiped = false;      // Likewise. The runtime forgot the life before it could be on disk.
   TimePoint count_raised;
   TimePoint terminal_since;
 };
