@@ -10,6 +10,7 @@
 #include "agent/node/machine.h"
 #include "agent/node/mount_namespace.h"
 #include "agent/node/node_name.h"
+#include "agent/node/program_pages.h"
 #include "agent/node/root_folder.h"
 #include "agent/node/runtime_guard.h"
 #include "agent/node/startup.h"
@@ -66,6 +67,7 @@ Result<Ending> RunAgent(Settings settings) {
   Agent agent(loop, settings, std::move(*facts), [&](int socket) { return guard.Check(PeerOf(socket)); });
   if (const Status started = agent.Start(); !started) return started.error();
   log::Info("podloop {} runs node {}", kVersion, settings.node.name);
+  DropStartUpPages();
   loop.Run();
   // The guard has let no call through, so none is to be seen to its end.
   if (!ending || *ending == Ending::kStartOver) return ending;

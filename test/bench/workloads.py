@@ -110,7 +110,7 @@ REACTION_TARGETS = {
     "Manifest to Ready, three init containers": 1 / 4,
     "Crash to status": 1 / 20,
     "Crash to replacement Ready": 1 / 6,
-    "Edit to new version Ready": 1 / 15,
+    "Edit to new version Ready": 1 / 20,
 }
 
 

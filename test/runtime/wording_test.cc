@@ -12,7 +12,7 @@ TEST_CASE("the kind of an exit is read from the runtime's words") {
     const char* message;
     ExitKind want;
   };
-  const Row rows[] = {
+  const std::vector<Row> rows = {
       {0, "Completed", "", kOrdinary},
       {255, "Error", "", kOrdinary},
       {1, "Error", "failed to create containerd task: context canceled", kOrdinary},

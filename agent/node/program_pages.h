@@ -1,0 +1,9 @@
+#pragma once
+
+namespace podloop {
+
+// Unmaps the read-only pages of the program and its libraries. Those that are used again come back from the page cache,
+// and those that only start-up needs, such as relocation tables and flag parsing, no longer count as resident.
+void DropStartUpPages();
+
+}  // namespace podloop
