@@ -161,7 +161,8 @@ def test_doctor_with_and_without_an_agent(fresh_node):
     with socket.create_server(("127.0.0.1", 10248)):
         flags = ["--cgroup-driver=systemd", f"--pod-manifest-path={MANIFESTS}", "--fail-swap-on=false"]
         found = json.loads(ctl(node, "doctor", "-o", "json", "--", *flags, code=1))["items"]
-    assert {check["name"] for check in found if check["result"] == "failed"} == {"cgroups", "ports"}
+    assert {check["name"] for check in found if check["result"] == "failed"} == {"ports"}
+    assert "follows the runtime's driver, cgroupfs" in json.dumps(found)
     node.containerd.terminate()
     node.containerd.wait()
     assert "containerRuntimeEndpoint" in ctl(node, "doctor", code=1)

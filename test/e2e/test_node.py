@@ -46,9 +46,10 @@ def test_pods_that_do_not_fit_are_refused(node):
     assert node.runtime_ids("gpu") == node.runtime_ids("elsewhere") == []
 
 
-def test_an_overrun_is_measured_and_reported_but_the_static_pod_stays(node):
+def test_an_overrun_is_measured_and_reported_but_a_system_pod_stays(node):
     app = container(script="head -c 3m /dev/zero > /v/f; " + IDLE, mounts=[{"name": "v", "mountPath": "/v"}])
-    node.put(pod("full", app, volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]))
+    volumes = [{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]
+    node.put(pod("full", app, volumes=volumes, priorityClassName="system-cluster-critical"))
     node.await_ready("full")
     before = node.running("full")
     until("the overrun is reported", lambda: 'Usage of EmptyDir volume "v" exceeds the limit "1Mi"' in node.log(), 120)
