@@ -191,8 +191,10 @@ TEST_CASE_METHOD(Rig, "a dead listener is a failure, and the agent's own trouble
     CHECK(refused.kind == kFailure);
     CHECK(refused.fault.kind == ProbeFault::Kind::kRefused);
     CHECK_THAT(refused.message, Contains("connect") && Contains(JoinHostPort("127.0.0.1", port)));
-    const NoDescriptors none;
+    // UBSan needs a descriptor to check Catch2's types.
+    std::optional<NoDescriptors> none(std::in_place);
     const ProbeOutcome starved = Probe(handler);
+    none.reset();
     CHECK((starved.kind == kError && starved.blame == ProbeBlame::kNode));
   }
 }
