@@ -125,6 +125,8 @@ void StatusRules::CheckFailure(const Story& story) {
                            story.paused.contains(run->sandbox));
     // A restart that was never on disk has cost it its sandbox.
     forgotten |= never && !story.permits.empty() && story.unrecorded_sandboxes.contains(run->sandbox);
+    forgotten |=
+        run->record_lost && run->DidItsWork() && run->grace_began && story.clock_gained + story.clock_lost > 0s;
     raced |= run->raced_stop;
     code_lost |= run->code_lost;
     wiped |= run->end_wiped;
