@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "runtime/cri/cri_client.h"
+#include "runtime/spec/pod_paths.h"
 
 namespace podloop {
 namespace {
@@ -56,7 +57,7 @@ Result<Ending> RunAgent(Settings settings) {
   MakeNodeFolders(settings.paths);
   ShareRootFolder(settings.paths.root_dir);
 
-  const auto disk = CheckpointFolder(settings.paths.root_dir + "/podloop");
+  const auto disk = CheckpointFolder(StateFolder(settings.paths));
   Checkpoints identity(loop, disk);
   settings.node.name = SettleNodeName(settings, identity, *disk, CertifiedNodeName(settings.cluster), HostName());
   auto facts = ReadNodeFacts(settings);

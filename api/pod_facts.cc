@@ -109,6 +109,13 @@ std::vector<const Volume*> MountedVolumes(const PodSpec& spec) {
   return volumes;
 }
 
+bool HoldsSecrets(const FilesVolume& volume) {
+  return std::ranges::any_of(volume.sources, [](const Projection& source) {
+    const auto* data = std::get_if<DataProjection>(&source);
+    return data != nullptr ? data->object.kind == DataKind::kSecret : std::holds_alternative<TokenProjection>(source);
+  });
+}
+
 std::vector<DataRef> DataRefsOf(const PodSpec& spec) {
   std::vector<DataRef> refs;
   for (const Container& container : spec.containers) {

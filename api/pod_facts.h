@@ -23,6 +23,9 @@ bool IsCritical(const Pod& pod);
 uint32_t ContainerHash(const Container& container);
 // As in the kubelet, a volume that no container mounts is never set up.
 std::vector<const Volume*> MountedVolumes(const PodSpec& spec);
+// A token is one too.
+bool HoldsSecrets(const FilesVolume& volume);
+
 // Every ConfigMap and Secret that the pod uses, once each; optional only if every use is. Pull secrets are optional.
 std::vector<DataRef> DataRefsOf(const PodSpec& spec);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/pod_facts.h"
 #include "base/files.h"
 
 namespace podloop {
@@ -12,11 +13,7 @@ namespace {
 
 bool HoldsSecret(const Volume& volume) {
   const auto* const files = std::get_if<FilesVolume>(&volume.source);
-  return files != nullptr && std::ranges::any_of(files->sources, [](const Projection& source) {
-           const auto* const data = std::get_if<DataProjection>(&source);
-           return data != nullptr ? data->object.kind == DataKind::kSecret
-                                  : std::holds_alternative<TokenProjection>(source);
-         });
+  return files != nullptr && HoldsSecrets(*files);
 }
 
 bool ReceivesVariables(const Container& container) {

@@ -31,6 +31,7 @@
 #include "runtime/images/image_gc.h"
 #include "runtime/logs/log_rotator.h"
 #include "runtime/pleg/pidfd_watcher.h"
+#include "runtime/spec/pod_paths.h"
 
 namespace podloop {
 
@@ -259,7 +260,7 @@ class Agent::Parts {
   SystemdNotifier notifier_{loop_};
   Recorder recorder_;
   Subscription event_log_ = recorder_.Subscribe(LogEvent);
-  Checkpoints checkpoints_{loop_, CheckpointFolderWithReserve(settings_.paths.root_dir + "/podloop")};
+  Checkpoints checkpoints_{loop_, CheckpointFolderWithReserve(StateFolder(settings_.paths))};
   StatusManager statuses_{loop_};
 
   CgroupTree cgroups_{settings_.cgroups};

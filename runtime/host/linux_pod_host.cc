@@ -297,7 +297,7 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
     const Status volumes = TearDownVolumes(uid, host->paths);
     const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
     // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
-    SpendReserveIfFull(host->paths.root_dir + "/podloop");
+    SpendReserveIfFull(StateFolder(host->paths));
     return volumes ? files : volumes;
   };
   using enum PodJobs::IfAbandoned;

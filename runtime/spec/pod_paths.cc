@@ -15,6 +15,8 @@ std::string_view PluginOf(FilesVolume::Kind kind) {
 
 }  // namespace
 
+std::string StateFolder(const PathSettings& paths) { return paths.root_dir + "/podloop"; }
+
 std::string PodsFolder(const PathSettings& paths) { return paths.root_dir + "/pods"; }
 
 std::string PodFolder(const PathSettings& paths, const PodUid& uid) { return PodsFolder(paths) + "/" + uid.value; }

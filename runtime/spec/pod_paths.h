@@ -10,6 +10,8 @@
 
 namespace podloop {
 
+// <root>/podloop, which holds the agent's own records and which the kubelet leaves alone.
+std::string StateFolder(const PathSettings& paths);
 // <root>/pods
 std::string PodsFolder(const PathSettings& paths);
 // <root>/pods/<uid>

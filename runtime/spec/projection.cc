@@ -137,13 +137,6 @@ bool IsOptional(const FilesVolume& volume, const std::string& path) {
   });
 }
 
-bool HoldsSecrets(const FilesVolume& volume) {
-  return std::ranges::any_of(volume.sources, [](const Projection& source) {
-    const auto* data = std::get_if<DataProjection>(&source);
-    return data != nullptr ? data->object.kind == DataKind::kSecret : std::holds_alternative<TokenProjection>(source);
-  });
-}
-
 std::string CleanRelativePath(const std::string& path) {
   std::string clean = std::filesystem::path("/" + path).lexically_normal().relative_path();
   if (clean.ends_with('/')) clean.pop_back();

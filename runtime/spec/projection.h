@@ -24,9 +24,6 @@ Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const 
 std::vector<std::string> NestedMountPoints(const Pod& pod, std::string_view volume);
 // Whether the file or folder at `path` could come from a source that is optional.
 bool IsOptional(const FilesVolume& volume, const std::string& path);
-// A token is one too.
-bool HoldsSecrets(const FilesVolume& volume);
-
 // Without "." and ".." elements, and with no slash at either end.
 std::string CleanRelativePath(const std::string& path);
 

@@ -8,44 +8,12 @@
 #include <set>
 
 #include "base/files.h"
-#include "base/text.h"
+#include "base/mount_info.h"
 
 namespace podloop {
 namespace {
 
 constexpr size_t kLargestMountTable = 256 << 20;
-
-struct MountEntry {
-  std::string_view parent;
-  std::string_view source;  // Its root within its filesystem.
-  std::string point;
-  std::string_view peers;  // Its peer group; empty if it is not shared.
-};
-
-// The kernel writes a space, a tab, a newline and a backslash as three octal digits.
-std::string Unescaped(std::string_view field) {
-  std::string path;
-  for (size_t at = 0; at < field.size(); ++at) {
-    if (field[at] == '\\' && at + 3 < field.size()) {
-      path += static_cast<char>((field[at + 1] - '0') * 64 + (field[at + 2] - '0') * 8 + (field[at + 3] - '0'));
-      at += 3;
-    } else {
-      path += field[at];
-    }
-  }
-  return path;
-}
-
-// By id.
-std::map<std::string_view, MountEntry> ParseMountTable(std::string_view mountinfo) {
-  std::map<std::string_view, MountEntry> table;
-  for (const std::string_view line : Split(mountinfo, '\n')) {
-    const std::vector<std::string_view> fields = Split(line, ' ');
-    if (fields.size() < 7) continue;
-    table[fields[0]] = {fields[1], fields[3], Unescaped(fields[4]), fields[6].starts_with("shared:") ? fields[6] : ""};
-  }
-  return table;
-}
 
 bool IsWithin(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
@@ -65,10 +33,11 @@ bool HasAncestorIn(std::string path, const std::map<std::string, bool>& points, 
 // mount that covers another, since the one beneath is out of reach. If that one is a bind of a shared folder of the
 // machine's, its cover may be a disk that was mounted on that folder.
 UnmountRound PlanUnmounts(std::string_view mountinfo, const std::string& folder, const std::string& pod_folder) {
-  const std::map<std::string_view, MountEntry> table = ParseMountTable(mountinfo);
-  std::set<std::string_view> peers_outside;
-  for (const auto& [id, entry] : table) {
-    if (!entry.peers.empty() && !IsWithin(entry.point, pod_folder)) peers_outside.insert(entry.peers);
+  std::map<int64_t, MountInfo> table;
+  std::set<int64_t> peers_outside;
+  for (const MountInfo& entry : ParseMountInfo(mountinfo)) {
+    table[entry.id] = entry;
+    if (entry.peer_group != 0 && !IsWithin(entry.point, pod_folder)) peers_outside.insert(entry.peer_group);
   }
   const std::string own_source = pod_folder.substr(pod_folder.rfind('/')) + "/";
   UnmountRound round;
@@ -78,8 +47,8 @@ UnmountRound PlanUnmounts(std::string_view mountinfo, const std::string& folder,
     ++round.mounts;
     const auto beneath = table.find(entry.parent);
     must_stay[entry.point] |= beneath != table.end() && beneath->second.point == entry.point &&
-                              peers_outside.contains(beneath->second.peers) &&
-                              beneath->second.source.find(own_source) == std::string_view::npos;
+                              peers_outside.contains(beneath->second.peer_group) &&
+                              beneath->second.source.find(own_source) == std::string::npos;
   }
   for (const auto& [point, stays] : must_stay) {
     if (!HasAncestorIn(point, must_stay, folder)) (stays ? round.kept : round.points).push_back(point);

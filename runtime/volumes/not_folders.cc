@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "runtime/spec/pod_paths.h"
 
 namespace podloop {
 namespace {
@@ -38,7 +39,7 @@ bool IsDevicePath(const std::filesystem::path& path) {
 // A mark is an empty file. The folder's name carries the format's version.
 std::string MarkOfPath(const PathSettings& paths, const std::string& path) {
   const std::filesystem::path clean = std::filesystem::path(path + "/").lexically_normal().parent_path();
-  return fmt::format("{}/podloop/not-folders-1/{:016x}", paths.root_dir, Fingerprint(clean.native()));
+  return fmt::format("{}/not-folders-1/{:016x}", StateFolder(paths), Fingerprint(clean.native()));
 }
 
 void DropOldestMarks(const std::string& folder) {

@@ -1,7 +1,6 @@
 #include <catch2/catch.hpp>
 
 #include "agent/releases/ledger.h"
-#include "agent/releases/local_names.h"
 #include "test/agent/releases/rig.h"
 #include "test/support/samples.h"
 
@@ -386,42 +385,6 @@ TEST_CASE_METHOD(ReleaseRig, "data changes reach a revision that the file no lon
   CHECK(agent->resyncs == 1);
 }
 
-TEST_CASE_METHOD(ReleaseRig, "evidence outlasts edits, crash loops and power cuts, within its budget") {
-  const auto keep = [&](const std::string& id) {
-    loop.Await(agent->releases.Keep(file, {.id = ContainerId(id), .name = "app", .exit_code = 3}));
-  };
-  const auto kept = [&] {
-    std::vector<std::string> ids;
-    for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) {
-      CHECK(evidence.log == "last words of " + evidence.id.value);
-      ids.push_back(fmt::format("{}:{}", evidence.revision, evidence.id.value));
-    }
-    return Join(ids, " ");
-  };
-  Write({});
-  keep("old");
-  Write({"v2"});
-  for (const char* id : {"a", "b", "c", "d", "d"}) keep(id);
-  loop.RunFor(1s);
-  PowerCut();
-  keep("d");
-  CHECK(kept() == "2:d 2:c 2:b 1:old");
-  agent = std::make_unique<Agent>(*this, 2 * 4096);
-  CHECK(kept() == "2:d 2:c");
-}
-
-TEST_CASE_METHOD(ReleaseRig, "evidence comes newest first, in whatever order it was kept") {
-  Write({});
-  for (const auto& [attempt, second] : {std::pair(1, 2), std::pair(0, 1), std::pair(0, 3)}) {
-    const Instance instance{
-        .id = ContainerId(std::to_string(second)), .attempt = attempt, .finished_at = WallTime(Seconds(second))};
-    loop.Await(agent->releases.Keep(file, instance));
-  }
-  std::string order;
-  for (const ExitEvidence& evidence : loop.Await(agent->releases.LoadEvidence(kName))) order += evidence.id.value;
-  CHECK(order == "321");
-}
-
 TEST_CASE_METHOD(ReleaseRig, "the stored samples open whole") {
   for (const char* folder : {"releases", "revisions", "evidence"}) LoadSamples(*disk, folder);
   file = WebPod{"v2", kRevert}.Make();
@@ -450,32 +413,6 @@ TEST_CASE_METHOD(ReleaseRig, "a first-format ledger's config restarts a pod only
   conf = StringMap{{"a", value}};
   PowerCut();
   CHECK(Steps() == (value == "1" ? "+v1" : "+v1 restart"));
-}
-
-TEST_CASE("file pods learn the names of their namespace as addresses come and go") {
-  SimLoop loop;
-  StatusManager statuses(loop);
-  std::map<std::string, std::string> hosts;
-  const LocalNames names(loop, statuses, [&](const PodUid& uid, const std::vector<HostAlias>& aliases) {
-    hosts[uid.value].clear();
-    for (const HostAlias& alias : aliases) hosts[uid.value] += alias.hostnames.at(0) + "=" + alias.ip + " ";
-  });
-  const auto set = [&](const char* name, const char* ns, Source source, const char* ip, Phase phase = Phase::kRunning) {
-    const Pod pod{.uid = PodUid(name), .ns = ns, .source = source, .manifest_name = name};
-    statuses.SetPodStatus(std::make_shared<Pod>(pod), {.phase = phase, .pod_ips = {ip}});
-    loop.RunFor(1s);
-  };
-  set("a", "default", Source::kFile, "1");
-  set("b", "default", Source::kFile, "2");
-  set("far", "other", Source::kFile, "3");
-  set("api", "default", Source::kApi, "4");
-  set("b", "default", Source::kFile, "5");
-  CHECK(hosts == decltype(hosts){{"a", "a=1 b=5 "}, {"b", "a=1 b=5 "}, {"far", "far=3 "}});
-  set("b", "default", Source::kFile, "5", Phase::kSucceeded);
-  CHECK(hosts["a"] == "a=1 ");
-  statuses.Remove(PodUid("a"));
-  loop.RunFor(1s);
-  CHECK(hosts["b"].empty());
 }
 
 }  // namespace

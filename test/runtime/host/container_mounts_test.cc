@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "api/pod_facts.h"
 #include "runtime/host/node_resolver.h"
 #include "runtime/volumes/not_folders.h"
 #include "test/runtime/host/host_fixture.h"
