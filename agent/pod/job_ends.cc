@@ -94,7 +94,7 @@ class JobEnd {
     // The sidecars that waited for it share its grace period.
     for (auto& [id, waiting] : state_.terminations) {
       const bool told = waiting.answered_at != TimePoint() || state_.FindJob<job::StopContainer>(id) != nullptr;
-      if (!told && IsWaitingSidecar(id)) waiting.grace = std::min(waiting.grace, LeftOf(job.grace));
+      if (!told && WaitsFor(id, *instance)) waiting.grace = std::min(waiting.grace, LeftOf(job.grace));
     }
   }
 
@@ -126,9 +126,10 @@ class JobEnd {
 
   Seconds LeftOf(Seconds grace) const { return std::max(Seconds(0), grace - std::chrono::floor<Seconds>(ended_.took)); }
 
-  bool IsWaitingSidecar(const ContainerId& id) const {
+  // The answer to a stop can come so late that the pod has a new sandbox by then.
+  bool WaitsFor(const ContainerId& id, const Instance& served) const {
     const Instance& instance = *FindById(state_.seen.instances, id);
-    return StopRank(*state_.pod, instance) > 0 && StopsWholePod(instance);
+    return instance.sandbox == served.sandbox && StopRank(*state_.pod, instance) > 0 && StopsWholePod(instance);
   }
 
   // A taken name is what keeps a call whose answer was lost from making a twin, so it is not simply stepped over: its

@@ -174,6 +174,27 @@ TEST_CASE_METHOD(Rig, "init containers and sidecars run in order, again in a new
   }
 }
 
+TEST_CASE_METHOD(Rig, "a late answer to a stop in the last sandbox takes nothing from a sidecar's grace period") {
+  runtime.behaviour = [](const FakeContainer& container) {
+    return FakeBehaviour{.stop_delay = container.config.name == "app" && container.config.attempt == 1 ? 10s : 0s};
+  };
+  const PodPtr pod = SpecPod("web", R"(initContainers: [{name: side, image: 'app:1', restartPolicy: Always}],
+                                       containers: [{name: app, image: 'app:1'}])");
+  Run(pod);
+  runtime.fault = Once(Operation::kStopContainer, {.reply_delay = 25s});
+  runtime.KillSandbox(runtime.SandboxesOf(pod->uid).at(0)->id);
+  loop.RunFor(20s);
+  REQUIRE(App(pod).restart_count == 1);
+
+  std::vector<Seconds> graces;
+  on_change = [&](const FakeChange& change) {
+    if (change.container != nullptr && change.kind == FakeChange::Kind::kStopAsked) graces.push_back(change.grace);
+  };
+  Want({});
+  loop.RunFor(1min);
+  CHECK(graces == std::vector<Seconds>{30s, 20s});
+}
+
 TEST_CASE_METHOD(Rig, "under Never a sidecar that crashes once is run and probed again") {
   runtime.behaviour = [](auto& container) {
     const bool crashes = container.config.name == "b" && container.config.attempt == 0;
