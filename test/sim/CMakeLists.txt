@@ -5,3 +5,4 @@ add_dependencies(tests podloop-sim)
 
 # About a minute in either kind of build.
 add_test(NAME simulation COMMAND podloop-sim --first 1 --count $<IF:$<CONFIG:Release>,3000,100>)
+add_test(NAME simulation_with_drivers COMMAND podloop-sim --drivers --first 1 --count $<IF:$<CONFIG:Release>,3000,100>)

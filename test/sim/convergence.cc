@@ -36,6 +36,9 @@ std::string Simulation::Unsettled() const {
   for (const PodUid& uid : wanted) {
     if (const std::string amiss = UnsettledPod(uid); !amiss.empty()) return fmt::format("({:.8}) {}", uid.value, amiss);
   }
+  for (const auto& subplot : subplots_) {
+    if (std::string amiss = subplot->Unsettled(wanted); !amiss.empty()) return amiss;
+  }
   return Leftovers(wanted);
 }
 
@@ -49,7 +52,7 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   const Story& story = history_.stories.at(uid);
   const bool refused = ended && !story.terminal;
   if (refused && !LacksRoom(*entry->pod)) return "is refused though there is room";
-  if (story.owed_life >= story.sandbox_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
+  if (story.owed_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
     return "was not restarted, though that was acknowledged";
   }
   if (ended && !entry->finished) return "has ended and is not released";
@@ -81,6 +84,7 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
 }
 
 bool Simulation::LacksRoom(const Pod& pod) const {
+  if (std::ranges::any_of(subplots_, [&](const auto& subplot) { return subplot->LacksRoom(pod); })) return true;
   int64_t millicores = MillicoresOf(pod);
   for (const auto& [uid, entry] : node_.agent->statuses.entries()) {
     if (entry.pod->name == pod.name || IsTerminal(entry.status.phase)) continue;

@@ -153,6 +153,8 @@ void History::AgentKilled(bool runtime_wiped) {
     story.evicting.reset();
     story.met_closed_node |= node_.facts.pressure.disk;
     story.shown_since.reset();
+    // The number of a life that was never on disk is free again.
+    if (runtime_wiped) story.sandbox_life = -1;
     story.life_wiped |= runtime_wiped && story.life > 0 && now() - story.life_began < kTimeToStore;
     story.return_unstored |= story.returned > now() - kTimeToStore;
     story.count_unstored |= now() - story.count_raised < kTimeToStore;
@@ -217,6 +219,7 @@ void History::Changed(const FakeChange& change) {
       story.broken_sandboxes.insert(change.sandbox.id);
     if (change.kind != kStarted) return;
     story.sandbox_life = std::max(story.sandbox_life, LifeOf(change.sandbox.config.labels));
+    if (story.owed_life < story.sandbox_life) story.owed_life.reset();
     story.needs_room = false;
     if (!node_.facts.shutting_down && !node_.facts.pressure.disk) story.met_closed_node = false;
     if (story.pausing) Pause(story, change.sandbox.id, *story.pausing);
@@ -285,6 +288,18 @@ void History::HookEnded(const ProbeRequest& request, bool passed) {
 const ContainerRun* History::LastRun(const Story& story, const Container& container) const {
   const auto last = story.last_runs.find(container.name);
   return last != story.last_runs.end() ? &runs.at(last->second) : nullptr;
+}
+
+bool History::WorkedInResumedLife(const Story& story, const Container& container) const {
+  const auto resumed = [&](const ContainerRun& run) {
+    const auto same_life = [&](const auto& last) { return runs.at(last.second).life == run.life; };
+    return run.life < story.life && std::ranges::any_of(story.last_runs, same_life);
+  };
+  return std::ranges::any_of(runs, [&](const auto& entry) {
+    const ContainerRun& run = entry.second;
+    return run.pod->uid == story.pod->uid && run.began >= story.since && run.spec->name == container.name &&
+           run.DidItsWork() && resumed(run);
+  });
 }
 
 bool History::IsOverdue(const Story& story) const {

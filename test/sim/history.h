@@ -124,6 +124,8 @@ class History {
   void HookEnded(const ProbeRequest& request, bool passed);
 
   const ContainerRun* LastRun(const Story& story, const Container& container) const;
+  // When neither the record nor the runtime has kept a new life, the one before it goes on, with what it had done.
+  bool WorkedInResumedLife(const Story& story, const Container& container) const;
   bool IsOverdue(const Story& story) const;
   // Whether the app has ended, so that only sidecars can be left.
   bool IsOver(const Story& story) const;

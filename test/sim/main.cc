@@ -33,15 +33,16 @@ bool ReportExcuses(const ExcuseTallies& tallies) {
   return narrow;
 }
 
-int RunSeeds(const char* program, uint64_t first, uint64_t count, bool trace, uint64_t most_failures) {
+int RunSeeds(const char* program, uint64_t first, uint64_t count, Simulation::Options options, uint64_t most_failures) {
   uint64_t passed = 0, failed = 0;
   ExcuseTallies excuses{};
   for (uint64_t seed = first; seed < first + count && failed < most_failures; ++seed) {
     *fmt::format_to_n(replay_line.data(), replay_line.size() - 1,
-                      "seed {0} failed; replay: {1} --first {0} --count 1 --trace\n", seed, program)
+                      "seed {0} failed; replay: {1} --first {0} --count 1 --trace{2}\n", seed, program,
+                      options.drivers ? " --drivers" : "")
          .out = '\0';
-    SimulationResult result = Simulation(seed, trace).Run();
-    if (result.violation.empty() && seed % 64 == 0 && Simulation(seed, false).Run().trace != result.trace) {
+    SimulationResult result = Simulation(seed, options).Run();
+    if (result.violation.empty() && seed % 64 == 0 && Simulation(seed, {options.drivers}).Run().trace != result.trace) {
       result.violation = "the same seed gave another trace";
     }
     if (!result.violation.empty()) fmt::print("{}\n  {}", result.violation, replay_line.data());
@@ -58,16 +59,17 @@ int RunSeeds(const char* program, uint64_t first, uint64_t count, bool trace, ui
 
 int main(int argc, char** argv) {
   uint64_t first = 1, count = 1000, most_failures = 10;
-  bool trace = false;
+  podloop::Simulation::Options options;
   CLI::App app("Runs podloop's core on a simulated clock under seeded faults. The same seed gives the same run.");
   app.add_option("--first", first, "The first seed")->capture_default_str();
   app.add_option("--count", count, "How many seeds")->capture_default_str();
   app.add_option("--max-failures", most_failures, "Stop after this many")->capture_default_str();
-  app.add_flag("--trace", trace, "Print all that happens");
+  app.add_flag("--drivers", options.drivers, "Add CSI drivers, device plugins and DRA drivers");
+  app.add_flag("--trace", options.verbose, "Print all that happens");
   CLI11_PARSE(app, argc, argv);
 
   podloop::log::SetLevel(podloop::log::Level::kOff);
   setlinebuf(stdout);
   for (const int number : {SIGABRT, SIGSEGV, SIGILL, SIGTRAP}) std::signal(number, podloop::ReportCrash);
-  return podloop::RunSeeds(argv[0], first, count, trace, most_failures);
+  return podloop::RunSeeds(argv[0], first, count, options, most_failures);
 }

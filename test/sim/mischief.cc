@@ -72,6 +72,7 @@ void Simulation::Act() {
     node_.facts.shutting_down = false;
     return node_.agent->core.ResyncAll();
   }
+  if (!subplots_.empty() && dice_.OneIn(4)) return dice_.Pick(subplots_)->Act();
   const size_t roll = dice_.Below(22);
   if (roll >= 20) return PressNode();
   if (roll < 5) return ChangeFiles();
@@ -80,6 +81,12 @@ void Simulation::Act() {
   if (roll < 15) return HurtProcess();
   if (roll < 18) return HurtAgent();
   HurtMachine();
+}
+
+json::value Simulation::NewManifest(std::string_view name, Source source) {
+  json::value manifest = RandomManifest(dice_, name, Flavour::kAny, ++serial_);
+  for (const auto& subplot : subplots_) subplot->Furnish(manifest.as_object(), source);
+  return manifest;
 }
 
 void Simulation::ChangeFiles() {
@@ -95,8 +102,7 @@ void Simulation::ChangeFiles() {
     files_.erase(name);
   } else {
     const bool restored = roll == 3 && !earlier_files_.empty();
-    if (!restored)
-      earlier_files_.push_back(PodFromYaml(json::serialize(RandomManifest(dice_, name, Flavour::kAny, ++serial_))));
+    if (!restored) earlier_files_.push_back(PodFromYaml(json::serialize(NewManifest(name, Source::kFile))));
     const PodPtr& pod = restored ? dice_.Pick(earlier_files_) : earlier_files_.back();
     Trace(fmt::format("write file {} ({:.8}) {}", pod->manifest_name, pod->uid.value, pod->spec_json));
     files_[pod->manifest_name] = pod;
@@ -111,7 +117,8 @@ Task<> Simulation::Restart(PodUid uid) {
   history_.RestartAsked(uid);
   const Status answer = co_await node_.agent->core.Restart(uid, "asked");
   Trace(fmt::format("({:.8}) the restart is answered: {}", uid.value, answer ? "done" : answer.error().message));
-  if (answer && story.wanted && story.since <= asked) history_.stories.at(uid).owed_life = life;
+  if (answer && story.wanted && story.since <= asked && story.sandbox_life <= life)
+    history_.stories.at(uid).owed_life = life;
 }
 
 void Simulation::PressNode() {
@@ -185,7 +192,7 @@ void Simulation::ChangeCluster() {
   const std::string name = dice_.Pick(kClusterNames);
   const JsonView stored = api_.FindPod(name);
   if (!stored) {
-    const PodPtr defaulted = PodFromYaml(json::serialize(RandomManifest(dice_, name, Flavour::kAny, ++serial_)));
+    const PodPtr defaulted = PodFromYaml(json::serialize(NewManifest(name, Source::kApi)));
     json::value pod =
         *ParseJson(R"({"metadata":{"namespace":"default","annotations":{"podloop.io/max-restart-backoff":"20s"}}})");
     pod.at("metadata").as_object()["name"] = name;
@@ -298,6 +305,7 @@ void Simulation::Calm() {
   node_.host.prepare_delay = 0s;
   node_.facts.pressure = {};
   node_.facts.labels[kNodeLabel] = "fast";
+  for (const auto& subplot : subplots_) subplot->Calm();
   if (!node_.agent) StartAgent();
   if (std::exchange(node_.facts.shutting_down, false)) node_.agent->core.ResyncAll();
   node_.agent->core.RetryRefused();

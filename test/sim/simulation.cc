@@ -31,12 +31,12 @@ constexpr auto kVerbs =
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, bool verbose) : node_(seed), verbose_(verbose) {
+Simulation::Simulation(uint64_t seed, Options options) : node_(seed), options_(options) {
   node_.keep_evidence = [this](PodPtr pod, Instance instance) {
     return releases_->Keep(std::move(pod), std::move(instance));
   };
   node_.runtime.behaviour = [this](const FakeContainer& container) { return BehaviourOf(dice_, container, calm_); };
-  if (verbose_) {
+  if (options_.verbose) {
     events_ = node_.recorder.Subscribe([](const Pod* pod, const Event& event) {
       if (pod == nullptr) return;
       fmt::print("{:9}    {} ({:.8}) {} {}: {}\n", "", pod->name, pod->uid.value, event.container, event.reason,
@@ -65,6 +65,7 @@ void Simulation::Observe() {
                           : ""));
     process_rules_.Check(change);
     history_.Changed(change);
+    for (const auto& subplot : subplots_) subplot->Changed(change);
     if (container != nullptr && change.kind == FakeChange::Kind::kExited)
       status_rules_.ExpectReadinessToFollow(container->id);
   };
@@ -94,12 +95,16 @@ void Simulation::Observe() {
 }
 
 Simulation::~Simulation() {
-  verbose_ = false;
+  options_.verbose = false;
   KillAgent(false, false);
 }
 
 SimulationResult Simulation::Run() {
   ChooseTemper();
+  if (options_.drivers) {
+    subplots_ =
+        ChooseSubplots({node_, api_, dice_, history_, referee_, clustered_, std::bind_front(&Simulation::Trace, this)});
+  }
   StartAgent();
   // Steps of any size, so that faults land both inside a pod's start and in its steady life.
   for (size_t acts = 6 + dice_.Below(30); acts > 0; --acts) {
@@ -124,7 +129,7 @@ bool Simulation::RunFor(Duration duration) {
 void Simulation::Trace(std::string_view line) {
   const Duration at = node_.loop.Now().time_since_epoch();
   trace_ = (trace_ ^ Fingerprint(line)) * 31 + at.count();
-  if (verbose_) fmt::print("{:9.3f} {}\n", ToSeconds(at), line);
+  if (options_.verbose) fmt::print("{:9.3f} {}\n", ToSeconds(at), line);
 }
 
 ReleaseHost Simulation::HostForReleases() {
@@ -146,7 +151,10 @@ ReleaseHost Simulation::HostForReleases() {
 
 void Simulation::StartAgent() {
   Trace("the agent starts");
+  if (clustered_) api_server_.emplace(node_.loop, api_);
+  for (const auto& subplot : subplots_) subplot->BeforeAgentStarts(api_server_ ? &*api_server_ : nullptr);
   node_.StartAgent();
+  for (const auto& subplot : subplots_) subplot->AgentStarted();
   SimNode::Agent& agent = *node_.agent;
   statuses_ = agent.statuses.OnChange([this, &agent](const PodUid& uid) {
     const StatusManager::Entry* entry = agent.statuses.Find(uid);
@@ -162,7 +170,6 @@ void Simulation::StartAgent() {
                     1 << 20);
   PublishFiles(calm_ || !dice_.OneIn(6));
   if (!clustered_) return;
-  api_server_.emplace(node_.loop, api_);
   cluster_.emplace(ClusterPods::Parts{*api_server_, node_.facts.name, agent.core.sink(), agent.statuses, agent.core,
                                       offline_autonomy_ ? &agent.checkpoints : nullptr});
   cluster_->NodeHeard("node-uid");
@@ -172,14 +179,16 @@ void Simulation::KillAgent(bool reboot, bool wipe) {
   Trace(wipe ? "power cut that wipes the runtime" : reboot ? "power cut" : "the agent is killed");
   requests_.Cancel();
   cluster_.reset();
-  api_server_.reset();
   statuses_.reset();
   releases_.reset();
+  for (const auto& subplot : subplots_) subplot->BeforeAgentDies();
   node_.KillAgent();
   node_.facts.shutting_down = false;
   status_rules_.AgentKilled();
   if (reboot) history_.LoseOrderOfExits();
   if (reboot) node_.Reboot(wipe);
+  for (const auto& subplot : subplots_) subplot->AgentDied(reboot);
+  api_server_.reset();
   history_.AgentKilled(wipe);
 }
 

@@ -5,7 +5,7 @@
 #include "test/fakeapi/fake_api.h"
 #include "test/sim/process_rules.h"
 #include "test/sim/status_rules.h"
-#include "test/sim/workloads.h"
+#include "test/sim/subplot.h"
 
 namespace podloop {
 
@@ -18,7 +18,12 @@ struct SimulationResult {
 // One seed's story: a few minutes of users' changes and of faults, then calm until the node has converged.
 class Simulation final : private PodSink {
  public:
-  Simulation(uint64_t seed, bool verbose);
+  struct Options {
+    bool drivers = false;
+    bool verbose = false;
+  };
+
+  Simulation(uint64_t seed, Options options);
   ~Simulation() override;
   SimulationResult Run();
 
@@ -40,6 +45,7 @@ class Simulation final : private PodSink {
   // mischief.cc
   void ChooseTemper();
   void Act();
+  json::value NewManifest(std::string_view name, Source source);
   void ChangeFiles();
   void ReleaseGuardedPod();
   void ChangeCluster();
@@ -69,7 +75,8 @@ class Simulation final : private PodSink {
   ProcessRules process_rules_{node_, history_, referee_};
   StatusRules status_rules_{node_, history_, referee_};
   FakeApi api_{node_.loop};
-  bool verbose_;
+  std::vector<std::unique_ptr<Subplot>> subplots_;
+  Options options_;
   uint64_t trace_ = 0;
 
   bool calm_ = false;

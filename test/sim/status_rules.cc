@@ -99,6 +99,7 @@ void StatusRules::CheckSuccess(const Story& story) {
   for (const Container& container : pod.spec.containers) {
     if (container.role != ContainerRole::kRegular) continue;
     const ContainerRun* run = history_.LastRun(story, container);
+    if (run == nullptr && history_.WorkedInResumedLife(story, container)) continue;
     const bool in_runtime = run != nullptr && node_.runtime.containers().contains(story.last_runs.at(container.name));
     referee_.Expect(run != nullptr && (server ? run->exit_code == 0 : run->DidItsWork()), &pod,
                     "it has succeeded without having done its work",
