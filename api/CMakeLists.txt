@@ -1,2 +1,3 @@
 podloop_library(api base_loop)
+target_link_libraries(api PRIVATE Boost::url)
 podloop_subfolders()

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "api/encodings.h"
 #include "api/expansion.h"
 #include "base/text.h"
 
@@ -52,8 +53,12 @@ std::string Escaped(std::string_view value) {
 }  // namespace
 
 Redaction::Redaction(std::string text) : text_(std::move(text)), marks_(text_.size()), openings_(1 << kOpeningBits) {
-  for (size_t at = 0; at + kLeastDistinctBytes <= text_.size(); ++at) {
-    openings_[OpeningOf(std::string_view(text_).substr(at))] = true;
+  for (const EncodedRun& run : FindEncodedRuns(text_)) {
+    decoded_ += run.bytes;
+    encoded_.push_back({run.begin, run.end, decoded_.size()});
+  }
+  for (const std::string_view bytes : {std::string_view(text_), std::string_view(decoded_)}) {
+    for (size_t at = 0; at + kLeastDistinctBytes <= bytes.size(); ++at) openings_[OpeningOf(bytes.substr(at))] = true;
   }
   HideUrlParts();
 }
@@ -165,7 +170,7 @@ void Redaction::HideHandler(const Handler& handler) {
   }
 }
 
-void Redaction::HideAll() { Strike(0, text_.size(), "<withheld>"); }
+void Redaction::HideAll() { Strike(0, text_.size(), kWithheld); }
 
 void Redaction::Keep(std::string_view phrase) {
   for (size_t at = text_.find(phrase); at != std::string::npos; at = text_.find(phrase, at + phrase.size())) {
@@ -180,6 +185,17 @@ void Redaction::HideMatches(std::string_view needle, std::string_view stand_in) 
     const size_t end = at + needle.size();
     const bool within_word = (at > 0 && IsLetterOrDigit(text_[at - 1])) || IsLetterOrDigit(text_[end]);
     if (distinct || !within_word) Strike(at, end, stand_in);
+  }
+  if (distinct) HideEncoded(needle);
+}
+
+void Redaction::HideEncoded(std::string_view needle) {
+  for (size_t at = decoded_.find(needle); at != std::string::npos;) {
+    const Encoded& run = *std::ranges::upper_bound(encoded_, at, {}, &Encoded::decoded_end);
+    const bool is_plain =
+        std::string_view(text_).substr(run.begin, run.end - run.begin).find(needle) != std::string::npos;
+    if (at + needle.size() <= run.decoded_end && !is_plain) Strike(run.begin, run.end);
+    at = decoded_.find(needle, run.decoded_end);
   }
 }
 

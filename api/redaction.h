@@ -13,10 +13,12 @@ namespace podloop {
 // and user are struck out from the start. The order of the calls does not matter: the longest match wins.
 class Redaction {
  public:
+  static constexpr std::string_view kWithheld = "<withheld>";
+
   explicit Redaction(std::string text);
 
-  // Hides `value` raw and as Go quotes it, and its words and lines where they stand alone. A value of under four bytes
-  // would match all over any text, so it is hidden only as a whole word.
+  // Hides `value` raw, encoded and as Go quotes it, and its words and lines where they stand alone. A value of under
+  // four bytes would match all over any text, so it is hidden only as a whole word.
   void Hide(std::string_view value, std::string_view stand_in = kHidden);
   // Each value becomes $(NAME). `variables` are what the container got; `container` is null if its spec is not known.
   void HideVariables(const Container* container, const StringMap& variables);
@@ -40,17 +42,27 @@ class Redaction {
     uint32_t stand_in = 0;  // An index of stand_ins_, whose first entry stands for the byte itself.
   };
 
+  // A stretch of the text, and where its meaning ends in `decoded_`.
+  struct Encoded {
+    size_t begin;
+    size_t end;
+    size_t decoded_end;
+  };
+
   void HideUrlParts();
   void HideWhole(std::string_view value, std::string_view stand_in);
   void HideProgram(const Container& container, const StringMap& variables);
   void HideWords(std::string_view value);
   void HideMatches(std::string_view needle, std::string_view stand_in = kHidden);
+  void HideEncoded(std::string_view needle);
   void Strike(size_t begin, size_t end, std::string_view stand_in = kHidden);
 
   std::string text_;
+  std::string decoded_;
+  std::vector<Encoded> encoded_;
   std::vector<Mark> marks_;
   std::vector<std::string> stand_ins_{""};
-  std::vector<bool> openings_;  // By hash, the runs of four bytes in the text. It spares most searches.
+  std::vector<bool> openings_;  // By hash, the runs of four bytes in either text. It spares most searches.
 };
 
 // The `env` entries that are written out in the manifest, unexpanded.

@@ -46,6 +46,9 @@ struct PodView {
   std::optional<Obstacle> obstacle;
   std::map<std::string, Obstacle> container_obstacles;
   std::optional<PodEnd> end;  // Set while the phase is terminal.
+
+  // A static pod then waits to start again.
+  bool IsEvicted() const { return obstacle && obstacle->reason == Reason::kEvicted; }
 };
 
 }  // namespace podloop

@@ -176,7 +176,8 @@ class Agent::Parts {
         loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); },
         used_images_ ? &*used_images_ : nullptr);
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
-                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
+                      Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed,
+                                      std::bind_front(&HostWrites::Measure, &host_writes_)});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
     stats_.emplace(loop_, runtime_, meter_, *core_, node_);
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
@@ -277,6 +278,7 @@ class Agent::Parts {
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};
   MachineMeter meter_{loop_, runtime_, cgroups_, node_, settings_};
+  HostWrites host_writes_{loop_, cgroups_, settings_.paths};
 
   ManifestStore file_store_{loop_, Source::kFile, node_.name, checkpoints_, recorder_};
   std::optional<ManifestStore> url_store_;

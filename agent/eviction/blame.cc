@@ -44,8 +44,20 @@ Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consu
   Baseline baseline{reading.level.available, reading.Headroom() < 0, now};
   for (const Consumer& consumer : consumers) {
     if (!consumer.partial) baseline.usage[consumer.pod->uid] = OwnUsage(consumer);
+    if (consumer.on_host) baseline.on_host[consumer.pod->uid] = *consumer.on_host;
   }
   return baseline;
+}
+
+int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline) {
+  if (!consumer.on_host) return 0;
+  const HostShare& now = *consumer.on_host;
+  const auto before = baseline.on_host.find(consumer.pod->uid);
+  if (before == baseline.on_host.end())
+    return consumer.started_at + 1s < baseline.at ? 0 : std::min(now.held, now.written);
+  // A restart begins the count again.
+  const int64_t written = now.written - (now.written >= before->second.written ? before->second.written : 0);
+  return std::clamp<int64_t>(now.held - before->second.held, 0, written);
 }
 
 bool IsMissingFrom(const Baseline& baseline, const PodUid& uid, WallTime started_at, WallTime now) {
@@ -80,14 +92,15 @@ const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, co
   Shares growth;
   for (const Consumer& consumer : consumers) {
     const int64_t grown = baseline != nullptr ? GrowthOf(consumer, *baseline, now) : 0;
+    const int64_t added = baseline != nullptr ? AddedOnHost(consumer, *baseline) : 0;
     const int64_t excess = OwnUsage(consumer) - RequestOf(reading.scarce, *consumer.pod);
     const int64_t grown_past_request = std::clamp<int64_t>(excess, 0, grown);
     cache += consumer.cache;
     growth_within_requests += grown - grown_past_request;
     if (IsSparedFromEviction(*consumer.pod)) continue;
-    growth_past_request.Add(consumer, grown_past_request);
+    growth_past_request.Add(consumer, grown_past_request + added);
     past_request.Add(consumer, excess);
-    growth.Add(consumer, grown);
+    growth.Add(consumer, grown + added);
   }
   if (reading.Headroom() + cache >= 0) return nullptr;
   const int64_t least = LeastToBlame(reading.scarce);

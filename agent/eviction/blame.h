@@ -13,6 +13,7 @@ struct Baseline {
   bool under_pressure = false;
   WallTime at{};
   std::map<PodUid, int64_t> usage{};
+  std::map<PodUid, HostShare> on_host{};
 
   // The pod has given up all that it had.
   void Forget(const PodUid& uid);
@@ -26,6 +27,8 @@ bool HasMovedFrom(const Baseline& baseline, const Reading& reading);
 // False if nothing is really short, and while a shortage that no pod caused gets no worse.
 bool IsWorthJudging(const Baseline* baseline, const Reading& reading);
 
+// What its host paths have gained, as far as it can have written that itself.
+int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline);
 // `consumers` are all pods, spared or not. With no baseline, none is known to have grown.
 const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,
                             WallTime now);

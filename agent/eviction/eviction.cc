@@ -12,6 +12,7 @@ constexpr Duration kSettling = 1s;
 constexpr Duration kBackOffAfterPressure = 30s;
 // containerd measures them every 10 s.
 constexpr Duration kAgeOfLayerSizes = 25s;
+constexpr int64_t kSmallestInodeBytes = 128;
 
 bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
 
@@ -94,6 +95,8 @@ Task<bool> Eviction::RelievePressure() {
 Task<std::vector<Breach>> Eviction::Observe() {
   const NodeLevels levels = co_await meter_.Levels();
   separate_imagefs_ = levels.nodefs && levels.imagefs && !IsSameFilesystem(*levels.nodefs, *levels.imagefs);
+  if (levels.nodefs) nodefs_id_ = levels.nodefs->id;
+  if (levels.imagefs) imagefs_id_ = levels.imagefs->id;
   readings_ = ReadingsOf(levels, settings_);
   std::vector<Breach> breaches = tracker_.Observe(levels, loop_.Now());
   if (const NodePressure pressure = tracker_.Pressure(loop_.Now()); pressure != node_.pressure) {
@@ -146,7 +149,12 @@ Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
   const std::vector<Consumer> consumers = co_await Measure(reading, pods);
   if (const Consumer* culprit = FindCulprit(reading, baseline, consumers, loop_.WallNow())) {
     acquittals_.erase(reading.signal);
-    co_return culprit->pod->IsStatic() ? std::optional(*culprit) : std::nullopt;
+    if (!culprit->pod->IsStatic()) co_return std::nullopt;
+    Consumer victim = *culprit;
+    if (baseline != nullptr) victim.added_on_host = AddedOnHost(victim, *baseline);
+    // That stays, so only what is written from now on can earn anyone the blame.
+    if (victim.added_on_host > 0) SetBaseline(reading, consumers);
+    co_return victim;
   }
   const Duration doubt = IsAboutDisk(reading.scarce) ? kAgeOfLayerSizes : 0s;
   if (loop_.Now() >= acquittals_.try_emplace(reading.signal, loop_.Now() + doubt).first->second)
@@ -180,6 +188,7 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
       const PodDisk disk = co_await meter_.Disk(pod);
       consumer.usage = DiskUsageFor(reading, disk, separate_imagefs_);
       consumer.partial = disk.lacks_layers;
+      consumer.on_host = co_await MeasureOnHost(reading, pod);
     } else if (const auto usage = co_await meter_.PodUsage(pod)) {
       const bool memory = reading.scarce == Scarce::kMemory;
       consumer.usage = memory ? usage->working_set_bytes : usage->processes;
@@ -188,6 +197,15 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
     consumers.push_back(std::move(consumer));
   }
   co_return consumers;
+}
+
+Task<std::optional<HostShare>> Eviction::MeasureOnHost(Reading reading, PodPtr pod) {
+  if (!hooks_.measure_host_paths || !pod->IsStatic() || IsSparedFromEviction(*pod)) co_return std::nullopt;
+  const auto use =
+      co_await hooks_.measure_host_paths(pod, reading.signal.starts_with("imagefs") ? imagefs_id_ : nodefs_id_);
+  if (!use) co_return std::nullopt;
+  if (reading.scarce == Scarce::kDisk) co_return HostShare{use->held.bytes, use->written};
+  co_return HostShare{use->held.inodes, use->written / kSmallestInodeBytes};
 }
 
 // A pod that has ended still has its writable layers and its logs.

@@ -5,6 +5,7 @@
 
 #include "agent/eviction/blame.h"
 #include "agent/eviction/storage_limits.h"
+#include "agent/stats/host_writes.h"
 
 namespace podloop {
 
@@ -15,6 +16,7 @@ class Eviction {
   struct Hooks {
     std::function<Task<>()> reclaim_disk;  // Removes unused images.
     std::function<void()> on_pressure_change;
+    std::function<Task<std::optional<HostUse>>(PodPtr, uint64_t filesystem)> measure_host_paths{};
   };
 
   Eviction(Loop& loop, EvictionSettings settings, NodeFacts& node, Meter& meter, PodDirectory& pods, Recorder& recorder,
@@ -30,6 +32,7 @@ class Eviction {
   Task<std::optional<Consumer>> FindStaticCulprit(Reading reading);
   Task<std::optional<Consumer>> RankClusterPods(Reading reading);
   Task<std::vector<Consumer>> Measure(Reading reading, std::vector<PodPtr> pods);
+  Task<std::optional<HostShare>> MeasureOnHost(Reading reading, PodPtr pod);
   // Empty if no static pod could be blamed.
   std::vector<PodPtr> PodsToCompare() const;
   WallTime StartOf(const PodUid& uid) const;
@@ -50,6 +53,8 @@ class Eviction {
   // no pod has filled it stands only, at these times.
   std::map<std::string_view, TimePoint> second_looks_;
   std::map<std::string_view, TimePoint> acquittals_;
+  uint64_t nodefs_id_ = 0;
+  uint64_t imagefs_id_ = 0;
   bool separate_imagefs_ = false;
   bool gave_time_to_observe_ = false;
   std::set<PodUid> victims_;              // Evicted under pressure, and not yet running again.

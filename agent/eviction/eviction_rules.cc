@@ -127,6 +127,10 @@ std::string EvictionMessage(const Breach& breach, const Consumer& consumer) {
   std::string message =
       fmt::format("The node was low on resource: {}. Threshold quantity: {}, available: {}. ", Name(scarce),
                   AmountText(scarce, breach.threshold), AmountText(scarce, breach.available));
+  if (consumer.added_on_host > 0) {
+    message += fmt::format("Pod had added {} to its host paths, which are left as they are. ",
+                           AmountText(scarce, consumer.added_on_host));
+  }
   if (!consumer.usage) return message;
   return message + fmt::format("Pod was using {}, request is {}. ", AmountText(scarce, *consumer.usage),
                                AmountText(scarce, RequestOf(scarce, *consumer.pod)));

@@ -56,7 +56,9 @@ Task<JobResult> JobRunner::Perform(job::Look /*job*/) {
   ObservedPod look = tools_.pleg.Known(state_.pod->uid);
   for (Instance& instance : look.instances) {
     const Instance* known = FindById(state_.record ? state_.record->instances : state_.seen.instances, instance.id);
-    if (instance.state != InstanceState::kExited || (known != nullptr && known->state == instance.state)) continue;
+    const bool is_read =
+        known != nullptr && known->state == instance.state && !(state_.record && state_.record->has_raw_messages);
+    if (instance.state != InstanceState::kExited || is_read) continue;
     auto words =
         co_await WithTimeout(tools_.loop, kLongestMessageRead, tools_.host.TerminationMessage(state_.pod, instance));
     // What work that succeeded leaves there is its result, which others parse.

@@ -77,6 +77,7 @@ PodRecord MigrateFormat1(JsonView data, bool same_boot) {
   const JsonView memory = data["memory"];
   PodRecord record = RecordFromStatus(DecodePodStatus(data["status"]));
   record.origin = PodRecord::Origin::kStored;
+  record.has_raw_messages = true;
   record.first_usable_sandbox = static_cast<int>(memory["replaceSandboxesBelow"].Int());
   if (const std::string id = memory["condemnedSandbox"].String(); !id.empty()) record.memory.condemned.emplace(id);
   if (same_boot && memory["activeSince"]) record.memory.active_since = TimePoint(Duration(memory["activeSince"].Int()));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/pod/planner.h"
+#include "api/redaction.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
@@ -178,6 +179,14 @@ bool IsBackFromEviction(const PodRecord& record, const PodState& state, const Ob
   return stopping != nullptr && stopping->purpose == StopPurpose::kForRelief && HasRunSince(record, state, look);
 }
 
+void ReplaceMessagesOfFailures(PodRecord& record, const ObservedPod& look) {
+  for (Instance& instance : record.instances) {
+    if (instance.exit_code == 0 || instance.message.empty() || instance.reason == kLostReason) continue;
+    const Instance* found = FindById(look.instances, instance.id);
+    instance.message = found != nullptr ? found->message : std::string(Redaction::kWithheld);
+  }
+}
+
 }  // namespace
 
 void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
@@ -192,6 +201,7 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
     record.memory.life = HighestLife(look.instances).value_or(HighestLife(look.sandboxes).value_or(0));
     for (Instance& instance : record.instances) instance.life = record.memory.life;
   }
+  if (record.has_raw_messages) ReplaceMessagesOfFailures(record, look);
   if (IsBackFromEviction(record, state, look)) record.stage = stage::Queued();
   state.memory = std::move(record.memory);
   state.seen.instances = std::move(record.instances);

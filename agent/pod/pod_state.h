@@ -47,7 +47,8 @@ struct PodRecord {
   PodMemory memory;
   std::vector<Instance> instances;
   Origin origin = Origin::kStored;
-  int first_usable_sandbox = 0;  // An attempt. Format 1 noted a restart in this way.
+  int first_usable_sandbox = 0;   // An attempt. Format 1 noted a restart in this way.
+  bool has_raw_messages = false;  // Format 1 did not strike secrets from them, so they are read again.
   bool operator==(const PodRecord&) const = default;
 
   bool HasEnded() const {

@@ -384,9 +384,8 @@ Task<> Release::RestartIfOwed() {
 std::optional<PodView> Release::ViewOnceBegun() const {
   if (!given_) return std::nullopt;
   std::optional<PodView> view = parts().pods.Find(given_->uid);
-  const bool evicted = view && view->obstacle && view->obstacle->reason == Reason::kEvicted;
   const bool begun = IsObserved(view) && view->wanted && view->status != nullptr &&
-                     (view->stage != PodStage::kQueued || evicted) && view->stage != PodStage::kRemoving &&
+                     (view->stage != PodStage::kQueued || view->IsEvicted()) && view->stage != PodStage::kRemoving &&
                      view->pod->manifest_hash == given_->manifest_hash;
   return begun ? std::move(view) : std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "api/pod_facts.h"
+#include "base/mount_info.h"
 #include "base/text.h"
 #include "runtime/spec/container_config.h"
 #include "runtime/spec/sandbox_config.h"
@@ -82,13 +83,10 @@ bool SameMounts(const ContainerPlan& plan, JsonView config, std::string_view ter
 
 // A sub-path that is no longer mounted belongs to an instance that has ended, and proves nothing.
 bool SameSubPaths(const ContainerPlan& plan, std::string_view mountinfo) {
-  for (const std::string_view line : Split(mountinfo, '\n')) {
-    const auto columns = Words(line);
-    if (columns.size() < 5) continue;
-    const auto mount = std::ranges::find(plan.sub_paths, columns[4], &SubPathMount::target);
-    const std::string_view source = columns[3].substr(0, columns[3].find("//deleted"));
-    // The kernel escapes white space with backslashes.
-    if (mount == plan.sub_paths.end() || source.find('\\') != std::string_view::npos) continue;
+  for (const MountInfo& mounted : ParseMountInfo(mountinfo)) {
+    const auto mount = std::ranges::find(plan.sub_paths, mounted.point, &SubPathMount::target);
+    if (mount == plan.sub_paths.end()) continue;
+    const std::string source = mounted.source.substr(0, mounted.source.find("//deleted"));
     if (!CleanPath(source).ends_with(CleanPath("/" + mount->sub_path))) return false;
   }
   return true;

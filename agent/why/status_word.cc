@@ -52,8 +52,7 @@ std::string StateWord(const PodView& view, const ContainerStatus& status) {
 
 std::string StatusWord(const PodView& view) {
   if (!view.wanted || view.pod->IsBeingDeleted()) return "Terminating";
-  const bool evicted = view.obstacle && view.obstacle->reason == Reason::kEvicted;
-  if (view.stage == PodStage::kQueued && !evicted) return "Queued";
+  if (view.stage == PodStage::kQueued && !view.IsEvicted()) return "Queued";
   if (view.status == nullptr) return "Unknown";
   const PodStatus& status = *view.status;
   if (!status.reason.empty()) return status.reason;

@@ -281,7 +281,7 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   if (view.wanted && !pod.IsBeingDeleted() && view.end) return {ExplainEnd(facts, view, *view.end)};
   if (auto down = ExplainRuntime(facts)) return {std::move(*down)};
   if (auto hung = ExplainHungCall(facts)) return {std::move(*hung)};
-  if (view.obstacle && view.obstacle->reason == Reason::kEvicted) return {ExplainEviction(facts, *view.obstacle)};
+  if (view.IsEvicted()) return {ExplainEviction(facts, *view.obstacle)};
   if (!view.wanted || pod.IsBeingDeleted() || view.stage == PodStage::kStopping) return {ExplainStopping(facts, view)};
   if (view.stage == PodStage::kQueued) return {ExplainQueue(facts)};
 

@@ -17,6 +17,7 @@
 #include "runtime/spec/pod_paths.h"
 #include "runtime/spec/sandbox_config.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/planned_paths.h"
 #include "runtime/volumes/tear_down.h"
 
@@ -150,7 +151,7 @@ Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& 
       if (first_failure) first_failure = VolumeError(pod, *work.volume, results[i].error());
       continue;
     }
-    pods_[pod.uid].volumes[work.volume->name] = FingerprintOf(work);
+    if (!MayComeLate(*work.volume)) pods_[pod.uid].volumes[work.volume->name] = FingerprintOf(work);
     if (work.stale) {
       const Error error = VolumeError(pod, *work.volume, *work.stale);
       recorder_.Send(&pod, {Event::Kind::kWarning, std::string(Name(error.reason)),

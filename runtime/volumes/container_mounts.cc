@@ -9,6 +9,7 @@
 #include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/mount_points.h"
 #include "runtime/volumes/mount_table.h"
 #include "runtime/volumes/not_folders.h"
@@ -32,7 +33,7 @@ class MountPreparer {
     return there ? Status() : Error{"it has been removed from the pod's folder, and is to be set up again"};
   }
 
-  Result<Mounted> WholeHostPath(const Volume& volume, cri::Mount& mount) const {
+  Result<Mounted> WholeHostPath(const Volume& volume, const std::string& stand_in, cri::Mount& mount) const {
     const std::string path = mount.host_path;
     struct stat there{};
     if (stat(path.c_str(), &there) == 0) {
@@ -44,12 +45,12 @@ class MountPreparer {
     if (errno != ENOENT) return SystemError("hostPath " + path, errno);
     if (lstat(path.c_str(), &there) == 0) return Error{path + " is a link to nothing", Code::kNotFound};
     const Belongs belongs = WasNoFolder(paths_, path) ? Belongs::kFile : BelongsByName(path);
-    if (belongs == Belongs::kFile) return Awaited(path);
-    if (belongs == Belongs::kSocketOrLock) return MountEmptyFile(mount);
+    if (belongs == Belongs::kSocketOrLock && MayComeLate(volume)) return MountEmptyFile(stand_in, mount);
+    if (belongs != Belongs::kFolder) return Awaited(path);
     return OrError(MakeFolders(path, 0755), Mounted::kAsAsked);
   }
 
-  Result<Mounted> SubPath(const SubPathMount& sub_path, bool on_host, cri::Mount& mount) const {
+  Result<Mounted> SubPath(const SubPathMount& sub_path, bool on_host) const {
     const std::string path = sub_path.volume_path + "/" + sub_path.sub_path;
     auto source = OpenSubPath(sub_path.volume_path, sub_path.sub_path, IfMissing::kFail);
     struct stat there{};
@@ -57,9 +58,7 @@ class MountPreparer {
       // The target has the kind of what was last bound to it, even after a reboot.
       const bool was_no_folder = (lstat(sub_path.target.c_str(), &there) == 0 && !S_ISDIR(there.st_mode)) ||
                                  (on_host && WasNoFolder(paths_, path));
-      const Belongs belongs = was_no_folder ? Belongs::kFile : BelongsByName(path);
-      if (belongs == Belongs::kFile) return Awaited("the sub-path");
-      if (belongs == Belongs::kSocketOrLock) return MountEmptyFile(mount);
+      if (was_no_folder || BelongsByName(path) != Belongs::kFolder) return Awaited("the sub-path");
       if (on_host && !PathExists(sub_path.volume_path)) {
         if (WasNoFolder(paths_, sub_path.volume_path)) return Awaited("the volume");
         if (auto made = MakeFolders(sub_path.volume_path, 0755); !made) return Reworded(made.error(), kNoVolume);
@@ -109,9 +108,10 @@ class MountPreparer {
     return symlink(path.c_str(), link.c_str()) == 0 ? Status() : SystemError("link " + link, errno);
   }
 
-  Result<Mounted> MountEmptyFile(cri::Mount& mount) const {
-    mount = {.container_path = mount.container_path, .host_path = pod_folder_ + "/absent", .read_only = true};
-    return OrError(WriteFile(mount.host_path, "", 0444), Mounted::kEmptyFile);
+  Result<Mounted> MountEmptyFile(const std::string& stand_in, cri::Mount& mount) const {
+    mount = {.container_path = mount.container_path, .host_path = stand_in, .read_only = true};
+    mount.propagation = Propagation::kHostToContainer;
+    return OrError(MakeStandIn(stand_in, pod_folder_), Mounted::kEmptyFile);
   }
 
   const Pod& pod_;
@@ -138,12 +138,12 @@ Result<Mounted> PrepareMount(const Pod& pod, const Container& container, size_t 
   const auto sub_path = std::ranges::find(plan.sub_paths, mount.host_path, &SubPathMount::target);
   if (sub_path == plan.sub_paths.end()) {
     if (host_path == nullptr) return Mounted::kAsAsked;
-    const auto mounted = preparer.WholeHostPath(volume, mount);
+    const auto mounted =
+        preparer.WholeHostPath(volume, SubPathTarget(paths, pod.uid, volume.name, container.name, index), mount);
     return mounted ? mounted : VolumeError(pod, volume, mounted.error());
   }
   const auto* files = std::get_if<FilesVolume>(&volume.source);
-  auto mounted =
-      files != nullptr ? preparer.Key(*sub_path, *files) : preparer.SubPath(*sub_path, host_path != nullptr, mount);
+  auto mounted = files != nullptr ? preparer.Key(*sub_path, *files) : preparer.SubPath(*sub_path, host_path != nullptr);
   if (mounted) return mounted;
   return InField({fmt::format(R"(failed to prepare subPath for volumeMount "{}" of container "{}": {})", volume.name,
                               container.name, mounted.error().message)},
@@ -168,8 +168,9 @@ Result<std::vector<std::string>> PrepareMounts(const Pod& pod, const Container& 
     if (*mounted == Mounted::kNot) continue;
     const cri::Mount& mount = kept.emplace_back(plan.config.mounts[i]);
     if (*mounted == Mounted::kEmptyFile) {
-      warnings.push_back(fmt::format(R"(the socket or lock of volume "{}" is missing, so {} is an empty file)",
-                                     container.mounts[i].name, mount.container_path));
+      warnings.push_back(
+          fmt::format(R"(the socket or lock of volume "{}" is missing, so {} is an empty file until it comes)",
+                      container.mounts[i].name, mount.container_path));
     }
     const bool own = i < container.mounts.size() && HostPathOf(plan, container.mounts[i].name) == nullptr;
     nested.push_back({mount.container_path, mount.host_path, mount.read_only, own});

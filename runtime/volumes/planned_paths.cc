@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/not_folders.h"
 
 namespace podloop {
@@ -63,7 +64,9 @@ Status CheckAwaitedPaths(const Volume& volume, const Pod& pod, const PathSetting
       if (place.empty() || PathExists(place)) continue;
       const std::vector<std::string_view> steps = StepsOf(place);
       if (PlannedAt(steps, pod) != Planned::kNothing || MayBeWrittenBy(pod, steps)) continue;
-      if (WasNoFolder(paths, place) || BelongsByName(place) == Belongs::kFile)
+      const bool can_start =
+          BelongsByName(place) == Belongs::kFolder || (MayComeLate(volume) && mount.sub_path.empty());
+      if (WasNoFolder(paths, place) || !can_start)
         return Error{place + " is missing, and a file, socket or device belongs there", Code::kNotFound};
     }
   }

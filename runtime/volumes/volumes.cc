@@ -9,6 +9,7 @@
 #include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/host_paths.h"
+#include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/tree.h"
 
 namespace podloop {
@@ -111,7 +112,10 @@ MemoryMount MemoryOf(const Pod& pod, const FilesVolume& files, int64_t size_byte
 
 Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& paths) {
   const auto& source = work.volume->source;
-  if (const auto* host_path = std::get_if<HostPathVolume>(&source)) return SetUpHostPath(pod.uid, *host_path, paths);
+  if (const auto* host_path = std::get_if<HostPathVolume>(&source)) {
+    const Status there = SetUpHostPath(pod.uid, *host_path, paths);
+    return there && MayComeLate(*work.volume) ? CoverStandIns(pod, *work.volume, paths) : there;
+  }
   if (IsBidirectional(pod, *work.volume)) {
     if (auto marked = PutMark(BidirectionalMarks(paths, pod.uid) + "/" + work.volume->name); !marked) return marked;
   }

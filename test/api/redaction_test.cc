@@ -61,6 +61,21 @@ TEST_CASE("of a command only ordinary words are shown") {
   CHECK(text.Text() == row.want);
 }
 
+TEST_CASE("a value is hidden where a program has encoded it") {
+  const auto [text, want] = GENERATE(table<std::string, std::string>({
+      {"got czNjcj90IHB+fn4= back", "got <hidden>= back"},
+      {"Basic YWRtaW46czNjcj90IHB+fn4=", "Basic <hidden>="},
+      {"in /v1/czNjcj90IHB-fn4 too", "in <hidden> too"},
+      {"0x733363723F7420707E7E7E.", "0x<hidden>."},
+      {"pw: s3cr%3Ft%20p~~~", "pw: <hidden>"},
+      {"pw: s3cr%3Ft+p%7E%7E%7E", "pw: <hidden>"},
+      {"got b3RoZXIgdGV4dA== and deadbeef at 50%25", "got b3RoZXIgdGV4dA== and deadbeef at 50%25"},
+  }));
+  Redaction redaction(text);
+  redaction.Hide("s3cr?t p~~~");
+  CHECK(redaction.Text() == want);
+}
+
 TEST_CASE("any URL loses its query and its user") {
   CHECK(Redaction("GET \"http://me:pw@a.test/b?c\" and x?t=1 failed. Why? a@b").Text() ==
         "GET \"http://<hidden>@a.test/b?<hidden>\" and x?<hidden> failed. Why? a@b");

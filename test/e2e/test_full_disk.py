@@ -42,6 +42,25 @@ def test_the_pod_that_fills_the_disk_is_evicted_and_returns(small_node, fill):
     assert node.running("bystander") == before
 
 
+def test_the_pod_that_fills_the_disk_through_a_host_path_is_stopped_and_its_files_are_kept(fresh_node, tmp_path):
+    node = fresh_node
+    node.containerd.terminate()
+    node.containerd.wait()
+    # What a process writes to a tmpfs is not counted as going to a disk.
+    sh(f"truncate -s 128m {tmp_path}/disk && mkfs.ext4 -q -m 0 {tmp_path}/disk && mount -o loop {tmp_path}/disk /var/lib")
+    node.start_containerd()
+    node.load_images()
+    node.start_agent({"evictionHard": {"nodefs.available": "30%"}})
+    data = [{"name": "v", "hostPath": {"path": "/var/lib/data", "type": "DirectoryOrCreate"}}]
+    node.put(pod("bystander", container(**SCRATCH), volumes=data))
+    node.await_ready("bystander")
+    before = node.running("bystander")
+    node.put(pod("hog", container(script="head -c 80m /dev/zero > /v/f; " + IDLE, **SCRATCH), volumes=data))
+    until("it is blamed", lambda: "to its host paths" in node.podloopctl("why", "hog").stdout, 120)
+    assert Path("/var/lib/data/f").stat().st_size == 80 << 20
+    assert node.running("bystander") == before
+
+
 def test_removing_a_pod_frees_the_disk_that_its_writable_layer_has_filled(small_node):
     node = small_node
     node.start_agent({"evictionHard": {"memory.available": "1Mi"}})

@@ -54,3 +54,19 @@ def test_mounts_left_in_an_empty_dir_go_with_their_pod(node):
     node.remove("mounter")
     until("its folder is gone", lambda: not folder.exists())
     assert lines("mounter") == ["run", "run"]
+
+
+def test_a_socket_that_comes_late_reaches_the_running_container(node):
+    path = shared("late") / "bus.sock"
+    script = "echo run >> /shared/out; until test -S /bus.sock; do sleep 0.1; done; echo socket >> /shared/out; sleep 3600"
+    node.put(pod("late", container(script=script, mounts=[at("bus", "/bus.sock", readOnly=True)]),
+                 volumes=[{"name": "bus", "hostPath": {"path": str(path)}}], terminationGracePeriodSeconds=1))
+    until("it runs", lambda: lines("late") == ["run"])
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path))
+    node.restart_agent()  # Or the next sync, a minute from now.
+    until("it has the socket", lambda: lines("late") == ["run", "socket"])
+    folder = Path("/var/lib/kubelet/pods", node.pod("late")["metadata"]["uid"])
+    node.remove("late")
+    until("its folder is gone", lambda: not folder.exists())
+    assert path.is_socket()

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "agent/stats/host_writes.h"
 #include "test/fakenode/fakes.h"
 
 namespace podloop {
@@ -58,6 +59,46 @@ TEST_CASE("the blame for a shortage goes to the pod that has caused it") {
   const Reading reading{"memory.available", Scarce::kMemory, {50 * kMi, 1000 * kMi}, 100 * kMi};
   const Consumer* culprit = FindCulprit(reading, row.available_before ? &baseline : nullptr, consumers, then + 1min);
   CHECK((culprit != nullptr ? culprit->pod->name : "") == row.culprit);
+}
+
+TEST_CASE("a pod is to blame for what it has added to a host path") {
+  struct Row {
+    const char* why;
+    std::optional<HostShare> before;
+    HostShare now;
+    bool is_new;
+    bool blamed;
+  };
+  constexpr int64_t kMi = 1 << 20;
+  const Row row = GENERATE(values<Row>({
+      {"it filled it", HostShare{100, 50}, {450, 400}, false, true},
+      {"it rewrites its files while the machine fills the disk", HostShare{500, 50}, {500, 9000}, false, false},
+      {"somebody else fills it", HostShare{100, 50}, {450, 55}, false, false},
+      {"it restarted, and filled it", HostShare{100, 9000}, {450, 350}, false, true},
+      {"it is new, and found it full", std::nullopt, {500, 5}, true, false},
+      {"it is new, and filled it", std::nullopt, {350, 350}, true, true},
+      {"it was not measured before", std::nullopt, {500, 9000}, false, false},
+  }));
+  INFO(row.why);
+  const WallTime then(1000h);
+  const PodPtr pod = ClusterPod("db", "", "", Source::kFile);
+  Baseline baseline{.available = 400 * kMi, .at = then, .usage = {{pod->uid, 0}}};
+  if (row.before) baseline.on_host[pod->uid] = {row.before->held * kMi, row.before->written * kMi};
+  const std::vector<Consumer> consumers{{.pod = pod,
+                                         .usage = 0,
+                                         .started_at = row.is_new ? then + 1s : then - 1h,
+                                         .on_host = HostShare{row.now.held * kMi, row.now.written * kMi}}};
+  const Reading reading{"nodefs.available", Scarce::kDisk, {50 * kMi, 1000 * kMi}, 100 * kMi};
+  CHECK((FindCulprit(reading, &baseline, consumers, then + 1min) != nullptr) == row.blamed);
+}
+
+TEST_CASE("only the host paths that a pod writes, and that are not the node's own, are measured") {
+  const PodPtr pod =
+      ClusterPod("db", R"(volumeMounts: [{name: data, mountPath: /a}, {name: data, mountPath: /b, subPath: wal},
+      {name: logs, mountPath: /c}, {name: logs, mountPath: /d, subPath: db}, {name: etc, mountPath: /e, readOnly: true}])",
+                 "volumes: [{name: data, hostPath: {path: /srv/db/}}, {name: logs, hostPath: {path: /var/log}}, {name: "
+                 "etc, hostPath: {path: /etc}}]");
+  CHECK(WritableHostPaths(*pod, PathSettings()) == std::vector<std::string>{"/srv/db", "/var/log/db"});
 }
 
 TEST_CASE("no static pod pays for a shortage that is only page cache") {

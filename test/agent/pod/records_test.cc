@@ -60,6 +60,7 @@ TEST_CASE_METHOD(Shelf, "the stored sample of each format opens whole") {
 
 TEST_CASE_METHOD(Shelf, "every stage and note survives being stored") {
   StoredPod stored = OpenSample("test/samples/pods-1.ckpt");
+  stored.record.has_raw_messages = false;  // Only a migration sets it.
   const Cause cause{Reason::kOutOf, "no room", "example.test/gpu"};
   stored.record.stage = GENERATE_REF(values<decltype(PodRecord::stage)>({
       stage::Stopping{StopPurpose::kForGood, cause, 3s, true},
@@ -101,6 +102,21 @@ TEST_CASE("what format 1 had set out to do goes on") {
   scene.Has("app", InstanceState::kExited);
   scene.Look();
   CHECK(scene.Summary() == row.want);
+}
+
+TEST_CASE("what format 1 kept of a failed container's last words is not shown") {
+  const bool is_in_runtime = GENERATE(true, false);
+  const json::value data = *ParseJson(R"({"status":{"phase":"Failed","containerStatuses":[{"name":"app",
+      "containerID":"c://app","state":{"terminated":{"containerID":"c://app","exitCode":1,"message":"pw=s3cret"}}}]}})");
+  Scene scene("Never");
+  scene.state.record = std::make_shared<const PodRecord>(MigrateFormat1(data, true));
+  if (is_in_runtime) {
+    scene.Sandbox().ready = false;
+    scene.Has("app", InstanceState::kExited, 1).message = "pw=$(PASSWORD)";
+  }
+  scene.Look();
+  REQUIRE(scene.state.seen.instances.size() == 1);
+  CHECK(scene.state.seen.instances[0].message == (is_in_runtime ? "pw=$(PASSWORD)" : "<withheld>"));
 }
 
 }  // namespace podloop

@@ -33,7 +33,7 @@ Workload SampleWorkload() {
                                     .info = json::serialize(recorded.at(name))}});
   }
   workload.mountinfo =
-      "1 2 8:1 /pods/x/data/site /var/lib/kubelet/pods/" + kTheirs.value + "/volume-subpaths/data/app/0 rw";
+      "1 2 8:1 /pods/x/data/site /var/lib/kubelet/pods/" + kTheirs.value + "/volume-subpaths/data/app/0 rw - ext4 /dev/sda1 rw";
   return workload;
 }
 
