@@ -19,19 +19,3 @@ if(PODLOOP_STATIC)
 else()
   target_link_libraries(base_rpc PRIVATE PkgConfig::GRPC)
 endif()
-
-# Builds every header that protoc makes.
-add_custom_target(messages)
-
-# The messages of the calling folder's <stem>.proto as a library.
-function(podloop_messages name stem)
-  add_custom_command(
-    OUTPUT ${stem}.pb.cc ${stem}.pb.h
-    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
-            ${CMAKE_CURRENT_SOURCE_DIR}/${stem}.proto
-    DEPENDS ${stem}.proto)
-  add_library(${name} STATIC ${stem}.pb.cc)
-  target_link_libraries(${name} PUBLIC protobuf::libprotobuf-lite)
-  target_compile_options(${name} PRIVATE -w $<$<CONFIG:Release>:-Os>)
-  add_dependencies(messages ${name})
-endfunction()

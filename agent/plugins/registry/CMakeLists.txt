@@ -1,0 +1,1 @@
+podloop_library(agent_plugins_registry base_rpc)
