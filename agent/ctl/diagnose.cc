@@ -136,6 +136,13 @@ std::vector<Check> Diagnose(const Machine& machine) {
         {kOk, "ports",
          machine.agent || machine.agent.Is(Code::kTimeout) ? "podloop holds its ports" : "podloop's ports are free"});
   checks.push_back(CheckManifests(machine));
+  if (!machine.registered_plugins.empty()) {
+    checks.push_back({kOk, "plugins", "registered: " + Join(machine.registered_plugins, ", ")});
+  }
+  for (const auto& [socket, error] : machine.refused_plugins) {
+    checks.push_back({kWarning, "plugins", fmt::format("{} is not registered: {}", socket, error),
+                      "See the plugin's log. If it has been uninstalled, remove that socket."});
+  }
   return checks;
 }
 

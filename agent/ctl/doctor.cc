@@ -148,6 +148,15 @@ void LookAtHost(Machine& machine) {
   LookAtPorts(machine);
 }
 
+void NotePlugins(JsonView plugins, Machine& machine) {
+  for (const JsonView plugin : plugins.Items()) {
+    if (plugin["registered"].Bool()) machine.registered_plugins.push_back(plugin["name"].String());
+    if (!plugin["error"].Text().empty()) {
+      machine.refused_plugins.emplace_back(plugin["socket"].String(), plugin["error"].String());
+    }
+  }
+}
+
 int Report(const std::vector<Check>& checks, const Options& options) {
   constexpr std::array<std::pair<std::string_view, Ink>, 3> kResults{
       {{"ok", Ink::kGreen}, {"warning", Ink::kYellow}, {"failed", Ink::kRed}}};
@@ -179,6 +188,7 @@ Result<int> Doctor(Client& client, const Options& options) {
   const auto config = node ? client.Get("/v1/config") : node;
   if (config) {
     machine.agent_problems = JsonView(*node)["problems"].Strings();
+    NotePlugins(JsonView(*node)["plugins"], machine);
   } else {
     machine.agent = config.error();
   }

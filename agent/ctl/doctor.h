@@ -13,6 +13,8 @@ struct Machine {
   bool root = true;
   Status agent;  // Whether it answers on its socket.
   std::vector<std::string> agent_problems;
+  std::vector<std::string> registered_plugins;                       // Their names.
+  std::vector<std::pair<std::string, std::string>> refused_plugins;  // Each socket, and why.
   Result<cri::Version> runtime = Error{};
   cri::RuntimeStatus runtime_status;
   std::optional<CgroupDriver> runtime_driver;  // If the runtime tells it.

@@ -212,6 +212,16 @@ std::string ShowNode(const View& view, JsonView node) {
                             : "<none>");
   if (node["problems"].Items().empty()) field("Health:", "ok");
   for (const std::string& problem : node["problems"].Strings()) field("Problem:", problem, Ink::kRed);
+  for (const JsonView it : node["plugins"].Items()) {
+    const std::string plugin = it["name"].Text().empty() ? it["socket"].String()
+                                                         : fmt::format("{} {} at {}", it["type"].Text(),
+                                                                       it["name"].Text(), it["socket"].Text());
+    if (it["error"].Text().empty()) {
+      field("Plugin:", plugin + (it["registered"].Bool() ? ", registered" : ", registering"));
+    } else {
+      field("Plugin:", fmt::format("{}, not registered: {}", plugin, it["error"].Text()), Ink::kYellow);
+    }
+  }
   for (const JsonView it : node["leftovers"].Items()) {
     field("Left alone:", fmt::format("{}: {}", it[it["name"].Text().empty() ? "uid" : "name"].Text(), it["why"].Text()),
           Ink::kYellow);

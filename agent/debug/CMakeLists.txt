@@ -10,4 +10,4 @@ foreach(asset IN ITEMS index.html:kIndexHtml page.css:kPageCss page.js:kPageJs i
 endforeach()
 file(CONFIGURE OUTPUT page_assets.h CONTENT "@assets@}\n" @ONLY)
 
-podloop_library(agent_debug agent_cluster agent_releases agent_sources agent_stats agent_why)
+podloop_library(agent_debug agent_cluster agent_plugins_registry agent_releases agent_sources agent_stats agent_why)

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "agent/cluster/cluster.h"
+#include "agent/plugins/registry/plugin_report.h"
 #include "agent/releases/releases.h"
 #include "agent/sources/report.h"
 #include "agent/stats/stats.h"
@@ -31,6 +32,7 @@ struct DebugParts {
   std::function<std::string()> health;      // Why /healthz fails; empty if it passes.
   std::function<Task<>()> rescan{};         // FileSource::Rescan, if there are manifest files.
   std::function<ClusterState()> cluster{};  // If there is a cluster.
+  std::function<std::vector<PluginReport>()> plugins{};
 };
 
 // Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug

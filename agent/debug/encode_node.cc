@@ -54,6 +54,21 @@ json::object EncodeCluster(const ClusterState& cluster) {
           {"lastError", cluster.last_error}};
 }
 
+json::array EncodePlugins(const std::vector<PluginReport>& plugins) {
+  json::array items;
+  for (const PluginReport& plugin : plugins) {
+    items.push_back(json::object{{"socket", plugin.socket},
+                                 {"type", plugin.type},
+                                 {"name", plugin.name},
+                                 {"endpoint", plugin.endpoint},
+                                 {"versions", ToJson(plugin.versions)},
+                                 {"registered", plugin.registered},
+                                 {"failures", plugin.failures},
+                                 {"error", plugin.error}});
+  }
+  return items;
+}
+
 json::object UsageOf(std::string_view name, const Usage& usage) {
   return {{"name", name}, {"cpuNanocores", usage.cpu_nanocores.value_or(0)}, {"memoryBytes", usage.working_set_bytes}};
 }
@@ -118,6 +133,7 @@ json::object EncodeNode(const DebugParts& parts, WallTime started_at) {
           {"cluster", parts.cluster ? json::value(EncodeCluster(parts.cluster())) : json::value()},
           {"channels", std::move(channels)},
           {"calls", std::move(calls)},
+          {"plugins", parts.plugins ? EncodePlugins(parts.plugins()) : json::array()},
           {"leftovers", std::move(leftovers)}};
 }
 

@@ -98,6 +98,7 @@ function showProblems(node, manifests) {
         problem.field && `${problem.field}: `, problem.message)),
       file.skipped && row("done", "skipped", name(file.path), ` ${file.skipped}`),
     ]),
+    ...node.plugins.map((it) => it.error && row("bad", "plugin", name(it.socket), ` is not registered: ${it.error}`)),
     ...node.leftovers.map((it) => row("done", "left alone", `${it.name || it.uid}: ${it.why}`)),
   ].filter(Boolean);
   $("problems").hidden = !rows.length;

@@ -1,1 +1,2 @@
-podloop_library(agent_plugins_registry base_rpc)
+podloop_messages(agent_plugins_registry_wire registration)
+podloop_library(agent_plugins_registry base_rpc agent_plugins_registry_wire)

@@ -108,6 +108,8 @@ TEST_CASE("doctor names each fault and its remedy") {
       {"kubelet", kFailed, "pid 7", [](Machine& m) { m.kubelet = "pid 7"; }},
       {"swap", kFailed, "swapoff", [](Machine& m) { m.swap = "swapoff -a"; }},
       {"ports", kFailed, "healthzPort", [](Machine& m) { m.taken_ports = {{"healthzPort", 10248}}; }},
+      {"plugins", kWarning, "a.sock is not registered: GetInfo",
+       [](Machine& m) { m.refused_plugins = {{"a.sock", "GetInfo"}}; }},
       {"manifests", kWarning, "staticPodPath", [](Machine& m) { m.settings.sources.static_pod_path.clear(); }},
       {"manifests", kFailed, "chmod o-w /m", [](Machine& m) { m.manifests_open_to_all = true; }},
       {"manifests", kFailed, "validate /m", [](Machine& m) { m.faulty_manifests = 2; }},
