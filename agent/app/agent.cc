@@ -1,6 +1,7 @@
 #include "agent/app/agent.h"
 
 #include "agent/app/event_log.h"
+#include "agent/app/plugin_registration.h"
 #include "agent/app/runtime_adapters.h"
 #include "agent/cluster/cluster.h"
 #include "agent/debug/debug_endpoint.h"
@@ -57,6 +58,7 @@ class Agent::Parts {
         core_->RetryRefused();
       });
     }
+    registration_.Start();
     notifier_.Ready();
     return {};
   }
@@ -217,6 +219,7 @@ class Agent::Parts {
       return reports;
     };
     debug.channels = [this] { return core_->Channels(); };
+    debug.plugins = [this] { return registration_.registry().Report(); };
     debug.health = [this] {
       const Status health = core_->Health();
       return health ? "" : health.error().message;
@@ -249,6 +252,7 @@ class Agent::Parts {
     image_gc_->WriteMetrics(writer);
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
+    registration_.registry().WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
   }
@@ -301,6 +305,7 @@ class Agent::Parts {
   std::optional<Eviction> eviction_;
   std::optional<GracefulShutdown> shutdown_;
   std::optional<NodeStats> stats_;
+  PluginRegistration registration_{loop_, settings_.paths};
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;
