@@ -52,9 +52,11 @@ bool HoldsRoom(const PodState& state) {
 }
 
 bool IsFinished(const PodState& state) {
-  // A clean-up that fails must not keep the pod from being deleted.
+  // A clean-up that fails must not keep the pod from being deleted, unless a driver still has its volume mounted: the
+  // cluster takes a pod's deletion as leave to delete the claim, or to use it elsewhere.
+  const Obstacle* failure = state.obstacles.Find({Concern::kRelease});
   return state.In<stage::Released>() || state.In<stage::Refused>() ||
-         (state.In<stage::Ended>() && state.obstacles.failures({Concern::kRelease}) > 0);
+         (state.In<stage::Ended>() && failure != nullptr && failure->reason != Reason::kFailedUnmount);
 }
 
 }  // namespace podloop

@@ -68,7 +68,8 @@ void ReleaseScratchIfStuck(Transition& step) {
 
 bool HasGivenRelief(const PodState& state) {
   if (state.In<stage::Queued>() || state.In<stage::Refused>() || state.In<stage::Running>()) return true;
-  return IsFinished(state) && FindGarbage(state, SweepAfterEnd(state)).instances.empty();
+  const bool gave_up = state.In<stage::Ended>() && state.obstacles.failures({Concern::kRelease}) > 0;
+  return (IsFinished(state) || gave_up) && FindGarbage(state, SweepAfterEnd(state)).instances.empty();
 }
 
 }  // namespace podloop

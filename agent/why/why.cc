@@ -28,6 +28,7 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
     {Reason::kFailedMakePodDataDirectories, "Its folders cannot be made.",
      "It starts once the state and log folders can be written; `podloopctl doctor` checks both."},
     {Reason::kFailedKillPod, "The runtime has failed to stop it.", "Nothing takes its place until it has stopped."},
+    {Reason::kFailedUnmount, "One of its volumes cannot be unmounted.", "It is not deleted until that has been done."},
     {Reason::kFailedSync, "podloop could not bring it up to date.", ""},
     {Reason::kDeviceNotFound, "A device that podloop.io/devices names is absent.",
      "It starts once the device is there."},

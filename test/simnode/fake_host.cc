@@ -60,6 +60,7 @@ Task<> FakeHost::RemoveInstanceFiles(PodPtr pod, Instance instance) {
 }
 
 Task<Status> FakeHost::Release(PodUid uid) {
+  if (release_error) co_return *release_error;
   if (mounted.contains(uid)) co_return Error{"volumes/data is a mount"};
   if (on_delete) on_delete(uid, false);
   if (folders.contains(uid)) folders.at(uid).has_volumes = false;

@@ -31,6 +31,7 @@ class FakeHost final : public PodHost {
 
   std::map<PodUid, Folder> folders;
   std::optional<Error> prepare_error;
+  std::optional<Error> release_error;
   Duration prepare_delay{};
   std::set<PodUid> mounted;  // Folders that hold somebody else's mount.
   std::string termination_message;

@@ -201,6 +201,18 @@ TEST_CASE_METHOD(Rig, "a clean-up that cannot finish is reported and retried, an
   }
 }
 
+TEST_CASE_METHOD(Rig, "a pod has not finished while a driver has its volume mounted") {
+  const PodPtr pod = JobPod("Never");
+  Run(pod);
+  host.release_error = Error{"the driver is away", Code::kUnavailable, Reason::kFailedUnmount};
+  Crash(pod, 0);
+  loop.RunFor(1h);
+  CHECK_FALSE(agent->statuses.Find(pod->uid)->finished);
+  CHECK(events["FailedUnmount"] == "the driver is away");
+  host.release_error.reset();
+  Until([&] { return agent->statuses.Find(pod->uid)->finished; }, 11s);
+}
+
 TEST_CASE_METHOD(Rig, "a cluster's pod that takes over a static pod's uid leaves nothing behind") {
   sources.insert(Source::kApi);
   const PodPtr dumped = SpecPod("web", kOnPort, "uid: same");
