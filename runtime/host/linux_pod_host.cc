@@ -298,6 +298,7 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
     const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
     // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
     SpendReserveIfFull(StateFolder(host->paths));
+    if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
     return volumes ? files : volumes;
   };
   using enum PodJobs::IfAbandoned;

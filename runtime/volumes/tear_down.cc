@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "api/reason.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/mount_table.h"
 #include "runtime/volumes/mounts.h"
@@ -97,6 +98,15 @@ Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
   for (const std::string_view part : kPluginParts) rmdir(fmt::format("{}/{}", pod_folder, part).c_str());
   // Last, since the next try needs them.
   return RemoveTree(BidirectionalMarks(paths, uid));
+}
+
+Status CheckUnpublished(const PodUid& uid, const PathSettings& paths) {
+  for (const std::string& volume : EntriesBelow(PodFolder(paths, uid) + "/volumes/kubernetes.io~csi", 1)) {
+    if (!IsMountPoint(volume + "/mount")) continue;
+    return Error{volume + "/mount is its CSI driver's to unmount, and is left alone", Code::kFailed,
+                 Reason::kFailedUnmount};
+  }
+  return {};
 }
 
 Status RemovePodFolder(const PodUid& uid, const PathSettings& paths) {

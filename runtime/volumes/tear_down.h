@@ -10,6 +10,8 @@
 namespace podloop {
 
 Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
+// Fails, with the reason FailedUnmount, while a CSI driver has a volume mounted in the pod's folder.
+Status CheckUnpublished(const PodUid& uid, const PathSettings& paths);
 // After TearDownVolumes. Removes all that it may; the error names the first place that had to stay.
 Status RemovePodFolder(const PodUid& uid, const PathSettings& paths);
 

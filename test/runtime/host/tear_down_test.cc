@@ -110,7 +110,9 @@ TEST_CASE_METHOD(SharedFixture, "what the kubelet's other plugins keep in a pod'
   const Strings own{folder.Write("root/pods/old/volumes/kubernetes.io~empty-dir/v/file", ""),
                     folder.Write("root/pods/old/plugins/kubernetes.io~empty-dir/v/ready", ""),
                     folder.Write("root/pods/old/etc-hosts", ""), folder.Write("logs/default_web_old/app/0.log", "")};
-  CHECK(loop.Await(host->Release(PodUid("old"))));
+  // Were the pod deleted now, the cluster would go on to use a disk that is still mounted here.
+  const Status released = loop.Await(host->Release(PodUid("old")));
+  CHECK((released ? Reason::kNone : released.error().reason) == (mounted ? Reason::kFailedUnmount : Reason::kNone));
   CHECK_THAT(loop.Await(host->Remove(PodUid("old"))).error().message, Catch::EndsWith("is left alone"));
   CHECK(Contents(file) == "kept");
   CHECK(IsMountPoint(point) == mounted);
