@@ -4,6 +4,7 @@
 
 #include "api/container.h"
 #include "api/ids.h"
+#include "api/pod_claims.h"
 #include "api/pod_status.h"
 #include "api/volume.h"
 #include "base/json.h"
@@ -119,7 +120,10 @@ struct Pod {
   std::string metadata_json;
   // Of the status at the API server: what seeds ours, and the conditions that others own.
   std::shared_ptr<const PodStatus> api_status;
+  std::shared_ptr<const PodClaims> claims;  // Null if it has none.
 
+  // Such an extended resource is no matter for admission or for a device plugin.
+  bool IsBackedByClaim(std::string_view resource) const { return claims && claims->Backs(resource); }
   bool IsStatic() const { return source != Source::kApi; }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
   std::string FullName() const { return ns + "/" + name; }

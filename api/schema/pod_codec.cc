@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/schema/claims_codec.h"
 #include "api/schema/defaults.h"
 #include "api/schema/pod_spec_reader.h"
 #include "api/schema/schema.h"
@@ -94,6 +95,7 @@ Result<Pod> DecodeIdentity(JsonView object) {
     pod.deletion_grace = Seconds(std::clamp<int64_t>(*grace, 0, INT32_MAX));
   }
   if (object["status"]) pod.api_status = std::make_shared<const PodStatus>(DecodePodStatus(object["status"]));
+  pod.claims = ReadPodClaims(object["spec"], object["status"]);
   return pod;
 }
 
@@ -119,6 +121,12 @@ std::string EncodeMetadata(const Pod& pod) {
   std::string text = json::serialize(metadata);
   if (!pod.metadata_json.empty()) text.insert(text.size() - 1, "," + pod.metadata_json);
   return text;
+}
+
+std::string EncodeStatusOf(const Pod& pod, const PodStatus& status) {
+  json::object encoded = EncodePodStatus(status);
+  if (pod.claims) EncodeClaimStatuses(*pod.claims, encoded);
+  return json::serialize(encoded);
 }
 
 json::value EncodeAsValue(const Pod& pod, const PodStatus* status) {
@@ -261,7 +269,7 @@ std::string EncodePod(const Pod& pod, const PodStatus* status) {
   return fmt::format(R"({{"apiVersion":"v1","kind":"Pod","metadata":{},"spec":{}{}{}}})", EncodeMetadata(pod),
                      pod.spec_json.empty() ? "{}" : std::string_view(pod.spec_json),
                      status != nullptr ? R"(,"status":)" : "",
-                     status != nullptr ? json::serialize(EncodePodStatus(*status)) : "");
+                     status != nullptr ? EncodeStatusOf(pod, *status) : "");
 }
 
 json::value EncodeRedactedPod(const Pod& pod, const PodStatus* status) {
@@ -286,6 +294,7 @@ Result<PodPtr> LoadPod(JsonView stored) {
   for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
     if (Name(source) != stored["source"].Text()) continue;
     pod->source = source;
+    if (pod->IsStatic()) pod->claims.reset();
     pod->manifest_name = stored["manifestName"].String();
     pod->manifest_hash = stored["manifestHash"].String();
     pod->origin = stored["origin"].String();

@@ -134,7 +134,7 @@ constexpr Field kPodSpecFields[] = {
     Object("os", kOs),
     Bool("hostUsers").KeepsZero(),
     Object("schedulingGates", kSchedulingGate).List().Refused(),
-    Object("resourceClaims", kPodClaim).List().Refused(),
+    Object("resourceClaims", kPodClaim).List().ClusterOnly(),
     Object("resources", kResources),
     Str("hostnameOverride").Refused(),
 };

@@ -41,7 +41,7 @@ inline constexpr Field kResourceClaim[] = {Str("name").Required(), Str("request"
 inline constexpr Field kResources[] = {
     Amount("limits").Map(kQualifiedName),
     Amount("requests").Map(kQualifiedName),
-    Object("claims", kResourceClaim).List().Refused(),
+    Object("claims", kResourceClaim).List().ClusterOnly(),
 };
 inline constexpr Field kResizePolicy[] = {
     Str("resourceName").Required().OneOf("cpu memory"),

@@ -19,6 +19,9 @@ uint64_t FingerprintOf(JsonView object, const PodStatus& status) {
   for (const char* key : {"labels", "annotations", "generation", "deletionTimestamp", "deletionGracePeriodSeconds"}) {
     text += json::serialize(object["metadata"][key].Value());
   }
+  for (const char* key : {"resourceClaimStatuses", "extendedResourceClaimStatus"}) {
+    text += json::serialize(object["status"][key].Value());
+  }
   for (const PodCondition& condition : status.conditions) {
     if (!IsNodesCondition(condition.type)) text += condition.type + "=" + condition.status;
   }
