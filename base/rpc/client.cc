@@ -38,6 +38,14 @@ Task<Result<std::shared_ptr<Connection>>> Client::Connect() {
   co_return Error{made.error().message, made.Is(Code::kExhausted) ? Code::kExhausted : Code::kUnavailable};
 }
 
+Task<Status> Client::StayConnected(std::function<void()> on_connected) {
+  const auto connection = co_await Connect();
+  if (!connection) co_return connection.error();
+  on_connected();
+  co_await (*connection)->Broken();
+  co_return Status();
+}
+
 Task<Answer<std::string>> Client::CallWithin(std::string_view method, std::string request, Duration timeout) {
   const TimePoint due = loop_.Now() + timeout;
   auto reply = co_await WithTimeout(loop_, timeout, CallBytes(method, std::move(request), timeout));

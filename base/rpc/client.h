@@ -43,6 +43,9 @@ class Client {
                       });
   }
 
+  // Connects, calls back, and ends when the server has closed that connection. Fails if there is none to be had.
+  Task<Status> StayConnected(std::function<void()> on_connected);
+
  private:
   Task<Result<std::shared_ptr<Connection>>> Connect();
   Task<Answer<std::string>> CallWithin(std::string_view method, std::string request, Duration timeout);

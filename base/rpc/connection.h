@@ -36,6 +36,7 @@ class Connection {
                                           std::function<bool(const std::string&)> take);
 
   bool IsBroken() const { return socket_.IsPeerGone(); }
+  Task<> Broken() { return socket_.PeerGone(); }
 
  private:
   UvLoop& loop_;
