@@ -31,6 +31,15 @@ struct NodeAddress {
   bool operator==(const NodeAddress&) const = default;
 };
 
+// What a device plugin offers of one extended resource.
+struct DeviceOffer {
+  bool connected = false;  // The plugin is there, and has listed its devices.
+  int64_t capacity = 0;
+  int64_t healthy = 0;
+  int64_t usable = 0;  // Healthy, or held by a pod.
+  bool operator==(const DeviceOffer&) const = default;
+};
+
 // This node as its pods see it. `main` owns the one copy; the parts that learn something new write it here.
 struct NodeFacts {
   std::string name;
@@ -42,6 +51,10 @@ struct NodeFacts {
   std::string boot_id;
   ResourceList capacity;
   ResourceList allocatable;
+  // Each resource that a device plugin has ever served here. For these, the two lists above say nothing.
+  std::map<std::string, DeviceOffer, std::less<>> devices;
+  // No agent has run on this root folder before, so extended resources on the Node are left from another machine.
+  bool rebuilt = false;
   StringMap labels;           // In a cluster, the Node object's.
   std::vector<Taint> taints;  // Likewise.
   NodePressure pressure;

@@ -93,6 +93,20 @@ json::object EncodeMountStatus(const MountStatus& mount) {
   return object;
 }
 
+json::object EncodeResourceStatus(const ResourceStatus& status) {
+  json::object object{{"name", status.name}};
+  PutList(object, "resources", status.resources, [](const ResourceHealth& resource) {
+    return json::object{{"resourceID", resource.id}, {"health", resource.health}};
+  });
+  return object;
+}
+
+ResourceStatus DecodeResourceStatus(JsonView object) {
+  return {object["name"].String(), ListOf(object["resources"], [](JsonView resource) {
+            return ResourceHealth{resource["resourceID"].String(), resource["health"].String()};
+          })};
+}
+
 json::object EncodeContainerStatus(const ContainerStatus& status) {
   json::object object(12);
   object["name"] = status.name;
@@ -116,6 +130,7 @@ json::object EncodeContainerStatus(const ContainerStatus& status) {
     PutList(user, "supplementalGroups", status.user->groups, std::identity());
     object["user"].emplace_object()["linux"] = std::move(user);
   }
+  PutList(object, "allocatedResourcesStatus", status.resource_health, EncodeResourceStatus);
   return object;
 }
 
@@ -147,6 +162,7 @@ ContainerStatus DecodeContainerStatus(JsonView object) {
     status.user = ContainerUser{user["uid"].Int(), user["gid"].Int(),
                                 ListOf(user["supplementalGroups"], [](JsonView group) { return group.Int(); })};
   }
+  status.resource_health = ListOf(object["allocatedResourcesStatus"], DecodeResourceStatus);
   return status;
 }
 

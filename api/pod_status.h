@@ -46,6 +46,17 @@ struct ContainerUser {
   bool operator==(const ContainerUser&) const = default;
 };
 
+struct ResourceHealth {
+  std::string id;
+  std::string health;  // Healthy, Unhealthy or Unknown.
+  bool operator==(const ResourceHealth&) const = default;
+};
+struct ResourceStatus {
+  std::string name;  // An extended resource, or claim:<name>[/<request>].
+  std::vector<ResourceHealth> resources;
+  bool operator==(const ResourceStatus&) const = default;
+};
+
 struct ContainerStatus {
   std::string name;
   std::variant<Waiting, Running, Terminated> state;
@@ -59,6 +70,7 @@ struct ContainerStatus {
   std::optional<Resources> resources;  // Its requests are also shown as allocatedResources.
   std::vector<MountStatus> mounts;
   std::optional<ContainerUser> user;
+  std::vector<ResourceStatus> resource_health;  // allocatedResourcesStatus
   bool operator==(const ContainerStatus&) const = default;
 };
 

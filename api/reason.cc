@@ -19,7 +19,15 @@ std::string_view Name(Reason reason) {
     case Reason::kPostStartHookError: return "PostStartHookError";
     case Reason::kUnsupportedField: return "UnsupportedField";
     case Reason::kDeviceNotFound: return "DeviceNotFound";
+    case Reason::kDevicePluginUnavailable: return "DevicePluginUnavailable";
+    case Reason::kFailedAllocateDevices: return "FailedAllocateDevices";
+    case Reason::kFailedPrepareDynamicResources: return "FailedPrepareDynamicResources";
+    case Reason::kFailedUnprepareDynamicResources: return "FailedUnprepareDynamicResources";
     case Reason::kFailedMount: return "FailedMount";
+    case Reason::kFailedAttachVolume: return "FailedAttachVolume";
+    case Reason::kFailedMapVolume: return "FailedMapVolume";
+    case Reason::kFailedUnmount: return "FailedUnmount";
+    case Reason::kVolumeResizeFailed: return "VolumeResizeFailed";
     case Reason::kFailedMakePodDataDirectories: return "FailedMakePodDataDirectories";
     case Reason::kFailedCreatePodContainer: return "FailedCreatePodContainer";
     case Reason::kNetworkNotReady: return "NetworkNotReady";

@@ -95,6 +95,14 @@ struct Mount {
   bool recursive_read_only = false;
   bool selinux_relabel = false;
   Propagation propagation = Propagation::kNone;
+  bool operator==(const Mount&) const = default;
+};
+
+struct Device {
+  std::string container_path;
+  std::string host_path;
+  std::string permissions = "rwm";  // Read, write and mknod.
+  bool operator==(const Device&) const = default;
 };
 
 struct ContainerConfig {
@@ -107,7 +115,8 @@ struct ContainerConfig {
   std::string working_dir;
   std::vector<std::pair<std::string, std::string>> env;
   std::vector<Mount> mounts;
-  std::vector<std::string> devices;  // Each at the same path inside, with read, write and mknod.
+  std::vector<Device> devices;
+  std::vector<std::string> cdi_devices;  // Such as vendor.com/gpu=0; the runtime resolves them.
   StringMap labels;
   StringMap annotations;
   std::string log_path;

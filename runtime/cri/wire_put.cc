@@ -138,12 +138,13 @@ void Put(const cri::ContainerConfig& config, ContainerConfig& message) {
   message.set_working_dir(config.working_dir);
   for (const auto& [name, value] : config.env) PutPair(name, value, *message.mutable_env());
   for (const cri::Mount& mount : config.mounts) Put(mount, *message.add_mounts());
-  for (const std::string& path : config.devices) {
-    ContainerConfig::Device& device = *message.add_devices();
-    device.set_container_path(path);
-    device.set_host_path(path);
-    device.set_permissions("rwm");
+  for (const cri::Device& device : config.devices) {
+    ContainerConfig::Device& added = *message.add_devices();
+    added.set_container_path(device.container_path);
+    added.set_host_path(device.host_path);
+    added.set_permissions(device.permissions);
   }
+  for (const std::string& name : config.cdi_devices) message.add_cdi_devices()->set_name(name);
   Put(config.labels, *message.mutable_labels());
   Put(config.annotations, *message.mutable_annotations());
   message.set_log_path(config.log_path);

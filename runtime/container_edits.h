@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/cri_types.h"
+
+namespace podloop::cri {
+
+// What allocators add to a container's configuration.
+struct ContainerEdits {
+  StringMap env;
+  std::vector<Mount> mounts;
+  std::vector<Device> devices;
+  StringMap annotations;
+  std::vector<std::string> cdi_devices;
+  bool operator==(const ContainerEdits&) const = default;
+};
+
+// Of two with one name or one path in the container, the configuration's own stays, or else the first.
+void ApplyEdits(const ContainerEdits& edits, ContainerConfig& config);
+
+}  // namespace podloop::cri
