@@ -16,9 +16,15 @@ struct DataObject {
   std::string type;       // A Secret's type.
   StringMap data;         // Decoded bytes; a Secret's stringData is merged in.
   StringMap binary_data;  // A ConfigMap's binaryData, which volumes see and the environment does not.
+  std::string uid{};      // A cluster's Secret has one.
   bool operator==(const DataObject&) const = default;
 };
 using DataPtr = std::shared_ptr<const DataObject>;
+
+struct ServiceAccount {
+  std::string uid;
+  StringMap annotations;
+};
 
 // The place on this node of a claim's local or hostPath volume.
 struct BoundVolume {
@@ -35,6 +41,10 @@ class References {
   virtual ~References() = default;
   virtual Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) = 0;
   virtual Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) = 0;
+  // Only a cluster has them.
+  virtual Task<Result<ServiceAccount>> Account(PodPtr /*pod*/) {
+    co_return Error{"there are no service accounts without a cluster", Code::kNotFound};
+  }
   virtual Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) = 0;
   virtual Task<Result<StringMap>> ServiceVariables(PodPtr pod) = 0;
   // The CRI handler for spec.runtime_class; empty for the default.

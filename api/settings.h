@@ -41,6 +41,30 @@ struct SyncSettings {
   Duration first_restart_backoff = 10s;
 };
 
+// A program that hands out registry logins.
+struct CredentialProvider {
+  // The provider is given a token of the pod's service account.
+  struct TokenAttributes {
+    std::string audience;
+    bool cache_by_token = false;  // Otherwise by service account.
+    bool require_account = false;
+    std::vector<std::string> required_annotations;
+    std::vector<std::string> optional_annotations;
+  };
+
+  std::string name;
+  std::string program;
+  std::vector<std::string> match_images;
+  Duration default_cache_duration{};
+  std::string api_version;
+  std::vector<std::string> args;
+  std::vector<std::string> env;  // NAME=value
+  std::optional<TokenAttributes> token;
+};
+
+// Which of the images on the node a pod may use without showing that it could pull them.
+enum class VerificationPolicy { kNeverVerify, kNeverVerifyPreloaded, kNeverVerifyAllowlisted, kAlwaysVerify };
+
 struct ImageSettings {
   int max_parallel_pulls = 1;  // 0: no limit.
   int pulls_per_second = 5;    // 0: no limit.
@@ -50,6 +74,9 @@ struct ImageSettings {
   Duration gc_minimum_age = 2min;
   Duration gc_maximum_age = 0s;  // 0: off.
   std::string sandbox_image;     // --pod-infra-container-image
+  VerificationPolicy verification = VerificationPolicy::kNeverVerifyPreloaded;
+  std::vector<std::string> verification_allowlist;  // Repositories, or their beginnings with a final "/*".
+  std::vector<CredentialProvider> credential_providers;
 };
 
 struct LogSettings {

@@ -101,6 +101,13 @@ Task<Result<std::string>> ClusterReferences::Token(PodPtr pod, TokenProjection t
                           Named("a token of service account", pod->spec.service_account));
 }
 
+Task<Result<ServiceAccount>> ClusterReferences::Account(PodPtr pod) {
+  const std::string& name = pod->spec.service_account;
+  const auto fetch = [&](Lookup& lookup) { return PollAccount(lookup, CorePath(pod->ns, "serviceaccounts", name)); };
+  return Ask<ServiceAccount>(pod, lookups_.Use(pod->uid, "serviceaccounts/" + pod->ns + "/" + name, fetch),
+                             Named("service account", name));
+}
+
 Task<Result<BoundVolume>> ClusterReferences::Claim(PodPtr pod, ClaimVolume claim) {
   const auto fetch = [&](Lookup& lookup) {
     return FetchOnce(lookup, [this, pod, claim] { return ReadClaim(pod, claim); });
@@ -165,11 +172,27 @@ Task<> ClusterReferences::Follow(Lookup& lookup, Selection selection, WatchHandl
 
 Task<> ClusterReferences::FollowData(Lookup& lookup, Selection selection, DataKind kind) {
   const auto publish = [&](JsonView object) {
-    const Result<DataPtr> data = object ? DecodeDataObject(object, kind) : DataPtr();
+    const Result<DataPtr> data = object ? DecodeClusterData(object, kind) : DataPtr();
     data ? lookup.Publish(*data) : lookup.Fail(data.error());
   };
   SingleObject handler(publish, [&](const Error& error) { lookup.Fail(error); });
   co_await Follow(lookup, std::move(selection), handler);
+}
+
+// A node may read its pods' accounts, but not watch them.
+Task<> ClusterReferences::PollAccount(Lookup& lookup, std::string path) {
+  for (RetryDelay delay(100ms, 1min);;) {
+    const ApiServer::Answer answer = co_await api_.Get(path);
+    if (answer) {
+      delay.Reset();
+      const JsonView metadata = JsonView(*answer)["metadata"];
+      lookup.Publish(ServiceAccount{metadata["uid"].String(), metadata["annotations"].Map()});
+      co_await lookup.RestFor(4min + api_.loop().Jitter(1min));
+    } else {
+      lookup.Fail(answer.error());
+      co_await api_.Pause(delay.Next(api_.loop()));
+    }
+  }
 }
 
 Task<> ClusterReferences::FollowServices(Lookup& lookup, Selection selection) {

@@ -21,6 +21,7 @@ class ClusterReferences final : public References {
 
   Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
   Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
+  Task<Result<ServiceAccount>> Account(PodPtr pod) override;
   Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
   Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
   Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
@@ -43,6 +44,7 @@ class ClusterReferences final : public References {
 
   Task<> Follow(Lookup& lookup, Selection selection, WatchHandler& handler);
   Task<> FollowData(Lookup& lookup, Selection selection, DataKind kind);
+  Task<> PollAccount(Lookup& lookup, std::string path);
   Task<> FollowServices(Lookup& lookup, Selection selection);
   Task<Result<Seconds>> RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token);
   Task<> KeepTokenFresh(Lookup& lookup, PodPtr pod, TokenProjection token);

@@ -14,7 +14,12 @@ constexpr Duration kPatienceWithSilence = 30s;
 
 json::object Stored(const DataPtr& data) {
   if (!data) return {{"absent", true}};
-  return {{data->kind == DataKind::kSecret ? "secret" : "configMap", EncodeDataObject(*data)}};
+  json::object encoded = EncodeDataObject(*data);
+  if (!data->uid.empty()) encoded["metadata"].as_object()["uid"] = data->uid;
+  return {{data->kind == DataKind::kSecret ? "secret" : "configMap", std::move(encoded)}};
+}
+json::object Stored(const ServiceAccount& account) {
+  return {{"accountUid", account.uid}, {"annotations", ToJson(account.annotations)}};
 }
 json::object Stored(const std::string& text) { return {{"text", text}}; }
 json::object Stored(const StringMap& variables) { return {{"variables", ToJson(variables)}}; }
@@ -34,6 +39,7 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
   if (stored["absent"]) return DataPtr();
   if (stored["text"]) return stored["text"].String();
   if (stored["variables"]) return stored["variables"].Map();
+  if (stored["accountUid"]) return ServiceAccount{stored["accountUid"].String(), stored["annotations"].Map()};
   if (stored["path"]) {
     const std::optional<HostPathType> type = HostPathTypeNamed(stored["pathType"].Text());
     if (!type) return std::nullopt;
@@ -41,8 +47,8 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
                        .honours_fs_group = stored["honoursFsGroup"].Bool(),
                        .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt};
   }
-  const Result<DataPtr> data = stored["secret"] ? DecodeDataObject(stored["secret"], DataKind::kSecret)
-                                                : DecodeDataObject(stored["configMap"], DataKind::kConfigMap);
+  const Result<DataPtr> data = stored["secret"] ? DecodeClusterData(stored["secret"], DataKind::kSecret)
+                                                : DecodeClusterData(stored["configMap"], DataKind::kConfigMap);
   if (!data) return std::nullopt;
   return *data;
 }

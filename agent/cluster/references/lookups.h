@@ -19,7 +19,7 @@ class Lookups {
  public:
   static constexpr CheckpointKind kKind{"cluster-references", 1};
   // A null DataPtr is an object that is known to be absent.
-  using Answer = std::variant<DataPtr, std::string, BoundVolume, StringMap>;
+  using Answer = std::variant<DataPtr, std::string, BoundVolume, StringMap, ServiceAccount>;
 
   class Lookup {
    public:

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "agent/resources/placement.h"
+#include "api/schema/pod_codec.h"
 #include "base/net/url.h"
 #include "base/text.h"
 
@@ -58,6 +59,14 @@ std::optional<HostPathType> HostPathTypeNamed(std::string_view name) {
   const auto* const found = std::ranges::find(kHostPathTypeNames, name);
   if (found == kHostPathTypeNames.end()) return std::nullopt;
   return static_cast<HostPathType>(found - kHostPathTypeNames.begin());
+}
+
+Result<DataPtr> DecodeClusterData(JsonView object, DataKind kind) {
+  Result<DataPtr> data = DecodeDataObject(object, kind);
+  if (!data || kind != DataKind::kSecret) return data;
+  auto secret = std::make_shared<DataObject>(**data);
+  secret->uid = object["metadata"]["uid"].String();
+  return DataPtr(std::move(secret));
 }
 
 StringMap VariablesOfService(JsonView service) {

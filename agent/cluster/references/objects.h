@@ -7,6 +7,9 @@
 
 namespace podloop {
 
+// A Secret keeps its uid, by which the records of image pulls know it.
+Result<DataPtr> DecodeClusterData(JsonView object, DataKind kind);
+
 // NAME_SERVICE_HOST and the rest; nothing for a Service without a cluster IP.
 StringMap VariablesOfService(JsonView service);
 
