@@ -176,6 +176,7 @@ ClusterSettings ReadCluster(Values& values) {
           .provider_id = values.Text("providerID"),
           .external_cloud_provider = values.Choice("--cloud-provider", {"external"}) == "external",
           .controller_attach_detach = values.Bool("enableControllerAttachDetach"),
+          .volume_stats_period = values.TimeOrOff("volumeStatsAggPeriod"),
           .status_update_frequency = values.Period("nodeStatusUpdateFrequency"),
           .status_report_frequency =
               values.TimeOrOff(reports_follow ? "nodeStatusUpdateFrequency" : "nodeStatusReportFrequency"),

@@ -66,7 +66,7 @@ Result<cri::Mount> MountOfVolume(const Pod& pod, const VolumeMount& mount, const
   if (const auto claim = resolved.claims.find(mount.name); claim != resolved.claims.end()) {
     result.host_path = claim->second.host_path.path;
     result.read_only |= claim->second.read_only;
-    result.selinux_relabel = claim->second.honours_fs_group;
+    result.selinux_relabel = claim->second.honours_fs_group || claim->second.selinux_relabel;
   } else if (volume != pod.spec.volumes.end()) {
     result.host_path = VolumePath(paths, pod.uid, *volume);
     result.read_only |= std::holds_alternative<FilesVolume>(volume->source);
@@ -94,6 +94,23 @@ void AddGroupsOfVolumes(const Resolved& resolved, std::vector<int64_t>& groups) 
   }
 }
 
+// The kubelet looks for a mounted claim's sub-paths under the name of its PersistentVolume.
+const std::string& FolderNameOf(const std::string& volume, const Resolved& resolved) {
+  const auto claim = resolved.claims.find(volume);
+  const PersistentVolume* bound = claim == resolved.claims.end() ? nullptr : claim->second.persistent.get();
+  return bound != nullptr && !std::holds_alternative<LocalVolume>(bound->source) ? bound->name : volume;
+}
+
+Status PlanVolumeDevices(const Container& container, const Resolved& resolved, cri::ContainerConfig& config) {
+  for (const VolumeDevice& device : container.volume_devices) {
+    const auto claim = resolved.claims.find(device.name);
+    if (claim == resolved.claims.end() || !claim->second.IsBlock())
+      return Error{fmt::format("cannot find block volume \"{}\" for volumeDevices", device.name)};
+    config.devices.push_back({device.device_path, claim->second.host_path.path, claim->second.read_only ? "r" : "mrw"});
+  }
+  return {};
+}
+
 Status PlanMounts(const Pod& pod, const Container& container, const Resolved& resolved, const PathSettings& paths,
                   Environment& environment, ContainerPlan& plan) {
   for (size_t i = 0; i < container.mounts.size(); ++i) {
@@ -103,7 +120,7 @@ Status PlanMounts(const Pod& pod, const Container& container, const Resolved& re
     if (!sub_path) return InField(sub_path.error(), fmt::format("{}.volumeMounts[{}]", FieldOf(pod, container), i));
     if (const auto place = PlaceOnHost(pod, asked.name, resolved)) plan.host_paths[asked.name] = *place;
     if (!sub_path->empty()) {
-      const std::string target = SubPathTarget(paths, pod.uid, asked.name, container.name, i);
+      const std::string target = SubPathTarget(paths, pod.uid, FolderNameOf(asked.name, resolved), container.name, i);
       plan.sub_paths.push_back({asked.name, std::exchange(mount->host_path, target), *sub_path, target});
     }
     if (CleanRelativePath(mount->container_path) == "etc/hosts") plan.hosts_file = false;
@@ -144,7 +161,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   config.args = container.args;
   config.working_dir = container.working_dir;
   config.env.assign(environment->variables().begin(), environment->variables().end());
-  config.devices = pod.options.devices;
+  for (const std::string& path : pod.options.devices) config.devices.push_back({path, path});
   config.labels = PodLabels(pod);
   config.labels.emplace(cri::kContainerNameLabel, container.name);
   config.annotations = ContainerAnnotations(pod, container);
@@ -163,6 +180,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   Status status = ExpandAll(config.command, *environment);
   if (status) status = ExpandAll(config.args, *environment);
   if (status) status = PlanMounts(pod, container, resolved, host.paths, *environment, plan);
+  if (status) status = PlanVolumeDevices(container, resolved, config);
   if (!status) return WithReason(status.error(), kReason);
   return plan;
 }
