@@ -97,6 +97,12 @@ struct VolumeMount {
   Propagation propagation = Propagation::kNone;
 };
 
+// A claim that the container gets as a block device.
+struct VolumeDevice {
+  std::string name;
+  std::string device_path;
+};
+
 struct SeLinuxOptions {
   std::string user, role, type, level;
   bool operator==(const SeLinuxOptions&) const = default;
@@ -141,6 +147,7 @@ struct Container {
   std::vector<EnvVar> env;
   Resources resources;
   std::vector<VolumeMount> mounts;
+  std::vector<VolumeDevice> volume_devices;
   std::optional<Probe> liveness;
   std::optional<Probe> readiness;
   std::optional<Probe> startup;

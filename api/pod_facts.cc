@@ -101,6 +101,7 @@ std::vector<const Volume*> MountedVolumes(const PodSpec& spec) {
   std::set<std::string_view> names;
   for (const Container& container : spec.containers) {
     for (const VolumeMount& mount : container.mounts) names.insert(mount.name);
+    for (const VolumeDevice& device : container.volume_devices) names.insert(device.name);
   }
   std::vector<const Volume*> volumes;
   for (const Volume& volume : spec.volumes) {

@@ -21,7 +21,7 @@ ResourceList TotalLimits(const PodSpec& spec);
 bool IsCritical(const Pod& pod);
 // The value of io.kubernetes.container.hash, which covers the name and the image.
 uint32_t ContainerHash(const Container& container);
-// As in the kubelet, a volume that no container mounts is never set up.
+// As in the kubelet, a volume that no container mounts or uses as a device is never set up.
 std::vector<const Volume*> MountedVolumes(const PodSpec& spec);
 // A token is one too.
 bool HoldsSecrets(const FilesVolume& volume);

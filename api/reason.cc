@@ -33,7 +33,6 @@ std::string_view Name(Reason reason) {
     case Reason::kNetworkNotReady: return "NetworkNotReady";
     case Reason::kFailedCreatePodSandBox: return "FailedCreatePodSandBox";
     case Reason::kFailedKillPod: return "FailedKillPod";
-    case Reason::kFailedUnmount: return "FailedUnmount";
     case Reason::kFailedSync: return "FailedSync";
     case Reason::kEvicted: return "Evicted";
     case Reason::kPreempting: return "Preempting";

@@ -40,7 +40,6 @@ enum class Reason : uint8_t {
   kNetworkNotReady,
   kFailedCreatePodSandBox,
   kFailedKillPod,
-  kFailedUnmount,  // A driver still has one of its volumes mounted.
   kFailedSync,
   // Why the node refuses or ends a pod.
   kEvicted,

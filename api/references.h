@@ -26,12 +26,31 @@ struct ServiceAccount {
   StringMap annotations;
 };
 
-// The place on this node of a claim's local or hostPath volume.
+struct LocalVolume {
+  std::string path;  // A folder or a block device.
+  std::string fs_type;
+};
+
+// A PersistentVolume of a kind that a volume driver may serve.
+struct PersistentVolume {
+  std::string name;
+  std::variant<LocalVolume, NfsVolume, CsiVolume> source;
+  bool block = false;  // volumeMode: Block
+  std::vector<std::string> access_modes;
+  std::vector<std::string> mount_options;
+  std::string json;  // What the rest was read from, for the local copy.
+};
+
+// A claim's volume, or one that a driver has set up.
 struct BoundVolume {
-  HostPathVolume host_path;
-  bool honours_fs_group = false;
+  HostPathVolume host_path;       // Its place on this node. The path is empty while it waits for a driver.
+  bool honours_fs_group = false;  // The host gives it to the pod's fsGroup, and has it relabelled.
   bool read_only = false;
   std::optional<int64_t> group;  // From pv.beta.kubernetes.io/gid, for the pod's processes to be in.
+  bool selinux_relabel = false;
+  std::shared_ptr<const PersistentVolume> persistent;  // Null for a hostPath volume, and for one that is inline.
+
+  bool IsBlock() const { return persistent && persistent->block; }
 };
 
 // Answers what a pod refers to. Each source has its own, so files never satisfy a cluster pod, nor the reverse.

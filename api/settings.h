@@ -186,6 +186,7 @@ struct ClusterSettings {
   std::string provider_id;
   bool external_cloud_provider = false;
   bool controller_attach_detach = true;
+  Duration volume_stats_period = 1min;  // 0: CSI volumes are not measured.
   Duration status_update_frequency = 10s;
   Duration status_report_frequency = 5min;
   Seconds lease_duration{40};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/container.h"
+#include "base/json.h"
 
 namespace podloop {
 
@@ -64,12 +65,35 @@ struct ClaimVolume {
   bool ephemeral = false;
 };
 
+struct NfsVolume {
+  std::string server;
+  std::string path;
+  bool read_only = false;
+};
+
+struct SecretName {
+  std::string ns;    // Empty for the pod's own.
+  std::string name;  // Empty if there is no such Secret.
+};
+// A pod's inline volume, which has only the publish secret and no handle, or a PersistentVolume's source.
+struct CsiVolume {
+  std::string driver;
+  std::string handle;
+  std::string fs_type;
+  StringMap attributes;
+  SecretName stage_secret;
+  SecretName publish_secret;
+  SecretName expand_secret;
+  bool read_only = false;
+};
+
 // A kind that podloop does not run. It is named in Pod::unsupported.
 struct UnsupportedVolume {};
 
 struct Volume {
   std::string name;
-  std::variant<EmptyDirVolume, HostPathVolume, FilesVolume, ClaimVolume, UnsupportedVolume> source;
+  std::variant<EmptyDirVolume, HostPathVolume, FilesVolume, ClaimVolume, CsiVolume, NfsVolume, UnsupportedVolume>
+      source;
 };
 
 }  // namespace podloop

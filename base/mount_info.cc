@@ -31,8 +31,10 @@ std::vector<MountInfo> ParseMountInfo(std::string_view text) {
     if (columns.size() <= kFirstTagColumn) continue;
     MountInfo mount{.id = LeadingNumber(columns[0]),
                     .parent = LeadingNumber(columns[1]),
+                    .device = std::string(columns[2]),
                     .source = UnescapedMountPath(columns[3]),
-                    .point = UnescapedMountPath(columns[4])};
+                    .point = UnescapedMountPath(columns[4]),
+                    .takes_labels = columns.back().find(",seclabel") != std::string_view::npos};
     for (size_t i = kFirstTagColumn; i < columns.size() && columns[i] != "-"; ++i) {
       if (columns[i].starts_with("shared:")) mount.peer_group = LeadingNumber(ValueAfter(columns[i], "shared:"));
       if (columns[i].starts_with("master:")) mount.master_group = LeadingNumber(ValueAfter(columns[i], "master:"));

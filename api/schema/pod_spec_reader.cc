@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/schema/volume_sources.h"
+
 namespace podloop {
 namespace {
 
@@ -104,6 +106,8 @@ EnvFrom ReadEnvFrom(JsonView from) {
                                                      : ReadDataRef(from["configMapRef"], DataKind::kConfigMap)};
 }
 
+VolumeDevice ReadVolumeDevice(JsonView device) { return {device["name"].String(), device["devicePath"].String()}; }
+
 VolumeMount ReadMount(JsonView mount) {
   return {
       .name = mount["name"].String(),
@@ -169,6 +173,7 @@ Container ReadContainer(JsonView container, ContainerRole role) {
           .env = ReadEach(container["env"], ReadEnvVar),
           .resources = ReadResources(container["resources"]),
           .mounts = ReadEach(container["volumeMounts"], ReadMount),
+          .volume_devices = ReadEach(container["volumeDevices"], ReadVolumeDevice),
           .liveness = ReadIfSet(container["livenessProbe"], ReadProbe),
           .readiness = ReadIfSet(container["readinessProbe"], ReadProbe),
           .startup = ReadIfSet(container["startupProbe"], ReadProbe),
@@ -232,6 +237,8 @@ decltype(Volume::source) ReadVolumeSource(JsonView volume, std::string_view pod_
   if (volume["ephemeral"]) {
     return ClaimVolume{.claim_name = std::string(pod_name) + "-" + volume["name"].String(), .ephemeral = true};
   }
+  if (const JsonView csi = volume["csi"]) return ReadCsiVolume(csi);
+  if (const JsonView nfs = volume["nfs"]) return ReadNfsVolume(nfs);
   using enum FilesVolume::Kind;
   for (const auto& [key, kind] : {std::pair{"configMap", kConfigMap},
                                   {"secret", kSecret},

@@ -137,7 +137,7 @@ inline constexpr Field kEphemeralContainer[] = {
     Str("restartPolicy").KeepsZero(),
     Object("restartPolicyRules", kRestartRule).List().Refused(),
     Object("volumeMounts", kVolumeMount).List(),
-    Object("volumeDevices", kVolumeDevice).List().Refused(),
+    Object("volumeDevices", kVolumeDevice).List().ClusterOnly(),
     Object("livenessProbe", kProbe),
     Object("readinessProbe", kProbe),
     Object("startupProbe", kProbe),

@@ -73,7 +73,7 @@ inline constexpr Field kClaimSpec[] = {
 inline constexpr Field kClaimTemplate[] = {Object("metadata", kMetadata), Object("spec", kClaimSpec).Required()};
 inline constexpr Field kEphemeralSource[] = {Object("volumeClaimTemplate", kClaimTemplate).Required().Carried()};
 
-// podloop runs none of the kinds below, but a manifest with one is still checked.
+// podloop runs few of the kinds below, but a manifest with one is still checked.
 inline constexpr Field kFsType = Str("fsType");
 inline constexpr Field kPartition = Int32("partition").Within(0, 255);
 inline constexpr Field kSecretRef = Object("secretRef", kLocalReference);
@@ -170,12 +170,12 @@ inline constexpr Field kVolume[] = {
     Object("projected", kProjected),
     Object("persistentVolumeClaim", kClaimSource).ClusterOnly(),
     Object("ephemeral", kEphemeralSource).ClusterOnly(),
+    Object("csi", kCsi).ClusterOnly(),
     Object("awsElasticBlockStore", kAwsDisk).Refused(),
     Object("azureDisk", kAzureDisk).Refused(),
     Object("azureFile", kAzureFile).Refused(),
     Object("cephfs", kCephfs).Refused(),
     Object("cinder", kCinder).Refused(),
-    Object("csi", kCsi).Refused(),
     Object("fc", kFibreChannel).Refused(),
     Object("flexVolume", kFlexVolume).Refused(),
     Object("flocker", kFlocker).Refused(),

@@ -36,6 +36,24 @@ uint64_t FingerprintOf(const VolumeWork& work) {
   return sum;
 }
 
+Status CheckVolumeMode(const Pod& pod, const Volume& volume, bool is_block) {
+  for (const Container& container : pod.spec.containers) {
+    if (is_block && std::ranges::count(container.mounts, volume.name, &VolumeMount::name) > 0)
+      return Error{"its volumeMode is Block, so it belongs in volumeDevices and not in volumeMounts", Code::kInvalid};
+    if (!is_block && std::ranges::count(container.volume_devices, volume.name, &VolumeDevice::name) > 0)
+      return Error{"its volumeMode is Filesystem, so it belongs in volumeMounts and not in volumeDevices",
+                   Code::kInvalid};
+  }
+  return {};
+}
+
+// Fails while anything of the pod still runs, and then its volumes must stay.
+Status RemoveLastProcesses(const PodUid& uid, const CgroupTree& cgroups, const PathSettings& paths) {
+  // Without a folder here, the cgroup may be that of another agent's pod.
+  if (PathExists(PodFolder(paths, uid))) KillLostProcesses(cgroups, uid);
+  return RemovePodCgroup(cgroups, uid);
+}
+
 Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const HostFacts& host) {
   if (auto there = CheckDevices(pod); !there) return there;
   if (auto made = MakePodFolders(pod, host.paths); !made)
@@ -78,6 +96,7 @@ LinuxPodHost::LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts
       recorder_(recorder),
       host_(std::make_shared<HostFacts>(GatherHostFacts(settings, cgroups))),
       node_cgroups_(loop, runtime, cgroups, node, *host_),
+      drivers_(loop),
       jobs_(loop),
       message_reads_(loop) {}
 
@@ -88,7 +107,7 @@ Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& refere
     if (!bound) co_return bound.error();
     work.claim = *bound;
     work.claim.read_only |= claim->read_only;
-    pods_[pod->uid].claims[volume.name] = work.claim;
+    if (const Status fits = CheckVolumeMode(*pod, volume, work.claim.IsBlock()); !fits) co_return fits.error();
   } else if (const auto* source = std::get_if<FilesVolume>(&volume.source)) {
     const auto resolved = co_await ResolveSources(pod, references, *source);
     if (auto files = resolved ? Project(*pod, *source, *resolved, node_) : resolved.error()) {
@@ -107,24 +126,58 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
 
   // A claim that cannot be had does not keep a running pod's token from being renewed.
   Status claims;
-  const auto works = std::make_shared<std::vector<VolumeWork>>();
+  std::vector<VolumeWork> works;
+  std::vector<VolumeRequest> requests;
   for (const Volume* volume : MountedVolumes(pod->spec)) {
-    if (!std::holds_alternative<FilesVolume>(volume->source) && pods_[pod->uid].volumes.contains(volume->name))
-      continue;
     auto work = co_await PlanVolume(pod, references, *volume);
     if (!work) {
       if (claims) claims = VolumeError(*pod, *volume, work.error());
-      continue;
+    } else if (VolumeRequest request{pod, volume, work->claim}; drivers_.Serve(request)) {
+      requests.push_back(std::move(request));
+    } else {
+      works.push_back(std::move(*work));
     }
-    auto& set_up = pods_[pod->uid].volumes;
-    if (const auto old = set_up.find(volume->name); old != set_up.end() && old->second == FingerprintOf(*work))
+  }
+  const Status own = co_await WriteVolumes(pod, std::move(works));
+  Status driven;
+  if (!requests.empty() && pods_[pod->uid].has_folders) driven = co_await SetUpThroughDrivers(pod, std::move(requests));
+  if (!claims) co_return claims;
+  co_return own ? driven : own;
+}
+
+Task<Status> LinuxPodHost::SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests) {
+  const std::vector<Result<BoundVolume>> places = co_await drivers_.SetUp(requests);
+  Status first_failure;
+  std::vector<VolumeWork> works;
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Volume& volume = *requests[i].volume;
+    if (!places[i]) {
+      if (first_failure) first_failure = VolumeError(*pod, volume, places[i].error());
+    } else if (places[i]->honours_fs_group) {
+      works.push_back({.volume = &volume, .claim = *places[i]});
+    } else {
+      pods_[pod->uid].claims[volume.name] = *places[i];
+    }
+  }
+  const Status owned = co_await WriteVolumes(pod, std::move(works));
+  co_return first_failure ? owned : first_failure;
+}
+
+// Makes the cgroup and the folders too, and skips each volume that is as planned already.
+Task<Status> LinuxPodHost::WriteVolumes(PodPtr pod, std::vector<VolumeWork> planned) {
+  PodState& state = pods_[pod->uid];
+  const auto works = std::make_shared<std::vector<VolumeWork>>();
+  for (VolumeWork& work : planned) {
+    const std::string& name = work.volume->name;
+    if (!work.claim.host_path.path.empty()) state.claims[name] = work.claim;
+    if (const auto old = state.volumes.find(name); old != state.volumes.end() && old->second == FingerprintOf(work))
       continue;
     // Forgotten first, because the job runs to its end even if this task does not.
-    set_up.erase(volume->name);
-    works->push_back(std::move(*work));
+    state.volumes.erase(name);
+    works->push_back(std::move(work));
   }
-  const bool has_folders = pods_[pod->uid].has_folders;
-  if (has_folders && works->empty()) co_return claims;
+  const bool has_folders = state.has_folders;
+  if (has_folders && works->empty()) co_return {};
 
   const auto results = co_await jobs_.Run(
       pod->uid, [pod, works, has_folders, cgroups = cgroups_, host = host_]() -> Result<std::vector<Status>> {
@@ -137,8 +190,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (QosOf(pod->spec) == Qos::kBurstable) {
     node_cgroups_.SetBurstableRequest(pod->uid, AmountOf(TotalRequests(pod->spec), "cpu").MilliValue());
   }
-  const Status others = NoteVolumes(*pod, *works, *results);
-  co_return claims ? others : claims;
+  co_return NoteVolumes(*pod, *works, *results);
 }
 
 Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works,
@@ -289,20 +341,31 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   const std::string log_folder = old ? old.mapped().log_folder : "";
   if (old && !with_files) pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder};
   node_cgroups_.SetBurstableRequest(uid, 0);
+  Status driven;
+  if (!drivers_.empty()) {
+    driven = co_await jobs_.Run(uid, [uid, cgroups = cgroups_, host = host_] {
+      const Status stopped = RemoveLastProcesses(uid, cgroups, host->paths);
+      return stopped ? TearDownSubPaths(uid, host->paths) : stopped;
+    });
+    if (driven) driven = co_await drivers_.TearDown(uid);
+  }
+  // A driver that is away does not keep the scratch space from being freed.
   auto take_down = [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
-    // Without a folder here, the cgroup may be that of another agent's pod.
-    if (PathExists(PodFolder(host->paths, uid))) KillLostProcesses(cgroups, uid);
-    // This comes first because it fails while anything of the pod still runs, and then its volumes must stay.
-    if (auto removed = RemovePodCgroup(cgroups, uid); !removed) return removed;
+    if (auto stopped = RemoveLastProcesses(uid, cgroups, host->paths); !stopped) return stopped;
     const Status volumes = TearDownVolumes(uid, host->paths);
     const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
     // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
     SpendReserveIfFull(StateFolder(host->paths));
-    if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
     return volumes ? files : volumes;
   };
   using enum PodJobs::IfAbandoned;
-  co_return co_await jobs_.Run(uid, std::move(take_down), with_files ? kRun : kDrop);
+  auto and_check = [uid, driven, host = host_, take_down = std::move(take_down)] {
+    const Status status = take_down();
+    if (!driven && driven.error().reason == Reason::kFailedUnmount) return driven;
+    if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
+    return driven ? status : driven;
+  };
+  co_return co_await jobs_.Run(uid, std::move(and_check), with_files ? kRun : kDrop);
 }
 
 Task<Result<std::vector<PodUid>>> LinuxPodHost::ListPods() {

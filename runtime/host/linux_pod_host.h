@@ -7,6 +7,7 @@
 #include "base/loop/loop.h"
 #include "runtime/cgroups/node_cgroups.h"
 #include "runtime/host/pod_jobs.h"
+#include "runtime/host/volume_drivers.h"
 #include "runtime/pod_host.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
@@ -24,6 +25,9 @@ class LinuxPodHost final : public PodHost {
   // It asks `runtime` for the cgroup driver, and tells `cgroups`.
   LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts& node, Runtime& runtime,
                const RuntimeHealth& health, CgroupTree& cgroups, Recorder& recorder);
+
+  // Before the first pod. The first driver that serves a volume gets it. `driver` must outlive every task of this.
+  void AddVolumeDriver(VolumeDriver& driver) { drivers_.Add(driver); }
 
   Task<Status> Prepare(PodPtr pod, References& references) override;
   Task<Result<cri::SandboxConfig>> SandboxConfig(PodPtr pod, References& references, int attempt) override;
@@ -47,7 +51,7 @@ class LinuxPodHost final : public PodHost {
   struct PodState {
     bool has_folders = false;                 // And its cgroup.
     std::map<std::string, uint64_t> volumes;  // Those that are set up, each with a fingerprint of what it was given.
-    std::map<std::string, BoundVolume, std::less<>> claims;
+    std::map<std::string, BoundVolume, std::less<>> claims;  // And what drivers have set up.
     bool warned_of_dns = false;
     std::optional<std::vector<HostAlias>> local_names;
     bool writing_names = false;
@@ -55,6 +59,8 @@ class LinuxPodHost final : public PodHost {
   };
 
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
+  Task<Status> WriteVolumes(PodPtr pod, std::vector<VolumeWork> planned);
+  Task<Status> SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests);
   Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
   Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
   void DoubtOwnVolumes(const Pod& pod);
@@ -71,6 +77,7 @@ class LinuxPodHost final : public PodHost {
   std::shared_ptr<const HostFacts> host_;  // Shared with jobs, which may outlive this.
   NodeCgroups node_cgroups_;
   std::map<PodUid, PodState> pods_;
+  VolumeDrivers drivers_;
   PodJobs jobs_;
   PodJobs message_reads_;  // Apart from `jobs_`, so that a hung volume does not hold up the news of an exit.
   TaskGroup tasks_;

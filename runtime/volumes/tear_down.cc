@@ -59,12 +59,6 @@ Status UnmountVolume(const std::string& folder, const PodUid& uid, const PathSet
   return IsInMemory(folder) ? Unmount(folder) : Status();
 }
 
-Status RemoveSubPaths(const std::string& folder, const std::string& pod_folder) {
-  Status status;
-  if (std::ranges::any_of(EntriesBelow(folder, 3), IsMountPoint)) status = DetachMounts(folder, pod_folder);
-  return status ? RemoveTree(folder) : status;
-}
-
 // Folders that hold nothing are no record of anything.
 Status RemoveEmptyPlugins(const std::string& part) {
   Status status;
@@ -80,11 +74,19 @@ Status RemoveEmptyPlugins(const std::string& part) {
 
 }  // namespace
 
+Status TearDownSubPaths(const PodUid& uid, const PathSettings& paths) {
+  const std::string pod_folder = PodFolder(paths, uid);
+  if (!IsPlainFolder(pod_folder)) return {};
+  const std::string folder = pod_folder + "/volume-subpaths";
+  Status status;
+  if (std::ranges::any_of(EntriesBelow(folder, 3), IsMountPoint)) status = DetachMounts(folder, pod_folder);
+  return status ? RemoveTree(folder) : status;
+}
+
 Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
   const std::string pod_folder = PodFolder(paths, uid);
   if (!IsPlainFolder(pod_folder)) return {};
-  // First, since they hold on to their volumes.
-  Status status = RemoveSubPaths(pod_folder + "/volume-subpaths", pod_folder);
+  Status status = TearDownSubPaths(uid, paths);
   for (const std::string& plugin : EntriesBelow(pod_folder + "/volumes", 1)) {
     if (!IsOwnPlugin(plugin)) continue;
     for (const std::string& folder : EntriesBelow(plugin, 1))

@@ -9,6 +9,9 @@
 
 namespace podloop {
 
+// They hold on to their volumes, so they go before any driver is called.
+Status TearDownSubPaths(const PodUid& uid, const PathSettings& paths);
+// Sub-paths included.
 Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
 // Fails, with the reason FailedUnmount, while a CSI driver has a volume mounted in the pod's folder.
 Status CheckUnpublished(const PodUid& uid, const PathSettings& paths);

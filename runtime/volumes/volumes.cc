@@ -56,12 +56,6 @@ Status SetUpEmptyDir(const Pod& pod, const VolumeWork& work, bool in_memory, con
   return status ? PutMark(mark) : status;
 }
 
-bool RootMatches(const std::string& path, int64_t group) {
-  constexpr mode_t kWanted = S_ISGID | 0770;
-  struct stat root{};
-  return stat(path.c_str(), &root) == 0 && root.st_gid == group && (root.st_mode & kWanted) == kWanted;
-}
-
 Status SetUpClaim(const Pod& pod, const VolumeWork& work, const PathSettings& paths) {
   const BoundVolume& claim = work.claim;
   const PodSecurity& security = pod.spec.security;
@@ -70,9 +64,7 @@ Status SetUpClaim(const Pod& pod, const VolumeWork& work, const PathSettings& pa
   const std::string mark = ReadyMark(pod, "local-volume", *work.volume, paths);
   const bool set_up_by_kubelet = PathExists(PodFolder(paths, pod.uid) + "/volumes/kubernetes.io~local-volume");
   if (set_up_by_kubelet || PathExists(mark)) return {};
-  if (!security.fs_group_on_root_mismatch || !RootMatches(claim.host_path.path, *security.fs_group)) {
-    if (auto given = GiveTreeToGroup(claim.host_path.path, *security.fs_group, 0660); !given) return given;
-  }
+  if (auto given = ApplyFsGroup(claim.host_path.path, security); !given) return given;
   return PutMark(mark);
 }
 
@@ -109,6 +101,15 @@ MemoryMount MemoryOf(const Pod& pod, const FilesVolume& files, int64_t size_byte
   return {size_bytes, HoldsSecrets(files) && (pod.IsStatic() || HasSwap())};
 }
 
+Status ApplyFsGroup(const std::string& folder, const PodSecurity& security) {
+  if (!security.fs_group) return {};
+  constexpr mode_t kWanted = S_ISGID | 0770;
+  struct stat root{};
+  const bool done = security.fs_group_on_root_mismatch && stat(folder.c_str(), &root) == 0 &&
+                    root.st_gid == *security.fs_group && (root.st_mode & kWanted) == kWanted;
+  return done ? Status() : GiveTreeToGroup(folder, *security.fs_group, 0660);
+}
+
 Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& paths) {
   const auto& source = work.volume->source;
   if (const auto* host_path = std::get_if<HostPathVolume>(&source)) return SetUpHostPath(pod.uid, *host_path, paths);
@@ -118,8 +119,8 @@ Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& p
   if (const auto* empty = std::get_if<EmptyDirVolume>(&source))
     return SetUpEmptyDir(pod, work, empty->in_memory, paths);
   if (const auto* files = std::get_if<FilesVolume>(&source)) return SetUpFiles(pod, work, *files, paths);
-  if (std::holds_alternative<ClaimVolume>(source)) return SetUpClaim(pod, work, paths);
-  return Error{"podloop does not run this kind of volume", Code::kUnimplemented};
+  if (!work.claim.host_path.path.empty()) return SetUpClaim(pod, work, paths);
+  return Error{"podloop has no driver for this kind of volume", Code::kUnimplemented};
 }
 
 }  // namespace podloop

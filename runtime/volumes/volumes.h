@@ -23,8 +23,10 @@ int64_t TmpfsBytes(const Pod& pod, const Volume& volume, const NodeFacts& node);
 // With the reason FailedMount.
 Error VolumeError(const Pod& pod, const Volume& volume, Error cause);
 
-// These two block.
+// These block.
 MemoryMount MemoryOf(const Pod& pod, const FilesVolume& files, int64_t size_bytes);
+// As the pod's fsGroup and fsGroupChangePolicy ask.
+Status ApplyFsGroup(const std::string& folder, const PodSecurity& security);
 Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& paths);
 
 }  // namespace podloop

@@ -2,6 +2,7 @@
 
 #include "agent/cluster/references/objects.h"
 #include "api/schema/pod_codec.h"
+#include "api/schema/volume_sources.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -28,6 +29,7 @@ json::object Stored(const BoundVolume& volume) {
                       {"pathType", HostPathTypeName(volume.host_path.type)},
                       {"honoursFsGroup", volume.honours_fs_group}};
   if (volume.group) stored["group"] = *volume.group;
+  if (volume.persistent) stored["persistentVolume"] = volume.persistent->json;
   return stored;
 }
 
@@ -43,9 +45,11 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
   if (stored["path"]) {
     const std::optional<HostPathType> type = HostPathTypeNamed(stored["pathType"].Text());
     if (!type) return std::nullopt;
+    const Result<json::value> persistent = ParseJson(stored["persistentVolume"].Text());
     return BoundVolume{.host_path = {stored["path"].String(), *type},
                        .honours_fs_group = stored["honoursFsGroup"].Bool(),
-                       .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt};
+                       .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt,
+                       .persistent = persistent ? ReadPersistentVolume(*persistent) : nullptr};
   }
   const Result<DataPtr> data = stored["secret"] ? DecodeClusterData(stored["secret"], DataKind::kSecret)
                                                 : DecodeClusterData(stored["configMap"], DataKind::kConfigMap);

@@ -8,6 +8,7 @@
 
 #include "agent/resources/placement.h"
 #include "api/schema/pod_codec.h"
+#include "api/schema/volume_sources.h"
 #include "base/net/url.h"
 #include "base/text.h"
 
@@ -114,18 +115,18 @@ Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFac
   };
   if (spec["claimRef"]["uid"].Text() != claim["metadata"]["uid"].Text()) return problem("is bound to another claim");
   if (!IsOnNode(spec, node)) return problem("has a nodeAffinity that this node does not match");
-  if (spec["volumeMode"].Text() == "Block") return problem("has spec.volumeMode Block, which podloop does not support");
-  if (!spec["mountOptions"].Items().empty()) return problem("has spec.mountOptions, which podloop does not support");
-  if (const JsonView local = spec["local"]) {
-    return BoundVolume{.host_path = {local["path"].String(), HostPathType::kDirectory},
-                       .honours_fs_group = true,
-                       .group = GroupOfVolume(volume)};
+  BoundVolume bound{.group = GroupOfVolume(volume), .persistent = ReadPersistentVolume(volume)};
+  const bool plain = spec["volumeMode"].Text() != "Block" && spec["mountOptions"].Items().empty();
+  if (spec["local"] && plain) {
+    bound.host_path = {spec["local"]["path"].String(), HostPathType::kDirectory};
+    bound.honours_fs_group = true;
   }
-  if (const auto type = HostPathTypeNamed(spec["hostPath"]["type"].Text()); type && spec["hostPath"]) {
-    return BoundVolume{.host_path = {spec["hostPath"]["path"].String(), *type}, .group = GroupOfVolume(volume)};
-  }
-  return problem(spec["csi"] ? "has spec.csi, and podloop supports only local and hostPath volumes"
-                             : "is neither a local nor a hostPath volume, the only kinds that podloop supports");
+  if (bound.persistent) return bound;
+  const auto type = HostPathTypeNamed(spec["hostPath"]["type"].Text());
+  if (!type || !spec["hostPath"]) return problem("is not csi, nfs, local or hostPath, the kinds that podloop supports");
+  if (!plain) return problem("is a hostPath, which takes neither spec.mountOptions nor spec.volumeMode Block");
+  bound.host_path = {spec["hostPath"]["path"].String(), *type};
+  return bound;
 }
 
 }  // namespace podloop

@@ -19,7 +19,7 @@ std::optional<HostPathType> HostPathTypeNamed(std::string_view name);
 
 // The name of the PersistentVolume that the pod may use through this claim.
 Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, const Pod& pod);
-// Where that volume is on this node.
+// Where that volume is on this node, or what a driver needs to put it there.
 Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFacts& node);
 
 }  // namespace podloop

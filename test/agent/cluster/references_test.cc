@@ -156,8 +156,8 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   const auto [volume, outcome] = GENERATE(table<std::string, std::string>({
       {"local: {path: /mnt/a}", "/mnt/a"},
       {"hostPath: {path: /mnt/b, type: DirectoryOrCreate}", "/mnt/b"},
-      {"csi: {driver: x}", "spec.csi"},
-      {"local: {path: /dev/sdb}, volumeMode: Block", "spec.volumeMode"},
+      {"iscsi: {iqn: x}", "the kinds that podloop supports"},
+      {"hostPath: {path: /dev/sdb}, volumeMode: Block", "spec.volumeMode"},
       {"local: {path: /mnt/a}, claimRef: {uid: other}", "another claim"},
       {"local: {path: /mnt/a}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: "
        "[{key: zone, operator: In, values: [b]}]}]}}",
@@ -166,6 +166,21 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   StoreClaim(volume);
   const Result<BoundVolume> bound = loop.Await(references->Claim(Run("a"), {.claim_name = "data"}));
   CHECK_THAT(bound ? bound->host_path.path : bound.error().message, Catch::Contains(outcome));
+}
+
+TEST_CASE_METHOD(ReferencesRig, "a volume that needs a driver has no place yet, and is kept in the local copy") {
+  Boot(&checkpoints);
+  StoreClaim("csi: {driver: d, volumeHandle: h, nodeStageSecretRef: {name: s, namespace: n}}, volumeMode: Block");
+  const PodPtr pod = Run("a");
+  for (const bool offline : {false, true}) {
+    fake.SetDown(offline);
+    if (offline) Boot(&checkpoints);
+    const BoundVolume bound = *loop.Await(references->Claim(pod, {.claim_name = "data"}));
+    REQUIRE((bound.IsBlock() && bound.host_path.path.empty()));
+    const auto& source = std::get<CsiVolume>(bound.persistent->source);
+    CHECK((source.driver == "d" && source.handle == "h" && source.stage_secret.ns == "n"));
+    loop.RunFor(1s);
+  }
 }
 
 TEST_CASE_METHOD(ReferencesRig, "a volume's group annotation is read if it is a group, and kept in the local copy") {

@@ -267,12 +267,12 @@ TEST_CASE_METHOD(Rig, "a pod waits, saying why, until what it lacks appears") {
 
 TEST_CASE_METHOD(Rig, "a field that cannot be honoured holds the pod back by name") {
   const PodPtr pod =
-      SpecPod("web", "containers: [{name: app, image: 'app:1'}], volumes: [{name: v, nfs: {server: s, path: /p}}]");
+      SpecPod("web", "containers: [{name: app, image: 'app:1'}], volumes: [{name: v, image: {reference: r}}]");
   Want({pod});
   loop.RunFor(5min);
   CHECK(runtime.sandboxes().empty());
   CHECK(StatusOf(pod)->reason == "UnsupportedField");
-  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Catch::Contains("spec.volumes[0].nfs"));
+  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Catch::Contains("spec.volumes[0].image"));
 }
 
 TEST_CASE_METHOD(Rig, "a host port goes to the pod that runs, and to a refused one once it is free") {

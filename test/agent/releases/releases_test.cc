@@ -48,7 +48,7 @@ TEST_CASE_METHOD(ReleaseRig, "the old revision runs until the new one can start,
       {"FailedMount", {"v2"}, [&] { host_paths_exist = false; }, [&] { host_paths_exist = true; }},
       {"OutOfcpu", {"v2"}, [&] { refusal = Cause{Reason::kOutOf, "no room", "cpu"}; }, [&] { refusal.reset(); }},
       {"UnsupportedField",
-       {.image = "v2", .spec = "volumes: [{name: far, nfs: {server: s, path: /}}]"},
+       {.image = "v2", .spec = "volumes: [{name: far, fc: {wwids: [w]}}]"},
        [] {},
        [&] { Write({"v2"}); }},
   };

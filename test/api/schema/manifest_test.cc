@@ -200,7 +200,8 @@ TEST_CASE("a file yields its objects, and names what it skips") {
 
 TEST_CASE("what podloop cannot honour is valid, warned of, and holds the pod back") {
   const auto [text, field] = GENERATE(table<std::string, std::string>({
-      {PodWith("", "volumes: [{name: v, nfs: {server: s, path: /}}]"), "spec.volumes[0].nfs"},
+      {PodWith("", "volumes: [{name: v, glusterfs: {endpoints: s, path: /}}]"), "spec.volumes[0].glusterfs"},
+      {PodWith("", "volumes: [{name: v, csi: {driver: d}}]"), "spec.volumes[0].csi"},
       {PodWith("", "volumes: [{name: v, image: {reference: a}}]"), "spec.volumes[0].image"},
       {PodWith("", "volumes: [{name: v, emptyDir: {medium: HugePages}}]"), "spec.volumes[0].emptyDir.medium"},
       {PodWith("", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]"),
