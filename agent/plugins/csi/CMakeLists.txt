@@ -1,0 +1,2 @@
+podloop_messages(agent_plugins_csi_wire csi)
+podloop_library(agent_plugins_csi agent_cluster_node agent_plugins_csi_wire agent_plugins_registry runtime_volumes)

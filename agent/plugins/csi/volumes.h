@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+
+#include "agent/plugins/csi/volume_worker.h"
+
+namespace podloop::csi {
+
+// The node's CSI volumes, a worker for each. Pods only say what they want here and wait a while for it.
+class Volumes final : public VolumeDriver {
+ public:
+  // After this long without an outcome, a pod is told what its volume is waiting for.
+  static constexpr Duration kPatience = 18s;
+  static_assert(kPatience < kLongestTearDown && kPatience > Attachments::kPatience);
+
+  explicit Volumes(Tools tools);
+
+  bool Serves(const VolumeRequest& request) const override { return CsiSourceOf(request) != nullptr; }
+  Task<Result<BoundVolume>> SetUp(VolumeRequest request) override;
+  Task<Status> TearDown(PodUid uid) override;
+
+  void WriteMetrics(MetricsWriter& out) const;
+
+ private:
+  Task<> Inherit();
+  Task<Status> AwaitInheritance(TimePoint deadline);
+  VolumeWorker& WorkerOf(const NodeVolume& volume);
+  Task<> Tend(VolumeId id);
+  Status CheckNoClash(const Use& use) const;
+  Status Want(const UsePtr& use);
+  // Why the pod still has a volume, and whether that is a failure and not just a wait.
+  std::optional<std::pair<Error, bool>> Lingering(const PodUid& uid) const;
+  Task<Status> ForgetUnreadable(PodUid uid);
+  void NoteReadable(const Target& target);
+
+  Tools tools_;
+  Loop& loop_;
+  Status inherited_ = Error{"the records of CSI volumes have not been read yet", Code::kUnavailable};
+  std::set<Target> unreadable_;
+  Condition progressed_;
+  std::map<VolumeId, VolumeWorker> workers_;
+  std::vector<Subscription> wakes_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop::csi
