@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "agent/config/credential_providers.h"
 #include "agent/config/groups.h"
+#include "agent/config/image_verification.h"
 #include "base/net/url.h"
 #include "base/text.h"
 
@@ -55,16 +57,22 @@ std::string SocketEndpoint(Values& values, std::string_view key) {
   return endpoint;
 }
 
-// Returns whether ReduceDefaultCrashLoopBackOffDecay is on, which is the one gate that changes anything.
+// Returns whether ReduceDefaultCrashLoopBackOffDecay is on.
 bool ReadGates(Values& values) {
   constexpr std::string_view kReducedDecay = "ReduceDefaultCrashLoopBackOffDecay";
-  constexpr std::string_view kAlwaysOn[] = {
-      "KubeletCgroupDriverFromCRI", "KubeletCrashLoopBackOffMax",     "GracefulNodeShutdown", "PodLevelResources",
-      "PodLifecycleSleepAction",    "RotateKubeletServerCertificate", "SidecarContainers"};
+  constexpr std::string_view kAlwaysOn[] = {"KubeletCgroupDriverFromCRI",
+                                            "KubeletCrashLoopBackOffMax",
+                                            "KubeletServiceAccountTokenForCredentialProviders",
+                                            "GracefulNodeShutdown",
+                                            "PodLevelResources",
+                                            "PodLifecycleSleepAction",
+                                            "RotateKubeletServerCertificate",
+                                            "SidecarContainers"};
   const json::value gates = values.Get("featureGates");
   for (const auto& [key, on] : JsonView(gates).Members()) {
     const std::string_view name = key;
-    if (name == kReducedDecay || (JsonView(on).Bool() && std::ranges::count(kAlwaysOn, name) > 0)) continue;
+    if (name == kReducedDecay || name == kVerificationGate) continue;
+    if (JsonView(on).Bool() && std::ranges::count(kAlwaysOn, name) > 0) continue;
     values.Ignore(fmt::format("featureGates.{}", name));
   }
   return JsonView(gates)[kReducedDecay].Bool();
@@ -103,6 +111,8 @@ ImageSettings ReadImages(Values& values) {
         fmt::format("imageGCLowThresholdPercent ({}) must be below imageGCHighThresholdPercent ({})",
                     images.gc_low_percent, images.gc_high_percent));
   }
+  ReadImageVerification(values, images);
+  images.credential_providers = ReadCredentialProviders(values);
   return images;
 }
 
