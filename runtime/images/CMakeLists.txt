@@ -1,1 +1,1 @@
-podloop_library(runtime_images runtime)
+podloop_library(runtime_images base_net base_process runtime)

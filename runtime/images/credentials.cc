@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/net/sha256.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -46,9 +47,13 @@ bool Covers(const Place& key, const Place& image) {
          std::ranges::equal(Split(key.host, '.'), Split(image.host, '.'), label_matches);
 }
 
-Result<cri::Credentials> ParseEntry(std::string_view server, JsonView entry) {
-  cri::Credentials credentials{entry["username"].String(), entry["password"].String(), entry["identitytoken"].String(),
-                               entry["registrytoken"].String(), std::string(server)};
+Result<Login> ParseEntry(std::string_view server, JsonView entry) {
+  Login credentials{.server = std::string(server),
+                    .username = entry["username"].String(),
+                    .password = entry["password"].String(),
+                    .email = entry["email"].String(),
+                    .identity_token = entry["identitytoken"].String(),
+                    .registry_token = entry["registrytoken"].String()};
   std::string auth(Trim(entry["auth"].Text()));
   if (auth.empty()) return credentials;
   auth.append((4 - auth.size() % 4) % 4, '=');
@@ -62,7 +67,41 @@ Result<cri::Credentials> ParseEntry(std::string_view server, JsonView entry) {
   return credentials;
 }
 
+// Go writes these characters as escapes too.
+std::string AsGoWritesIt(const json::object& object) {
+  constexpr std::pair<std::string_view, std::string_view> kEscapes[] = {
+      {"<", "\\u003c"}, {">", "\\u003e"}, {"&", "\\u0026"}, {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}};
+  const std::string plain = json::serialize(object);
+  std::string text;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const auto* escape = std::ranges::find_if(kEscapes, [&](const auto& row) { return rest.starts_with(row.first); });
+    const bool found = escape != std::end(kEscapes);
+    text += found ? escape->second : rest.substr(0, 1);
+    rest.remove_prefix(found ? escape->first.size() : 1);
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string HashOf(const Login& login) {
+  const std::pair<const char*, const std::string&> fields[] = {{"username", login.username},
+                                                               {"password", login.password},
+                                                               {"email", login.email},
+                                                               {"identitytoken", login.identity_token},
+                                                               {"registrytoken", login.registry_token}};
+  json::object set;
+  for (const auto& [key, value] : fields) {
+    if (!value.empty()) set[key] = value;
+  }
+  return Sha256Hex(AsGoWritesIt(set));
+}
+
+Access AccessThrough(const Login& login) {
+  if (login.secret) return {.secrets = {{*login.secret, HashOf(login)}}};
+  if (login.account) return {.accounts = {*login.account}};
+  return {.everyone = true};
+}
 
 Result<Keyring> ParseDockerConfig(std::string_view text, bool legacy) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -109,13 +148,19 @@ Result<Keyring> ReadNodeKeyring(const std::string& root_dir) {
   return Keyring();
 }
 
+bool MatchesImage(std::string_view pattern, const ImageName& image) {
+  const std::string_view registry = pattern.substr(0, pattern.find('/'));
+  return Covers(PlaceOf(registry, pattern.substr(std::min(registry.size() + 1, pattern.size()))),
+                PlaceOf(image.registry, image.path));
+}
+
 Keyring Matching(const Keyring& keyring, const ImageName& image) {
   const Place wanted = PlaceOf(image.registry, image.path);
   Keyring found;
   std::ranges::copy_if(keyring, std::back_inserter(found),
-                       [&](const cri::Credentials& entry) { return Covers(PlaceOfKey(entry.server), wanted); });
+                       [&](const Login& entry) { return Covers(PlaceOfKey(entry.server), wanted); });
   // Reverse order puts a longer path before its prefix, and a name before a glob.
-  std::ranges::sort(found, std::greater(), [](const cri::Credentials& entry) { return PlaceOfKey(entry.server); });
+  std::ranges::sort(found, std::greater(), [](const Login& entry) { return PlaceOfKey(entry.server); });
   return found;
 }
 

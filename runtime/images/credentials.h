@@ -4,12 +4,27 @@
 
 #include "api/image_name.h"
 #include "api/references.h"
-#include "runtime/cri_types.h"
+#include "runtime/images/pull_record.h"
 
 namespace podloop {
 
-// Each entry's `server` is its key in the file.
-using Keyring = std::vector<cri::Credentials>;
+struct Login {
+  std::string server;  // Its key in the file.
+  std::string username;
+  std::string password;
+  std::string email;
+  std::string identity_token;
+  std::string registry_token;
+  // Whose it is. With neither it is the node's.
+  std::optional<Coordinates> secret;
+  std::optional<Coordinates> account;
+};
+using Keyring = std::vector<Login>;
+
+// The kubelet's credentialHash.
+std::string HashOf(const Login& login);
+// Who may use an image that `login` has pulled.
+Access AccessThrough(const Login& login);
 
 // A config.json, or with `legacy` a Secret's .dockercfg. An error never quotes the text.
 Result<Keyring> ParseDockerConfig(std::string_view text, bool legacy);
@@ -17,6 +32,8 @@ Result<Keyring> ParsePullSecret(const DataObject& secret);
 // The first config.json in the places where the kubelet looks. Blocks.
 Result<Keyring> ReadNodeKeyring(const std::string& root_dir);
 
+// For an entry of a provider's matchImages.
+bool MatchesImage(std::string_view pattern, const ImageName& image);
 // The entries that apply to `image`, the most specific first.
 Keyring Matching(const Keyring& keyring, const ImageName& image);
 

@@ -133,6 +133,8 @@ Task<Result<uint64_t>> ImageGc::Collect(uint64_t wanted_bytes) {
     freed += image.size_bytes;
     ++(too_old ? removed_for_age_ : removed_for_space_);
   }
+  // If this fails, the next check tells the listeners.
+  if (freed > 0) std::ignore = co_await List();
   if (failure) co_return *failure;
   co_return freed;
 }
@@ -142,9 +144,16 @@ bool ImageGc::IsSpared(const cri::Image& image) const {
   return !spared || IsNamed(image, SpellingsOf(*spared));
 }
 
+Task<Result<std::vector<cri::Image>>> ImageGc::List() {
+  const TimePoint asked_at = loop_.Now();
+  auto images = co_await runtime_.ListImages();
+  if (images) listed_.Send(*images, asked_at);
+  co_return images;
+}
+
 // Least recently used first.
 Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
-  auto images = co_await runtime_.ListImages();
+  auto images = co_await List();
   if (!images) co_return images;
   if (used_ != nullptr) used_->NotePresent(*images);
   const auto in_use = co_await NamesInUse(*images);

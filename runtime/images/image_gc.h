@@ -32,6 +32,11 @@ class ImageGc {
   // For disk pressure: removes every image that may go, unless collection is off.
   Task<> ReclaimAll();
   void WriteMetrics(MetricsWriter& writer) const;
+  // Hears all that the runtime has, at each check and after removals. What came after `asked_at` may be missing.
+  [[nodiscard]] Subscription OnListed(
+      std::function<void(const std::vector<cri::Image>&, TimePoint asked_at)> listener) {
+    return listed_.Subscribe(std::move(listener));
+  }
 
  private:
   struct Usage {
@@ -43,6 +48,7 @@ class ImageGc {
   Task<Status> CheckOnce();
   Task<Result<uint64_t>> BytesOverLimit();
   Task<Result<uint64_t>> Collect(uint64_t wanted_bytes);
+  Task<Result<std::vector<cri::Image>>> List();
   Task<Result<std::vector<cri::Image>>> FindUnused();
   Task<Result<std::set<std::string>>> NamesInUse(std::vector<cri::Image> images);
   bool IsSpared(const cri::Image& image) const;
@@ -62,6 +68,7 @@ class ImageGc {
   std::string last_problem_;
   uint64_t removed_for_space_ = 0;
   uint64_t removed_for_age_ = 0;
+  Broadcast<const std::vector<cri::Image>&, TimePoint> listed_;
   TaskGroup tasks_;
 };
 

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-
 #include "base/text.h"
-#include "runtime/images/credentials.h"
+#include "runtime/images/pull_attempt.h"
+#include "runtime/images/pull_secrets.h"
 
 namespace podloop {
 namespace {
@@ -13,6 +12,8 @@ namespace {
 constexpr Duration kFirstPullBackOff = 10s;
 constexpr Duration kLongestPullBackOff = 300s;
 constexpr Duration kPullBackOffReset = 600s;
+constexpr std::string_view kWithheldRemark =
+    "; the copy on this machine is only for pods whose credentials are known to pull it";
 
 Error PullFailure(Error error) {
   error.reason = Reason::kErrImagePull;
@@ -33,14 +34,14 @@ struct ImagePuller::Request {
   std::optional<cri::SandboxConfig> sandbox_config;
 };
 
-ImagePuller::ImagePuller(Loop& loop, ImageSettings settings, std::string root_dir, Recorder& recorder)
+ImagePuller::ImagePuller(Loop& loop, const ImageSettings& settings, std::string root_dir, Recorder& recorder,
+                         ImageGuard* guard, CredentialProviders* providers)
     : loop_(loop),
-      settings_(std::move(settings)),
       root_dir_(std::move(root_dir)),
       recorder_(recorder),
-      slots_(loop, settings_.max_parallel_pulls > 0 ? settings_.max_parallel_pulls : std::numeric_limits<int>::max()),
-      tokens_(settings_.pull_burst),
-      tokens_at_(loop.Now()) {}
+      guard_(guard),
+      providers_(providers),
+      queue_(loop, settings) {}
 
 Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& references, PodPtr pod,
                                              std::string container, std::optional<cri::SandboxConfig> sandbox_config) {
@@ -55,20 +56,23 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
                       Code::kInvalid, Reason::kInvalidImageName});
   }
 
+  std::string_view remark;
   if (spec->pull_policy != PullPolicy::kAlways) {
     auto present = co_await runtime.ImageStatus(*name);
-    if (present) {
+    if (co_await Admits(request, present)) {
       Clear(request);
       ensured_.Send(present->id);
       Record(request, Event::Kind::kNormal, "Pulled",
              fmt::format("Container image \"{}\" already present on machine", image));
       co_return present;
     }
-    if (!present.Is(Code::kNotFound)) co_return CannotInspect(request, present.error());
+    if (!present && !present.Is(Code::kNotFound)) co_return CannotInspect(request, present.error());
+    // A cluster's tenant is not told which private images the node has.
+    if (present && pod->IsStatic()) remark = kWithheldRemark;
   }
   if (spec->pull_policy == PullPolicy::kNever) {
     co_return Refuse(request, "ErrImageNeverPull",
-                     {fmt::format("Container image \"{}\" is not present with pull policy of Never", image),
+                     {fmt::format("Container image \"{}\" is not present with pull policy of Never{}", image, remark),
                       Code::kNotFound, Reason::kErrImageNeverPull});
   }
   if (RetryAt(pod->uid, image)) {
@@ -77,27 +81,41 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
                      {fmt::format("Back-off pulling image \"{}\": {}: {}", image, Name(cause.reason), cause.message),
                       Code::kFailed, Reason::kImagePullBackOff});
   }
-  co_return co_await Pull(request, *name);
+  co_return co_await Pull(request, remark);
 }
 
-Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const std::string& name) {
+Task<bool> ImagePuller::HasUsable(Runtime& runtime, References& references, PodPtr pod, std::string container) {
+  const Request request{runtime, references, pod, *pod->FindContainer(container), std::nullopt};
+  const auto name = WithDefaultTag(request.container.image);
+  if (!name) co_return false;
+  const auto present = co_await runtime.ImageStatus(*name);
+  co_return co_await Admits(request, present);
+}
+
+Task<bool> ImagePuller::Admits(const Request& request, const Result<cri::Image>& present) {
+  if (guard_ == nullptr) co_return static_cast<bool>(present);
+  const std::string& image = request.container.image;
+  if (present.Is(Code::kNotFound)) guard_->records().NoteAbsent(image);
+  if (!present) co_return false;
+  co_return co_await guard_->Admits(request.runtime, request.references, request.pod, image, *present);
+}
+
+Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, std::string_view remark) {
   const std::string& image = request.container.image;
   Record(request, Event::Kind::kNormal, "Pulling", fmt::format("Pulling image \"{}\"", image));
   const TimePoint asked = loop_.Now();
   // Before taking a slot: a Secret can be slow to come.
-  const Keyring keyring = co_await FindCredentials(request, name);
-  Semaphore::Permit slot = co_await slots_.Acquire();
-  // A pull that hangs must not keep every other pod from its image for hours.
-  Timer turn_end(loop_, [&slot] { slot.reset(); });
-  turn_end.Start(10min);
-  if (!TakeToken()) co_return BackOff(request, {"pull QPS exceeded"});
-  const TimePoint began = loop_.Now();
-  const auto pulled = co_await PullWith(request, name, keyring);
-  if (!pulled) co_return BackOff(request, pulled.error());
-
-  auto present = co_await request.runtime.ImageStatus(*pulled);
-  if (present.Is(Code::kNotFound)) co_return BackOff(request, {"the image was removed as soon as it was pulled"});
-  if (!present) co_return CannotInspect(request, present.error());
+  Keyring logins = co_await FindLogins(request);
+  PullAttempt attempt({loop_, request.runtime, request.references, queue_, guard_, providers_}, request.pod, image,
+                      request.sandbox_config);
+  const auto unlist = [this, place = attempts_.insert(attempts_.end(), &attempt)](void*) { attempts_.erase(place); };
+  const std::unique_ptr<void, decltype(unlist)> listing(&attempt, unlist);
+  auto present = co_await attempt.Run(std::move(logins));
+  if (!present) {
+    const Error& error = present.error();
+    if (error.reason == Reason::kImageInspectError) co_return CannotInspect(request, error);
+    co_return BackOff(request, Reworded(error, error.message + std::string(remark)));
+  }
   Clear(request);
   ensured_.Send(present->id);
   const auto since = [&](TimePoint start) {
@@ -105,46 +123,20 @@ Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, const std::st
   };
   Record(request, Event::Kind::kNormal, "Pulled",
          fmt::format("Successfully pulled image \"{}\" in {} ({} including waiting). Image size: {} bytes.", image,
-                     since(began), since(asked), present->size_bytes));
+                     since(attempt.began_at()), since(asked), present->size_bytes));
   co_return present;
 }
 
-// As the kubelet does: each login in turn, and anonymously only if there is none.
-Task<Result<std::string>> ImagePuller::PullWith(const Request& request, const std::string& name,
-                                                const std::vector<cri::Credentials>& keyring) {
-  if (keyring.empty()) co_return co_await request.runtime.PullImage(name, {}, request.sandbox_config);
-  Error failure;
-  for (cri::Credentials credentials : keyring) {
-    // containerd drops credentials whose server is not, letter for letter, the host that it talks to.
-    credentials.server.clear();
-    auto pulled = co_await request.runtime.PullImage(name, std::move(credentials), request.sandbox_config);
-    if (pulled) co_return pulled;
-    if (failure.message.find(pulled.error().message) != std::string::npos) continue;
-    failure = {failure.message + (failure.message.empty() ? "" : "; ") + pulled.error().message, pulled.error().code};
-  }
-  co_return failure;
-}
-
 // What cannot be read is reported and skipped, since the image may need no login.
-Task<std::vector<cri::Credentials>> ImagePuller::FindCredentials(const Request& request, const std::string& name) {
-  Keyring secrets;
-  std::vector<std::string> unusable;
-  for (const std::string& secret_name : request.pod->spec.image_pull_secrets) {
-    const auto secret = co_await request.references.Data(request.pod, DataKind::kSecret, secret_name);
-    const auto keyring = secret ? ParsePullSecret(**secret) : secret.error();
-    if (keyring) {
-      secrets.insert(secrets.end(), keyring->begin(), keyring->end());
-    } else {
-      unusable.push_back(secret_name + ": " + keyring.error().message);
-    }
-  }
-  if (!unusable.empty()) {
+Task<Keyring> ImagePuller::FindLogins(const Request& request) {
+  const PullSecrets secrets = co_await ReadPullSecrets(request.references, request.pod);
+  if (!secrets.unusable.empty()) {
     Record(request, Event::Kind::kWarning, "FailedToRetrieveImagePullSecret",
            fmt::format("Unable to retrieve some image pull secrets ({}); attempting to pull the image may not succeed.",
-                       Join(unusable, ", ")));
+                       Join(secrets.unusable, ", ")));
   }
-  const ImageName image = *ParseImageName(name);
-  Keyring found = Matching(secrets, image);
+  const ImageName image = *ParseImageName(request.container.image);
+  Keyring found = Matching(secrets.logins, image);
   if (root_dir_.empty()) co_return found;
   const auto node = co_await Offload(loop_, [root_dir = root_dir_] { return ReadNodeKeyring(root_dir); });
   if (node) {
@@ -156,14 +148,12 @@ Task<std::vector<cri::Credentials>> ImagePuller::FindCredentials(const Request& 
   co_return found;
 }
 
-bool ImagePuller::TakeToken() {
-  if (settings_.pulls_per_second <= 0) return true;
-  const double earned = ToSeconds(loop_.Now() - tokens_at_) * settings_.pulls_per_second;
-  tokens_ = std::min<double>(tokens_ + earned, std::max(settings_.pull_burst, 1));
-  tokens_at_ = loop_.Now();
-  if (tokens_ < 1) return false;
-  --tokens_;
-  return true;
+std::vector<std::pair<PodPtr, std::string>> ImagePuller::ProviderWaits() const {
+  std::vector<std::pair<PodPtr, std::string>> waits;
+  for (const PullAttempt* attempt : attempts_) {
+    if (std::string wait = attempt->DescribeWait(); !wait.empty()) waits.emplace_back(attempt->pod(), std::move(wait));
+  }
+  return waits;
 }
 
 Error ImagePuller::BackOff(const Request& request, const Error& cause) {

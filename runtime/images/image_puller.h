@@ -1,23 +1,37 @@
 #pragma once
 
+#include <list>
+
 #include "api/event.h"
 #include "api/reason.h"
 #include "api/references.h"
 #include "base/loop/async.h"
+#include "runtime/images/pull_queue.h"
 #include "runtime/runtime.h"
 
 namespace podloop {
+
+class CredentialProviders;
+class ImageGuard;
+class PullAttempt;
+struct Login;
 
 // Gets containers their images: pull policy, back-off, the node's limits on pulls, and credentials.
 class ImagePuller {
  public:
   // The node's Docker config file is looked for in `root_dir` first. With an empty one no file is read.
-  ImagePuller(Loop& loop, ImageSettings settings, std::string root_dir, Recorder& recorder);
+  // With no `guard`, any pod may use any image that is present.
+  ImagePuller(Loop& loop, const ImageSettings& settings, std::string root_dir, Recorder& recorder,
+              ImageGuard* guard = nullptr, CredentialProviders* providers = nullptr);
 
   // An Error's reason is the container's waiting reason. Call it again every few seconds while it fails: in back-off
   // that costs one ImageStatus and repeats no event, and an image that has been imported meanwhile is found.
   Task<Result<cri::Image>> Ensure(Runtime& runtime, References& references, PodPtr pod, std::string container,
                                   std::optional<cri::SandboxConfig> sandbox_config);
+  // Whether the container's image is present, and the pod may use it without a pull. It records no event.
+  Task<bool> HasUsable(Runtime& runtime, References& references, PodPtr pod, std::string container);
+  // The pods that wait for a credential provider, each with words that name it.
+  std::vector<std::pair<PodPtr, std::string>> ProviderWaits() const;
   // When the back-off of `image`, as the spec spells it, ends; nothing if there is none.
   std::optional<TimePoint> RetryAt(const PodUid& pod, std::string_view image) const;
   void Forget(const PodUid& pod);
@@ -36,11 +50,9 @@ class ImagePuller {
     Reason reported{};    // The waiting reason of the last event.
   };
 
-  Task<Result<cri::Image>> Pull(const Request& request, const std::string& name);
-  Task<Result<std::string>> PullWith(const Request& request, const std::string& name,
-                                     const std::vector<cri::Credentials>& keyring);
-  Task<std::vector<cri::Credentials>> FindCredentials(const Request& request, const std::string& name);
-  bool TakeToken();
+  Task<bool> Admits(const Request& request, const Result<cri::Image>& present);
+  Task<Result<cri::Image>> Pull(const Request& request, std::string_view remark);
+  Task<std::vector<Login>> FindLogins(const Request& request);
   Error BackOff(const Request& request, const Error& cause);
   Error CannotInspect(const Request& request, const Error& cause);
   Error Refuse(const Request& request, std::string event_reason, Error error);
@@ -49,12 +61,12 @@ class ImagePuller {
   const Trouble* FindTrouble(const PodUid& pod, std::string_view image) const;
 
   Loop& loop_;
-  ImageSettings settings_;
   std::string root_dir_;
   Recorder& recorder_;
-  Semaphore slots_;
-  double tokens_;
-  TimePoint tokens_at_;
+  ImageGuard* guard_;
+  CredentialProviders* providers_;
+  PullQueue queue_;
+  std::list<const PullAttempt*> attempts_;
   std::map<PodUid, std::map<std::string, Trouble, std::less<>>> troubles_;
   Broadcast<const std::string&> ensured_;
 };

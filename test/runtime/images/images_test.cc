@@ -103,7 +103,7 @@ TEST_CASE("credentials match by host, port and path, the most specific first") {
     keyring.push_back({.server = key});
   }
   Names found;
-  for (const cri::Credentials& entry : Matching(keyring, *ParseImageName(image))) found.push_back(entry.server);
+  for (const Login& entry : Matching(keyring, *ParseImageName(image))) found.push_back(entry.server);
   CHECK(found == wanted);
 }
 
