@@ -28,7 +28,9 @@
 #include "runtime/cri/cri_client.h"
 #include "runtime/host/gather_facts.h"
 #include "runtime/host/linux_pod_host.h"
+#include "runtime/images/credential_providers.h"
 #include "runtime/images/image_gc.h"
+#include "runtime/images/image_guard.h"
 #include "runtime/logs/log_rotator.h"
 #include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/spec/pod_paths.h"
@@ -175,6 +177,7 @@ class Agent::Parts {
     image_gc_.emplace(
         loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); },
         used_images_ ? &*used_images_ : nullptr);
+    links_.push_back(image_gc_->OnListed(std::bind_front(&PullRecords::KeepOnly, &image_guard_.records())));
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
@@ -216,6 +219,7 @@ class Agent::Parts {
       for (auto& [source, report] : ManifestReports()) reports.push_back(std::move(report));
       return reports;
     };
+    debug.provider_waits = [this] { return images_.ProviderWaits(); };
     debug.channels = [this] { return core_->Channels(); };
     debug.health = [this] {
       const Status health = core_->Health();
@@ -247,6 +251,7 @@ class Agent::Parts {
     core_->WriteMetrics(writer);
     calls_.WriteMetrics(writer);
     image_gc_->WriteMetrics(writer);
+    credential_providers_.WriteMetrics(writer);
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
@@ -272,7 +277,11 @@ class Agent::Parts {
   TrackedRuntime runtime_{cri_, calls_};
   RuntimeMonitor monitor_{loop_, runtime_};
   PidfdWatcher processes_{loop_};
-  ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
+  ImageGuard image_guard_{loop_, settings_.images, CheckpointFolder(settings_.paths.root_dir)};
+  CredentialProviders credential_providers_{loop_, settings_.images.credential_providers,
+                                            [this](Command command) { return RunCommand(loop_, std::move(command)); }};
+  ImagePuller images_{loop_,     settings_.images, settings_.paths.root_dir,
+                      recorder_, &image_guard_,    &credential_providers_};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};

@@ -37,6 +37,11 @@ Task<Status> FetchImage(TrackedRuntime runtime, ImagePuller& images, References&
   co_return image ? Status() : image.error();
 }
 
+Task<bool> HasUsableImage(TrackedRuntime runtime, ImagePuller& images, References& references, PodPtr pod,
+                          std::string container) {
+  co_return co_await images.HasUsable(runtime, references, std::move(pod), std::move(container));
+}
+
 }  // namespace
 
 ExecRunner ExecThrough(const RuntimeFor& runtime) {
@@ -65,6 +70,10 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
                 return Offload(loop, [=, file = LogFile(paths, *pod, instance.name, instance.attempt)] {
                   return LastLogLines(file, lines, bytes);
                 });
+              },
+          .may_use_image =
+              [=, &images, &references](const PodPtr& pod, std::string container) {
+                return HasUsableImage(runtime(pod), images, references, pod, std::move(container));
               }};
 }
 

@@ -31,6 +31,8 @@ struct DebugParts {
   std::function<std::string()> health;      // Why /healthz fails; empty if it passes.
   std::function<Task<>()> rescan{};         // FileSource::Rescan, if there are manifest files.
   std::function<ClusterState()> cluster{};  // If there is a cluster.
+  // ImagePuller::ProviderWaits.
+  std::function<std::vector<std::pair<PodPtr, std::string>>()> provider_waits{};
 };
 
 // Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug

@@ -65,6 +65,8 @@ Survey::Survey(const DebugParts& parts, const Timeline& timeline, bool for_root)
   for (const CallInFlight& call : parts.calls.InFlight()) {
     if (call.pod) calls_[NameOf(*call.pod)].push_back(call);
   }
+  if (!parts.provider_waits) return;
+  for (auto& [pod, wait] : parts.provider_waits()) provider_waits_[NameOf(*pod)].push_back(std::move(wait));
 }
 
 std::vector<PodName> Survey::Pods() const {
@@ -121,6 +123,8 @@ Facts Survey::FactsOf(const PodName& pod) const {
     facts.probes = parts_.probes.Reports(facts.view->pod->uid);
   }
   if (const auto found = calls_.find(pod); found != calls_.end()) facts.calls = found->second;
+  if (const auto found = provider_waits_.find(pod); found != provider_waits_.end())
+    facts.provider_waits = found->second;
   if (!pod.from_cluster) {
     facts.release = parts_.releases.Report(pod.Text());
     if (const auto found = files_.find(pod.Text()); found != files_.end()) facts.files = found->second;

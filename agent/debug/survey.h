@@ -47,6 +47,7 @@ class Survey {
   std::map<PodName, Versions> pods_;
   std::map<std::string, std::vector<const FileReport*>> files_;  // By namespace/name.
   std::map<PodName, std::vector<CallInFlight>> calls_;
+  std::map<PodName, std::vector<std::string>> provider_waits_;
 };
 
 }  // namespace podloop::debug

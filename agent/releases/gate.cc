@@ -93,23 +93,35 @@ Task<Status> Gate::CheckImage(std::string container) {
   }
   // With Always, a local copy is of no use to the new pod unless the registry answers too.
   const bool always = spec.pull_policy == PullPolicy::kAlways;
-  if (local && (!always || pulled_.contains(container))) co_return {};
+  if (local && (!always || pulled_.contains(container))) {
+    if (always) co_return {};
+    const bool usable = co_await MayUseImage(container);
+    if (usable) co_return {};
+  }
   // In back-off the answer comes at once, and the last error stays on show.
   Timer slow(parts_.loop, [&] { Show({Reason::kPulling, fmt::format("pulling image \"{}\"", spec.image)}); });
   slow.Start(kRecheckPeriod / 2);
   Task<Status> pull = parts_.host.ensure_image(pod_, container);
   const Status pulled =
       always ? co_await pull
-             : (co_await Unless(parts_.loop, AwaitImport(spec.image), std::move(pull))).value_or(Status());
+             : (co_await Unless(parts_.loop, AwaitImport(container), std::move(pull))).value_or(Status());
   if (pulled) pulled_.insert(container);
   co_return pulled;
 }
 
+Task<bool> Gate::MayUseImage(std::string container) {
+  if (!parts_.host.may_use_image) co_return true;
+  co_return co_await parts_.host.may_use_image(pod_, std::move(container));
+}
+
 // A pull from a registry that is out of reach can hang for minutes.
-Task<> Gate::AwaitImport(std::string image) {
+Task<> Gate::AwaitImport(std::string container) {
   while (true) {
     co_await Sleep(parts_.loop, kRecheckPeriod);
-    if (co_await parts_.host.image_id(image)) co_return;
+    const auto local = co_await parts_.host.image_id(pod_->FindContainer(container)->image);
+    if (!local) continue;
+    const bool usable = co_await MayUseImage(container);
+    if (usable) co_return;
   }
 }
 

@@ -36,7 +36,8 @@ class Gate {
   Task<Status> CheckLastingData();
   void OnAnswer();
   Task<Status> CheckImage(std::string container);
-  Task<> AwaitImport(std::string image);
+  Task<bool> MayUseImage(std::string container);
+  Task<> AwaitImport(std::string container);
   void Show(Cause obstacle);
 
   ReleaseParts& parts_;

@@ -34,6 +34,8 @@ struct ReleaseHost {
   std::function<bool(const Pod& pod)> may_be_wanted{};
   // The pod's file is not finished, so its earlier version is in use.
   std::function<bool(const Pod& pod)> is_being_written{};
+  // ImagePuller::HasUsable. Without it, any pod may use any image that is present.
+  std::function<Task<bool>(PodPtr pod, std::string container)> may_use_image{};
 };
 
 struct ReleaseParts {

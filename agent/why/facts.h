@@ -55,6 +55,8 @@ struct Facts {
   std::vector<ProbeReport> probes{};
   std::vector<CallInFlight> calls{};  // Oldest first.
   std::vector<TimelineEntry> timeline{};
+  std::vector<std::string>
+      provider_waits{};  // Each names an image and the credential provider that its pull waits for.
 
   // These take a look at the disk or the runtime, so lists go without them.
   std::vector<MovedTag> moved_tags{};

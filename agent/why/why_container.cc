@@ -187,6 +187,10 @@ Finding ExplainCreation(const Facts& facts) {
             {"the pull began " + words::Roughly(facts.node.now - call.since) + " ago"},
             "The pod goes on once it is here."};
   }
+  if (!facts.provider_waits.empty()) {
+    return {Tone::kBusy, "Pulling", "It waits for a login to its image's registry.", facts.provider_waits,
+            "A credential provider that takes over a minute is ended, and run again at the next pull."};
+  }
   const std::string& activity = facts.view->activity;
   return {Tone::kBusy, "Starting", activity.empty() ? "It is starting." : fmt::format("It is starting: {}.", activity)};
 }
@@ -197,6 +201,7 @@ Finding ExplainWaiting(const Facts& facts, const Container& container, const Obs
   Finding finding{Tone::kBad, std::string(Name(obstacle.reason)),
                   fmt::format("{} {}.", CapitalSubject(container), wording.cause)};
   if (!obstacle.message.empty()) finding.evidence.push_back(obstacle.message);
+  finding.evidence.insert(finding.evidence.end(), facts.provider_waits.begin(), facts.provider_waits.end());
   if (obstacle.retry_at) finding.next = fmt::format("podloop tries again {}. ", When(facts, *obstacle.retry_at));
   finding.next += wording.advice;
   return finding;

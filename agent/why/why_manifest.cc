@@ -247,11 +247,10 @@ std::optional<Finding> ExplainRelease(const Facts& facts) {
   const ReleaseReport& release = *facts.release;
   if (release.state == ReleaseState::kRolledBack) return ExplainRollback(facts, release);
   if (release.state == ReleaseState::kWaiting) {
-    return Finding{release.waits_for.reason == Reason::kPulling ? Tone::kBusy : Tone::kBad,
-                   "ReleaseWaiting",
+    return Finding{release.waits_for.reason == Reason::kPulling ? Tone::kBusy : Tone::kBad, "ReleaseWaiting",
                    fmt::format("Revision {} waits: {}: {}", release.wanted_revision, Name(release.waits_for),
                                release.waits_for.message),
-                   {},
+                   facts.provider_waits,
                    fmt::format("Revision {} keeps running, and is replaced as soon as the new one can start.",
                                release.running_revision)};
   }
