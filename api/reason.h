@@ -26,12 +26,21 @@ enum class Reason : uint8_t {
   // Why a whole pod waits.
   kUnsupportedField,
   kDeviceNotFound,
+  kDevicePluginUnavailable,
+  kFailedAllocateDevices,
+  kFailedPrepareDynamicResources,
+  kFailedUnprepareDynamicResources,
   kFailedMount,
+  kFailedAttachVolume,
+  kFailedMapVolume,
+  kFailedUnmount,
+  kVolumeResizeFailed,
   kFailedMakePodDataDirectories,
   kFailedCreatePodContainer,
   kNetworkNotReady,
   kFailedCreatePodSandBox,
   kFailedKillPod,
+  kFailedUnmount,  // A driver still has one of its volumes mounted.
   kFailedSync,
   // Why the node refuses or ends a pod.
   kEvicted,

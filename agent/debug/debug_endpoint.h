@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "agent/cluster/cluster.h"
+#include "agent/plugins/registry/plugin_report.h"
 #include "agent/releases/releases.h"
 #include "agent/sources/report.h"
 #include "agent/stats/stats.h"
@@ -33,6 +34,7 @@ struct DebugParts {
   std::function<ClusterState()> cluster{};  // If there is a cluster.
   // ImagePuller::ProviderWaits.
   std::function<std::vector<std::pair<PodPtr, std::string>>()> provider_waits{};
+  std::function<std::vector<PluginReport>()> plugins{};
 };
 
 // Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug
