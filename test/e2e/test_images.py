@@ -89,6 +89,52 @@ def test_pull_secrets_are_tried_in_turn_and_stay_out_of_the_log(node):
     assert PASSWORD not in node.log() and "old-password" not in node.log()
 
 
+def test_a_cached_private_image_is_only_for_pods_with_a_login_until_it_is_imported(node):
+    image = publish(f"{LOCKED}/private:1")
+    node.put(pull_secret("owners", PASSWORD))
+    node.put(pod("owner", container(image=image), imagePullSecrets=[{"name": "owners"}]))
+    node.await_ready("owner")
+    node.restart_agent()
+    node.put(pod("stranger", container(image=image)))
+    waiting = node.await_waiting("stranger", "ErrImagePull", "ImagePullBackOff")["state"]["waiting"]
+    assert "the copy on this machine is only for" in waiting["message"]
+
+    running = node.container_id("owner")
+    node.put(pod("owner", container(image=image)))
+    until("the edit that drops the login waits", lambda: "only for pods" in node.podloopctl("why", "owner").stdout)
+    assert node.container_id("owner") == running
+
+    images.load([image], ["sh", "-c", "imported"])
+    node.await_ready("stranger")
+
+
+def test_a_credential_provider_opens_the_registry_and_why_names_one_that_hangs(fresh_node):
+    node = fresh_node
+    start_registry(node, LOCKED, locked=True)
+    version = "credentialprovider.kubelet.k8s.io/v1"
+    auth = {LOCKED: {"username": USER, "password": PASSWORD}}
+    answer = {"apiVersion": version, "kind": "CredentialProviderResponse", "cacheKeyType": "Image", "auth": auth}
+    scripts = {"vault": f"echo '{json.dumps(answer)}'", "stuck": "exec sleep 100", "broken": "echo sealed >&2; exit 3"}
+    providers = []
+    for name, script in scripts.items():
+        (node.logs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (node.logs / name).chmod(0o755)
+        providers.append(
+            {"name": name, "apiVersion": version, "matchImages": [f"{LOCKED}/{name}"], "defaultCacheDuration": "1m"}
+        )
+    config = {"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": providers}
+    (node.logs / "providers.json").write_text(json.dumps(config))
+    flag = "--image-credential-provider"
+    node.start_agent(flags=[f"{flag}-config={node.logs}/providers.json", f"{flag}-bin-dir={node.logs}"])
+
+    for name in ("stuck", "broken", "vault"):
+        node.put(pod(name, container(image=publish(f"{LOCKED}/{name}:1"))))
+    node.await_ready("vault")
+    for name, words in (("stuck", 'provider "stuck"'), ("broken", '"broken" failed: it exited with status 3: sealed')):
+        until(f"why names {name}", lambda: words in " ".join(node.podloopctl("why", name).stdout.split()))
+    assert PASSWORD not in node.log()
+
+
 def test_an_import_ends_the_back_off(node):
     node.put(pod("imported", container(image=f"{OPEN}/imported:1")))
     node.await_waiting("imported", "ImagePullBackOff")

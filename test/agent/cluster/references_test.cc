@@ -129,6 +129,28 @@ TEST_CASE_METHOD(ReferencesRig, "a token is bound to its pod, renewed at 80%, an
   CHECK(token() == "t3");
 }
 
+TEST_CASE_METHOD(ReferencesRig, "an account and a Secret are known by uid, also after a restart in an outage") {
+  Checkpoints offline_copy(loop, std::make_shared<MemoryDisk>());
+  Boot(&offline_copy);
+  Store("serviceaccounts", "default", "builder", "metadata: {annotations: {role: reader}}");
+  StoreSecret("login", "one");
+  const auto uid_of = [&](const std::string& resource, const std::string& name) {
+    return fake.store.Find({resource, "default", name})["metadata"]["uid"].String();
+  };
+  const PodPtr pod = Run("a", "serviceAccountName: builder");
+  for (const bool down : {false, true}) {
+    fake.SetDown(down);
+    if (down) Boot(&offline_copy);
+    const Result<ServiceAccount> account = loop.Await(references->Account(pod));
+    REQUIRE(account);
+    CHECK(account->uid == uid_of("serviceaccounts", "builder"));
+    CHECK(account->annotations == StringMap{{"role", "reader"}});
+    CHECK((*loop.Await(references->Data(pod, DataKind::kSecret, "login")))->uid == uid_of("secrets", "login"));
+    loop.RunFor(1s);
+  }
+  references.reset();
+}
+
 TEST_CASE("a Service's variables are spelled as the kubelet spells them") {
   CHECK(VariablesOfService(Yaml("{metadata: {name: db}, spec: {clusterIP: None, ports: [{port: 1}]}}")).empty());
   const StringMap variables = VariablesOfService(Yaml(R"({metadata: {name: my-dns}, spec: {clusterIP: 'fd00::a',

@@ -181,6 +181,7 @@ TEST_CASE("why a whole pod waits") {
        [](Scene& s) { s.Pod(); s.Calls(Operation::kStartContainer, 45s); }},
       {"RuntimeCallHung", kBad, {"sandbox image"}, [](Scene& s) { s.Pod(); s.Calls(Operation::kRunSandbox, 45s); }},
       {"Pulling", kBusy, {"app:1 is being pulled", "45s"}, [](Scene& s) { s.Pod(); s.Calls(Operation::kPullImage, 45s); }},
+      {"Pulling", kBusy, {"waits for a login", "provider vault"}, [](Scene& s) { s.Pod(); s.facts.provider_waits = {"provider vault"}; }},
       {"Stopping", kBusy, {"no longer asks", "grace period is 30s"},
        [](Scene& s) { s.Pod().wanted = false; s.Calls(Operation::kStopContainer, 25s); }},
       {"RuntimeCallHung", kBad, {"StopContainer"}, [](Scene& s) { s.Pod().wanted = false; s.Calls(Operation::kStopContainer, 45s); }},
