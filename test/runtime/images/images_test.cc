@@ -108,7 +108,7 @@ TEST_CASE("credentials match by host, port and path, the most specific first") {
 }
 
 TEST_CASE("both of Docker's formats are read, and an error quotes no secret") {
-  const cri::Credentials login = ParseDockerConfig("\xEF\xBB\xBF" + DockerConfig("r.test", "ann"), false)->at(0);
+  const Login login = ParseDockerConfig("\xEF\xBB\xBF" + DockerConfig("r.test", "ann"), false)->at(0);
   CHECK((login.username == "ann" && login.password == "pass:word"));
   CHECK(ParseDockerConfig(R"({"r.test":{"username":"bo","password":"x"}})", true)->at(0).username == "bo");
   CHECK(ParseDockerConfig(R"({"auths":{"r.test":{"auth":"YTpiYw"}}})", false)->at(0).password == "bc");
