@@ -166,6 +166,8 @@ constexpr Field kFields[] = {
     {"eventBurst", "--event-burst", kCount, kHonoured, "100", "Events in a burst"},
     {"logging.format", "--logging-format", kText, kHonoured, "text", "text or json"},
     {"logging.verbosity", "--v", kInt, kHonoured, "0", "4 or more logs at the debug level"},
+    {"volumeStatsAggPeriod", "--volume-stats-agg-period", kDuration, kHonoured, "1m",
+     "How often CSI drivers are asked for statistics"},
 
     {"cpuManagerPolicy", "--cpu-manager-policy", kText, kCarried, "none",
      "static refuses Guaranteed pods that ask for whole CPUs"},
@@ -211,8 +213,6 @@ constexpr Field kFields[] = {
     {"userNamespaces.idsPerPod", "", kInt, kCarried, "65536", ""},
     {"volumePluginDir", "--volume-plugin-dir", kText, kCarried, "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/",
      ""},
-    {"volumeStatsAggPeriod", "--volume-stats-agg-period", kDuration, kHonoured, "1m",
-     "How often CSI drivers are asked for statistics"},
     {"", "--application-metrics-count-limit", kText, kCarried, "", ""},
     {"", "--boot-id-file", kText, kCarried, "", ""},
     {"", "--container-hints", kText, kCarried, "", ""},
