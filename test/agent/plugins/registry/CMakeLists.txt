@@ -1,0 +1,1 @@
+podloop_test(plugin_registry_test agent_plugins_registry)
