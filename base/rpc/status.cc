@@ -75,8 +75,10 @@ grpc::Status ToGrpcStatus(const Answer<void>& answer) {
   return answer ? grpc::Status() : grpc::Status(static_cast<grpc::StatusCode>(answer.status()), answer.error().message);
 }
 
+std::string_view Name(StatusCode status) { return FactsOf(status).name; }
+
 std::string Describe(const Failure& failure) {
-  return fmt::format("rpc error: code = {} desc = {}", FactsOf(failure.status).name, failure.error.message);
+  return fmt::format("rpc error: code = {} desc = {}", Name(failure.status), failure.error.message);
 }
 
 Failure UndecodableReply(std::string_view method) {

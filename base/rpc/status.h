@@ -16,6 +16,8 @@ namespace podloop::rpc {
 // `status` is not OK.
 Failure ToFailure(const grpc::Status& status);
 grpc::Status ToGrpcStatus(const Answer<void>& answer);
+// Such as "DeadlineExceeded".
+std::string_view Name(StatusCode status);
 // As Go's gRPC spells it: "rpc error: code = NotFound desc = unknown service".
 std::string Describe(const Failure& failure);
 

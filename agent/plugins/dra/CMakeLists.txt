@@ -1,0 +1,2 @@
+podloop_messages(agent_plugins_dra_wire dra)
+podloop_library(agent_plugins_dra agent_cluster_client agent_plugins_dra_wire agent_plugins_registry agent_resources)
