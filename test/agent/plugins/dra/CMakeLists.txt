@@ -1,0 +1,1 @@
+podloop_test(dra_test agent_plugins_dra api_schema fakedra)

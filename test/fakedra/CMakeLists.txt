@@ -1,0 +1,2 @@
+podloop_library(fakedra agent_plugins_dra fakeapi)
+set_target_properties(fakedra PROPERTIES EXCLUDE_FROM_ALL TRUE)
