@@ -29,9 +29,24 @@ SimNode::Agent::Agent(SimNode& node)
       monitor(node.loop, runtime),
       images(node.loop, {}, "", node.recorder),
       statuses(node.loop),
-      core({node.loop, node.runtime, calls, monitor, node.runtime, images, node.host, node.prober, statuses,
-            checkpoints, node.recorder, node.facts, node.node_settings, node.sync, node.SourceReferences(),
-            node.keep_evidence}) {}
+      core({node.loop,
+            node.runtime,
+            calls,
+            monitor,
+            node.runtime,
+            images,
+            node.host,
+            node.prober,
+            statuses,
+            checkpoints,
+            node.recorder,
+            node.facts,
+            node.node_settings,
+            node.sync,
+            node.SourceReferences(),
+            node.keep_evidence,
+            {},
+            node.allocators}) {}
 
 SimNode::SimNode(uint64_t seed) : loop(seed) {
   facts.name = "node";
