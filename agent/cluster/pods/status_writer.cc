@@ -3,6 +3,18 @@
 #include "agent/cluster/pods/status_patch.h"
 
 namespace podloop {
+namespace {
+
+// True if there was any.
+bool DropResourceHealth(PodStatus& status) {
+  bool any = false;
+  for (auto* list : {&status.init_containers, &status.containers}) {
+    for (ContainerStatus& container : *list) any |= !std::exchange(container.resource_health, {}).empty();
+  }
+  return any;
+}
+
+}  // namespace
 
 StatusWriter::StatusWriter(ApiServer& api, PodSource& source, StatusManager& statuses)
     : api_(api),
@@ -41,11 +53,16 @@ Task<Status> StatusWriter::Patch(std::string name) {
   const StatusManager::Entry* local = LocalOf(name);
   if (local == nullptr) co_return Status();
   const ServerPod& stored = *source_.Find(name);
-  const PodStatus wanted = MergeStatus(stored.status, local->status, stored.resize_refused, api_.loop().WallNow());
+  PodStatus wanted = MergeStatus(stored.status, local->status, stored.resize_refused, api_.loop().WallNow());
+  if (server_drops_health_) DropResourceHealth(wanted);
   if (wanted == stored.status) co_return Status();
   const PodUid uid = stored.uid;
   auto patch = api_.Send("PATCH", stored.path + "/status", StatusPatch(uid, stored.status, wanted));
   const ApiServer::Answer answer = co_await patch;
+  if (answer && DropResourceHealth(wanted)) {
+    PodStatus kept = DecodePodStatus(JsonView(*answer)["status"]);
+    server_drops_health_ = !DropResourceHealth(kept);
+  }
   if (answer) source_.TakeStatus(*answer);
   // A refusal is no news if the pod has gone meanwhile.
   const ServerPod* now = source_.Find(name);

@@ -27,6 +27,8 @@ class StatusWriter {
   PodSource& source_;
   const StatusManager& statuses_;
   std::vector<Subscription> subscriptions_;
+  // Before Kubernetes 1.36 allocatedResourcesStatus needs a feature gate, and would be sent again without end.
+  bool server_drops_health_ = false;
   WriteQueue queue_;
 };
 
