@@ -10,7 +10,8 @@ struct InstanceRequest {
   int attempt = 0;  // The least that will do: it is raised past any log that is already there.
   cri::Image image;
   std::vector<std::string> pod_ips;
-  ContainerId target;  // For an ephemeral container that names one.
+  ContainerId target;       // For an ephemeral container that names one.
+  StringMap granted_env{};  // From allocators. Command, args and subPathExpr may refer to these; the pod's own win.
 };
 
 // Everything that a pod needs on this machine outside the runtime: folders, volumes, cgroups and logs.

@@ -24,6 +24,7 @@ struct CoreParts {
   std::map<Source, References*> sources;
   std::function<Task<>(PodPtr, Instance)> keep_evidence{};
   std::map<Source, const SourceDoubts*> doubts{};
+  std::vector<Allocator*> allocators{};  // They must outlive the core.
 };
 
 // The sync loop with all that it drives, put together. Sources feed sink(); everyone else reads and acts through
@@ -35,6 +36,7 @@ class Core final : public PodDirectory, private SyncHandler {
   PodSink& sink() { return config_; }
   StatusManager& status() { return status_; }
   const ProbeManager& probes() const { return probes_; }
+  const Allocators& allocators() const { return allocators_; }
   // For a change in the node's facts.
   void ResyncAll() { workers_.RetryAll(); }
   // For a change that matters to admission alone.
@@ -82,6 +84,7 @@ class Core final : public PodDirectory, private SyncHandler {
   TrackedRuntime node_runtime_;
   Pleg pleg_;
   ProbeManager probes_;
+  Allocators allocators_;
   PodWorkers workers_;
   Housekeeper housekeeper_;
   Select select_;

@@ -20,6 +20,7 @@ void Housekeeper::Clean() {
   std::vector<PodPtr> recorded;
   for (const auto& [uid, record] : records_.unclaimed()) recorded.push_back(record.pod);
   for (const PodPtr& pod : recorded) Consider(pod->uid, {pod->name, pod->ns, std::string(Name(pod->source))});
+  ReleaseReservations();
 
   const TimePoint now = loop_.Now();
   std::set<Source> sure = SourcesThatDisownFolders();
@@ -119,6 +120,25 @@ Task<> Housekeeper::RemoveFolders() {
   stuck_folders_ = std::move(stuck);
 }
 
+void Housekeeper::ReleaseReservations() {
+  const std::set<PodUid> holders = allocators_.Holders();
+  std::erase_if(stuck_reservations_, [&](const auto& entry) { return !holders.contains(entry.first); });
+  for (const PodUid& uid : holders) {
+    if (IsClaimed(uid) || MayBeWanted(uid)) continue;
+    if (releasing_.insert(uid).second) releases_.Spawn(ReleaseReservation(uid));
+  }
+}
+
+Task<> Housekeeper::ReleaseReservation(PodUid uid) {
+  const Status released = co_await allocators_.Release(uid);
+  releasing_.erase(uid);
+  if (released) {
+    stuck_reservations_.erase(uid);
+  } else if (stuck_reservations_.insert_or_assign(uid, released.error().message).second) {
+    log::Warn("pod {} has gone and still holds devices: {}", uid.value, released.error().message);
+  }
+}
+
 std::vector<Leftover> Housekeeper::Leftovers() const {
   std::vector<Leftover> leftovers;
   for (const auto& [name, pods] : spared_) {
@@ -131,6 +151,9 @@ std::vector<Leftover> Housekeeper::Leftovers() const {
     }
   }
   for (const auto& [uid, why] : stuck_folders_) leftovers.push_back({uid, "", why});
+  for (const auto& [uid, why] : stuck_reservations_) {
+    if (workers_.Find(uid) == nullptr) leftovers.push_back({uid, "", why});
+  }
   return leftovers;
 }
 

@@ -11,11 +11,12 @@ namespace podloop {
 // all else is left alone and listed.
 class Housekeeper final : public UidHolders {
  public:
-  Housekeeper(Loop& loop, const Pleg& pleg, PodHost& host, const PodRecords& records, const PodConfig& config,
-              PodWorkers& workers, std::map<Source, const SourceDoubts*> doubts)
+  Housekeeper(Loop& loop, const Pleg& pleg, PodHost& host, Allocators& allocators, const PodRecords& records,
+              const PodConfig& config, PodWorkers& workers, std::map<Source, const SourceDoubts*> doubts)
       : loop_(loop),
         pleg_(pleg),
         host_(host),
+        allocators_(allocators),
         records_(records),
         config_(config),
         workers_(workers),
@@ -39,10 +40,13 @@ class Housekeeper final : public UidHolders {
   bool MayBeWanted(const PodUid& folder) const;
   Task<> RemoveFolders();
   bool IsClaimed(const PodUid& uid) const;
+  void ReleaseReservations();
+  Task<> ReleaseReservation(PodUid uid);
 
   Loop& loop_;
   const Pleg& pleg_;
   PodHost& host_;
+  Allocators& allocators_;
   const PodRecords& records_;
   const PodConfig& config_;
   PodWorkers& workers_;
@@ -51,7 +55,10 @@ class Housekeeper final : public UidHolders {
   std::map<PodUid, std::string> stuck_folders_;
   TimePoint last_folder_scan_;
   std::set<Source> scanned_for_;
+  std::map<PodUid, std::string> stuck_reservations_;
+  std::set<PodUid> releasing_;
   TaskGroup tasks_;
+  TaskGroup releases_;
 };
 
 }  // namespace podloop

@@ -156,6 +156,8 @@ std::optional<Cause> PodWorkers::WouldRefuse(const Pod& pod) const {
 
 Refusals PodWorkers::JudgeEdits(std::span<const PodEdit> settled, std::span<const PodEdit> edits) const {
   Admission room = room_.promised();
+  // A pod that works is not given up for one that would wait.
+  room.RequireDevicePlugins();
   // These may be running, and nothing has been promised to them yet.
   for (const PodUid& uid : unbegun_) {
     if (const PodPtr& pod = slots_.at(uid).wanted) room.Add(pod);
@@ -230,6 +232,10 @@ void PodWorkers::Forget(const PodUid& uid) {
 void PodWorkers::RetryAll() {
   for (const auto& [uid, slot] : slots_) slot.worker->Take(input::Update{slot.state().pod});
   ReconsiderSoon();
+}
+
+void PodWorkers::Retry(const PodUid& uid) {
+  if (const PodWorker* worker = Find(uid)) Send(uid, input::Update{worker->state().pod});
 }
 
 Task<> PodWorkers::Drain() {

@@ -26,6 +26,8 @@ class PodWorkers {
   bool is_open() const { return open_; }
   // Something about the node has changed that may lift any obstacle.
   void RetryAll();
+  // The same for one pod, unless it is gone.
+  void Retry(const PodUid& uid);
   // The same for refusals alone.
   void ReconsiderSoon();
   // Begins no more changes, and waits for those under way.

@@ -1,1 +1,1 @@
-podloop_library(agent_pod api_schema probes runtime_images runtime_pleg status)
+podloop_library(agent_pod agent_resources api_schema probes runtime_images runtime_pleg status)

@@ -57,6 +57,8 @@ struct PodFacts {
   std::vector<std::string> gone{};  // The ids of what has ended, by the kernel's word.
   bool stale = false;               // The runtime has had news of the pod since the last look began.
   bool draining = false;            // The agent is about to exit.
+  bool needs_reservation = false;   // It asks for something of an allocator's.
+  bool holds_reservation = false;
 };
 
 }  // namespace podloop

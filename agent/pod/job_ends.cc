@@ -31,6 +31,14 @@ class JobEnd {
     preparations.volumes_due = std::min(preparations.volumes_due, status_ ? now_ + period + spread : now_);
   }
 
+  void operator()(const job::Reserve& job) {
+    if (!status_ && status_.error().reason == Reason::kUnexpectedAdmissionError) return Refuse(status_.error());
+    if (!Settle({Concern::kReserve}, Reason::kFailedAllocateDevices)) return;
+    state_.preparations.reserved_for = job.for_new_sandbox ? ReservedFor::kNextSandbox : ReservedFor::kLiveSandbox;
+  }
+
+  void operator()(const job::Unreserve& /*job*/) { Settle({Concern::kUnreserve}, Reason::kFailedSync); }
+
   void operator()(const job::Configure& job) {
     if (!status_) return step_.Fail(ConcernOf(job.container), status_.error());
     state_.preparations.configured[job.container] = {job, std::get<job::Configs>(ended_.result.yield)};
@@ -122,6 +130,16 @@ class JobEnd {
       step_.Fail(concern, WithReason(status_.error(), reason));
     }
     return static_cast<bool>(status_);
+  }
+
+  // A cluster's controller tries elsewhere. Nothing would replace a static pod, and one that has run has work to keep.
+  void Refuse(const Error& error) {
+    if (state_.pod->IsStatic() || !state_.seen.instances.empty() || !state_.seen.sandboxes.empty()) {
+      return step_.Fail({Concern::kReserve}, {error.message, error.code, Reason::kFailedAllocateDevices});
+    }
+    const Cause cause{error.reason, error.message};
+    step_.Record(Event::Kind::kWarning, Name(cause), cause.message);
+    next_stage = stage::Stopping{.cause = cause, .refused = true};
   }
 
   Seconds LeftOf(Seconds grace) const { return std::max(Seconds(0), grace - std::chrono::floor<Seconds>(ended_.took)); }

@@ -76,6 +76,17 @@ Task<JobResult> JobRunner::Perform(job::SetUpVolumes /*job*/) {
   co_return JobResult{prepared};
 }
 
+Task<JobResult> JobRunner::Perform(job::Reserve job) {
+  const Occasion occasion = job.for_new_sandbox ? Occasion::kNewSandbox : Occasion::kLiveSandbox;
+  const Status reserved = co_await tools_.allocators.Reserve(state_.pod, occasion);
+  co_return JobResult{reserved};
+}
+
+Task<JobResult> JobRunner::Perform(job::Unreserve /*job*/) {
+  const Status released = co_await tools_.allocators.Release(state_.pod->uid);
+  co_return JobResult{released};
+}
+
 Task<Status> JobRunner::LoadSandboxConfig(int life, int attempt) {
   const std::string label = std::to_string(life);
   const bool loaded = sandbox_config_ && sandbox_config_->metadata.attempt == attempt &&
@@ -97,9 +108,14 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
       !target.empty() && job.target.empty()) {
     co_return Error{fmt::format("target container {} is not running", target)};
   }
-  InstanceRequest request{job.container, job.attempt, std::move(*image), std::move(job.pod_ips), job.target};
+  const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
+  InstanceRequest request{job.container, job.attempt, std::move(*image), std::move(job.pod_ips), job.target, edits.env};
   auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(request));
   if (!config) co_return config;
+  // Last, since a plugin may reset its device for it, and a missing ConfigMap would have that repeated.
+  const Status ready = co_await tools_.allocators.BeforeCreate(pod, job.container);
+  if (!ready) co_return ready.error();
+  cri::ApplyEdits(edits, *config);
   config->labels[std::string(cri::kLifeLabel)] = std::to_string(job.life);
   if (const int rank = StopRank(*pod, *pod->FindContainer(job.container)); rank > 0) {
     config->annotations[std::string(cri::kStopRankAnnotation)] = std::to_string(rank);

@@ -2,6 +2,7 @@
 
 #include "agent/pod/pod_records.h"
 #include "agent/pod/worker_metrics.h"
+#include "agent/resources/allocators.h"
 #include "probes/prober.h"
 #include "runtime/images/image_puller.h"
 #include "runtime/pleg/pleg.h"
@@ -18,6 +19,7 @@ struct JobTools {
   Pleg& pleg;
   ImagePuller& images;
   PodHost& host;
+  Allocators& allocators;
   Prober& prober;
   PodRecords& records;
   Recorder& recorder;
@@ -45,6 +47,8 @@ class JobRunner {
   Task<JobResult> Perform(job::Look job);
   Task<JobResult> Perform(job::Store job);
   Task<JobResult> Perform(job::SetUpVolumes job);
+  Task<JobResult> Perform(job::Reserve job);
+  Task<JobResult> Perform(job::Unreserve job);
   Task<JobResult> Perform(job::Configure job);
   Task<JobResult> Perform(job::RunPostStart job);
   Task<JobResult> Perform(job::KeepFiles job);

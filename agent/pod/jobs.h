@@ -16,6 +16,10 @@ struct Look {};
 // Waits until the pod's record is on disk.
 struct Store {};
 struct SetUpVolumes {};
+// Has the allocators set aside what the pod asks for.
+struct Reserve {
+  bool for_new_sandbox;
+};
 // Builds the configuration of a sandbox, or gets a container's image and builds its configuration.
 struct Configure {
   int life = 0;
@@ -81,6 +85,8 @@ struct StopContainer : Destructive {
 };
 struct ReleaseVolumes : Destructive {};
 struct RemoveFolders : Destructive {};
+// Gives back what the allocators have set aside. It is never cancelled.
+struct Unreserve : Destructive {};
 
 // What the runtime says of the holder of a name that is taken.
 enum class NameHolder { kAlive, kDead, kAbsent };
@@ -91,7 +97,7 @@ namespace podloop {
 
 using Job = std::variant<job::Look, job::Store, job::SetUpVolumes, job::Configure, job::RunPostStart, job::KeepFiles,
                          job::RunSandbox, job::StartContainer, job::StopSandboxes, job::RemoveGarbage, job::RunPreStop,
-                         job::StopContainer, job::ReleaseVolumes, job::RemoveFolders>;
+                         job::StopContainer, job::ReleaseVolumes, job::RemoveFolders, job::Reserve, job::Unreserve>;
 using JobId = uint64_t;
 
 template <class Kind>

@@ -7,6 +7,7 @@
 #include "agent/pod/observe.h"
 #include "agent/pod/planner.h"
 #include "agent/pod/relief.h"
+#include "agent/pod/reservations.h"
 #include "agent/pod/starts.h"
 #include "agent/pod/stops.h"
 #include "base/assert.h"
@@ -87,7 +88,7 @@ Arrow Advance(Transition& step, stage::Refused& refused) {
   const auto* refusal = std::get_if<Cause>(&step.facts.admittance);
   if (refusal == nullptr) return stage::Queued();
   refused.cause = *refusal;
-  ClearOut(step, /*kept=*/nullptr);
+  if (ClearOut(step, /*kept=*/nullptr)) GiveBackReservation(step);
   return {};
 }
 
@@ -139,19 +140,25 @@ Arrow Advance(Transition& step, const stage::Ended& /*stage*/) {
       step.IsSettled()) {
     step.Begin(job::ReleaseVolumes());
   }
+  GiveBackReservation(step);
   CollectGarbage(step, SweepAfterEnd(step.state));
   return {};
 }
 
 Arrow Advance(Transition& step, const stage::Released& /*stage*/) {
-  if (ClearOut(step, /*kept=*/nullptr)) CollectGarbage(step, SweepAfterEnd(step.state));
+  if (!ClearOut(step, /*kept=*/nullptr)) return {};
+  GiveBackReservation(step);
+  CollectGarbage(step, SweepAfterEnd(step.state));
   return {};
 }
 
 // The end of the job leads to Removed.
 Arrow Advance(Transition& step, const stage::Removing& /*stage*/) {
   if (step.state.FindJob<job::RemoveFolders>() != nullptr) return {};
-  if (ClearOut(step, /*kept=*/nullptr) && CollectGarbage(step, Sweep::kEverything) && step.IsSettled()) {
+  const bool clear = ClearOut(step, /*kept=*/nullptr);
+  const bool tried = clear && GiveBackReservation(step);
+  if (clear && CollectGarbage(step, Sweep::kEverything) && step.IsSettled() && tried) {
+    // A reservation that could not be given back is housekeeping's from here on.
     step.Begin(job::RemoveFolders());
   } else {
     ReleaseScratchIfStuck(step);

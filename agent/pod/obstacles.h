@@ -9,7 +9,20 @@ namespace podloop {
 // One line of a pod's work. Trouble in one holds up no other.
 struct Concern {
   // Of those about the whole pod, the first is shown.
-  enum Kind { kSpec, kLook, kStop, kEviction, kVolumes, kSandbox, kRelease, kGarbage, kStart, kPostStart };
+  enum Kind {
+    kSpec,
+    kLook,
+    kStop,
+    kEviction,
+    kReserve,
+    kVolumes,
+    kSandbox,
+    kUnreserve,
+    kRelease,
+    kGarbage,
+    kStart,
+    kPostStart
+  };
   Kind kind;
   std::string container{};  // For the last two.
   auto operator<=>(const Concern&) const = default;

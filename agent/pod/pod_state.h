@@ -75,9 +75,13 @@ struct NameConflict {
   int next_attempt = 0;
 };
 
+// The sandbox for which this agent has had the allocators' consent.
+enum class ReservedFor { kNothing, kNextSandbox, kLiveSandbox };
+
 // What lies between deciding on a start and seeing it done. Keys are containers' names; the sandbox's is empty.
 struct Preparations {
   bool volumes_ready = false;
+  ReservedFor reserved_for = ReservedFor::kNothing;
   TimePoint volumes_due;
   std::map<std::string, std::pair<job::Configure, job::Configs>> configured;
   std::map<std::string, NameConflict> conflicts;

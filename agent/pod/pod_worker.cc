@@ -13,6 +13,14 @@ bool HasPast(const PodRecord& record) {
          !record.memory.discarded.empty() || std::holds_alternative<stage::Ended>(record.stage);
 }
 
+void AddResourceHealth(const Allocators& allocators, const Pod& pod, PodStatus& status) {
+  for (auto* list : {&status.init_containers, &status.containers}) {
+    for (ContainerStatus& shown : *list) {
+      shown.resource_health = allocators.HoldingsOf(pod, *pod.FindContainer(shown.name)).health;
+    }
+  }
+}
+
 }  // namespace
 
 PodWorker::PodWorker(const Surroundings& around, PodPtr pod, std::optional<StoredPod> stored)
@@ -51,7 +59,9 @@ void PodWorker::Take(Input input) {
                        .health = around_.probes.HealthOf(uid),
                        .gone = tools.pleg.Gone(uid),
                        .stale = tools.pleg.IsStale(uid),
-                       .draining = around_.draining};
+                       .draining = around_.draining,
+                       .needs_reservation = tools.allocators.AreNeededBy(*state_.pod),
+                       .holds_reservation = tools.allocators.Hold(uid)};
   const int life = state_.memory.life;
   Step step = Next(std::move(state_), std::move(input), facts);
   state_ = std::move(step.state);
@@ -98,11 +108,13 @@ bool PodWorker::Publish() {
   if (entry == nullptr && !HasFirstStatus(state_)) return false;
   const PodStatus* last = entry != nullptr ? &entry->status : earlier_status_.get();
   PodStatus status = StatusOf(state_, around_.monitor.health().version.runtime_name, around_.node, last);
+  const bool holds = around_.tools.allocators.Hold(state_.pod->uid);
+  if (holds && !IsTerminal(status.phase)) AddResourceHealth(around_.tools.allocators, *state_.pod, status);
   if (entry != nullptr && last->phase == Phase::kPending && status.phase == Phase::kRunning) {
     around_.tools.metrics.pod_starts.Observe(around_.tools.loop.Now() - seen_at_);
   }
   const bool changed = around_.status.SetPodStatus(state_.pod, std::move(status), earlier_status_.get());
-  around_.status.SetFinished(state_.pod->uid, IsFinished(state_));
+  around_.status.SetFinished(state_.pod->uid, IsFinished(state_) && !holds);
   earlier_status_.reset();
   return changed;
 }
@@ -140,6 +152,8 @@ bool PodWorker::IsCurrent(const ContainerId& id) const {
 
 PodView PodWorker::View() const {
   PodView view = ViewOf(state_);
+  if (std::string call = around_.tools.allocators.Activity(state_.pod->uid); !call.empty())
+    view.activity = std::move(call);
   const StatusManager::Entry* entry = around_.status.Find(state_.pod->uid);
   if (entry != nullptr) {
     view.status = &entry->status;

@@ -21,8 +21,15 @@ bool IsToBeReplaced(const PodState& state, const Container& container, const Ins
   return instance.notes.stop && RestartsAfter(*state.pod, container, instance.notes.stop->cause);
 }
 
+bool HoldsBack(Reason reason) {
+  return reason == Reason::kUnsupportedField || reason == Reason::kDeviceNotFound ||
+         reason == Reason::kDevicePluginUnavailable;
+}
+
 struct Activity {
   std::string operator()(const job::SetUpVolumes& /*job*/) const { return "preparing its volumes"; }
+  std::string operator()(const job::Reserve& /*job*/) const { return "reserving its devices"; }
+  std::string operator()(const job::Unreserve& /*job*/) const { return "giving its devices back"; }
   std::string operator()(const job::Configure& job) const {
     return job.container.empty() ? "creating its sandbox" : fmt::format("getting image \"{}\"", job.image);
   }
@@ -59,9 +66,7 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
                     .end = ShownEnd(state)};
   if (last != nullptr) facts.last_pod_ips = last->pod_ips;
   const Obstacle* whole = state.obstacles.OfPod();
-  if (whole != nullptr && (whole->reason == Reason::kUnsupportedField || whole->reason == Reason::kDeviceNotFound)) {
-    facts.held_back = {whole->reason, whole->message};
-  }
+  if (whole != nullptr && HoldsBack(whole->reason)) facts.held_back = {whole->reason, whole->message};
   const Obstacle* eviction = state.obstacles.Find({Concern::kEviction});
   if (eviction != nullptr) facts.held_back = {eviction->reason, eviction->message};
   for (const Container& container : state.pod->spec.containers) {

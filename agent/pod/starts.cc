@@ -4,6 +4,7 @@
 
 #include "agent/pod/garbage.h"
 #include "agent/pod/planner.h"
+#include "agent/pod/reservations.h"
 #include "agent/pod/stops.h"
 #include "base/text.h"
 #include "status/pod_status_builder.h"
@@ -221,14 +222,15 @@ void KeepRunning(Transition& step) {
   for (const StopAction& stop : plan.stops) Terminate(step, stop.id, stop.cause);
   KeepVolumes(step);
   RunPostStartHooks(step);
+  const bool reserved = KeepReservation(step, /*has_sandbox=*/sandbox != nullptr, clear);
 
   std::vector<job::Configure> wanted;
   if (sandbox == nullptr) wanted.push_back(ForSandbox(state));
   for (const StartAction& start : plan.starts) wanted.push_back(ForContainer(step, *sandbox, plan, start));
-  DropConfigsBut(step, wanted);
+  DropConfigsBut(step, reserved ? wanted : std::vector<job::Configure>());
   if (sandbox != nullptr) state.obstacles.Clear(Concern::kSandbox);
 
-  const bool may_start = state.preparations.volumes_ready && step.IsCurrent();
+  const bool may_start = reserved && state.preparations.volumes_ready && step.IsCurrent();
   const auto stray = [&](const Instance& instance) { return IsStray(state, instance, sandbox); };
   if (may_start && sandbox == nullptr && clear) {
     StartSandbox(step, wanted.front());
@@ -247,6 +249,7 @@ void DoubtVolumes(Transition& step) {
 void AbandonStarts(Transition& step) {
   DropConfigsBut(step, {});
   DoubtVolumes(step);
+  DoubtReservation(step);
   step.CancelIf(IsA<job::RunPostStart>);
   for (const auto kind : {Concern::kSpec, Concern::kVolumes, Concern::kSandbox, Concern::kStart, Concern::kPostStart}) {
     step.state.obstacles.Clear(kind);

@@ -130,8 +130,10 @@ std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& rep
   const auto* core = std::ranges::find_if(kCoreResources, [&](auto name) { return shortfall.contains(name); });
   const std::string name = core != std::end(kCoreResources) ? std::string(*core) : shortfall.begin()->first;
   std::string message = fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
-                                    demand[name], used[name], InUnits(name, AmountOf(node_.allocatable, name)));
-  if (!node_.allocatable.contains(name)) {
+                                    demand[name], used[name], Supply(name).value_or(0));
+  if (const auto offer = node_.devices.find(name); offer != node_.devices.end()) {
+    if (!offer->second.connected) message += " (its device plugin is not registered)";
+  } else if (!node_.allocatable.contains(name)) {
     message += fmt::format(" ({} asks for a resource that this node lacks)", FieldThatRequests(pod.spec, name));
   }
   return Cause{Reason::kOutOf, std::move(message), name};
@@ -167,7 +169,11 @@ bool Admission::PortsAreFree(const Pod& pod, const PodUid& replacing) const {
 std::vector<PodUid> Admission::Victims(const Pod& pod) const {
   if (!IsCritical(pod) || CheckNeeds(pod) || CheckPlace(pod, {})) return {};
   Amounts missing = Shortfall(Demand(pod), UsedWithout(pod.uid, {}));
-  if (missing.empty()) return {};
+  // A victim that holds a broken device would give none back.
+  const auto in_doubt = [&](const auto& offer) {
+    return missing.contains(offer.first) && offer.second.usable != offer.second.healthy;
+  };
+  if (missing.empty() || std::ranges::any_of(node_.devices, in_doubt)) return {};
   std::vector<std::tuple<Qos, int32_t, PodUid>> candidates;
   for (const auto& [uid, other] : pods_) {
     if (MayPreempt(pod, *other)) candidates.emplace_back(QosOf(other->spec), other->spec.priority.value_or(0), uid);
@@ -219,9 +225,19 @@ void Admission::Remove(const PodUid& uid) {
 Admission::Amounts Admission::Demand(const Pod& pod) {
   Amounts demand{{"pods", 1}};
   for (const auto& [name, quantity] : TotalRequests(pod.spec)) {
-    if (const int64_t amount = InUnits(name, quantity); amount > 0) demand[name] = amount;
+    if (const int64_t amount = InUnits(name, quantity); amount > 0 && !pod.IsBackedByClaim(name)) demand[name] = amount;
   }
   return demand;
+}
+
+std::optional<int64_t> Admission::Supply(std::string_view resource) const {
+  if (const auto offer = node_.devices.find(resource); offer != node_.devices.end()) {
+    if (offer->second.connected) return offer->second.usable;
+    return awaits_device_plugins_ ? std::nullopt : std::optional<int64_t>(0);
+  }
+  // With localStorageCapacityIsolation off, the node does not count disk space.
+  if (resource == "ephemeral-storage" && !node_.allocatable.contains(resource)) return std::nullopt;
+  return InUnits(resource, AmountOf(node_.allocatable, resource));
 }
 
 Admission::Amounts Admission::UsedWithout(const PodUid& one, const PodUid& other) const {
@@ -239,11 +255,10 @@ Admission::Amounts Admission::UsedWithout(const PodUid& one, const PodUid& other
 Admission::Amounts Admission::Shortfall(const Amounts& demand, const Amounts& used) const {
   Amounts shortfall;
   for (const auto& [name, amount] : demand) {
-    // With localStorageCapacityIsolation off, the node does not count disk space.
-    if (name == "ephemeral-storage" && !node_.allocatable.contains(name)) continue;
+    const std::optional<int64_t> supply = Supply(name);
+    if (!supply) continue;
     const auto taken = used.find(name);
-    const auto missing =
-        amount + (taken == used.end() ? 0 : taken->second) - InUnits(name, AmountOf(node_.allocatable, name));
+    const auto missing = amount + (taken == used.end() ? 0 : taken->second) - *supply;
     if (missing > 0) shortfall[name] = missing;
   }
   return shortfall;

@@ -29,6 +29,9 @@ class Admission {
   // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
   std::vector<PodUid> Victims(const Pod& pod) const;
 
+  // Otherwise a pod is let in to wait for a device plugin that is away.
+  void RequireDevicePlugins() { awaits_device_plugins_ = false; }
+
   // Adding a uid again replaces it; removing an unknown one does nothing.
   void Add(PodPtr pod);
   void Remove(const PodUid& uid);
@@ -43,6 +46,8 @@ class Admission {
   };
 
   static Amounts Demand(const Pod& pod);
+  // Nothing if there is no telling.
+  std::optional<int64_t> Supply(std::string_view resource) const;
   Amounts UsedWithout(const PodUid& one, const PodUid& other) const;
   Amounts Shortfall(const Amounts& demand, const Amounts& used) const;
   std::optional<Cause> CheckNeeds(const Pod& pod) const;
@@ -53,6 +58,7 @@ class Admission {
   const NodeFacts& node_;
   NodeSettings settings_;
   const RuntimeHealth& runtime_;
+  bool awaits_device_plugins_ = true;
   std::map<PodUid, PodPtr> pods_;
   Amounts used_;
   std::multimap<PortKey, PortUse> ports_;

@@ -132,6 +132,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   constexpr Reason kReason = Reason::kCreateContainerConfigError;
   auto environment = Environment::Of(pod, container, request.pod_ips, resolved, node);
   if (!environment) return WithReason(environment.error(), kReason);
+  environment->AddMissing(request.granted_env);
   auto security = SecurityOf(pod, container, request.image, host);
   if (!security) return WithReason(security.error(), kReason);
 
@@ -144,7 +145,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   config.args = container.args;
   config.working_dir = container.working_dir;
   config.env.assign(environment->variables().begin(), environment->variables().end());
-  config.devices = pod.options.devices;
+  for (const std::string& path : pod.options.devices) config.devices.push_back({path, path});
   config.labels = PodLabels(pod);
   config.labels.emplace(cri::kContainerNameLabel, container.name);
   config.annotations = ContainerAnnotations(pod, container);

@@ -12,6 +12,7 @@ class Environment {
                                 const Resolved& resolved, const NodeFacts& node);
 
   const StringMap& variables() const { return variables_; }
+  void AddMissing(const StringMap& more) { variables_.insert(more.begin(), more.end()); }
   Result<std::string> Expand(std::string_view text);
   // For subPathExpr, where a variable that is unknown or empty is an error.
   Result<std::string> ExpandStrictly(std::string_view text);

@@ -322,7 +322,7 @@ TEST_CASE("containerd reads each field of a container's config as it was meant",
   config.args = {"x"};
   config.working_dir = "/tmp";
   config.env = {{"A", "b"}};
-  config.devices = {"/dev/null"};
+  config.devices = {{"/dev/null", "/dev/null"}};
   config.keep_stdin_open = config.stdin_once = config.tty = true;
   config.resources = {100'000, 50'000, 512, 64 << 20, 128 << 20, 900};
   config.security = {.namespaces = {.pid = cri::NamespaceMode::kPod, .ipc = cri::NamespaceMode::kNode},

@@ -136,7 +136,7 @@ TEST_CASE_METHOD(HostFixture, "a device must be there at each start") {
   CHECK(Prepare(pod).error().reason == Reason::kDeviceNotFound);
   fs::create_symlink("/dev/null", folder / "tty");
   REQUIRE(Prepare(pod));
-  CHECK(Configure(pod)->devices == pod->options.devices);
+  CHECK(Configure(pod)->devices == std::vector<cri::Device>{{folder / "tty", folder / "tty", "rwm"}});
   fs::remove(folder / "tty");
   CHECK(Configure(pod).error().reason == Reason::kDeviceNotFound);
 }
