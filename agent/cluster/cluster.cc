@@ -82,6 +82,8 @@ class JoinedCluster final : public Cluster {
     if (reporter_) reporter_->Wake();
   }
 
+  ApiServer& api() override { return connection_.api(); }
+  NodeWatch& node() override { return node_; }
   References& references() override { return references_; }
   Reviewer& reviewer() override { return reviewer_; }
   std::optional<KeyPair> ServingCertificate() const override { return serving_ ? serving_->current() : std::nullopt; }
@@ -106,8 +108,6 @@ class JoinedCluster final : public Cluster {
   }
 
  private:
-  ApiServer& api() { return connection_.api(); }
-
   std::vector<std::string> Hosts() const { return ServingHosts(parts_.node); }
 
   void FollowAddresses() {

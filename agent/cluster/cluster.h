@@ -18,6 +18,8 @@
 
 namespace podloop {
 
+class ApiServer;
+class NodeWatch;
 class Reviewer;
 
 struct ClusterState {
@@ -56,6 +58,8 @@ class Cluster {
   // The facts or the runtime's health have changed, so the Node is reported without waiting for its turn.
   virtual void NodeChanged() = 0;
 
+  virtual ApiServer& api() = 0;
+  virtual NodeWatch& node() = 0;
   virtual References& references() = 0;
   virtual Reviewer& reviewer() = 0;
   // Under serverTLSBootstrap, once one has been issued.
