@@ -122,6 +122,7 @@ Task<Result<std::string>> NodeStats::Summary(bool only_cpu_and_memory) {
     if (images) storage->image_bytes = static_cast<int64_t>(images->used_bytes);
     for (const PodUsage& pod : usage->pods) {
       PodDisk disk = co_await meter_.Disk(pod.pod);
+      if (driver_usage_) disk.driven = driver_usage_(pod.pod->uid);
       storage->pods[pod.pod->uid] = std::move(disk);
     }
   }

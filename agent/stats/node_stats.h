@@ -8,8 +8,17 @@ namespace podloop {
 
 class NodeStats final : public Stats {
  public:
-  NodeStats(Loop& loop, Runtime& runtime, Meter& meter, const PodDirectory& pods, const NodeFacts& node)
-      : loop_(loop), runtime_(runtime), meter_(meter), pods_(pods), node_(node) {}
+  // What drivers have said of a pod's volumes.
+  using DriverUsage = std::function<std::vector<VolumeUsage>(const PodUid&)>;
+
+  NodeStats(Loop& loop, Runtime& runtime, Meter& meter, const PodDirectory& pods, const NodeFacts& node,
+            DriverUsage driver_usage = {})
+      : loop_(loop),
+        runtime_(runtime),
+        meter_(meter),
+        pods_(pods),
+        node_(node),
+        driver_usage_(std::move(driver_usage)) {}
 
   Task<Result<NodeUsage>> Gather(bool with_rates) override;
   Task<Result<std::string>> Summary(bool only_cpu_and_memory) override;
@@ -25,6 +34,7 @@ class NodeStats final : public Stats {
   Meter& meter_;
   const PodDirectory& pods_;
   const NodeFacts& node_;
+  DriverUsage driver_usage_;
   std::shared_ptr<const CpuReading> last_reading_;
 };
 

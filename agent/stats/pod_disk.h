@@ -8,6 +8,7 @@
 #include "api/pod.h"
 #include "api/settings.h"
 #include "runtime/volumes/tree.h"
+#include "runtime/volumes/volume_usage.h"
 
 namespace podloop {
 
@@ -16,8 +17,9 @@ struct PodDisk {
   std::map<std::string, TreeUsage> volumes;  // emptyDirs only.
   std::map<std::string, TreeUsage> layers;   // Deleted files have the empty name.
   std::map<std::string, TreeUsage> logs;
-  TreeUsage total;            // Without the volumes that are in memory.
-  bool lacks_layers = false;  // The runtime did not answer.
+  TreeUsage total;                  // Without the volumes that are in memory.
+  bool lacks_layers = false;        // The runtime did not answer.
+  std::vector<VolumeUsage> driven;  // Volumes that drivers measure. They are no part of the total.
 
   // To one of the parts above, and to the total.
   void Add(TreeUsage& part, const TreeUsage& more);

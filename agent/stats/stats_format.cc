@@ -39,6 +39,17 @@ json::object EncodeFilesystem(const std::optional<FilesystemLevel>& disk, std::o
   return encoded;
 }
 
+json::object EncodeVolumeUsage(const VolumeUsage& usage, const Pod& pod) {
+  json::object encoded{{"time", FormatTime(usage.at)}, {"name", usage.volume}};
+  if (const auto& bytes = usage.bytes)
+    encoded.insert(
+        {{"availableBytes", bytes->available}, {"capacityBytes", bytes->capacity}, {"usedBytes", bytes->used}});
+  if (const auto& inodes = usage.inodes)
+    encoded.insert({{"inodesFree", inodes->available}, {"inodes", inodes->capacity}, {"inodesUsed", inodes->used}});
+  if (!usage.claim.empty()) encoded["pvcRef"] = {{"name", usage.claim}, {"namespace", pod.ns}};
+  return encoded;
+}
+
 void AddPodStorage(json::object& encoded, const PodUsage& pod, const PodDisk& disk, const NodeLevels& levels) {
   const WallTime at = pod.usage.at;
   json::array& containers = encoded["containers"].get_array();
@@ -60,6 +71,7 @@ void AddPodStorage(json::object& encoded, const PodUsage& pod, const PodDisk& di
     entry["name"] = volume.name;
     volumes.push_back(std::move(entry));
   }
+  for (const VolumeUsage& usage : disk.driven) volumes.push_back(EncodeVolumeUsage(usage, *pod.pod));
   if (!volumes.empty()) encoded["volume"] = std::move(volumes);
   encoded["ephemeral-storage"] = EncodeFilesystem(levels.nodefs, disk.total, at);
 }
