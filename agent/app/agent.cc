@@ -13,6 +13,7 @@
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
+#include "agent/plugins/csi/storage.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -49,6 +50,7 @@ class Agent::Parts {
 
   Status Start() {
     if (Status joined = OpenCluster(); !joined) return joined;
+    if (cluster_) StartCsi();
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -83,6 +85,16 @@ class Agent::Parts {
     if (!cluster) return cluster.error();
     cluster_ = std::move(*cluster);
     return {};
+  }
+
+  void StartCsi() {
+    const csi::Layout layout{settings_.paths.root_dir};
+    csi_.emplace(csi::Storage::Parts{
+        cluster_->api(), cluster_->node(), recorder_, node_.name, layout, settings_.cluster.volume_stats_period,
+        csi::RealDisk(layout, node_.name), csi::GrpcDial(loop_),
+        [this](const PodUid& uid, Cause cause) { rejections_.Spawn(core_->Evict(uid, std::move(cause), 0s, 0s)); }});
+    host_.AddVolumeDriver(csi_->volumes());
+    registration_.registry().AddHandler(kCsiPluginType, csi_->plugins());
   }
 
   void StartCore() {
@@ -183,7 +195,8 @@ class Agent::Parts {
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
-    stats_.emplace(loop_, runtime_, meter_, *core_, node_);
+    stats_.emplace(loop_, runtime_, meter_, *core_, node_,
+                   [this](const PodUid& uid) { return csi_ ? csi_->UsageOf(uid) : std::vector<VolumeUsage>(); });
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
       if (const StatusManager::Entry* entry = statuses_.Find(uid)) return rotator_.Track(*entry->pod, entry->status);
       rotator_.Forget(uid);
@@ -260,6 +273,7 @@ class Agent::Parts {
     registration_.registry().WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
+    if (csi_) csi_->WriteMetrics(writer);
   }
 
   UvLoop& loop_;
@@ -296,7 +310,8 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
-  // Before the core, whose workers may be waiting inside it.
+  // Before the core, whose workers may be waiting inside them.
+  std::optional<csi::Storage> csi_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
@@ -318,6 +333,7 @@ class Agent::Parts {
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;
+  TaskGroup rejections_;
 };
 
 Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime)
