@@ -1,0 +1,2 @@
+podloop_library(fakecsi agent_plugins_csi fakeapi)
+set_target_properties(fakecsi PROPERTIES EXCLUDE_FROM_ALL TRUE)
