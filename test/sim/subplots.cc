@@ -1,9 +1,11 @@
+#include "test/sim/dra_subplot.h"
 #include "test/sim/subplot.h"
 
 namespace podloop {
 
-std::vector<std::unique_ptr<Subplot>> ChooseSubplots(const Subplot::Stage& /*stage*/) {
+std::vector<std::unique_ptr<Subplot>> ChooseSubplots(const Subplot::Stage& stage) {
   std::vector<std::unique_ptr<Subplot>> subplots;
+  if (stage.clustered && !stage.dice.OneIn(4)) subplots.push_back(MakeDraSubplot(stage));
   return subplots;
 }
 
