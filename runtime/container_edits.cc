@@ -18,6 +18,16 @@ void AddUnlessTaken(const Added& added, Items& items, Key key) {
 
 }  // namespace
 
+Status CheckEdits(const ContainerEdits& edits, const Version& runtime) {
+  std::string_view version = runtime.runtime_version;
+  if (version.starts_with('v')) version.remove_prefix(1);
+  // No older containerd speaks CRI v1.
+  if (edits.cdi_devices.empty() || runtime.runtime_name != "containerd" || !version.starts_with("1.6.")) return {};
+  return Error{
+      "it is given CDI devices, which containerd 1.6 would leave out; use containerd 2, or 1.7 with enable_cdi",
+      Code::kUnimplemented};
+}
+
 void ApplyEdits(const ContainerEdits& edits, ContainerConfig& config) {
   AddUnlessTaken(edits.env, config.env, [](const auto& variable) { return variable.first; });
   AddUnlessTaken(edits.mounts, config.mounts, &Mount::container_path);

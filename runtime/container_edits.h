@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/result.h"
 #include "runtime/cri_types.h"
 
 namespace podloop::cri {
@@ -14,6 +15,8 @@ struct ContainerEdits {
   bool operator==(const ContainerEdits&) const = default;
 };
 
+// Fails if the runtime is known to ignore a part of them.
+Status CheckEdits(const ContainerEdits& edits, const Version& runtime);
 // Of two with one name or one path in the container, the configuration's own stays, or else the first.
 void ApplyEdits(const ContainerEdits& edits, ContainerConfig& config);
 

@@ -109,6 +109,7 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
     co_return Error{fmt::format("target container {} is not running", target)};
   }
   const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
+  if (Status fit = cri::CheckEdits(edits, tools_.runtime_health.version); !fit) co_return fit.error();
   InstanceRequest request{job.container, job.attempt, std::move(*image), std::move(job.pod_ips), job.target, edits.env};
   auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(request));
   if (!config) co_return config;

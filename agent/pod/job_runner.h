@@ -7,6 +7,7 @@
 #include "runtime/images/image_puller.h"
 #include "runtime/pleg/pleg.h"
 #include "runtime/pod_host.h"
+#include "runtime/runtime_health.h"
 #include "runtime/tracked_runtime.h"
 
 namespace podloop {
@@ -15,6 +16,7 @@ namespace podloop {
 struct JobTools {
   Loop& loop;
   Runtime& runtime;  // Untracked: each pod gets its own tracked view of it.
+  const RuntimeHealth& runtime_health;
   CallTracker& calls;
   Pleg& pleg;
   ImagePuller& images;

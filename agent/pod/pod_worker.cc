@@ -109,6 +109,12 @@ bool PodWorker::Publish() {
   const PodStatus* last = entry != nullptr ? &entry->status : earlier_status_.get();
   PodStatus status = StatusOf(state_, around_.monitor.health().version.runtime_name, around_.node, last);
   const bool holds = around_.tools.allocators.Hold(state_.pod->uid);
+  // The cluster takes a pod's end as leave to give its claims to others.
+  if (holds && !state_.pod->IsStatic() && IsTerminal(status.phase) && (last == nullptr || !IsTerminal(last->phase))) {
+    status.phase = last != nullptr ? last->phase : Phase::kPending;
+    status.reason.clear();
+    status.message.clear();
+  }
   if (holds && !IsTerminal(status.phase)) AddResourceHealth(around_.tools.allocators, *state_.pod, status);
   if (entry != nullptr && last->phase == Phase::kPending && status.phase == Phase::kRunning) {
     around_.tools.metrics.pod_starts.Observe(around_.tools.loop.Now() - seen_at_);
