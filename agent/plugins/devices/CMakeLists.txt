@@ -1,0 +1,2 @@
+podloop_messages(agent_plugins_devices_wire device_plugin)
+podloop_library(agent_plugins_devices agent_plugins_devices_wire agent_plugins_registry agent_resources api_schema)
