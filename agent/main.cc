@@ -54,6 +54,7 @@ Result<Ending> RunAgent(Settings settings) {
                       .give_up = end,
                       .start_over = [&] { end(Ending::kStartOver); }});
   if (const Status alone = guard.Begin(runtime); !alone) return alone.error();
+  const bool rebuilt = !PathExists(settings.paths.root_dir + "/pods");
   MakeNodeFolders(settings.paths);
   ShareRootFolder(settings.paths.root_dir);
 
@@ -62,6 +63,7 @@ Result<Ending> RunAgent(Settings settings) {
   settings.node.name = SettleNodeName(settings, identity, *disk, CertifiedNodeName(settings.cluster), HostName());
   auto facts = ReadNodeFacts(settings);
   if (!facts) return facts.error();
+  facts->rebuilt = rebuilt;
 
   const SignalWatch terminate(loop, SIGTERM, [&] { end(Ending::kStopped); });
   const SignalWatch interrupt(loop, SIGINT, [&] { end(Ending::kStopped); });

@@ -13,18 +13,6 @@
 namespace podloop {
 namespace {
 
-// What the kubelet's device plugins offered on this machine.
-std::set<std::string> DeviceResources(const PathSettings& paths) {
-  const Result<std::string> text = ReadFile(paths.root_dir + "/device-plugins/kubelet_internal_checkpoint");
-  const Result<json::value> checkpoint = ParseJson(text ? *text : "");
-  if (!checkpoint) return {};
-  std::set<std::string> resources;
-  for (const auto& [resource, devices] : JsonView(*checkpoint)["Data"]["RegisteredDevices"].Members()) {
-    resources.emplace(resource);
-  }
-  return resources;
-}
-
 // Switching the option off takes the Secrets off the disk.
 Checkpoints* OfflineCopy(const Cluster::Parts& parts) {
   if (parts.settings.cluster.offline_autonomy) return &parts.checkpoints;
@@ -65,8 +53,7 @@ class JoinedCluster final : public Cluster {
         node_.OnChange([this] { FollowAddresses(); }), pods_->source().OnList([this] { references_.PodsListed(); })};
     if (node_.heard()) pods_->NodeHeard(node_.uid());
     FollowAddresses();
-    NodeSources state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo(),
-                      DeviceResources(parts_.settings.paths)};
+    NodeSources state{parts_.settings, parts_.node, parts_.runtime_health, ReadMachineInfo()};
     reporter_.emplace(api(), node_, std::move(state), own_labels_, parts_.runtime, parts_.recorder);
   }
 

@@ -69,11 +69,13 @@ void PutResources(json::object& status, const NodeSources& state, JsonView store
   json::object capacity = OwnAmounts(state.facts.capacity);
   json::object allocatable = OwnAmounts(state.facts.allocatable);
   for (const auto& [resource, amount] : stored["capacity"].Map()) {
-    if (state.device_resources.contains(resource)) {
-      capacity[resource] = allocatable[resource] = "0";
-    } else if (IsExtendedResource(resource)) {
-      allocatable[resource] = amount;
-    }
+    if (!IsExtendedResource(resource)) continue;
+    allocatable[resource] = amount;
+    if (state.facts.rebuilt) capacity[resource] = allocatable[resource] = "0";
+  }
+  for (const auto& [resource, offer] : state.facts.devices) {
+    capacity[resource] = Quantity::Of(offer.capacity).String();
+    allocatable[resource] = Quantity::Of(offer.healthy).String();
   }
   for (const auto& [resource, amount] : stored["allocatable"].Map()) allocatable.emplace(resource, nullptr);
   status["capacity"] = std::move(capacity);
@@ -150,10 +152,6 @@ json::object WantedMetadata(const Settings& settings, const StringMap& labels, J
 }
 
 }  // namespace
-
-bool IsExtendedResource(std::string_view name) {
-  return name.find('/') != std::string_view::npos && name.find("kubernetes.io/") == std::string_view::npos;
-}
 
 json::array LargestImages(std::vector<cri::Image> images, int limit) {
   std::ranges::sort(images, std::greater(),

@@ -2,12 +2,12 @@
 
 // The Node object, and what to send to make the server's copy true. Pure functions.
 
-#include <set>
 #include <string>
 #include <vector>
 
 #include "api/event.h"
 #include "api/node.h"
+#include "api/resource_names.h"
 #include "runtime/runtime_health.h"
 
 namespace podloop {
@@ -18,13 +18,9 @@ struct NodeSources {
   const NodeFacts& facts;
   const RuntimeHealth& runtime;
   MachineInfo machine;
-  // What a device plugin once advertised. podloop cannot hand these out, so it reports none of them.
-  std::set<std::string> device_resources{};
   json::value images{};  // Null until the runtime has been asked.
 };
 
-// One that is advertised by patching the Node, such as example.com/dongle.
-bool IsExtendedResource(std::string_view name);
 json::array LargestImages(std::vector<cri::Image> images, int limit);
 
 json::object NewNode(const NodeSources& state, const StringMap& labels, WallTime now);

@@ -5,10 +5,17 @@
 namespace podloop {
 namespace {
 
-// The part of a Node that admission reads.
-json::value PlacementOf(JsonView node) {
+// Those that no device plugin answers for.
+StringMap PatchedResources(JsonView node, const NodeFacts& facts) {
   StringMap resources = node["status"]["capacity"].Map();
-  std::erase_if(resources, [](const auto& resource) { return !IsExtendedResource(resource.first); });
+  std::erase_if(resources, [&](const auto& resource) {
+    return !IsExtendedResource(resource.first) || facts.devices.contains(resource.first);
+  });
+  return resources;
+}
+
+// The part of a Node that admission reads.
+json::value PlacementOf(JsonView node, const StringMap& resources) {
   return json::object{{"labels", node["metadata"]["labels"].Value()},
                       {"taints", node["spec"]["taints"].Value()},
                       {"extendedResources", ToJson(resources)}};
@@ -40,7 +47,11 @@ void NodeWatch::Take(JsonView object) {
   heard_ = true;
   object_ = object.Value();
   if (object["metadata"]["managedFields"]) object_.get_object()["metadata"].get_object().erase("managedFields");
-  if (json::value placement = PlacementOf(object); object && placement != placement_) {
+  StringMap resources = PatchedResources(object, facts_);
+  // What another machine has left counts for nothing, and the next report sets it to 0.
+  facts_.rebuilt &= std::ranges::any_of(resources, [](const auto& resource) { return resource.second != "0"; });
+  if (facts_.rebuilt) resources.clear();
+  if (json::value placement = PlacementOf(object, resources); object && placement != placement_) {
     if (offline_copy_ != nullptr) offline_copy_->Save(kKind, "node", placement);
     Apply(std::move(placement));
   }

@@ -19,11 +19,12 @@ struct NodeRig : ApiRig {
     lease.reset();
     facts = {.name = "node", .ips = facts.ips, .boot_id = facts.boot_id, .labels = own_labels};
     facts.capacity = facts.allocatable = {{"cpu", Quantity::Of(2)}};
+    facts.devices = devices;
+    facts.rebuilt = std::exchange(rebuilt, false);
     if (settings.cluster.external_cloud_provider) facts.cloud_addresses.emplace();
     watch.emplace(api, facts, &checkpoints);
     lease.emplace(api, *watch, "node", 40s);
-    reporter.emplace(api, *watch, NodeSources{settings, facts, health, {}, {"vendor.test/gpu"}}, own_labels, runtime,
-                     recorder);
+    reporter.emplace(api, *watch, NodeSources{settings, facts, health, {}}, own_labels, runtime, recorder);
     loop.RunFor(2s);
   }
   void Edit(std::string_view patch) {
@@ -48,6 +49,8 @@ struct NodeRig : ApiRig {
 
   Settings settings;
   StringMap own_labels{{"kubernetes.io/os", "linux"}, {"tier", "edge"}};
+  std::map<std::string, DeviceOffer, std::less<>> devices;
+  bool rebuilt = false;
   NodeFacts facts{.ips = {"10.0.0.1"}, .boot_id = "first"};
   RuntimeHealth health;
   FakeRuntime runtime{loop};
@@ -146,7 +149,30 @@ TEST_CASE_METHOD(NodeRig, "a Lease that was changed or deleted is taken back") {
   CHECK(Lease()["spec"]["holderIdentity"].Text() == "node");
 }
 
+TEST_CASE_METHOD(NodeRig, "the Node shows what device plugins offer, and 0 for one that is away") {
+  devices["vendor.test/gpu"] = {.connected = true, .capacity = 4, .healthy = 3, .usable = 4};
+  Boot();
+  CHECK(Node()["status"]["capacity"]["vendor.test/gpu"].Text() == "4");
+  CHECK(Node()["status"]["allocatable"]["vendor.test/gpu"].Text() == "3");
+  devices["vendor.test/gpu"] = {};
+  Boot();
+  CHECK(Node()["status"]["capacity"]["vendor.test/gpu"].Text() == "0");
+  CHECK(Node()["status"]["allocatable"]["vendor.test/gpu"].Text() == "0");
+}
+
+TEST_CASE_METHOD(NodeRig, "a rebuilt machine clears the Node's extended resources, once") {
+  Boot();
+  Edit("status: {capacity: {example.test/dongle: '4'}}");
+  rebuilt = true;
+  Boot();
+  CHECK(Node()["status"]["capacity"]["example.test/dongle"].Text() == "0");
+  CHECK(AmountOf(facts.allocatable, "example.test/dongle") == Quantity());
+  Edit("status: {capacity: {example.test/dongle: '2'}}");
+  CHECK(Node()["status"]["allocatable"]["example.test/dongle"].Text() == "2");
+}
+
 TEST_CASE_METHOD(NodeRig, "what the cluster gives the node reaches admission and the runtime") {
+  devices["vendor.test/gpu"] = {};
   Boot();
   Edit(R"({metadata: {labels: {zone: a}}, spec: {podCIDRs: [10.1.0.0/24, 'fd00::/64']},
            status: {capacity: {example.test/dongle: '4', vendor.test/gpu: '1'}}})");
