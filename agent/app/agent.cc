@@ -1,5 +1,6 @@
 #include "agent/app/agent.h"
 
+#include "agent/app/device_plugins.h"
 #include "agent/app/event_log.h"
 #include "agent/app/plugin_registration.h"
 #include "agent/app/runtime_adapters.h"
@@ -58,6 +59,8 @@ class Agent::Parts {
         core_->RetryRefused();
       });
     }
+    devices_.Start(registration_.registry());
+    pod_resources_ = ServePodResources(loop_, settings_.paths, *core_, core_->allocators());
     registration_.Start();
     notifier_.Ready();
     return {};
@@ -102,11 +105,13 @@ class Agent::Parts {
         EraseLastGoodVersions(checkpoints_, source);
       }
     }
+    std::vector<Allocator*> allocators;
+    devices_.AddTo(allocators);
     core_.emplace(CoreParts{
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
         [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); },
-        std::move(doubts)});
+        std::move(doubts), std::move(allocators)});
   }
 
   ManifestStore& StoreOf(const Pod& pod) { return pod.source == Source::kFile ? file_store_ : *url_store_; }
@@ -253,6 +258,7 @@ class Agent::Parts {
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
     registration_.registry().WriteMetrics(writer);
+    devices_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
   }
@@ -287,6 +293,10 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
+  DevicePlugins devices_{loop_, node_, [this] {
+                           core_->RetryRefused();
+                           if (cluster_) cluster_->NodeChanged();
+                         }};
   // Before the core, whose workers may be waiting inside it.
   std::optional<Releases> releases_;
   std::optional<Core> core_;
@@ -306,6 +316,7 @@ class Agent::Parts {
   std::optional<GracefulShutdown> shutdown_;
   std::optional<NodeStats> stats_;
   PluginRegistration registration_{loop_, settings_.paths};
+  std::unique_ptr<rpc::OnDemandServer> pod_resources_;
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;

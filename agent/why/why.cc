@@ -31,6 +31,9 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
     {Reason::kFailedSync, "podloop could not bring it up to date.", ""},
     {Reason::kDeviceNotFound, "A device that podloop.io/devices names is absent.",
      "It starts once the device is there."},
+    {Reason::kDevicePluginUnavailable, "It waits for a device plugin.",
+     "It starts once the plugin has registered and listed its devices."},
+    {Reason::kFailedAllocateDevices, "Its devices cannot be allocated.", "The plugin's own log may say more."},
     {Reason::kUnsupportedField, "It is held back, because it asks for something that podloop cannot honour.",
      "Nothing of it runs until its manifest mends or drops that field."},
 });

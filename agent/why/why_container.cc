@@ -33,6 +33,8 @@ constexpr auto kWaits = std::to_array<WaitWords>({
     {Reason::kCreateContainerConfigError, "cannot be set up as its manifest asks",
      "It starts once what it refers to is there, or its manifest is mended."},
     {Reason::kFailedMount, "cannot mount one of its volumes", "It starts once what the volume needs is there."},
+    {Reason::kFailedAllocateDevices, "waits for its device plugin",
+     "It starts once the plugin has prepared its devices."},
     {Reason::kDeviceNotFound, "needs a device that is absent", "It starts once the device is there."},
     {Reason::kCreateContainerError, "could not be created by the runtime", ""},
     {Reason::kRunContainerError, "could not be started by the runtime", "Check its command and its mounts."},
