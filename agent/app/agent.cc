@@ -14,6 +14,7 @@
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
+#include "agent/plugins/csi/storage.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -30,7 +31,9 @@
 #include "runtime/cri/cri_client.h"
 #include "runtime/host/gather_facts.h"
 #include "runtime/host/linux_pod_host.h"
+#include "runtime/images/credential_providers.h"
 #include "runtime/images/image_gc.h"
+#include "runtime/images/image_guard.h"
 #include "runtime/logs/log_rotator.h"
 #include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/spec/pod_paths.h"
@@ -48,6 +51,7 @@ class Agent::Parts {
 
   Status Start() {
     if (Status joined = OpenCluster(); !joined) return joined;
+    if (cluster_) StartCsi();
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -84,6 +88,16 @@ class Agent::Parts {
     if (!cluster) return cluster.error();
     cluster_ = std::move(*cluster);
     return {};
+  }
+
+  void StartCsi() {
+    const csi::Layout layout{settings_.paths.root_dir};
+    csi_.emplace(csi::Storage::Parts{
+        cluster_->api(), cluster_->node(), recorder_, node_.name, layout, settings_.cluster.volume_stats_period,
+        csi::RealDisk(layout, node_.name), csi::GrpcDial(loop_),
+        [this](const PodUid& uid, Cause cause) { rejections_.Spawn(core_->Evict(uid, std::move(cause), 0s, 0s)); }});
+    host_.AddVolumeDriver(csi_->volumes());
+    registration_.registry().AddHandler(kCsiPluginType, csi_->plugins());
   }
 
   void StartCore() {
@@ -182,10 +196,12 @@ class Agent::Parts {
     image_gc_.emplace(
         loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); },
         used_images_ ? &*used_images_ : nullptr);
+    links_.push_back(image_gc_->OnListed(std::bind_front(&PullRecords::KeepOnly, &image_guard_.records())));
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
-    stats_.emplace(loop_, runtime_, meter_, *core_, node_);
+    stats_.emplace(loop_, runtime_, meter_, *core_, node_,
+                   [this](const PodUid& uid) { return csi_ ? csi_->UsageOf(uid) : std::vector<VolumeUsage>(); });
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
       if (const StatusManager::Entry* entry = statuses_.Find(uid)) return rotator_.Track(*entry->pod, entry->status);
       rotator_.Forget(uid);
@@ -223,6 +239,7 @@ class Agent::Parts {
       for (auto& [source, report] : ManifestReports()) reports.push_back(std::move(report));
       return reports;
     };
+    debug.provider_waits = [this] { return images_.ProviderWaits(); };
     debug.channels = [this] { return core_->Channels(); };
     debug.plugins = [this] { return registration_.registry().Report(); };
     debug.health = [this] {
@@ -255,12 +272,14 @@ class Agent::Parts {
     core_->WriteMetrics(writer);
     calls_.WriteMetrics(writer);
     image_gc_->WriteMetrics(writer);
+    credential_providers_.WriteMetrics(writer);
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
     registration_.registry().WriteMetrics(writer);
     devices_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
+    if (csi_) csi_->WriteMetrics(writer);
   }
 
   UvLoop& loop_;
@@ -282,7 +301,11 @@ class Agent::Parts {
   TrackedRuntime runtime_{cri_, calls_};
   RuntimeMonitor monitor_{loop_, runtime_};
   PidfdWatcher processes_{loop_};
-  ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
+  ImageGuard image_guard_{loop_, settings_.images, CheckpointFolder(settings_.paths.root_dir)};
+  CredentialProviders credential_providers_{loop_, settings_.images.credential_providers,
+                                            [this](Command command) { return RunCommand(loop_, std::move(command)); }};
+  ImagePuller images_{loop_,     settings_.images, settings_.paths.root_dir,
+                      recorder_, &image_guard_,    &credential_providers_};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};
@@ -297,7 +320,8 @@ class Agent::Parts {
                            core_->RetryRefused();
                            if (cluster_) cluster_->NodeChanged();
                          }};
-  // Before the core, whose workers may be waiting inside it.
+  // Before the core, whose workers may be waiting inside them.
+  std::optional<csi::Storage> csi_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
@@ -320,6 +344,7 @@ class Agent::Parts {
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;
+  TaskGroup rejections_;
 };
 
 Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime)

@@ -129,6 +129,28 @@ TEST_CASE_METHOD(ReferencesRig, "a token is bound to its pod, renewed at 80%, an
   CHECK(token() == "t3");
 }
 
+TEST_CASE_METHOD(ReferencesRig, "an account and a Secret are known by uid, also after a restart in an outage") {
+  Checkpoints offline_copy(loop, std::make_shared<MemoryDisk>());
+  Boot(&offline_copy);
+  Store("serviceaccounts", "default", "builder", "metadata: {annotations: {role: reader}}");
+  StoreSecret("login", "one");
+  const auto uid_of = [&](const std::string& resource, const std::string& name) {
+    return fake.store.Find({resource, "default", name})["metadata"]["uid"].String();
+  };
+  const PodPtr pod = Run("a", "serviceAccountName: builder");
+  for (const bool down : {false, true}) {
+    fake.SetDown(down);
+    if (down) Boot(&offline_copy);
+    const Result<ServiceAccount> account = loop.Await(references->Account(pod));
+    REQUIRE(account);
+    CHECK(account->uid == uid_of("serviceaccounts", "builder"));
+    CHECK(account->annotations == StringMap{{"role", "reader"}});
+    CHECK((*loop.Await(references->Data(pod, DataKind::kSecret, "login")))->uid == uid_of("secrets", "login"));
+    loop.RunFor(1s);
+  }
+  references.reset();
+}
+
 TEST_CASE("a Service's variables are spelled as the kubelet spells them") {
   CHECK(VariablesOfService(Yaml("{metadata: {name: db}, spec: {clusterIP: None, ports: [{port: 1}]}}")).empty());
   const StringMap variables = VariablesOfService(Yaml(R"({metadata: {name: my-dns}, spec: {clusterIP: 'fd00::a',
@@ -156,8 +178,8 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   const auto [volume, outcome] = GENERATE(table<std::string, std::string>({
       {"local: {path: /mnt/a}", "/mnt/a"},
       {"hostPath: {path: /mnt/b, type: DirectoryOrCreate}", "/mnt/b"},
-      {"csi: {driver: x}", "spec.csi"},
-      {"local: {path: /dev/sdb}, volumeMode: Block", "spec.volumeMode"},
+      {"iscsi: {iqn: x}", "the kinds that podloop supports"},
+      {"hostPath: {path: /dev/sdb}, volumeMode: Block", "spec.volumeMode"},
       {"local: {path: /mnt/a}, claimRef: {uid: other}", "another claim"},
       {"local: {path: /mnt/a}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: "
        "[{key: zone, operator: In, values: [b]}]}]}}",
@@ -166,6 +188,21 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   StoreClaim(volume);
   const Result<BoundVolume> bound = loop.Await(references->Claim(Run("a"), {.claim_name = "data"}));
   CHECK_THAT(bound ? bound->host_path.path : bound.error().message, Catch::Contains(outcome));
+}
+
+TEST_CASE_METHOD(ReferencesRig, "a volume that needs a driver has no place yet, and is kept in the local copy") {
+  Boot(&checkpoints);
+  StoreClaim("csi: {driver: d, volumeHandle: h, nodeStageSecretRef: {name: s, namespace: n}}, volumeMode: Block");
+  const PodPtr pod = Run("a");
+  for (const bool offline : {false, true}) {
+    fake.SetDown(offline);
+    if (offline) Boot(&checkpoints);
+    const BoundVolume bound = *loop.Await(references->Claim(pod, {.claim_name = "data"}));
+    REQUIRE((bound.IsBlock() && bound.host_path.path.empty()));
+    const auto& source = std::get<CsiVolume>(bound.persistent->source);
+    CHECK((source.driver == "d" && source.handle == "h" && source.stage_secret.ns == "n"));
+    loop.RunFor(1s);
+  }
 }
 
 TEST_CASE_METHOD(ReferencesRig, "a volume's group annotation is read if it is a group, and kept in the local copy") {
