@@ -15,6 +15,7 @@
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
 #include "agent/plugins/csi/storage.h"
+#include "agent/plugins/dra/dynamic_resources.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -52,6 +53,7 @@ class Agent::Parts {
   Status Start() {
     if (Status joined = OpenCluster(); !joined) return joined;
     if (cluster_) StartCsi();
+    if (Status opened = OpenDra(); !opened) return opened;
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -100,6 +102,16 @@ class Agent::Parts {
     registration_.registry().AddHandler(kCsiPluginType, csi_->plugins());
   }
 
+  Status OpenDra() {
+    if (!cluster_) return {};
+    auto dra = dra::DynamicResources::Open(cluster_->api(), node_.name, CheckpointFolder(settings_.paths.root_dir),
+                                           dra::GrpcEndpoints(loop_));
+    if (!dra) return dra.error();
+    dra_ = std::move(*dra);
+    registration_.registry().AddHandler(kDraPluginType, dra_->handler());
+    return {};
+  }
+
   void StartCore() {
     std::map<Source, References*> sources;
     if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
@@ -121,6 +133,7 @@ class Agent::Parts {
     }
     std::vector<Allocator*> allocators;
     devices_.AddTo(allocators);
+    if (dra_) allocators.push_back(&dra_->allocator());
     core_.emplace(CoreParts{
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
@@ -280,6 +293,7 @@ class Agent::Parts {
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
     if (csi_) csi_->WriteMetrics(writer);
+    if (dra_) dra_->WriteMetrics(writer);
   }
 
   UvLoop& loop_;
@@ -322,6 +336,7 @@ class Agent::Parts {
                          }};
   // Before the core, whose workers may be waiting inside them.
   std::optional<csi::Storage> csi_;
+  std::unique_ptr<dra::DynamicResources> dra_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
