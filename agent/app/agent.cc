@@ -1,5 +1,6 @@
 #include "agent/app/agent.h"
 
+#include "agent/app/device_plugins.h"
 #include "agent/app/event_log.h"
 #include "agent/app/plugin_registration.h"
 #include "agent/app/runtime_adapters.h"
@@ -14,6 +15,7 @@
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
 #include "agent/plugins/csi/storage.h"
+#include "agent/plugins/dra/dynamic_resources.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -51,6 +53,7 @@ class Agent::Parts {
   Status Start() {
     if (Status joined = OpenCluster(); !joined) return joined;
     if (cluster_) StartCsi();
+    if (Status opened = OpenDra(); !opened) return opened;
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -62,6 +65,8 @@ class Agent::Parts {
         core_->RetryRefused();
       });
     }
+    devices_.Start(registration_.registry());
+    pod_resources_ = ServePodResources(loop_, settings_.paths, *core_, core_->allocators());
     registration_.Start();
     notifier_.Ready();
     return {};
@@ -97,6 +102,16 @@ class Agent::Parts {
     registration_.registry().AddHandler(kCsiPluginType, csi_->plugins());
   }
 
+  Status OpenDra() {
+    if (!cluster_) return {};
+    auto dra = dra::DynamicResources::Open(cluster_->api(), node_.name, CheckpointFolder(settings_.paths.root_dir),
+                                           dra::GrpcEndpoints(loop_));
+    if (!dra) return dra.error();
+    dra_ = std::move(*dra);
+    registration_.registry().AddHandler(kDraPluginType, dra_->handler());
+    return {};
+  }
+
   void StartCore() {
     std::map<Source, References*> sources;
     if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
@@ -116,11 +131,14 @@ class Agent::Parts {
         EraseLastGoodVersions(checkpoints_, source);
       }
     }
+    std::vector<Allocator*> allocators;
+    devices_.AddTo(allocators);
+    if (dra_) allocators.push_back(&dra_->allocator());
     core_.emplace(CoreParts{
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
         [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); },
-        std::move(doubts)});
+        std::move(doubts), std::move(allocators)});
   }
 
   ManifestStore& StoreOf(const Pod& pod) { return pod.source == Source::kFile ? file_store_ : *url_store_; }
@@ -271,9 +289,11 @@ class Agent::Parts {
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
     registration_.registry().WriteMetrics(writer);
+    devices_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
     if (csi_) csi_->WriteMetrics(writer);
+    if (dra_) dra_->WriteMetrics(writer);
   }
 
   UvLoop& loop_;
@@ -310,8 +330,13 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
+  DevicePlugins devices_{loop_, node_, [this] {
+                           core_->RetryRefused();
+                           if (cluster_) cluster_->NodeChanged();
+                         }};
   // Before the core, whose workers may be waiting inside them.
   std::optional<csi::Storage> csi_;
+  std::unique_ptr<dra::DynamicResources> dra_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
@@ -330,6 +355,7 @@ class Agent::Parts {
   std::optional<GracefulShutdown> shutdown_;
   std::optional<NodeStats> stats_;
   PluginRegistration registration_{loop_, settings_.paths};
+  std::unique_ptr<rpc::OnDemandServer> pod_resources_;
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;
