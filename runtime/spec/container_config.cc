@@ -98,7 +98,9 @@ void AddGroupsOfVolumes(const Resolved& resolved, std::vector<int64_t>& groups) 
 const std::string& FolderNameOf(const std::string& volume, const Resolved& resolved) {
   const auto claim = resolved.claims.find(volume);
   const PersistentVolume* bound = claim == resolved.claims.end() ? nullptr : claim->second.persistent.get();
-  return bound != nullptr && !std::holds_alternative<LocalVolume>(bound->source) ? bound->name : volume;
+  if (bound == nullptr) return volume;
+  const auto* local = std::get_if<LocalVolume>(&bound->source);
+  return local != nullptr && local->path == claim->second.host_path.path ? volume : bound->name;
 }
 
 Status PlanVolumeDevices(const Container& container, const Resolved& resolved, cri::ContainerConfig& config) {

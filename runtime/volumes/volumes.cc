@@ -62,7 +62,8 @@ Status SetUpClaim(const Pod& pod, const VolumeWork& work, const PathSettings& pa
   if (auto there = SetUpHostPath(pod.uid, claim.host_path, paths); !there) return there;
   if (!security.fs_group || !claim.honours_fs_group || claim.read_only) return {};
   const std::string mark = ReadyMark(pod, "local-volume", *work.volume, paths);
-  const bool set_up_by_kubelet = PathExists(PodFolder(paths, pod.uid) + "/volumes/kubernetes.io~local-volume");
+  const std::string bound_at = PodFolder(paths, pod.uid) + "/volumes/kubernetes.io~local-volume/";
+  const bool set_up_by_kubelet = PathExists(claim.persistent ? bound_at + claim.persistent->name : bound_at);
   if (set_up_by_kubelet || PathExists(mark)) return {};
   if (auto given = ApplyFsGroup(claim.host_path.path, security); !given) return given;
   return PutMark(mark);
