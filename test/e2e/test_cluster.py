@@ -125,6 +125,66 @@ def test_a_claim_on_a_local_volume_outlives_its_pod(cluster):
     stays("the data is kept", lambda: lines("disk") == ["kept"], 2)
 
 
+@pytest.mark.parametrize("mode", ["Filesystem", "Block"])
+def test_a_local_block_device_keeps_its_data_for_the_next_pod(cluster, mode):
+    name = mode.lower()
+    backing = shared(name) / "disk.img"
+    device = sh(f"truncate -s 16M {backing} && losetup --find --show {backing}").strip()
+    size = {"storage": "16Mi"}
+    here = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["node"]}
+    kind = {"accessModes": ["ReadWriteOnce"], "volumeMode": mode, "storageClassName": name}
+    volume = kind | {"capacity": size, "local": {"path": device},
+                     "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}}
+    use = {"volumeDevices": [{"name": "data", "devicePath": "/dev/data"}]}
+    file = "/dev/data"
+    if mode == "Filesystem":
+        use, file = {"mounts": [{"name": "data", "mountPath": "/data", "subPath": "part"}]}, "/data/file"
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+    try:
+        cluster.apply(resource("PersistentVolume", name, spec=volume),
+                      resource("PersistentVolumeClaim", name, spec=kind | {"resources": {"requests": size}}))
+        for step, script in enumerate((f"echo kept > {file}; sync {file}", "true")):
+            app = container(script=f"{script}; head -c 5 {file} > /shared/{step}; " + IDLE, **use)
+            cluster.apply(pod(name, app, volumes=volumes))
+            until("the pod reads", lambda: lines(name, str(step)) == ["kept"])
+            cluster.node.restart_agent()
+            cluster.kubectl(f"delete pod {name} --timeout=90s")
+            assert "local-volume" not in sh("findmnt --raw --output TARGET") + sh(f"losetup --associated {device}")
+    finally:
+        sh(f"losetup --detach {device}")
+
+
+def test_a_credential_provider_gets_the_token_and_annotations_of_the_pods_account(cluster):
+    home = shared("provider")
+    (home / "vault").write_text(f"#!/bin/sh\ncat > {home}/request\nexit 1\n")
+    (home / "vault").chmod(0o755)
+    token = {"serviceAccountTokenAudience": "registry", "cacheType": "Token", "requireServiceAccount": True,
+             "requiredServiceAccountAnnotationKeys": ["role"]}
+    vault = {"name": "vault", "apiVersion": "credentialprovider.kubelet.k8s.io/v1", "matchImages": ["127.0.0.1:5000"],
+             "defaultCacheDuration": "1m", "tokenAttributes": token}
+    config = {"apiVersion": "kubelet.config.k8s.io/v1", "kind": "CredentialProviderConfig", "providers": [vault]}
+    (home / "config.json").write_text(json.dumps(config))
+    cluster.node.stop_agent()
+    flags = [f"--image-credential-provider-config={home}/config.json", f"--image-credential-provider-bin-dir={home}"]
+    cluster.start_agent(QUICK_LEASE | {"rotateCertificates": True}, flags=flags)
+
+    rbac = "rbac.authorization.k8s.io/v1"
+    rule = {"verbs": ["request-serviceaccounts-token-audience"], "apiGroups": [""], "resources": ["registry"]}
+    account = resource("ServiceAccount", "builder")
+    account["metadata"]["annotations"] = {"role": "reader"}
+    cluster.apply(account, resource("ClusterRole", "audience", rbac, rules=[rule]))
+    cluster.kubectl("create clusterrolebinding audience --clusterrole=audience --group=system:nodes")
+    cluster.apply(pod("private", container(image="127.0.0.1:5000/app:1"), serviceAccountName="builder", **HERE))
+    request = json.loads(until("the provider is run", lambda: lines("provider", "request"))[0])
+    assert request["serviceAccountAnnotations"] == {"role": "reader"}
+    review = resource("TokenReview", "", "authentication.k8s.io/v1",
+                      spec={"token": request["serviceAccountToken"], "audiences": ["registry"]})
+    user = json.loads(cluster.kubectl("create --validate=false -o json -f -", json.dumps(review)))["status"]["user"]
+    assert user["username"] == "system:serviceaccount:default:builder"
+    assert request["serviceAccountToken"] not in cluster.node.log()
+    cluster.kubectl("delete pod private --timeout=90s")
+
+
 def test_runtime_class_extended_resource_and_resize(cluster):
     cluster.kubectl("""patch node node --subresource=status -p '{"status":{"capacity":{"example.test/key":"1"}}}'""")
     app = container(resources={"requests": {"cpu": "10m"}, "limits": {"example.test/key": "1"}})

@@ -99,9 +99,11 @@ class ControlPlane:
             (SCRATCH / "kubeadm.yaml").write_text("\n---\n".join(map(json.dumps, documents)))
             sh(f"{PROGRAMS}/kubeadm init phase {phase} --config={SCRATCH}/kubeadm.yaml")
 
-    def start_agent(self, config: Json | None = None, program: Path = BUILD / "podloop") -> None:
+    def start_agent(
+        self, config: Json | None = None, program: Path = BUILD / "podloop", flags: Sequence[str] = ()
+    ) -> None:
         """Makes the control plane's own machine a node, and waits until it is Ready."""
-        flags = [f"--kubeconfig={CONF}/kubelet.conf", f"--node-ip={self.node.ip}"]
+        flags = [f"--kubeconfig={CONF}/kubelet.conf", f"--node-ip={self.node.ip}", *flags]
         with self.node.visited():
             self.node.start_agent(JOINED_CONFIG | (config or {}), flags, program)
         self.await_ready(f"node {self.node.name}")

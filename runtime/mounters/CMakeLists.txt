@@ -1,0 +1,1 @@
+podloop_library(runtime_mounters base_process runtime_volumes)
