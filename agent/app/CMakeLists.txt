@@ -1,2 +1,2 @@
 podloop_library(agent_app agent_cluster agent_debug agent_eviction agent_loop agent_node agent_releases agent_server
-                agent_sources agent_stats probes_transport runtime_cri runtime_host)
+                agent_sources agent_stats probes_transport runtime_cri runtime_host runtime_mounters)

@@ -33,6 +33,8 @@
 #include "runtime/images/image_gc.h"
 #include "runtime/images/image_guard.h"
 #include "runtime/logs/log_rotator.h"
+#include "runtime/mounters/local_driver.h"
+#include "runtime/mounters/nfs_driver.h"
 #include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/spec/pod_paths.h"
 
@@ -76,6 +78,10 @@ class Agent::Parts {
     return [this](PodPtr pod) { return TrackedRuntime(cri_, calls_, std::move(pod)); };
   }
 
+  RunProgram Programs() {
+    return [this](Command command) { return RunCommand(loop_, std::move(command)); };
+  }
+
   Status OpenCluster() {
     if (settings_.cluster.kubeconfig.empty()) return {};
     auto cluster =
@@ -86,6 +92,8 @@ class Agent::Parts {
   }
 
   void StartCore() {
+    host_.AddVolumeDriver(nfs_);
+    host_.AddVolumeDriver(local_volumes_);
     std::map<Source, References*> sources;
     if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
     if (!settings_.sources.static_pod_url.empty()) {
@@ -170,7 +178,7 @@ class Agent::Parts {
     };
     network_.emplace(loop_, [this] { addresses_->LookSoon(); });
     addresses_.emplace(loop_, node_, settings_.node, NodeAddresses::Hooks{resync_all, copy_hosts_file});
-    iptables_.emplace(loop_, settings_, [this](Command command) { return RunCommand(loop_, std::move(command)); });
+    iptables_.emplace(loop_, settings_, Programs());
     pod_cidr_.emplace(loop_, runtime_, settings_);
     if (!cluster_) {
       used_images_.emplace(checkpoints_);
@@ -282,10 +290,11 @@ class Agent::Parts {
   RuntimeMonitor monitor_{loop_, runtime_};
   PidfdWatcher processes_{loop_};
   ImageGuard image_guard_{loop_, settings_.images, CheckpointFolder(settings_.paths.root_dir)};
-  CredentialProviders credential_providers_{loop_, settings_.images.credential_providers,
-                                            [this](Command command) { return RunCommand(loop_, std::move(command)); }};
+  CredentialProviders credential_providers_{loop_, settings_.images.credential_providers, Programs()};
   ImagePuller images_{loop_,     settings_.images, settings_.paths.root_dir,
                       recorder_, &image_guard_,    &credential_providers_};
+  NfsDriver nfs_{loop_, settings_.paths, Programs()};
+  LocalDriver local_volumes_{loop_, settings_.paths, Programs()};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};
