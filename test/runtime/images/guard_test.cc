@@ -142,6 +142,35 @@ TEST_CASE_METHOD(GuardRig, "a pull whose answer is lost does not open the image"
   CHECK(Gets(owner));
 }
 
+TEST_CASE_METHOD(GuardRig, "no mix of kills, lost answers, removals and a full disk opens a private image") {
+  const int seed = GENERATE(range(0, 200));
+  INFO("seed " << seed);
+  std::mt19937 random(seed);
+  runtime.fault = [&](const FakeCall& call) {
+    const bool pull = call.operation == Operation::kPullImage;
+    return FakeFault{.delay = random() % 20 * 1ms, .lose_reply = pull && random() % 3 == 0};
+  };
+  std::vector<std::shared_ptr<std::string>> strangers;
+  for (int step = 0; step < 60; ++step) {
+    switch (random() % 8) {
+      case 0: Boot(); break;
+      case 1: runtime.DropImage(app); break;
+      case 2: disk->full = random() % 3 == 0; break;
+      case 3: ListImages(); break;
+      case 4:
+      case 5: Begin(owner); break;
+      default: strangers.push_back(Begin(stranger));
+    }
+    loop.RunFor(random() % 30 * 1ms);
+  }
+  runtime.fault = nullptr;
+  disk->full = false;
+  loop.RunFor(1min);
+  CHECK(std::ranges::none_of(strangers, [](const auto& outcome) { return *outcome == "ok"; }));
+  CHECK(Gets(owner));
+  CHECK(!Gets(stranger));
+}
+
 TEST_CASE_METHOD(GuardRig, "a full disk holds up only the private pulls") {
   REQUIRE(Gets(owner));
   disk->full = true;
