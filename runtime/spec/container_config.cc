@@ -151,6 +151,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   constexpr Reason kReason = Reason::kCreateContainerConfigError;
   auto environment = Environment::Of(pod, container, request.pod_ips, resolved, node);
   if (!environment) return WithReason(environment.error(), kReason);
+  environment->AddMissing(request.granted_env);
   auto security = SecurityOf(pod, container, request.image, host);
   if (!security) return WithReason(security.error(), kReason);
 
