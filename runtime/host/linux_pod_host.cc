@@ -26,6 +26,7 @@ namespace {
 constexpr Reason kCgroupFailure = Reason::kFailedCreatePodContainer;
 constexpr Reason kSandboxFailure = Reason::kFailedCreatePodSandBox;
 constexpr Reason kConfigFailure = Reason::kCreateContainerConfigError;
+constexpr Duration kLongestLettingGo = 8s;
 
 Error UnusableUid(const PodUid& uid) { return {"\"" + uid.value + "\" cannot be a pod's uid", Code::kInvalid}; }
 
@@ -146,6 +147,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
 }
 
 Task<Status> LinuxPodHost::SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests) {
+  pods_[pod->uid].uses_drivers = true;
   const std::vector<Result<BoundVolume>> places = co_await drivers_.SetUp(requests);
   Status first_failure;
   std::vector<VolumeWork> works;
@@ -334,21 +336,37 @@ Task<Status> LinuxPodHost::Release(PodUid uid) { return TakeDown(std::move(uid),
 
 Task<Status> LinuxPodHost::Remove(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/true); }
 
+Task<Status> LinuxPodHost::TearDownThroughDrivers(PodUid uid, bool uses_drivers) {
+  Task<Status> letting_go = jobs_.Run(uid, [uid, cgroups = cgroups_, host = host_] {
+    const Status stopped = RemoveLastProcesses(uid, cgroups, host->paths);
+    return stopped ? TearDownSubPaths(uid, host->paths) : stopped;
+  });
+  Status status;
+  if (uses_drivers) {
+    // The caller's own deadline would not say that a volume is still mounted, and the pod would finish.
+    const auto outcome = co_await WithTimeout(loop_, kLongestLettingGo, std::move(letting_go));
+    status = outcome.value_or(Error{"its folder or one of its mounts does not answer", Code::kTimeout});
+    if (!status) status = WithReason(status.error(), Reason::kFailedUnmount);
+  } else {
+    status = co_await letting_go;
+  }
+  if (status) status = co_await drivers_.TearDown(uid);
+  co_return status;
+}
+
 Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (!IsUsableUid(uid)) co_return UnusableUid(uid);
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
   const auto old = pods_.extract(uid);
   const std::string log_folder = old ? old.mapped().log_folder : "";
-  if (old && !with_files) pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder};
+  const bool uses_drivers = old && old.mapped().uses_drivers;
+  if (old && !with_files)
+    pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder, .uses_drivers = uses_drivers};
   node_cgroups_.SetBurstableRequest(uid, 0);
   Status driven;
-  if (!drivers_.empty()) {
-    driven = co_await jobs_.Run(uid, [uid, cgroups = cgroups_, host = host_] {
-      const Status stopped = RemoveLastProcesses(uid, cgroups, host->paths);
-      return stopped ? TearDownSubPaths(uid, host->paths) : stopped;
-    });
-    if (driven) driven = co_await drivers_.TearDown(uid);
-  }
+  if (!drivers_.empty()) driven = co_await TearDownThroughDrivers(uid, uses_drivers);
+  // What follows would queue behind the same job.
+  if (uses_drivers && jobs_.IsBusy(uid) && !driven) co_return driven;
   // A driver that is away does not keep the scratch space from being freed.
   auto take_down = [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
     if (auto stopped = RemoveLastProcesses(uid, cgroups, host->paths); !stopped) return stopped;

@@ -56,6 +56,7 @@ class LinuxPodHost final : public PodHost {
     std::optional<std::vector<HostAlias>> local_names;
     bool writing_names = false;
     std::string log_folder;
+    bool uses_drivers = false;
   };
 
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
@@ -64,6 +65,7 @@ class LinuxPodHost final : public PodHost {
   Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
   Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
   void DoubtOwnVolumes(const Pod& pod);
+  Task<Status> TearDownThroughDrivers(PodUid uid, bool uses_drivers);
   Task<Status> TakeDown(PodUid uid, bool with_files);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid);
   Task<> WriteLocalNames(PodUid uid);

@@ -26,6 +26,8 @@ class PodJobs {
     if constexpr (!std::is_void_v<T>) co_return std::move(*job->outcome);
   }
 
+  bool IsBusy(const PodUid& uid) const { return queues_.contains(uid); }
+
  private:
   struct Queue {
     uint64_t issued = 0;
