@@ -25,7 +25,9 @@ class MemoryRecords final : public Disk {
   Status ForgetStaging(const NodeVolume& volume) override {
     return Erase(staged, volume.id, layout_.StagingPath(volume));
   }
-  Status RecordTarget(const NodeVolume& volume, const Target& target) override { return Store(targets, target, volume); }
+  Status RecordTarget(const NodeVolume& volume, const Target& target) override {
+    return Store(targets, target, volume);
+  }
   Result<bool> FinishTarget(Mode /*mode*/, const Target& /*target*/,
                             const std::optional<PodSecurity>& /*owner*/) override {
     return false;

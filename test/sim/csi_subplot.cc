@@ -99,7 +99,10 @@ class CsiSubplot final : public Subplot {
       records_->full = !records_->full;
       return stage_.trace(records_->full ? "the disk of CSI's records is full" : "the disk of CSI's records has room");
     }
-    stage_.trace(fmt::format("CSI driver {} {}", driver.name(), roll == 1 ? "dies" : roll == 2 ? "leaves" : "restarts"));
+    stage_.trace(fmt::format("CSI driver {} {}", driver.name(),
+                             roll == 1   ? "dies"
+                             : roll == 2 ? "leaves"
+                                         : "restarts"));
     driver.SetUp(false);
     if (roll >= 2) Deregister(driver.name());
     if (roll > 2) Start(driver);
@@ -138,7 +141,8 @@ class CsiSubplot final : public Subplot {
     for (const FakeDriver& driver : drivers_) {
       if (!driver.breach.empty()) return driver.breach;
     }
-    if (drivers_[0].published.size() + drivers_[1].published.size() != paths.size()) return "a volume is left published";
+    if (drivers_[0].published.size() + drivers_[1].published.size() != paths.size())
+      return "a volume is left published";
     if (drivers_[0].staged.size() != attachable.size()) return "a volume is left staged";
     if (records_->targets.size() != paths.size() || records_->staged.size() != persistent.size())
       return "a volume's record is left over";
@@ -240,7 +244,9 @@ class CsiSubplot final : public Subplot {
     stage_.trace(fmt::format("{} of {:.12} at {}", FakeDriver::NameOf(work.verb), work.volume, work.path));
     Referee& referee = stage_.referee;
     const VolumeId id{driver.name(), work.volume};
-    const auto is_there = [&](const auto& record) { return layout_.TargetPath(record.second.mode, record.first) == work.path; };
+    const auto is_there = [&](const auto& record) {
+      return layout_.TargetPath(record.second.mode, record.first) == work.path;
+    };
     if (work.verb == kStage) referee.Expect(records_->staged.contains(id), nullptr, "a volume is staged unrecorded");
     if (work.verb == kPublish)
       referee.Expect(std::ranges::any_of(records_->targets, is_there), nullptr, "a volume is published unrecorded");

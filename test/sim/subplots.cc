@@ -1,3 +1,4 @@
+#include "test/sim/csi_subplot.h"
 #include "test/sim/dra_subplot.h"
 #include "test/sim/subplot.h"
 
@@ -6,6 +7,7 @@ namespace podloop {
 std::vector<std::unique_ptr<Subplot>> ChooseSubplots(const Subplot::Stage& stage) {
   std::vector<std::unique_ptr<Subplot>> subplots;
   if (stage.clustered && !stage.dice.OneIn(4)) subplots.push_back(MakeDraSubplot(stage));
+  if (stage.clustered && !stage.dice.OneIn(4)) subplots.push_back(MakeCsiSubplot(stage));
   return subplots;
 }
 

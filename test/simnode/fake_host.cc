@@ -20,8 +20,8 @@ StringMap LabelsOf(const Pod& pod) {
 Task<Status> FakeHost::Prepare(PodPtr pod, References& /*references*/) {
   if (prepare_delay > 0s) co_await Sleep(loop_, prepare_delay);
   if (prepare_error) co_return *prepare_error;
-  if (std::exchange(folders[pod->uid].has_volumes, true)) co_return {};
-  co_await Sleep(loop_, kDiskTime);
+  if (!std::exchange(folders[pod->uid].has_volumes, true)) co_await Sleep(loop_, kDiskTime);
+  if (set_up_by_drivers) co_return co_await set_up_by_drivers(pod);
   co_return {};
 }
 
@@ -65,11 +65,15 @@ Task<Status> FakeHost::Release(PodUid uid) {
   if (on_delete) on_delete(uid, false);
   if (folders.contains(uid)) folders.at(uid).has_volumes = false;
   co_await Sleep(loop_, kDiskTime);
+  if (tear_down_by_drivers) co_return co_await tear_down_by_drivers(uid);
   co_return {};
 }
 
 Task<Status> FakeHost::Remove(PodUid uid) {
   if (mounted.contains(uid)) co_return Error{"volumes/data is a mount"};
+  if (tear_down_by_drivers) {
+    if (Status torn_down = co_await tear_down_by_drivers(uid); !torn_down) co_return torn_down;
+  }
   if (on_delete) on_delete(uid, true);
   folders.erase(uid);
   co_await Sleep(loop_, kDiskTime);

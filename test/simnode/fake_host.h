@@ -35,6 +35,9 @@ class FakeHost final : public PodHost {
   Duration prepare_delay{};
   std::set<PodUid> mounted;  // Folders that hold somebody else's mount.
   std::string termination_message;
+  // The volume drivers' share of Prepare, and of Release and Remove.
+  std::function<Task<Status>(PodPtr)> set_up_by_drivers;
+  std::function<Task<Status>(PodUid)> tear_down_by_drivers;
   // Called before volumes go; `whole` if the folder goes too.
   std::function<void(const PodUid&, bool whole)> on_delete;
 

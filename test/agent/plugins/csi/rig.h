@@ -105,7 +105,8 @@ struct Rig {
     Strings files;
     std::error_code gone;
     for (std::filesystem::recursive_directory_iterator at(layout.root, gone), end; at != end; at.increment(gone)) {
-      if (at->is_regular_file(gone) || at->is_symlink(gone)) files.push_back(at->path().string().substr(layout.root.size()));
+      if (at->is_regular_file(gone) || at->is_symlink(gone))
+        files.push_back(at->path().string().substr(layout.root.size()));
     }
     std::ranges::sort(files);
     return files;

@@ -9,7 +9,8 @@ TEST_CASE("the access mode follows the volume's first, and what the driver can t
   Use use = *UseOf(ClaimOf("a"));
   use.access_modes = {mode, "ReadWriteMany"};
   CHECK(StageRequest(use, {}, {"/r"}, {}).access().sharing().mode() == plain);
-  CHECK(StageRequest(use, {.abilities = {Ability::kMultiWriter}}, {"/r"}, {}).access().sharing().mode() == multi_writer);
+  CHECK(StageRequest(use, {.abilities = {Ability::kMultiWriter}}, {"/r"}, {}).access().sharing().mode() ==
+        multi_writer);
 }
 
 TEST_CASE("fsGroup is applied as the driver's policy says") {
@@ -70,12 +71,18 @@ TEST_CASE("a volume's next step") {
       {"or undone", kPresent, {{a, {kUnwanted, kPossible}}}, {kUnpublish, a}},
       {"what was never done is not", kPresent, {{a, {kUnwanted, kAbsent}}}, {kForgetTarget, a}},
       {"leaving goes first", kPresent, {{a, {kWanted, kAbsent}}, {b, {kUnwanted, kPresent}}}, {kUnpublish, b}},
-      {"a failure starves nobody", kPresent,
+      {"a failure starves nobody",
+       kPresent,
        {{a, {.demand = kUnwanted, .presence = kPossible, .retry = {.not_before = now}}}, {b, {kWanted, kAbsent}}},
        {kPublish, b}},
-      {"a back-off is waited out", kPresent, {{a, {.demand = kWanted, .retry = {.not_before = now + 1s}}}},
+      {"a back-off is waited out",
+       kPresent,
+       {{a, {.demand = kWanted, .retry = {.not_before = now + 1s}}}},
        {kWait, {}, now + 1s}},
-      {"a sync refreshes", kPresent, {{a, {.demand = kWanted, .presence = kPresent, .refresh_due = true}}}, {kRefresh, a}},
+      {"a sync refreshes",
+       kPresent,
+       {{a, {.demand = kWanted, .presence = kPresent, .refresh_due = true}}},
+       {kRefresh, a}},
   };
   for (const Row& row : rows) {
     INFO(row.why);
@@ -85,8 +92,10 @@ TEST_CASE("a volume's next step") {
 
 TEST_CASE("volumesInUse keeps what may be mounted, and nothing else") {
   const std::string csi(kUniqueNamePrefix);
-  const json::value node = Json(fmt::format("{{'status': {{'volumesInUse': ['{0}d^old', '{0}d^gone', 'kubernetes.io/fc/x'],"
-                                            "'volumesAttached': [{{'name': '{0}d^lost'}}, {{'name': '{0}d^gone'}}]}}}}", csi));
+  const json::value node =
+      Json(fmt::format("{{'status': {{'volumesInUse': ['{0}d^old', '{0}d^gone', 'kubernetes.io/fc/x'],"
+                       "'volumesAttached': [{{'name': '{0}d^lost'}}, {{'name': '{0}d^gone'}}]}}}}",
+                       csi));
   HeldVolumes held{{csi + "d^new"}, {csi + "d^old", csi + "d^lost", csi + "d^share"}};
   std::set<std::string> want{csi + "d^new", csi + "d^old", csi + "d^lost", "kubernetes.io/fc/x"};
   CHECK(VolumesInUse(held, node) == want);
@@ -99,8 +108,10 @@ TEST_CASE("when a file system is due to grow") {
   const Quantity one = Quantity::Of(1);
   const Quantity two = Quantity::Of(2);
   const auto state = [](const char* name) {
-    return fmt::format("'capacity': {{'storage': '1'}}, 'allocatedResources': {{'storage': '2'}}, "
-                       "'allocatedResourceStatuses': {{'storage': '{}'}}", name);
+    return fmt::format(
+        "'capacity': {{'storage': '1'}}, 'allocatedResources': {{'storage': '2'}}, "
+        "'allocatedResourceStatuses': {{'storage': '{}'}}",
+        name);
   };
   struct Row {
     const char* why;
@@ -120,8 +131,11 @@ TEST_CASE("when a file system is due to grow") {
       {"it is done", grown, "", one, {}},
       {"another node has reported", grown, shared, one, Growth{.size = two, .reports = false}},
       {"and this one has followed", grown, shared, two, {}},
-      {"or need not", grown,
-       shared + ", 'metadata': {'annotations': {'volume.kubernetes.io/node-expansion-not-required': 'true'}}", one, {}},
+      {"or need not",
+       grown,
+       shared + ", 'metadata': {'annotations': {'volume.kubernetes.io/node-expansion-not-required': 'true'}}",
+       one,
+       {}},
   };
   for (const Row& row : rows) {
     INFO(row.why);

@@ -17,9 +17,10 @@ constexpr std::string_view kSamples = "test/samples/csi";
 VolumeId TheVolume() { return {"disk.test", "vol-1"}; }
 
 FakeDriver::Fault Failing(StatusCode status, std::string message = "injected") {
-  return {.failure = rpc::Failure{status, {std::move(message), status == StatusCode::kUnavailable ? Code::kUnavailable
-                                                               : status == StatusCode::kNotFound  ? Code::kNotFound
-                                                                                                  : Code::kFailed}}};
+  return {.failure = rpc::Failure{status,
+                                  {std::move(message), status == StatusCode::kUnavailable ? Code::kUnavailable
+                                                       : status == StatusCode::kNotFound  ? Code::kNotFound
+                                                                                          : Code::kFailed}}};
 }
 
 VolumeRequest AsRunning(VolumeRequest request) {
@@ -158,8 +159,10 @@ TEST_CASE_METHOD(GrpcRig, "an inline volume needs its mode, and gets tokens that
   CHECK_THAT(SetUp(RequestOf("a", source)).error().message, Contains("Ephemeral"));
 
   const bool in_secrets = GENERATE(false, true);
-  SetSpec(fmt::format("'volumeLifecycleModes': ['Ephemeral'], 'tokenRequests': [{{'audience': 'vault'}}], "
-                      "'serviceAccountTokenInSecrets': {}", in_secrets));
+  SetSpec(
+      fmt::format("'volumeLifecycleModes': ['Ephemeral'], 'tokenRequests': [{{'audience': 'vault'}}], "
+                  "'serviceAccountTokenInSecrets': {}",
+                  in_secrets));
   CHECK(Until([&] { return !driver.published.empty(); }));
   CHECK(SetUp(RequestOf("a", source))->read_only);
   const wire::Publish& asked = driver.last_publish;
@@ -231,7 +234,8 @@ TEST_CASE_METHOD(SimRig, "the driver is left alone until the volume is attached"
   CHECK_THAT(SetUp(ClaimOf("a")).error().message, Catch::EndsWith("no slot"));
   CHECK(driver.calls.empty());
   CHECK(failed["a"] == (counts ? "VolumeAttachmentLimitExceeded" : ""));
-  CHECK(JsonView(Object("csinodes")["spec"]["drivers"].Items().at(0))["allocatable"]["count"].Int() == (counts ? 3 : 0));
+  CHECK(JsonView(Object("csinodes")["spec"]["drivers"].Items().at(0))["allocatable"]["count"].Int() ==
+        (counts ? 3 : 0));
   CHECK(TearDown("a"));
   CHECK(Until([&] { return controller.InUse().empty(); }));
 }
@@ -261,9 +265,10 @@ TEST_CASE_METHOD(SimRig, "a file system grows, or its claim says why not") {
   }));
   const ObjectStore::Key key{"persistentvolumeclaims", "default", "claim"};
   fake.store.Put({"persistentvolumes", "", "pv"}, Json("{'spec': {'capacity': {'storage': '2Gi'}}}"));
-  fake.store.Put(key, Json("{'spec': {'volumeName': 'pv'}, 'status': {'capacity': {'storage': '1Gi'}, "
-                           "'allocatedResources': {'storage': '2Gi'}, 'conditions': [{'type': 'FileSystemResizePending'}], "
-                           "'allocatedResourceStatuses': {'storage': 'NodeResizePending'}}}"));
+  fake.store.Put(key,
+                 Json("{'spec': {'volumeName': 'pv'}, 'status': {'capacity': {'storage': '1Gi'}, "
+                      "'allocatedResources': {'storage': '2Gi'}, 'conditions': [{'type': 'FileSystemResizePending'}], "
+                      "'allocatedResourceStatuses': {'storage': 'NodeResizePending'}}}"));
   driver.abilities.insert(Ability::kExpand);
   const bool grows = status == StatusCode::kOk;
   if (!grows) FailEach(Verb::kExpand, Failing(status));
@@ -287,7 +292,8 @@ TEST_CASE_METHOD(SimRig, "a shared claim has one series, which goes when the dri
   Register();
   REQUIRE((SetUp(ClaimOf("a")) && SetUp(ClaimOf("b"))));
   loop.RunFor(1s);
-  const std::string series = "\nkubelet_volume_stats_used_bytes{namespace=\"default\",persistentvolumeclaim=\"claim\"} 300";
+  const std::string series =
+      "\nkubelet_volume_stats_used_bytes{namespace=\"default\",persistentvolumeclaim=\"claim\"} 300";
   const std::string metrics = Metrics();
   CHECK((metrics.find(series) != std::string::npos && metrics.find(series) == metrics.rfind(series)));
   CHECK(storage->UsageOf(PodUid("b")).at(0).volume == "v");
