@@ -110,8 +110,9 @@ bool PodWorker::Publish() {
   PodStatus status = StatusOf(state_, around_.monitor.health().version.runtime_name, around_.node, last);
   const bool holds = around_.tools.allocators.Hold(state_.pod->uid);
   // The cluster takes a pod's end as leave to give its claims to others.
-  if (holds && !state_.pod->IsStatic() && IsTerminal(status.phase) && (last == nullptr || !IsTerminal(last->phase))) {
-    status.phase = last != nullptr ? last->phase : Phase::kPending;
+  const PodStatus* told = entry != nullptr ? &entry->status : state_.pod->api_status.get();
+  if (holds && !state_.pod->IsStatic() && IsTerminal(status.phase) && (told == nullptr || !IsTerminal(told->phase))) {
+    status.phase = told != nullptr ? told->phase : Phase::kPending;
     status.reason.clear();
     status.message.clear();
   }
