@@ -267,6 +267,39 @@ TEST_CASE_METHOD(ClaimRig, "a device may be in two claims for administration or 
   CHECK(Reserve(PodWithClaims("c", {"next"})).empty());
 }
 
+TEST_CASE_METHOD(ClaimRig, "the kubelet's record is taken over") {
+  disk->files[StateFile::kName] = *ReadFile("test/samples/dra_manager_state-kubelet");
+  Restart();
+  CHECK(Reserve(a, Occasion::kLiveSandbox).empty());
+  CHECK(CdiOf(a, 1) == Texts{"example.com/gear=0da4810d-e4c6-45cc-8960-be37361df581-full"});
+  Register(gear);
+  CHECK(Release(a).empty());
+  CHECK(gear.calls == Texts{"-pair"});
+  CHECK(OnDisk().empty());
+}
+
+TEST_CASE("podloop's own record is read, and written the same") {
+  const std::string sample = *ReadFile("test/samples/dra_manager_state");
+  const Claims claims = *DecodeState(sample);
+  const Claim& claim = claims.at({"default", "pair"});
+  CHECK(claim.users == std::set{PodUid("a"), PodUid("b")});
+  CHECK(claim.parts.at("gear") ==
+        DriverPart{Preparation::kRemembered, {{"node", "0", {"left"}, {"example.com/gear=0"}, "share"}}});
+  CHECK(claim.parts.at("tape").preparation == Preparation::kPossible);
+  CHECK(claim.allocation == Allocation{{"gear/node/0", false}, {"tape/node/0", true}});
+  CHECK(EncodeState(claims) == sample);
+}
+
+TEST_CASE("a pod keeps the names of its claims in the local copy") {
+  const PodPtr pod = PodWithClaims("c", {"template"}, R"({
+    "resourceClaimStatuses": [{"name": "my-template", "resourceClaimName": "made"}],
+    "extendedResourceClaimStatus": {"resourceClaimName": "extended", "requestMappings": [
+      {"containerName": "none", "resourceName": "example.com/gear", "requestName": "r1"}]}})");
+  const PodPtr loaded = *LoadPod(StorePod(*pod));
+  CHECK(SharesOf(*loaded, "all").at(0).claim.name == "made");
+  CHECK(SharesOf(*loaded, "none").at(0).request == "r1");
+}
+
 TEST_CASE_METHOD(ClaimRig, "a damaged record is set aside, and running pods are recorded again") {
   REQUIRE(Reserve(a).empty());
   std::string& bytes = disk->files.at(StateFile::kName);
