@@ -71,6 +71,11 @@ void StatusManager::SetFinished(const PodUid& uid, bool finished) {
   if (found != entries_.end() && std::exchange(found->second.finished, finished) != finished) changes_.Send(uid);
 }
 
+void StatusManager::SetHolding(const PodUid& uid, bool holding) {
+  const auto found = entries_.find(uid);
+  if (found != entries_.end() && std::exchange(found->second.holding, holding) != holding) changes_.Send(uid);
+}
+
 void StatusManager::Remove(const PodUid& uid) {
   if (const auto removed = entries_.extract(uid)) changes_.Send(removed.key());
 }

@@ -17,6 +17,7 @@ class StatusManager {
     PodStatus status;
     // Its containers have stopped for good, and its volumes and cgroup are released.
     bool finished = false;
+    bool holding = false;  // It has devices or claims that it must give back.
   };
 
   explicit StatusManager(Loop& loop) : loop_(loop) {}
@@ -27,6 +28,7 @@ class StatusManager {
   void SetContainerReadiness(const PodUid& uid, const ContainerId& id, bool ready);
   void SetContainerStartup(const PodUid& uid, const ContainerId& id, bool started);
   void SetFinished(const PodUid& uid, bool finished);
+  void SetHolding(const PodUid& uid, bool holding);
   void Remove(const PodUid& uid);
 
   const Entry* Find(const PodUid& uid) const;

@@ -109,18 +109,12 @@ bool PodWorker::Publish() {
   const PodStatus* last = entry != nullptr ? &entry->status : earlier_status_.get();
   PodStatus status = StatusOf(state_, around_.monitor.health().version.runtime_name, around_.node, last);
   const bool holds = around_.tools.allocators.Hold(state_.pod->uid);
-  // The cluster takes a pod's end as leave to give its claims to others.
-  const PodStatus* told = entry != nullptr ? &entry->status : state_.pod->api_status.get();
-  if (holds && !state_.pod->IsStatic() && IsTerminal(status.phase) && (told == nullptr || !IsTerminal(told->phase))) {
-    status.phase = told != nullptr ? told->phase : Phase::kPending;
-    status.reason.clear();
-    status.message.clear();
-  }
   if (holds && !IsTerminal(status.phase)) AddResourceHealth(around_.tools.allocators, *state_.pod, status);
   if (entry != nullptr && last->phase == Phase::kPending && status.phase == Phase::kRunning) {
     around_.tools.metrics.pod_starts.Observe(around_.tools.loop.Now() - seen_at_);
   }
   const bool changed = around_.status.SetPodStatus(state_.pod, std::move(status), earlier_status_.get());
+  around_.status.SetHolding(state_.pod->uid, holds);
   around_.status.SetFinished(state_.pod->uid, IsFinished(state_) && !holds);
   earlier_status_.reset();
   return changed;

@@ -54,6 +54,12 @@ Task<Status> StatusWriter::Patch(std::string name) {
   if (local == nullptr) co_return Status();
   const ServerPod& stored = *source_.Find(name);
   PodStatus wanted = MergeStatus(stored.status, local->status, stored.resize_refused, api_.loop().WallNow());
+  // The cluster takes a pod's end as leave to give its claims to others.
+  if (local->holding && IsTerminal(wanted.phase)) {
+    wanted.phase = stored.status.phase;
+    wanted.reason = stored.status.reason;
+    wanted.message = stored.status.message;
+  }
   if (server_drops_health_) DropResourceHealth(wanted);
   if (wanted == stored.status) co_return Status();
   const PodUid uid = stored.uid;

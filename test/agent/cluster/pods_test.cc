@@ -208,6 +208,19 @@ TEST_CASE_METHOD(PodsRig, "a deleted pod's object goes only when it has ended an
   CHECK(core.pods.empty());
 }
 
+TEST_CASE_METHOD(PodsRig, "a pod's end is told only when it has given its claims back") {
+  Boot();
+  const PodPtr pod = Add("web");
+  Report(pod, StatusIn(Phase::kRunning, true));
+  statuses.SetHolding(pod->uid, true);
+  Report(pod, StatusIn(Phase::kSucceeded));
+  CHECK(Stored("web").phase == Phase::kRunning);
+  CHECK_FALSE(Stored("web").IsReady());
+  statuses.SetHolding(pod->uid, false);
+  loop.RunFor(1s);
+  CHECK(Stored("web").phase == Phase::kSucceeded);
+}
+
 TEST_CASE_METHOD(PodsRig, "neither a status nor the final delete reaches a namesake") {
   Boot();
   const PodPtr old = Add("web");
