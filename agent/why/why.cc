@@ -35,6 +35,10 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
     {Reason::kDevicePluginUnavailable, "It waits for a device plugin.",
      "It starts once the plugin has registered and listed its devices."},
     {Reason::kFailedAllocateDevices, "Its devices cannot be allocated.", "The plugin's own log may say more."},
+    {Reason::kFailedPrepareDynamicResources, "Its resource claims cannot be prepared.",
+     "`podloopctl node` lists the drivers that have registered."},
+    {Reason::kFailedUnprepareDynamicResources, "It has stopped, but its resource claims cannot be unprepared.",
+     "The cluster hears of its end once that has been done."},
     {Reason::kUnsupportedField, "It is held back, because it asks for something that podloop cannot honour.",
      "Nothing of it runs until its manifest mends or drops that field."},
 });
@@ -279,10 +283,20 @@ std::vector<Finding> ExplainContainers(const Facts& facts, const Pod& pod, const
   return findings;
 }
 
+std::vector<Finding> ExplainEndedPod(const Facts& facts, const PodView& view) {
+  Finding end = ExplainEnd(facts, view, *view.end);
+  // The cluster shows the pod as running until its claims are unprepared.
+  if (view.obstacle && view.obstacle->reason == Reason::kFailedUnprepareDynamicResources) {
+    return {ExplainObstacle(facts, *view.obstacle), std::move(end)};
+  }
+  if (view.pod->claims && !view.activity.empty()) end.evidence.push_back("under way: " + view.activity);
+  return {std::move(end)};
+}
+
 std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   const Pod& pod = *view.pod;
   const PodStatus* status = view.status;
-  if (view.wanted && !pod.IsBeingDeleted() && view.end) return {ExplainEnd(facts, view, *view.end)};
+  if (view.wanted && !pod.IsBeingDeleted() && view.end) return ExplainEndedPod(facts, view);
   if (auto down = ExplainRuntime(facts)) return {std::move(*down)};
   if (auto hung = ExplainHungCall(facts)) return {std::move(*hung)};
   if (view.obstacle && view.obstacle->reason == Reason::kEvicted) return {ExplainEviction(facts, *view.obstacle)};

@@ -175,6 +175,8 @@ TEST_CASE("why a whole pod waits") {
       {"FailedSync", kBad, {"up to date"}, [](Scene& s) { s.Blocked("FailedSync"); }},
       {"UnsupportedField", kBad, {"held back"}, [](Scene& s) { s.Blocked("UnsupportedField"); }},
       {"DeviceNotFound", kBad, {"podloop.io/devices"}, [](Scene& s) { s.Blocked("DeviceNotFound"); }},
+      {"FailedPrepareDynamicResources", kBad, {"resource claims", "the details"},
+       [](Scene& s) { s.Blocked("FailedPrepareDynamicResources"); }},
       {"TimedOut", kBad, {"cannot start", "the details"}, [](Scene& s) { s.Blocked("TimedOut"); }},
       {"RuntimeDown", kBad, {"no socket"}, [](Scene& s) { s.Pod(); s.Runs(); s.node.runtime.problem = "no socket"; }},
       {"RuntimeCallHung", kBad, {"not answered StartContainer for 45s"},
@@ -197,6 +199,23 @@ TEST_CASE("why a whole pod waits") {
       {"ReadinessGatesNotReady", kBad, {"a.test/open", "remove spec.readinessGates"},
        [](Scene& s) { s.Pod("", "readinessGates: [{conditionType: a.test/open}]"); s.Runs(); }},
   });
+}
+
+TEST_CASE("why the cluster has not heard of a pod's end") {
+  Scene scene;
+  scene.Blocked("FailedUnprepareDynamicResources");
+  PodView& view = *scene.facts.view;
+  auto pod = std::make_shared<podloop::Pod>(*view.pod);
+  pod->claims = std::make_shared<PodClaims>();
+  view.pod = pod;
+  scene.Exited(0, "Completed");
+  scene.Finished(Phase::kSucceeded);
+  const Facts& facts = scene.Settled();
+  CHECK(Explain(facts).front().evidence == std::vector<std::string>{"the details"});
+  CHECK(Explain(facts).back().reason == "Completed");
+  view.obstacle.reset();
+  view.activity = "waiting for the driver";
+  CHECK(Explain(facts).front().evidence.back() == "under way: waiting for the driver");
 }
 
 TEST_CASE("why a container waits") {
