@@ -101,9 +101,11 @@ Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, cons
   if (asked.ephemeral && std::ranges::none_of(claim["metadata"]["ownerReferences"].Items(), is_this_pod)) {
     return Error{"it was not created for this pod"};
   }
-  // A pod that already runs keeps its claim, which the cluster holds back until the pod has gone.
+  // The cluster holds a protected claim back until its pods have gone, and a pod that already runs keeps any.
+  const std::vector<std::string> finalizers = claim["metadata"]["finalizers"].Strings();
+  const bool is_protected = std::ranges::count(finalizers, "kubernetes.io/pvc-protection") > 0;
   const bool runs = pod.api_status && pod.api_status->phase == Phase::kRunning;
-  if (claim["metadata"]["deletionTimestamp"] && !runs) return Error{"it is being deleted"};
+  if (claim["metadata"]["deletionTimestamp"] && !is_protected && !runs) return Error{"it is being deleted"};
   if (claim["status"]["phase"].Text() != "Bound" || !claim["spec"]["volumeName"]) return Error{"it is not bound"};
   return claim["spec"]["volumeName"].String();
 }

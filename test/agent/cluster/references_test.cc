@@ -192,7 +192,7 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
 
 TEST_CASE_METHOD(ReferencesRig, "a volume that needs a driver has no place yet, and is kept in the local copy") {
   Boot(&checkpoints);
-  StoreClaim("csi: {driver: d, volumeHandle: h, nodeStageSecretRef: {name: s, namespace: n}}, volumeMode: Block");
+  StoreClaim("csi: {driver: d, volumeHandle: h, nodeStageSecretRef: {name: s, namespace: vault}}, volumeMode: Block");
   const PodPtr pod = Run("a");
   for (const bool offline : {false, true}) {
     fake.SetDown(offline);
@@ -200,9 +200,18 @@ TEST_CASE_METHOD(ReferencesRig, "a volume that needs a driver has no place yet, 
     const BoundVolume bound = *loop.Await(references->Claim(pod, {.claim_name = "data"}));
     REQUIRE((bound.IsBlock() && bound.host_path.path.empty()));
     const auto& source = std::get<CsiVolume>(bound.persistent->source);
-    CHECK((source.driver == "d" && source.handle == "h" && source.stage_secret.ns == "n"));
+    CHECK((source.driver == "d" && source.handle == "h" && source.stage_secret.ns == "vault"));
     loop.RunFor(1s);
   }
+}
+
+TEST_CASE_METHOD(ReferencesRig, "a claim that is being deleted serves a new pod only while it is protected") {
+  const std::string finalizer = GENERATE("kubernetes.io/pvc-protection", "example.test/other");
+  StoreClaim("local: {path: /mnt/a}");
+  fake.Patch({"persistentvolumeclaims", "default", "data"},
+             *ParseJson(R"({"metadata": {"deletionTimestamp": "T", "finalizers": [")" + finalizer + "\"]}}"));
+  const Result<BoundVolume> bound = loop.Await(references->Claim(Run("a"), {.claim_name = "data"}));
+  CHECK(static_cast<bool>(bound) == finalizer.ends_with("protection"));
 }
 
 TEST_CASE_METHOD(ReferencesRig, "a volume's group annotation is read if it is a group, and kept in the local copy") {
