@@ -22,6 +22,7 @@ struct Findings {
   std::vector<NodeVolume> staged;  // Possibly.
   std::vector<FoundTarget> targets;
   std::vector<Target> unreadable;  // Mounted, with no record to say what it is.
+  std::optional<Error> unread;     // Why some folder or record could not be read at all.
 };
 
 // The records and folders of CSI volumes. A record is durable when its call returns. Removal takes one entry at a time,

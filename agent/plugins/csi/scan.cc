@@ -30,7 +30,7 @@ const MountInfo* TopMountAt(const std::vector<MountInfo>& table, const std::stri
   return found == table.rend() ? nullptr : &*found;
 }
 
-// What it could not read might be a user of a volume, so any such failure fails the whole.
+// A shortage of descriptors or memory passes, so it fails the whole. Any other failure costs only what it hides.
 class Scan {
  public:
   explicit Scan(const Layout& layout) : layout_(layout) {}
@@ -49,7 +49,11 @@ class Scan {
   void Note(const Error& error) {
     const bool absent = error.code == Code::kNotFound || error.code == Code::kInvalid ||
                         error.system_number == ENOTDIR || error.system_number == EISDIR;
-    if (!absent && status_) status_ = error;
+    if (error.code == Code::kExhausted) {
+      status_ = error;
+    } else if (!absent) {
+      findings_.unread = error;
+    }
   }
 
   std::vector<std::string> NamesIn(const std::string& folder) {
@@ -76,7 +80,7 @@ class Scan {
         findings_.targets.push_back({*volume, target, mounted, mounted && TakesLabels(point)});
       } else if (mounted) {
         findings_.unreadable.push_back(target);
-      } else if (status_) {
+      } else if (status_ && !findings_.unread) {
         std::ignore = RemoveRecord(ParentOf(point), point);
       }
     }

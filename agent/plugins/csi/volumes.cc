@@ -5,6 +5,18 @@
 #include "base/log.h"
 
 namespace podloop::csi {
+namespace {
+
+// The scheduler sees to this too, but not for a pod that names its node, nor after a forced deletion.
+bool IsTakenFrom(const Use& use, const VolumeState& volume) {
+  const auto has_it = [](const auto& entry) {
+    return entry.second.demand == Demand::kWanted || entry.second.presence != Presence::kAbsent;
+  };
+  return std::ranges::count(use.access_modes, "ReadWriteOncePod") > 0 && !volume.publications.contains(use.target) &&
+         std::ranges::any_of(volume.publications, has_it);
+}
+
+}  // namespace
 
 Volumes::Volumes(Tools tools) : tools_(std::move(tools)), loop_(tools_.api.loop()), progressed_(loop_) {
   wakes_.push_back(tools_.drivers.OnNews([this](const std::string& driver) {
@@ -35,10 +47,13 @@ Task<> Volumes::Inherit() {
               tools_.layout.TargetPath(Mode::kFilesystem, target));
     unreadable_.insert(target);
   }
+  has_unread_ = found->unread.has_value();
+  if (found->unread)
+    log::Warn("{}, so no volume leaves the Node's volumesInUse until podloop restarts", found->unread->message);
   std::vector<VolumeId> ids;
   ids.reserve(workers_.size());
   for (const auto& [id, worker] : workers_) ids.push_back(id);
-  tools_.attachments.Begin(ids, /*incomplete=*/!unreadable_.empty());
+  tools_.attachments.Begin(ids, /*incomplete=*/has_unread_ || !unreadable_.empty());
   for (const VolumeId& id : ids) tasks_.Spawn(Tend(id));
   inherited_ = {};
   progressed_.Notify();
@@ -63,6 +78,7 @@ Status Volumes::CheckNoClash(const Use& use) const {
   for (const auto& [id, worker] : workers_) {
     const VolumeState& other = worker.state();
     if (id == use.volume.id) {
+      if (IsTakenFrom(use, other)) return Error{"its access mode is ReadWriteOncePod, and another pod has it"};
       if (other.volume == use.volume) continue;
       return Error{
           "the node has the same volumeHandle through another PersistentVolume, and a block volume cannot be "
@@ -150,7 +166,7 @@ Task<Status> Volumes::ForgetUnreadable(PodUid uid) {
 }
 
 void Volumes::NoteReadable(const Target& target) {
-  if (unreadable_.erase(target) > 0 && unreadable_.empty()) tools_.attachments.NoteComplete();
+  if (unreadable_.erase(target) > 0 && unreadable_.empty() && !has_unread_) tools_.attachments.NoteComplete();
 }
 
 void Volumes::WriteMetrics(MetricsWriter& out) const {

@@ -37,6 +37,7 @@ class Volumes final : public VolumeDriver {
   Loop& loop_;
   Status inherited_ = Error{"the records of CSI volumes have not been read yet", Code::kUnavailable};
   std::set<Target> unreadable_;
+  bool has_unread_ = false;
   Condition progressed_;
   std::map<VolumeId, VolumeWorker> workers_;
   std::vector<Subscription> wakes_;

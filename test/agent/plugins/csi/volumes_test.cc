@@ -304,6 +304,29 @@ TEST_CASE_METHOD(SimRig, "a shared claim has one series, which goes when the dri
   CHECK_THAT(Metrics(), !Contains("kubelet_volume_stats"));
 }
 
+TEST_CASE_METHOD(SimRig, "a ReadWriteOncePod volume goes to one pod at a time") {
+  const std::string once = ", 'accessModes': ['ReadWriteOncePod']";
+  Register();
+  REQUIRE(SetUp(ClaimOf("a", "", once)));
+  CHECK_THAT(SetUp(ClaimOf("b", "", once)).error().message, Contains("another pod has it"));
+  CHECK(TearDown("a"));
+  CHECK(SetUp(ClaimOf("b", "", once)));
+}
+
+TEST_CASE_METHOD(SimRig, "a folder that cannot be read holds up no other pod, and keeps every volume in use") {
+  std::filesystem::create_directories(layout.Pods());
+  std::filesystem::create_symlink("loop", layout.Pods() + "/loop");
+  folder.Write("root/pods/stray-file", "");
+  StartAgent();
+  loop.RunFor(1s);
+  fake.Patch({"nodes", "", "node"}, Json(fmt::format("{{'status': {{'volumesInUse': ['{}-unknown']}}}}", kInUse)));
+  Register();
+  CHECK(SetUp(ClaimOf("a")));
+  CHECK(TearDown("a"));
+  loop.RunFor(1min);
+  CHECK(controller.InUse().size() == 1);
+}
+
 // Its driver mounts for real.
 struct MountingRig : SimRig {
   MountingRig() {
