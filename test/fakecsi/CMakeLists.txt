@@ -1,2 +1,4 @@
 podloop_library(fakecsi agent_plugins_csi fakeapi)
-set_target_properties(fakecsi PROPERTIES EXCLUDE_FROM_ALL TRUE)
+podloop_program(podloop-fakecsi fakecsi)
+set_target_properties(fakecsi podloop-fakecsi PROPERTIES EXCLUDE_FROM_ALL TRUE)
+add_dependencies(tests podloop-fakecsi)
