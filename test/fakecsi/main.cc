@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 #include <sys/mount.h>
-#include <unistd.h>
 
 #include <filesystem>
 
@@ -29,7 +28,12 @@ Task<rpc::Answer<registration::Info>> Introduce(std::string name) {
 Task<rpc::Answer<rpc::Empty>> Acknowledge() { co_return rpc::Empty(); }
 
 Status MountOrUnmount(const FakeDriver::Work& work, const std::string& disk) {
-  if (work.verb == FakeDriver::Verb::kUnpublish) return Unmount(work.path);
+  if (work.verb == FakeDriver::Verb::kUnpublish) {
+    Status unmounted = Unmount(work.path);
+    std::error_code ignored;
+    std::filesystem::remove(work.path, ignored);
+    return unmounted;
+  }
   if (work.verb != FakeDriver::Verb::kPublish || IsMountPoint(work.path)) return {};
   Status made = std::filesystem::is_block_file(disk) ? WriteFile(work.path, "", 0600) : MakeFolders(work.path, 0750);
   if (!made) return made;
