@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/sources/same_workload.h"
 #include "api/schema/pod_codec.h"
 #include "base/log.h"
 #include "base/proc.h"
@@ -54,13 +53,14 @@ Task<Result<std::vector<Workload::Part>>> ReadContainers(Runtime& runtime, PodUi
 }  // namespace
 
 Adoption::Adoption(Loop& loop, Runtime& runtime, Checkpoints& checkpoints, const NodeFacts& node, HostFacts host,
-                   PodSink& next)
+                   PodSink& next, GrantedTo granted_to)
     : loop_(loop),
       runtime_(runtime),
       checkpoints_(checkpoints),
       node_(node),
       host_(std::move(host)),
       next_(next),
+      granted_to_(std::move(granted_to)),
       release_(loop, [this] { Release(); }) {
   checkpoints_.Load(kAdopted, [this](Checkpoints::Record record) {
     const JsonView data(record.data);
@@ -184,8 +184,13 @@ Task<Status> Adoption::TryToAdopt(PodPtr pod, cri::SandboxEntry sandbox) {
   const bool as_read = co_await Offload(loop_, [pod, read_at] {
     return pod->source == Source::kFile && read_at && IsUnchangedSince(pod->origin, *read_at);
   });
+  const PodPtr renamed = WithUid(*pod, theirs);
+  for (Workload::Part& part : *containers) {
+    const Container* container = renamed->FindContainer(part.status.name);
+    if (granted_to_ && container != nullptr) part.granted = granted_to_(*renamed, *container);
+  }
   const Workload workload{std::move(*status), std::move(*containers), ReadTrimmed("/proc/self/mountinfo"), as_read};
-  if (const auto difference = FindDifference(*WithUid(*pod, theirs), workload, node_, host_)) {
+  if (const auto difference = FindDifference(*renamed, workload, node_, host_)) {
     log::Warn("pod {} is not taken over from the kubelet and will be replaced: {}", pod->FullName(), *difference);
     co_return Status();
   }

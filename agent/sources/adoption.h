@@ -6,6 +6,7 @@
 #include <set>
 
 #include "agent/loop/interfaces/pod_sink.h"
+#include "agent/sources/same_workload.h"
 #include "api/node.h"
 #include "base/loop/checkpoints.h"
 #include "runtime/runtime.h"
@@ -18,8 +19,10 @@ namespace podloop {
 // A source's pods are held until the runtime has said what it has; after that they pass straight through.
 class Adoption final : public PodSink {
  public:
-  Adoption(Loop& loop, Runtime& runtime, Checkpoints& checkpoints, const NodeFacts& node, HostFacts host,
-           PodSink& next);
+  using GrantedTo = std::function<Granted(const Pod&, const Container&)>;
+
+  Adoption(Loop& loop, Runtime& runtime, Checkpoints& checkpoints, const NodeFacts& node, HostFacts host, PodSink& next,
+           GrantedTo granted_to = {});
 
   void Replace(Source source, std::vector<PodPtr> pods, bool complete) override;
   void Put(PodPtr pod) override;
@@ -61,6 +64,7 @@ class Adoption final : public PodSink {
   const NodeFacts& node_;
   HostFacts host_;
   PodSink& next_;
+  GrantedTo granted_to_;
   std::map<PodUid, Alias> aliases_;  // By our UID.
   std::map<Source, Held> held_{{Source::kFile, {}}, {Source::kHttp, {}}};
   bool listed_ = false;

@@ -170,8 +170,28 @@ std::string_view SandboxDifference(const Pod& pod, JsonView config, const HostFa
   });
 }
 
+// What plugins have added to the container; or nothing if it has other devices than the manifest asks for.
+std::optional<cri::ContainerEdits> PluginEdits(const Container& container, const Workload::Part& part, JsonView config,
+                                               bool file_is_as_read, const NodeFacts& node) {
+  std::map<std::string, int64_t> asked;
+  for (const auto& [resource, limit] : container.resources.limits) {
+    if (node.devices.contains(resource) && limit.Value() > 0) asked[resource] = limit.Value();
+  }
+  if (asked == part.granted.counts) return part.granted.edits;
+  if (!part.granted.counts.empty() || (part.status.state != InstanceState::kExited && !file_is_as_read)) return {};
+  // The kubelet forgets the devices of a pod that has ended, and a job must not run again for that. So whatever the
+  // manifest does not explain passes for the plugin's.
+  cri::ContainerEdits edits{.env = RecordedEnv(config)};
+  for (const JsonView mount : config["mounts"].Items()) {
+    if (mount["container_path"].Text() == AnnotationOf(part.status, cri::kTerminationPathAnnotation)) continue;
+    edits.mounts.push_back({mount["container_path"].String(), mount["host_path"].String(), mount["readonly"].Bool()});
+  }
+  for (const JsonView device : config["devices"].Items()) edits.devices.push_back({device["container_path"].String()});
+  return edits;
+}
+
 std::string_view ContainerDifference(const Pod& pod, const Container& container, const Workload::Part& part,
-                                     std::string_view mountinfo, NodeFacts& node, const HostFacts& host) {
+                                     const Workload& workload, NodeFacts& node, const HostFacts& host) {
   const auto info = ParseJson(part.status.info);
   const JsonView config = info ? JsonView(*info)["config"] : JsonView();
   const StringMap env = RecordedEnv(config);
@@ -183,8 +203,12 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
   InstanceRequest request{.image = part.image, .pod_ips = RecordedIps(container, env, "status.podIP")};
   // Any address will do to get the hosts file that every started container has.
   if (request.pod_ips.empty()) request.pod_ips = {"0.0.0.0"};
-  const auto plan = PlanContainer(pod, container, request, resolved, node, host);
+  const auto edits = PluginEdits(container, part, config, workload.file_is_as_read, node);
+  if (!edits) return "devices";
+  request.granted_env = edits->env;
+  auto plan = PlanContainer(pod, container, request, resolved, node, host);
   if (!plan) return "settings";
+  cri::ApplyEdits(*edits, plan->config);
   const cri::ContainerConfig& wanted = plan->config;
   return FirstFailed({
       {"image", SameImage(container, part.status)},
@@ -192,7 +216,7 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
       {"workingDir", wanted.working_dir == config["working_dir"].Text()},
       {"env", StringMap(wanted.env.begin(), wanted.env.end()) == env},
       {"mounts", SameMounts(*plan, config, AnnotationOf(part.status, cri::kTerminationPathAnnotation)) &&
-                     SameSubPaths(*plan, mountinfo)},
+                     SameSubPaths(*plan, workload.mountinfo)},
       {"devices", wanted.devices.size() == config["devices"].Items().size()},
       {"resources", SameLimits(wanted.resources, config["linux"]["resources"])},
       {"securityContext", SameSecurity(wanted.security, config["linux"]["security_context"])},
@@ -226,7 +250,7 @@ std::optional<std::string> FindDifference(const Pod& pod, const Workload& worklo
       continue;
     }
     if (skipped != nullptr) return fmt::format("init container \"{}\" has not run", skipped->name);
-    const auto what = config ? ContainerDifference(pod, container, *part, workload.mountinfo, node, host)
+    const auto what = config ? ContainerDifference(pod, container, *part, workload, node, host)
                              : FirstFailed({{"image", SameImage(container, part->status)}});
     if (!what.empty()) {
       return fmt::format("container \"{}\" differs in its {}", container.name, what);

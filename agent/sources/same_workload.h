@@ -7,16 +7,23 @@
 #include <vector>
 
 #include "api/node.h"
-#include "runtime/cri_types.h"
+#include "runtime/container_edits.h"
 #include "runtime/spec/host_facts.h"
 
 namespace podloop {
+
+// What device plugins gave one container, by the kubelet's record.
+struct Granted {
+  std::map<std::string, int64_t> counts;  // By resource.
+  cri::ContainerEdits edits;
+};
 
 // A pod as the runtime's verbose statuses show it.
 struct Workload {
   struct Part {
     cri::ContainerStatus status;
     cri::Image image;
+    Granted granted{};
   };
   cri::SandboxStatus sandbox;
   std::vector<Part> containers;  // The newest instance of each.

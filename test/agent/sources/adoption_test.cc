@@ -100,6 +100,29 @@ TEST_CASE("a cluster's service variables make no difference") {
   CHECK(DifferenceOf(*SamplePod(), workload).empty());
 }
 
+TEST_CASE("what a device plugin has added makes no difference, and another number of devices does") {
+  Workload workload = SampleWorkload();
+  Workload::Part& app = workload.containers[1];
+  app.status.info.insert(app.status.info.find("{\"key\""), R"({"key":"GPUS","value":"a"},)");
+  const auto differs_with = [&](int gpus) {
+    Pod pod = *SamplePod();
+    pod.uid = kTheirs;
+    pod.spec.containers[1].resources.limits["vendor.test/gpu"] = Quantity::Of(gpus);
+    const NodeFacts node{.capacity = {{"memory", Quantity::Of(1 << 30)}}, .devices = {{"vendor.test/gpu", {}}}};
+    return FindDifference(pod, workload, node, {}).has_value();
+  };
+  app.status.state = InstanceState::kRunning;
+  app.granted = {{{"vendor.test/gpu", 1}}, {.env = {{"GPUS", "a"}}}};
+  CHECK_FALSE(differs_with(1));
+  CHECK(differs_with(0));
+  CHECK(differs_with(2));
+  // The kubelet keeps no record of a container that has ended.
+  app.granted = {};
+  CHECK(differs_with(1));
+  app.status.state = InstanceState::kExited;
+  CHECK_FALSE(differs_with(1));
+}
+
 struct Takeover : PodSink {
   Takeover() {
     runtime.AddImage("i");
@@ -113,7 +136,7 @@ struct Takeover : PodSink {
     const Workload workload = SampleWorkload();
     const SandboxId sandbox = *loop.Await(runtime.RunSandbox(config));
     infos[sandbox.value] = workload.sandbox.info;
-    for (const auto& [status, image] : workload.containers) {
+    for (const auto& [status, image, granted] : workload.containers) {
       const cri::ContainerConfig made{
           .name = status.name, .image_ref = "i", .labels = labels, .annotations = status.annotations};
       infos[loop.Await(runtime.CreateContainer(sandbox, made, config))->value] = status.info;
