@@ -140,7 +140,8 @@ class Agent::Parts {
   void StartStaticSources() {
     const SourceSettings& sources = settings_.sources;
     releases_.emplace(PartsForReleases(), sources.evidence_budget_bytes);
-    adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_);
+    adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_,
+                      std::bind_front(GrantedBy, std::cref(core_->allocators())));
     file_store_.Connect(*adoption_, core_->uid_holders());
     links_.push_back(file_store_.OnDataChange(std::bind_front(&Releases::DataChanged, &*releases_)));
     if (!sources.static_pod_path.empty()) file_source_.emplace(loop_, sources, file_store_);

@@ -4,6 +4,7 @@
 #include "agent/plugins/devices/registration_socket.h"
 #include "agent/plugins/pod_resources/pod_resources_service.h"
 #include "agent/plugins/registry/plugin_registry.h"
+#include "agent/sources/same_workload.h"
 #include "api/settings.h"
 #include "base/log.h"
 
@@ -45,6 +46,12 @@ class DevicePlugins {
   std::optional<DeviceAllocator> allocator_;
   std::unique_ptr<rpc::OnDemandServer> server_;
 };
+
+inline Granted GrantedBy(const Allocators& allocators, const Pod& pod, const Container& container) {
+  Granted granted{.edits = allocators.EditsFor(pod, container)};
+  for (const PluginDevice& device : allocators.HoldingsOf(pod, container).devices) ++granted.counts[device.resource];
+  return granted;
+}
 
 // Null if the socket cannot be had, which keeps no pod from running.
 inline std::unique_ptr<rpc::OnDemandServer> ServePodResources(UvLoop& loop, const PathSettings& paths,
