@@ -1,0 +1,1 @@
+podloop_test(pod_resources_test agent_plugins_pod_resources fakenode)

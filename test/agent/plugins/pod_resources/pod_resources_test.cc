@@ -1,0 +1,88 @@
+#include <catch2/catch.hpp>
+
+#include "agent/plugins/pod_resources/methods.h"
+#include "agent/plugins/pod_resources/pod_resources_service.h"
+#include "base/rpc/client.h"
+#include "base/rpc/on_demand_server.h"
+#include "test/fakenode/fakes.h"
+#include "test/support/real_loop.h"
+#include "test/support/sim_loop.h"
+#include "test/support/temp_folder.h"
+
+namespace podloop {
+namespace {
+
+// Each container holds a device that is named after it, and a claim.
+struct GenerousAllocator final : Allocator {
+  bool IsNeededBy(const Pod& /*pod*/) const override { return true; }
+  bool Holds(const PodUid& /*uid*/) const override { return true; }
+  std::vector<PodUid> Holders() const override { return {}; }
+  Task<Status> Reserve(PodPtr /*pod*/, Occasion /*occasion*/) override { co_return {}; }
+  void Edit(const Pod& /*pod*/, const Container& /*container*/, cri::ContainerEdits& /*edits*/) const override {}
+  Task<Status> Release(PodUid /*uid*/) override { co_return {}; }
+  void Describe(const Pod& /*pod*/, const Container& container, Holdings& holdings) const override {
+    holdings.devices.push_back({"vendor.test/gpu", container.name, {1}});
+    holdings.claims.push_back({"gears", "default", {{"driver.test", "pool", "left", "share", {"vendor.test/gear=0"}}}});
+  }
+  void DescribeAllocatable(Holdings& holdings) const override { holdings.devices.push_back({"vendor.test/gpu", "a"}); }
+  std::string Activity(const PodUid& /*uid*/) const override { return ""; }
+};
+
+struct ListerRig {
+  template <class Request, class Reply>
+  rpc::Answer<Reply> Call(rpc::Method<Request, Reply> method, const Request& request = {}) {
+    return Await(loop, client.Call(method, request, 1min));
+  }
+  rpc::Answer<podresources::OnePod> Get(const char* name, const char* ns) {
+    podresources::PodName request;
+    request.set_name(name);
+    request.set_ns(ns);
+    return Call(podresources::kGet, request);
+  }
+
+  TempFolder folder;
+  UvLoop loop;
+  SimLoop clock;
+  FakePods pods{clock};
+  GenerousAllocator allocator;
+  Allocators allocators{clock, {&allocator}, [](const PodUid&) {}};
+  Result<std::unique_ptr<rpc::OnDemandServer>> server =
+      rpc::OnDemandServer::Listen(loop, folder / "kubelet.sock", PodResourcesService(clock, pods, allocators));
+  rpc::Client client{loop, folder / "kubelet.sock", "the agent"};
+};
+
+TEST_CASE_METHOD(ListerRig, "pods that have not ended are listed, with sidecars and without init containers") {
+  pods.Add(
+      ClusterPod("web", "", "initContainers: [{name: init, image: i}, {name: side, image: i, restartPolicy: Always}]"));
+  pods.Add(ClusterPod("done"));
+  pods.views.at(PodUid("done")).stage = PodStage::kFinished;
+  const auto listed = Call(podresources::kList);
+  REQUIRE(listed);
+  REQUIRE(listed->pods_size() == 1);
+  const podresources::PodShare& pod = listed->pods(0);
+  CHECK(pod.ns() + "/" + pod.name() == "default/web");
+  REQUIRE(pod.containers_size() == 2);
+  CHECK(pod.containers(0).name() == "side");
+  const podresources::ContainerShare& app = pod.containers(1);
+  CHECK(app.devices(0).resource() + "=" + app.devices(0).ids(0) == "vendor.test/gpu=app");
+  CHECK(app.devices(0).topology().nodes(0).id() == 1);
+  const podresources::Claim::Device& claimed = app.claims(0).devices(0);
+  CHECK(fmt::format("{} {} {} {} {} {}", app.claims(0).name(), claimed.driver(), claimed.pool(), claimed.name(),
+                    claimed.share_id(),
+                    claimed.cdi_devices(0).name()) == "gears driver.test pool left share vendor.test/gear=0");
+
+  CHECK(Get("web", "default")->pod().SerializeAsString() == pod.SerializeAsString());
+  CHECK(Get("web", "other").status() == rpc::StatusCode::kUnknown);
+  CHECK(Get("done", "default").error().message == "pod done in namespace default not found");
+  CHECK(Call(podresources::kGetAllocatable)->devices(0).ids(0) == "a");
+}
+
+TEST_CASE_METHOD(ListerRig, "ten calls at once are answered, and then one each 10 ms") {
+  for (int call = 0; call < 10; ++call) CHECK(Call(podresources::kList));
+  CHECK(Call(podresources::kGetAllocatable).status() == rpc::StatusCode::kResourceExhausted);
+  clock.RunFor(10ms);
+  CHECK(Call(podresources::kList));
+}
+
+}  // namespace
+}  // namespace podloop

@@ -1,0 +1,2 @@
+podloop_library(fakedevices agent_plugins_devices)
+set_target_properties(fakedevices PROPERTIES EXCLUDE_FROM_ALL TRUE)
