@@ -1,4 +1,4 @@
-podloop_library(sim agent_cluster_pods agent_releases fakeapi simnode test_support_pods)
+podloop_library(sim agent_cluster_pods agent_releases fakeapi fakedevices simnode test_support_pods)
 podloop_program(podloop-sim sim)
 set_target_properties(sim podloop-sim PROPERTIES EXCLUDE_FROM_ALL TRUE)
 add_dependencies(tests podloop-sim)

@@ -58,6 +58,10 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   if (ended && !entry->finished) return "has ended and is not released";
 
   const auto sandboxes = node_.runtime.SandboxesOf(uid);
+  // It was let in while its driver was away, and waits for what others hold.
+  const auto is_short = [&](const auto& subplot) { return subplot->LacksRoom(*entry->pod); };
+  if (!ended && std::ranges::none_of(sandboxes, &FakeSandbox::ready) && std::ranges::any_of(subplots_, is_short))
+    return "";
   if (std::ranges::count_if(sandboxes, &FakeSandbox::ready) != (ended ? 0 : 1))
     return "has the wrong number of sandboxes";
   if (node_.runtime.ContainersOf(uid).size() > 2 * spec.containers.size()) return "keeps too many old instances";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/pod_facts.h"
+#include "api/resource_names.h"
 
 namespace podloop {
 namespace {
@@ -43,7 +44,18 @@ void History::Wanted(const PodPtr& pod) {
   }
 }
 
+bool AsksForDevices(const Pod& pod) {
+  return std::ranges::any_of(TotalRequests(pod.spec),
+                             [](const auto& entry) { return IsExtendedResource(entry.first); });
+}
+
 void History::NotePreemptions() {
+  const auto takes_devices = [](const auto& entry) {
+    return entry.second.wanted && entry.second.pod->IsStatic() && AsksForDevices(*entry.second.pod);
+  };
+  if (std::ranges::any_of(stories, takes_devices)) {
+    for (auto& [uid, story] : stories) story.ended_by_node |= !story.pod->IsStatic() && AsksForDevices(*story.pod);
+  }
   int64_t asked = 0;
   bool static_asks = false;
   for (const auto& [uid, story] : stories) {

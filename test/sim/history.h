@@ -147,5 +147,6 @@ class History {
 
 int LifeOf(const StringMap& labels);
 int64_t MillicoresOf(const Pod& pod);
+bool AsksForDevices(const Pod& pod);
 
 }  // namespace podloop

@@ -8,7 +8,9 @@ namespace {
 // The loop takes no simulated time.
 constexpr Duration kTimeToFollow = 1us;
 
-bool IsChoosy(const Pod& pod) { return MillicoresOf(pod) > 0 || HasHostPorts(pod) || !pod.spec.node_selector.empty(); }
+bool IsChoosy(const Pod& pod) {
+  return MillicoresOf(pod) > 0 || HasHostPorts(pod) || AsksForDevices(pod) || !pod.spec.node_selector.empty();
+}
 
 }  // namespace
 
