@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "api/reason.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/mount_table.h"
 #include "runtime/volumes/mounts.h"
@@ -58,12 +59,6 @@ Status UnmountVolume(const std::string& folder, const PodUid& uid, const PathSet
   return IsInMemory(folder) ? Unmount(folder) : Status();
 }
 
-Status RemoveSubPaths(const std::string& folder, const std::string& pod_folder) {
-  Status status;
-  if (std::ranges::any_of(EntriesBelow(folder, 3), IsMountPoint)) status = DetachMounts(folder, pod_folder);
-  return status ? RemoveTree(folder) : status;
-}
-
 // Folders that hold nothing are no record of anything.
 Status RemoveEmptyPlugins(const std::string& part) {
   Status status;
@@ -79,11 +74,19 @@ Status RemoveEmptyPlugins(const std::string& part) {
 
 }  // namespace
 
+Status TearDownSubPaths(const PodUid& uid, const PathSettings& paths) {
+  const std::string pod_folder = PodFolder(paths, uid);
+  if (!IsPlainFolder(pod_folder)) return {};
+  const std::string folder = pod_folder + "/volume-subpaths";
+  Status status;
+  if (std::ranges::any_of(EntriesBelow(folder, 3), IsMountPoint)) status = DetachMounts(folder, pod_folder);
+  return status ? RemoveTree(folder) : status;
+}
+
 Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
   const std::string pod_folder = PodFolder(paths, uid);
   if (!IsPlainFolder(pod_folder)) return {};
-  // First, since they hold on to their volumes.
-  Status status = RemoveSubPaths(pod_folder + "/volume-subpaths", pod_folder);
+  Status status = TearDownSubPaths(uid, paths);
   for (const std::string& plugin : EntriesBelow(pod_folder + "/volumes", 1)) {
     if (!IsOwnPlugin(plugin)) continue;
     for (const std::string& folder : EntriesBelow(plugin, 1))
@@ -97,6 +100,15 @@ Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
   for (const std::string_view part : kPluginParts) rmdir(fmt::format("{}/{}", pod_folder, part).c_str());
   // Last, since the next try needs them.
   return RemoveTree(BidirectionalMarks(paths, uid));
+}
+
+Status CheckUnpublished(const PodUid& uid, const PathSettings& paths) {
+  for (const std::string& volume : EntriesBelow(PodFolder(paths, uid) + "/volumes/kubernetes.io~csi", 1)) {
+    if (!IsMountPoint(volume + "/mount")) continue;
+    return Error{volume + "/mount is its CSI driver's to unmount, and is left alone", Code::kFailed,
+                 Reason::kFailedUnmount};
+  }
+  return {};
 }
 
 Status RemovePodFolder(const PodUid& uid, const PathSettings& paths) {

@@ -2,6 +2,7 @@
 
 #include "agent/cluster/references/objects.h"
 #include "api/schema/pod_codec.h"
+#include "api/schema/volume_sources.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -14,7 +15,12 @@ constexpr Duration kPatienceWithSilence = 30s;
 
 json::object Stored(const DataPtr& data) {
   if (!data) return {{"absent", true}};
-  return {{data->kind == DataKind::kSecret ? "secret" : "configMap", EncodeDataObject(*data)}};
+  json::object encoded = EncodeDataObject(*data);
+  if (!data->uid.empty()) encoded["metadata"].as_object()["uid"] = data->uid;
+  return {{data->kind == DataKind::kSecret ? "secret" : "configMap", std::move(encoded)}};
+}
+json::object Stored(const ServiceAccount& account) {
+  return {{"accountUid", account.uid}, {"annotations", ToJson(account.annotations)}};
 }
 json::object Stored(const std::string& text) { return {{"text", text}}; }
 json::object Stored(const StringMap& variables) { return {{"variables", ToJson(variables)}}; }
@@ -23,6 +29,7 @@ json::object Stored(const BoundVolume& volume) {
                       {"pathType", HostPathTypeName(volume.host_path.type)},
                       {"honoursFsGroup", volume.honours_fs_group}};
   if (volume.group) stored["group"] = *volume.group;
+  if (volume.persistent) stored["persistentVolume"] = volume.persistent->json;
   return stored;
 }
 
@@ -34,15 +41,18 @@ std::optional<Lookups::Answer> LoadAnswer(JsonView stored) {
   if (stored["absent"]) return DataPtr();
   if (stored["text"]) return stored["text"].String();
   if (stored["variables"]) return stored["variables"].Map();
+  if (stored["accountUid"]) return ServiceAccount{stored["accountUid"].String(), stored["annotations"].Map()};
   if (stored["path"]) {
     const std::optional<HostPathType> type = HostPathTypeNamed(stored["pathType"].Text());
     if (!type) return std::nullopt;
+    const Result<json::value> persistent = ParseJson(stored["persistentVolume"].Text());
     return BoundVolume{.host_path = {stored["path"].String(), *type},
                        .honours_fs_group = stored["honoursFsGroup"].Bool(),
-                       .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt};
+                       .group = stored["group"] ? std::optional(stored["group"].Int()) : std::nullopt,
+                       .persistent = persistent ? ReadPersistentVolume(*persistent) : nullptr};
   }
-  const Result<DataPtr> data = stored["secret"] ? DecodeDataObject(stored["secret"], DataKind::kSecret)
-                                                : DecodeDataObject(stored["configMap"], DataKind::kConfigMap);
+  const Result<DataPtr> data = stored["secret"] ? DecodeClusterData(stored["secret"], DataKind::kSecret)
+                                                : DecodeClusterData(stored["configMap"], DataKind::kConfigMap);
   if (!data) return std::nullopt;
   return *data;
 }
