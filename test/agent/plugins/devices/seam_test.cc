@@ -76,7 +76,7 @@ TEST_CASE_METHOD(SeamRig, "a restart waits for the release that is under way") {
   CHECK(story == Story{"reserve", "start app", "release", "reserve", "start app"});
 }
 
-TEST_CASE_METHOD(SeamRig, "a cluster's pod shows its end only when it holds nothing") {
+TEST_CASE_METHOD(SeamRig, "a cluster's pod is finished only when it holds nothing") {
   sources.insert(Source::kApi);
   Start();
   const PodPtr pod = FromCluster(SpecPod("job", "restartPolicy: Never, containers: [{name: app, image: 'app:1'}]"));
@@ -85,11 +85,11 @@ TEST_CASE_METHOD(SeamRig, "a cluster's pod shows its end only when it holds noth
   allocator.release_fails = true;
   Crash(pod, 0);
   loop.RunFor(1min);
-  CHECK(StatusOf(pod)->phase == Phase::kRunning);
+  CHECK(agent->statuses.Find(pod->uid)->holding);
   CHECK_FALSE(agent->statuses.Find(pod->uid)->finished);
   allocator.release_fails = false;
-  UntilPhase(pod, Phase::kSucceeded);
-  CHECK(agent->statuses.Find(pod->uid)->finished);
+  Until([&] { return agent->statuses.Find(pod->uid)->finished; });
+  CHECK_FALSE(agent->statuses.Find(pod->uid)->holding);
 }
 
 TEST_CASE_METHOD(SeamRig, "housekeeping goes on with a release that failed when its pod was removed") {
