@@ -52,16 +52,16 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   const Story& story = history_.stories.at(uid);
   const bool refused = ended && !story.terminal;
   if (refused && !LacksRoom(*entry->pod)) return "is refused though there is room";
-  if (story.owed_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
-    return "was not restarted, though that was acknowledged";
-  }
-  if (ended && !entry->finished) return "has ended and is not released";
-
   const auto sandboxes = node_.runtime.SandboxesOf(uid);
   // It was let in while its driver was away, and waits for what others hold.
   const auto is_short = [&](const auto& subplot) { return subplot->LacksRoom(*entry->pod); };
   if (!ended && std::ranges::none_of(sandboxes, &FakeSandbox::ready) && std::ranges::any_of(subplots_, is_short))
     return "";
+  if (story.owed_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
+    return "was not restarted, though that was acknowledged";
+  }
+  if (ended && !entry->finished) return "has ended and is not released";
+
   if (std::ranges::count_if(sandboxes, &FakeSandbox::ready) != (ended ? 0 : 1))
     return "has the wrong number of sandboxes";
   if (node_.runtime.ContainersOf(uid).size() > 2 * spec.containers.size()) return "keeps too many old instances";
