@@ -38,7 +38,7 @@ def test_a_file_pod_waits_for_its_plugin_also_after_a_power_cut(fresh_node):
     plugin.kill()
     node.power_cut()
     node.start_agent()
-    until("why names the plugin", lambda: "vendor.test/gpu has not registered" in node.podloopctl("why", "camera").stdout)
+    until("why says so", lambda: "vendor.test/gpu has not registered" in node.podloopctl("why", "camera").stdout)
     start_plugin(node)
     until("it starts again", lambda: lines("camera") == ["zero 1:5"] * 2)
 

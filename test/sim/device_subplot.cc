@@ -177,6 +177,16 @@ class DevicePluginSubplot final : public Subplot {
     }
   }
 
+  void ExpectUsersOnDisk() {
+    if (record_lost_ || !StoredRecord()) return;
+    for (const auto& [id, container] : node_.runtime.containers()) {
+      const DeviceIds ids = GpusIn(container);
+      if (!container.process.alive || ids.empty()) continue;
+      stage_.referee.Expect(StoredHolderOf(ids) == container.pod, stage_.history.stories.at(container.pod).pod.get(),
+                            "a running container's devices are not on disk");
+    }
+  }
+
   FakeDevicePlugin::Fault OnCall(std::string_view method, const DeviceIds& ids) {
     if (method == "Allocate" || method == "PreStartContainer") {
       const PodUid holder = StoredHolderOf(ids);
@@ -184,6 +194,7 @@ class DevicePluginSubplot final : public Subplot {
       ExpectUnused(
           ids, nullptr, [&](const FakeContainer& other) { return other.pod != holder; },
           "a plugin is called for a device that another pod uses");
+      ExpectUsersOnDisk();
       if (method == "PreStartContainer") ++preparations_[ids];
     }
     if (calm_ || fault_odds_ == 0 || !dice_.OneIn(fault_odds_)) return {.delay = dice_.UpTo(5ms)};
@@ -211,7 +222,7 @@ class DevicePluginSubplot final : public Subplot {
     ExpectUnused(
         ids, &pod, [&](const FakeContainer& other) { return other.id != container.id; },
         "two containers have one device");
-    referee.Expect(StoredHolderOf(ids) == pod.uid || !StoredRecord(), &pod, "a container's devices are not on disk");
+    ExpectUsersOnDisk();
     referee.Expect(!options_.wants_pre_start || preparations_[ids]-- > 0, &pod,
                    "a container's devices are not prepared");
   }

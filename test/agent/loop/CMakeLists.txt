@@ -1,1 +1,1 @@
-podloop_test(core_test simnode test_support_pods)
+podloop_test(core_test fakedevices simnode test_support_pods)

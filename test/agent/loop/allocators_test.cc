@@ -1,6 +1,6 @@
 // What the lifecycle promises every allocator.
 
-#include "test/agent/plugins/devices/device_rig.h"
+#include "test/agent/loop/device_rig.h"
 
 namespace podloop {
 namespace {

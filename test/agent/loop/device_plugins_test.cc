@@ -1,5 +1,5 @@
 #include "agent/plugins/devices/device_plugin.pb.h"
-#include "test/agent/plugins/devices/device_rig.h"
+#include "test/agent/loop/device_rig.h"
 
 namespace podloop {
 namespace {

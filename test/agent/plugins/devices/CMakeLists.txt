@@ -1,1 +1,1 @@
-podloop_test(devices_test fakedevices simnode test_support_pods)
+podloop_test(devices_test fakedevices test_support_pods)
