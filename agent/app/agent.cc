@@ -1,6 +1,8 @@
 #include "agent/app/agent.h"
 
+#include "agent/app/device_plugins.h"
 #include "agent/app/event_log.h"
+#include "agent/app/plugin_registration.h"
 #include "agent/app/runtime_adapters.h"
 #include "agent/cluster/cluster.h"
 #include "agent/debug/debug_endpoint.h"
@@ -12,6 +14,8 @@
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
+#include "agent/plugins/csi/storage.h"
+#include "agent/plugins/dra/dynamic_resources.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -28,8 +32,12 @@
 #include "runtime/cri/cri_client.h"
 #include "runtime/host/gather_facts.h"
 #include "runtime/host/linux_pod_host.h"
+#include "runtime/images/credential_providers.h"
 #include "runtime/images/image_gc.h"
+#include "runtime/images/image_guard.h"
 #include "runtime/logs/log_rotator.h"
+#include "runtime/mounters/local_driver.h"
+#include "runtime/mounters/nfs_driver.h"
 #include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/spec/pod_paths.h"
 
@@ -46,6 +54,8 @@ class Agent::Parts {
 
   Status Start() {
     if (Status joined = OpenCluster(); !joined) return joined;
+    if (cluster_) StartCsi();
+    if (Status opened = OpenDra(); !opened) return opened;
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -57,6 +67,9 @@ class Agent::Parts {
         core_->RetryRefused();
       });
     }
+    devices_.Start(registration_.registry());
+    pod_resources_ = ServePodResources(loop_, settings_.paths, *core_, core_->allocators());
+    registration_.Start();
     notifier_.Ready();
     return {};
   }
@@ -72,6 +85,10 @@ class Agent::Parts {
     return [this](PodPtr pod) { return TrackedRuntime(cri_, calls_, std::move(pod)); };
   }
 
+  RunProgram Programs() {
+    return [this](Command command) { return RunCommand(loop_, std::move(command)); };
+  }
+
   Status OpenCluster() {
     if (settings_.cluster.kubeconfig.empty()) return {};
     auto cluster =
@@ -81,7 +98,29 @@ class Agent::Parts {
     return {};
   }
 
+  void StartCsi() {
+    const csi::Layout layout{settings_.paths.root_dir};
+    csi_.emplace(csi::Storage::Parts{
+        cluster_->api(), cluster_->node(), recorder_, node_.name, layout, settings_.cluster.volume_stats_period,
+        csi::RealDisk(layout, node_.name), csi::GrpcDial(loop_),
+        [this](const PodUid& uid, Cause cause) { rejections_.Spawn(core_->Evict(uid, std::move(cause), 0s, 0s)); }});
+    host_.AddVolumeDriver(csi_->volumes());
+    registration_.registry().AddHandler(kCsiPluginType, csi_->plugins());
+  }
+
+  Status OpenDra() {
+    if (!cluster_) return {};
+    auto dra = dra::DynamicResources::Open(cluster_->api(), node_.name, CheckpointFolder(settings_.paths.root_dir),
+                                           dra::GrpcEndpoints(loop_));
+    if (!dra) return dra.error();
+    dra_ = std::move(*dra);
+    registration_.registry().AddHandler(kDraPluginType, dra_->handler());
+    return {};
+  }
+
   void StartCore() {
+    host_.AddVolumeDriver(nfs_);
+    host_.AddVolumeDriver(local_volumes_);
     std::map<Source, References*> sources;
     if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
     if (!settings_.sources.static_pod_url.empty()) {
@@ -100,11 +139,14 @@ class Agent::Parts {
         EraseLastGoodVersions(checkpoints_, source);
       }
     }
+    std::vector<Allocator*> allocators;
+    devices_.AddTo(allocators);
+    if (dra_) allocators.push_back(&dra_->allocator());
     core_.emplace(CoreParts{
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
         [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); },
-        std::move(doubts)});
+        std::move(doubts), std::move(allocators)});
   }
 
   ManifestStore& StoreOf(const Pod& pod) { return pod.source == Source::kFile ? file_store_ : *url_store_; }
@@ -133,7 +175,8 @@ class Agent::Parts {
   void StartStaticSources() {
     const SourceSettings& sources = settings_.sources;
     releases_.emplace(PartsForReleases(), sources.evidence_budget_bytes);
-    adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_);
+    adoption_.emplace(loop_, runtime_, checkpoints_, node_, GatherHostFacts(settings_, cgroups_), *releases_,
+                      std::bind_front(GrantedBy, std::cref(core_->allocators())));
     file_store_.Connect(*adoption_, core_->uid_holders());
     links_.push_back(file_store_.OnDataChange(std::bind_front(&Releases::DataChanged, &*releases_)));
     if (!sources.static_pod_path.empty()) file_source_.emplace(loop_, sources, file_store_);
@@ -166,7 +209,7 @@ class Agent::Parts {
     };
     network_.emplace(loop_, [this] { addresses_->LookSoon(); });
     addresses_.emplace(loop_, node_, settings_.node, NodeAddresses::Hooks{resync_all, copy_hosts_file});
-    iptables_.emplace(loop_, settings_, [this](Command command) { return RunCommand(loop_, std::move(command)); });
+    iptables_.emplace(loop_, settings_, Programs());
     pod_cidr_.emplace(loop_, runtime_, settings_);
     if (!cluster_) {
       used_images_.emplace(checkpoints_);
@@ -175,11 +218,13 @@ class Agent::Parts {
     image_gc_.emplace(
         loop_, runtime_, settings_.images, recorder_, [this] { return ImagesToSpare(); },
         used_images_ ? &*used_images_ : nullptr);
+    links_.push_back(image_gc_->OnListed(std::bind_front(&PullRecords::KeepOnly, &image_guard_.records())));
     eviction_.emplace(loop_, settings_.eviction, node_, meter_, *core_, recorder_,
                       Eviction::Hooks{[this] { return image_gc_->ReclaimAll(); }, pressure_changed,
                                       std::bind_front(&HostWrites::Measure, &host_writes_)});
     shutdown_.emplace(loop_, settings_.shutdown, node_, *core_, recorder_, resync_all);
-    stats_.emplace(loop_, runtime_, meter_, *core_, node_);
+    stats_.emplace(loop_, runtime_, meter_, *core_, node_,
+                   [this](const PodUid& uid) { return csi_ ? csi_->UsageOf(uid) : std::vector<VolumeUsage>(); });
     links_.push_back(statuses_.OnChange([this](const PodUid& uid) {
       if (const StatusManager::Entry* entry = statuses_.Find(uid)) return rotator_.Track(*entry->pod, entry->status);
       rotator_.Forget(uid);
@@ -217,7 +262,9 @@ class Agent::Parts {
       for (auto& [source, report] : ManifestReports()) reports.push_back(std::move(report));
       return reports;
     };
+    debug.provider_waits = [this] { return images_.ProviderWaits(); };
     debug.channels = [this] { return core_->Channels(); };
+    debug.plugins = [this] { return registration_.registry().Report(); };
     debug.health = [this] {
       const Status health = core_->Health();
       return health ? "" : health.error().message;
@@ -248,10 +295,15 @@ class Agent::Parts {
     core_->WriteMetrics(writer);
     calls_.WriteMetrics(writer);
     image_gc_->WriteMetrics(writer);
+    credential_providers_.WriteMetrics(writer);
     eviction_->WriteMetrics(writer);
     releases_->WriteMetrics(writer);
+    registration_.registry().WriteMetrics(writer);
+    devices_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
+    if (csi_) csi_->WriteMetrics(writer);
+    if (dra_) dra_->WriteMetrics(writer);
   }
 
   UvLoop& loop_;
@@ -273,7 +325,12 @@ class Agent::Parts {
   TrackedRuntime runtime_{cri_, calls_};
   RuntimeMonitor monitor_{loop_, runtime_};
   PidfdWatcher processes_{loop_};
-  ImagePuller images_{loop_, settings_.images, settings_.paths.root_dir, recorder_};
+  ImageGuard image_guard_{loop_, settings_.images, CheckpointFolder(settings_.paths.root_dir)};
+  CredentialProviders credential_providers_{loop_, settings_.images.credential_providers, Programs()};
+  ImagePuller images_{loop_,     settings_.images, settings_.paths.root_dir,
+                      recorder_, &image_guard_,    &credential_providers_};
+  NfsDriver nfs_{loop_, settings_.paths, Programs()};
+  LocalDriver local_volumes_{loop_, settings_.paths, Programs()};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};
@@ -285,7 +342,13 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
-  // Before the core, whose workers may be waiting inside it.
+  DevicePlugins devices_{loop_, node_, [this] {
+                           core_->RetryRefused();
+                           if (cluster_) cluster_->NodeChanged();
+                         }};
+  // Before the core, whose workers may be waiting inside them.
+  std::optional<csi::Storage> csi_;
+  std::unique_ptr<dra::DynamicResources> dra_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
@@ -303,9 +366,12 @@ class Agent::Parts {
   std::optional<Eviction> eviction_;
   std::optional<GracefulShutdown> shutdown_;
   std::optional<NodeStats> stats_;
+  PluginRegistration registration_{loop_, settings_.paths};
+  std::unique_ptr<rpc::OnDemandServer> pod_resources_;
   std::unique_ptr<Servers> servers_;
   std::unique_ptr<DebugEndpoint> debug_;
   std::vector<Subscription> links_;
+  TaskGroup rejections_;
 };
 
 Agent::Agent(UvLoop& loop, const Settings& settings, NodeFacts node, RuntimeCheck check_runtime)

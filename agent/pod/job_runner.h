@@ -2,10 +2,12 @@
 
 #include "agent/pod/pod_records.h"
 #include "agent/pod/worker_metrics.h"
+#include "agent/resources/allocators.h"
 #include "probes/prober.h"
 #include "runtime/images/image_puller.h"
 #include "runtime/pleg/pleg.h"
 #include "runtime/pod_host.h"
+#include "runtime/runtime_health.h"
 #include "runtime/tracked_runtime.h"
 
 namespace podloop {
@@ -14,10 +16,12 @@ namespace podloop {
 struct JobTools {
   Loop& loop;
   Runtime& runtime;  // Untracked: each pod gets its own tracked view of it.
+  const RuntimeHealth& runtime_health;
   CallTracker& calls;
   Pleg& pleg;
   ImagePuller& images;
   PodHost& host;
+  Allocators& allocators;
   Prober& prober;
   PodRecords& records;
   Recorder& recorder;
@@ -45,6 +49,8 @@ class JobRunner {
   Task<JobResult> Perform(job::Look job);
   Task<JobResult> Perform(job::Store job);
   Task<JobResult> Perform(job::SetUpVolumes job);
+  Task<JobResult> Perform(job::Reserve job);
+  Task<JobResult> Perform(job::Unreserve job);
   Task<JobResult> Perform(job::Configure job);
   Task<JobResult> Perform(job::RunPostStart job);
   Task<JobResult> Perform(job::KeepFiles job);

@@ -41,7 +41,7 @@ inline constexpr Field kResourceClaim[] = {Str("name").Required(), Str("request"
 inline constexpr Field kResources[] = {
     Amount("limits").Map(kQualifiedName),
     Amount("requests").Map(kQualifiedName),
-    Object("claims", kResourceClaim).List().Refused(),
+    Object("claims", kResourceClaim).List().ClusterOnly(),
 };
 inline constexpr Field kResizePolicy[] = {
     Str("resourceName").Required().OneOf("cpu memory"),
@@ -137,7 +137,7 @@ inline constexpr Field kEphemeralContainer[] = {
     Str("restartPolicy").KeepsZero(),
     Object("restartPolicyRules", kRestartRule).List().Refused(),
     Object("volumeMounts", kVolumeMount).List(),
-    Object("volumeDevices", kVolumeDevice).List().Refused(),
+    Object("volumeDevices", kVolumeDevice).List().ClusterOnly(),
     Object("livenessProbe", kProbe),
     Object("readinessProbe", kProbe),
     Object("startupProbe", kProbe),

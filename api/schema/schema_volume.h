@@ -73,7 +73,7 @@ inline constexpr Field kClaimSpec[] = {
 inline constexpr Field kClaimTemplate[] = {Object("metadata", kMetadata), Object("spec", kClaimSpec).Required()};
 inline constexpr Field kEphemeralSource[] = {Object("volumeClaimTemplate", kClaimTemplate).Required().Carried()};
 
-// podloop runs none of the kinds below, but a manifest with one is still checked.
+// podloop runs few of the kinds below, but a manifest with one is still checked.
 inline constexpr Field kFsType = Str("fsType");
 inline constexpr Field kPartition = Int32("partition").Within(0, 255);
 inline constexpr Field kSecretRef = Object("secretRef", kLocalReference);
@@ -168,14 +168,15 @@ inline constexpr Field kVolume[] = {
     Object("configMap", kConfigMapSource),
     Object("downwardAPI", kDownwardApi),
     Object("projected", kProjected),
+    Object("nfs", kNfs),
     Object("persistentVolumeClaim", kClaimSource).ClusterOnly(),
     Object("ephemeral", kEphemeralSource).ClusterOnly(),
+    Object("csi", kCsi).ClusterOnly(),
     Object("awsElasticBlockStore", kAwsDisk).Refused(),
     Object("azureDisk", kAzureDisk).Refused(),
     Object("azureFile", kAzureFile).Refused(),
     Object("cephfs", kCephfs).Refused(),
     Object("cinder", kCinder).Refused(),
-    Object("csi", kCsi).Refused(),
     Object("fc", kFibreChannel).Refused(),
     Object("flexVolume", kFlexVolume).Refused(),
     Object("flocker", kFlocker).Refused(),
@@ -184,7 +185,6 @@ inline constexpr Field kVolume[] = {
     Object("glusterfs", kGlusterfs).Refused(),
     Object("image", kImageSource).Refused(),
     Object("iscsi", kIscsi).Refused(),
-    Object("nfs", kNfs).Refused(),
     Object("photonPersistentDisk", kPhotonDisk).Refused(),
     Object("portworxVolume", kPortworx).Refused(),
     Object("quobyte", kQuobyte).Refused(),
