@@ -5,6 +5,7 @@
 #include "agent/plugins/devices/device_allocator.h"
 #include "agent/plugins/devices/methods.h"
 #include "agent/plugins/devices/registration_socket.h"
+#include "api/reason.h"
 #include "base/rpc/client.h"
 #include "test/fakedevices/fake_device_plugin.h"
 #include "test/support/pods/pods.h"
