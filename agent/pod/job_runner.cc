@@ -104,7 +104,10 @@ Task<Status> JobRunner::LoadSandboxConfig(int life, int attempt) {
 Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs configs) {
   const PodPtr pod = state_.pod;
   TrackedRuntime calls = runtime();
-  auto image = co_await tools_.images.Ensure(calls, references(), pod, job.container, *configs.sandbox);
+  const Instance* last = state_.seen.Newest(job.container);
+  std::string last_image_id = last != nullptr ? last->image_id : "";
+  auto image = co_await tools_.images.Ensure(calls, references(), pod, job.container, *configs.sandbox,
+                                             std::move(last_image_id));
   if (!image) co_return image.error();
   if (const std::string& target = pod->FindContainer(job.container)->target_container;
       !target.empty() && job.target.empty()) {

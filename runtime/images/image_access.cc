@@ -41,26 +41,30 @@ bool GoesBy(const cri::Image& image, const ImageName& asked) {
 
 bool HasDigestIn(const cri::Image& image, const ImageName& repository) { return AnyIn(image.digests, repository); }
 
+bool LooksImported(const cri::Image& image, const ImageName& name) {
+  return AnyIn(image.tags, name) && !HasDigestIn(image, name);
+}
+
 Standing StandingOf(const cri::Image& image, const ImageName& name, const PullEvidence& evidence) {
   using enum Standing;
   if (evidence.unreadable) return kGuarded;
   const PullRecord* record = evidence.record;
-  const auto is_imported = [&] { return AnyIn(image.tags, name) && !HasDigestIn(image, name); };
+  const bool is_imported = LooksImported(image, name);
   if (record != nullptr) {
     if (const auto access = record->by_repository.find(name.Repository()); access != record->by_repository.end()) {
       if (access->second.everyone) return kPublic;
       // It was removed and imported since the record was written.
-      return evidence.had_digest_in.contains(access->first) && is_imported() ? kLooksImported : kGuarded;
+      return evidence.had_digest_in.contains(access->first) && is_imported ? kLooksImported : kGuarded;
     }
   }
   for (const ImageName& intent : evidence.intents) {
     const bool has_own_name =
         AnyIn(image.tags, name) && !IsSameRepository(intent, name) && !IsSameRepository(name, intent);
-    if (!has_own_name) return is_imported() ? kLooksImported : kGuarded;
+    if (!has_own_name) return is_imported ? kLooksImported : kGuarded;
   }
   if (record == nullptr) return kPreloaded;
   // The kubelet leaves a record with no repository for a pull that it lost track of, under whichever name.
-  return !record->by_repository.empty() && is_imported() ? kPreloaded : kGuarded;
+  return !record->by_repository.empty() && is_imported ? kPreloaded : kGuarded;
 }
 
 std::set<std::string> EarlierRepositories(const cri::Image& image, const ImageName& pulled,
@@ -96,11 +100,14 @@ bool TrustsPreloaded(const ImageSettings& settings) {
 }
 
 const Login* FindHolder(const Access& access, const Keyring& logins) {
-  const auto found = std::ranges::find_if(logins, [&](const Login& login) {
-    // Without a uid, a Secret cannot be told from an earlier one of its name.
-    if (login.secret && !login.secret->uid.empty() && access.secrets.contains(*login.secret)) return true;
+  auto found = std::ranges::find_if(logins, [&](const Login& login) {
     const std::string hash = HashOf(login);
     return std::ranges::any_of(access.secrets, [&](const auto& secret) { return secret.second == hash; });
+  });
+  if (found != logins.end()) return &*found;
+  found = std::ranges::find_if(logins, [&](const Login& login) {
+    // Without a uid, a Secret cannot be told from an earlier one of its name.
+    return login.secret && !login.secret->uid.empty() && access.secrets.contains(*login.secret);
   });
   return found == logins.end() ? nullptr : &*found;
 }

@@ -20,6 +20,7 @@ bool IsSameRepository(const ImageName& asked, const ImageName& listed);
 bool GoesBy(const cri::Image& image, const ImageName& asked);
 // A pull leaves the registry's digest under the repository's name. An import leaves none there.
 bool HasDigestIn(const cri::Image& image, const ImageName& repository);
+bool LooksImported(const cri::Image& image, const ImageName& name);
 
 // What is known of where one image came from.
 struct PullEvidence {
@@ -46,7 +47,7 @@ std::set<std::string> EarlierRepositories(const cri::Image& image, const ImageNa
 bool IsExempt(const ImageSettings& settings, const ImageName& name);
 bool TrustsPreloaded(const ImageSettings& settings);
 
-// The first of a pod's logins that `access` knows: by its hash, or as a later content of the same Secret.
+// The first of a pod's logins that `access` knows: by its hash, or else as a later content of the same Secret.
 const Login* FindHolder(const Access& access, const Keyring& logins);
 
 }  // namespace podloop

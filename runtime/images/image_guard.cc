@@ -11,6 +11,7 @@ namespace {
 constexpr Duration kSecondLookAfter = 2s;
 // Beyond this many, a Secret that passes by its hash is not noted, so that namespaces that come and go cost no writes.
 constexpr size_t kMaxSecretsNotedInPassing = 100;
+constexpr std::string_view kIdAsPath = "library/sha256";
 
 }  // namespace
 
@@ -19,20 +20,28 @@ ImageGuard::ImageGuard(Loop& loop, const ImageSettings& settings, std::shared_pt
 
 Task<bool> ImageGuard::Admits(Runtime& runtime, References& references, PodPtr pod, std::string spelled,
                               cri::Image image) {
+  if (settings_.verification == VerificationPolicy::kNeverVerify) co_return true;
   // A revert names an import by its id once another has taken its tag, and then no entry of the list can name it.
   const bool is_reverted_import = pod->IsStatic() && spelled == image.id && image.tags.empty() &&
                                   settings_.verification == VerificationPolicy::kNeverVerifyAllowlisted;
   for (const ImageName& name : NamesToJudge(image, spelled)) {
-    if (IsExempt(settings_, name)) co_return true;
+    // An id reads as a name in docker.io/library, which the list may hold.
+    if (name.path != kIdAsPath && IsExempt(settings_, name)) co_return true;
     const Standing standing = StandingNow(image, spelled, name);
     if (standing == Standing::kPublic) co_return true;
     if (standing == Standing::kPreloaded && (TrustsPreloaded(settings_) || is_reverted_import)) co_return true;
     if (co_await HoldsSecret(references, pod, image, name)) co_return true;
     if (co_await HoldsAccount(references, pod, AccessTo(image, name))) co_return true;
-    if (standing != Standing::kLooksImported || !TrustsPreloaded(settings_)) continue;
-    if (co_await IsImport(runtime, image.id, spelled, name)) co_return true;
+    if (!TrustsPreloaded(settings_)) continue;
+    if (standing == Standing::kLooksImported && co_await IsImport(runtime, image.id, spelled, name)) co_return true;
+    // No record that is damaged or out of date may keep the machine's own pods from what was imported for them.
+    if (standing == Standing::kGuarded && pod->IsStatic() && LooksImported(image, name)) co_return true;
   }
   co_return false;
+}
+
+bool ImageGuard::StaysOpenTo(const cri::Image& image, const std::string& image_id) const {
+  return TrustsPreloaded(settings_) && (image_id == image.id || std::ranges::count(image.digests, image_id) > 0);
 }
 
 // A pod that asks by id, as a reverted release does, gets what any of the image's names would give it.
@@ -90,7 +99,8 @@ Task<bool> ImageGuard::HoldsAccount(References& references, PodPtr pod, Access a
   const auto first = access.accounts.lower_bound({pod->ns, name, ""});
   if (pod->IsStatic() || first == access.accounts.end() || first->ns != pod->ns || first->name != name) co_return false;
   const Result<ServiceAccount> account = co_await references.Account(pod);
-  co_return account&& access.accounts.contains({pod->ns, name, account->uid});
+  if (!account) co_return false;
+  co_return access.accounts.contains({pod->ns, name, account->uid});
 }
 
 Task<Result<std::unique_ptr<PullRecords::Pull>>> ImageGuard::BeginPrivatePull(Runtime& runtime, std::string spelled) {

@@ -16,6 +16,8 @@ class ImageGuard {
   Task<bool> Admits(Runtime& runtime, References& references, PodPtr pod, std::string spelled, cri::Image image);
   // Must succeed before a pull with a login that is not the node's. The pull lasts as long as the result.
   Task<Result<std::unique_ptr<PullRecords::Pull>>> BeginPrivatePull(Runtime& runtime, std::string spelled);
+  // Whether `image` stays open to a container that has run on `image_id`, whatever has become of its record or login.
+  bool StaysOpenTo(const cri::Image& image, const std::string& image_id) const;
 
   PullRecords& records() { return records_; }
 

@@ -32,6 +32,7 @@ struct ImagePuller::Request {
   PodPtr pod;
   const Container& container;
   std::optional<cri::SandboxConfig> sandbox_config;
+  std::string last_image_id{};
 };
 
 ImagePuller::ImagePuller(Loop& loop, const ImageSettings& settings, std::string root_dir, Recorder& recorder,
@@ -44,10 +45,11 @@ ImagePuller::ImagePuller(Loop& loop, const ImageSettings& settings, std::string 
       queue_(loop, settings) {}
 
 Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& references, PodPtr pod,
-                                             std::string container, std::optional<cri::SandboxConfig> sandbox_config) {
+                                             std::string container, std::optional<cri::SandboxConfig> sandbox_config,
+                                             std::string last_image_id) {
   const Container* spec = pod->FindContainer(container);
   if (spec == nullptr) co_return Error{"the pod has no container " + container, Code::kInvalid};
-  const Request request{runtime, references, pod, *spec, std::move(sandbox_config)};
+  const Request request{runtime, references, pod, *spec, std::move(sandbox_config), std::move(last_image_id)};
   const std::string& image = spec->image;
   const auto name = WithDefaultTag(image);
   if (!name) {
@@ -97,6 +99,7 @@ Task<bool> ImagePuller::Admits(const Request& request, const Result<cri::Image>&
   const std::string& image = request.container.image;
   if (present.Is(Code::kNotFound)) guard_->records().NoteAbsent(image);
   if (!present) co_return false;
+  if (guard_->StaysOpenTo(*present, request.last_image_id)) co_return true;
   co_return co_await guard_->Admits(request.runtime, request.references, request.pod, image, *present);
 }
 

@@ -82,6 +82,8 @@ std::string LastWordsOf(const CredentialProvider& provider, const ProviderReques
                         std::string_view errors) {
   errors = Trim(errors);
   Redaction line(std::string(errors.substr(errors.rfind('\n') + 1)));
+  // It may be an answer or a trace with a login that is known in no other way.
+  if (Lower(line.Text()).find("password\"") != std::string::npos) line.HideAll();
   line.Hide(request.token);
   line.HideCommand(provider.args);
   for (const std::string& variable : provider.env) line.Hide(variable.substr(variable.find('=') + 1));

@@ -2,6 +2,7 @@
 
 #include "api/settings.h"
 #include "base/loop/async.h"
+#include "base/rate_limit.h"
 
 namespace podloop {
 
@@ -11,15 +12,12 @@ class PullQueue {
   PullQueue(Loop& loop, const ImageSettings& settings);
 
   Task<Semaphore::Permit> AwaitSlot() { return slots_.Acquire(); }
-  bool TakeToken();
+  bool TakeToken() { return rate_.TryTake(loop_.Now()); }
 
  private:
   Loop& loop_;
-  int per_second_;
-  int burst_;
   Semaphore slots_;
-  double tokens_;
-  TimePoint tokens_at_;
+  RateLimit rate_;
 };
 
 }  // namespace podloop

@@ -119,6 +119,41 @@ TEST_CASE_METHOD(GuardRig, "a private image that is removed and then imported is
   CHECK(Gets(stranger));
 }
 
+TEST_CASE_METHOD(GuardRig, "no leftover keeps a file pod from an import") {
+  offline = true;
+  const std::string id = runtime.AddImage(app).id;
+  if (GENERATE(true, false)) {
+    disk->files[PullRecordPath(id)] = "";
+  } else {
+    disk->files[IntentPath(app)] = EncodeIntent(app);
+  }
+  Boot();
+  CHECK(Gets({.source = Source::kFile}));
+  CHECK(!Gets(stranger));
+}
+
+TEST_CASE_METHOD(GuardRig, "a container restarts offline on its image, whatever has become of the record") {
+  const cri::Image image = AddPulled(app);
+  disk->files[PullRecordPath(image.id)] = "";
+  Boot();
+  offline = true;
+  const auto restarts_from = [&](const std::string& image_id) {
+    return static_cast<bool>(loop.Await(agent->puller.Ensure(runtime, *this, PodOf(owner), "app", {}, image_id)));
+  };
+  CHECK(restarts_from(image.id));
+  CHECK(restarts_from(image.digests.at(0)));
+  CHECK(!restarts_from("sha256:another"));
+}
+
+TEST_CASE_METHOD(GuardRig, "an allowlist does not open a private image by its id") {
+  settings.verification = VerificationPolicy::kNeverVerifyAllowlisted;
+  settings.verification_allowlist = {"docker.io/*"};
+  REQUIRE(Gets(owner));
+  cri::Image image = *runtime.FindImage(app);
+  image.id = "sha256:" + std::string(64, 'c');
+  CHECK(!loop.Await(agent->guard.Admits(runtime, *this, PodOf(stranger), image.id, image)));
+}
+
 TEST_CASE_METHOD(GuardRig, "a kill at any moment of a pull does not open the image") {
   runtime.latency = 3ms;
   const auto outcome = Begin(owner);

@@ -145,6 +145,8 @@ TEST_CASE_METHOD(ProviderRig, "a failed provider is quoted without its secrets, 
   CHECK_THAT(Ensure({.source = Source::kFile}),
              Catch::EndsWith("\"vault\" failed: it exited with status 3: access denied with <hidden> and <hidden>"));
   CHECK_THAT(Ensure({}), Catch::EndsWith("\"vault\" failed: it exited with status 3"));
+  exits["vault"].errors = R"(+ echo {"username": "robot", "password": "known-to-nobody"})";
+  CHECK_THAT(Ensure({.source = Source::kFile}), Catch::EndsWith("status 3: <withheld>"));
 }
 
 TEST_CASE_METHOD(ProviderRig, "a password that the registry echoes is hidden") {
