@@ -53,11 +53,14 @@ int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline) {
   if (!consumer.on_host) return 0;
   const HostShare& now = *consumer.on_host;
   const auto before = baseline.on_host.find(consumer.pod->uid);
-  if (before == baseline.on_host.end())
-    return consumer.started_at + 1s < baseline.at ? 0 : std::min(now.held, now.written);
+  if (before == baseline.on_host.end() && consumer.started_at + 1s < baseline.at) return 0;
+  const HostShare then = before != baseline.on_host.end() ? before->second : HostShare();
+  const int64_t gained = now.held - then.held;
   // A restart begins the count again.
-  const int64_t written = now.written - (now.written >= before->second.written ? before->second.written : 0);
-  return std::clamp<int64_t>(now.held - before->second.held, 0, written);
+  const int64_t written = now.written - (now.written >= then.written ? then.written : 0);
+  // Otherwise it rewrites its files, found them there, or shares the path with the real writer.
+  const bool is_own = gained <= 2 * written && written <= 2 * gained;
+  return is_own ? std::min(gained, written) : 0;
 }
 
 bool IsMissingFrom(const Baseline& baseline, const PodUid& uid, WallTime started_at, WallTime now) {

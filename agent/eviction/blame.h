@@ -27,7 +27,7 @@ bool HasMovedFrom(const Baseline& baseline, const Reading& reading);
 // False if nothing is really short, and while a shortage that no pod caused gets no worse.
 bool IsWorthJudging(const Baseline* baseline, const Reading& reading);
 
-// What its host paths have gained, as far as it can have written that itself.
+// What its host paths have gained, if that is about what it has written.
 int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline);
 // `consumers` are all pods, spared or not. With no baseline, none is known to have grown.
 const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,

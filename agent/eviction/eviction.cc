@@ -12,7 +12,6 @@ constexpr Duration kSettling = 1s;
 constexpr Duration kBackOffAfterPressure = 30s;
 // containerd measures them every 10 s.
 constexpr Duration kAgeOfLayerSizes = 25s;
-constexpr int64_t kSmallestInodeBytes = 128;
 
 bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
 
@@ -57,6 +56,8 @@ Task<> Eviction::WatchPressure() {
   while (true) {
     co_await Sleep(loop_, pause);
     const bool evicted = co_await RelievePressure();
+    // Afterwards, since measuring a disk can take long.
+    if (!evicted) co_await KeepBaselines();
     pause = evicted ? kSettling : PauseAfter(readings_);
   }
 }
@@ -71,7 +72,6 @@ Task<bool> Eviction::RelievePressure() {
   std::erase_if(victims_, [&](const PodUid& uid) {
     return !evictor_.IsIn(uid, {PodStage::kStopping, PodStage::kQueued, PodStage::kFinished});
   });
-  co_await KeepBaselines();
   // The pod at fault may be one that the runtime has not described yet, as just after start-up. It gets one round.
   gave_time_to_observe_ =
       !breaches.empty() && !gave_time_to_observe_ && !evictor_.PodsIn({PodStage::kObserving}).empty();
@@ -200,12 +200,12 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
 }
 
 Task<std::optional<HostShare>> Eviction::MeasureOnHost(Reading reading, PodPtr pod) {
+  // No counter says who has made a file.
+  if (reading.scarce != Scarce::kDisk) co_return std::nullopt;
   if (!hooks_.measure_host_paths || !pod->IsStatic() || IsSparedFromEviction(*pod)) co_return std::nullopt;
   const auto use =
       co_await hooks_.measure_host_paths(pod, reading.signal.starts_with("imagefs") ? imagefs_id_ : nodefs_id_);
-  if (!use) co_return std::nullopt;
-  if (reading.scarce == Scarce::kDisk) co_return HostShare{use->held.bytes, use->written};
-  co_return HostShare{use->held.inodes, use->written / kSmallestInodeBytes};
+  co_return use ? std::optional(HostShare{use->held, use->written}) : std::nullopt;
 }
 
 // A pod that has ended still has its writable layers and its logs.

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/proc.h"
 #include "runtime/cgroups/cgroup_control.h"
+#include "runtime/volumes/tree.h"
 
 namespace podloop {
 namespace {
@@ -26,13 +27,25 @@ int64_t BytesWrittenBy(int pid) {
   return at == std::string::npos ? 0 : LeadingNumber(std::string_view(counters).substr(at + kField.size()));
 }
 
-TreeUsage MeasureHostPath(const std::string& path, uint64_t filesystem) {
+std::optional<int64_t> BytesIn(const std::string& path, uint64_t filesystem) {
   struct statvfs disk{};
   struct stat file{};
-  if (statvfs(path.c_str(), &disk) != 0 || disk.f_fsid != filesystem || stat(path.c_str(), &file) != 0) return {};
-  if (!S_ISDIR(file.st_mode)) return {file.st_blocks * S_BLKSIZE, 1};
+  if (statvfs(path.c_str(), &disk) != 0 || disk.f_fsid != filesystem || stat(path.c_str(), &file) != 0) return 0;
+  if (!S_ISDIR(file.st_mode)) return file.st_blocks * S_BLKSIZE;
   const auto usage = MeasureTree(path);
-  return usage ? *usage : TreeUsage();
+  return usage ? std::optional(usage->bytes) : std::nullopt;
+}
+
+std::optional<HostUse> MeasureHostUse(const std::vector<std::string>& places, uint64_t filesystem,
+                                      const std::vector<int>& pids) {
+  HostUse use;
+  for (const std::string& place : places) {
+    const std::optional<int64_t> bytes = BytesIn(place, filesystem);
+    if (!bytes) return std::nullopt;
+    use.held += *bytes;
+  }
+  for (const int pid : pids) use.written += BytesWrittenBy(pid);
+  return use;
 }
 
 }  // namespace
@@ -49,8 +62,10 @@ std::vector<std::string> WritableHostPaths(const Pod& pod, const PathSettings& p
   }
   std::vector<std::string> own;
   for (const std::string& folder : folders) {
-    const auto holds = [&](const std::string& path) { return WithFinalSlash(path).starts_with(folder); };
-    if (holds(paths.root_dir) || holds(paths.pod_logs_dir)) continue;
+    const auto overlaps = [&](const std::string& path) {
+      return WithFinalSlash(path).starts_with(folder) || folder.starts_with(WithFinalSlash(path));
+    };
+    if (overlaps(paths.root_dir) || overlaps(paths.pod_logs_dir)) continue;
     if (own.empty() || !folder.starts_with(own.back() + "/")) own.push_back(folder.substr(0, folder.size() - 1));
   }
   return own;
@@ -70,16 +85,9 @@ Task<std::optional<HostUse>> HostWrites::Measure(PodPtr pod, uint64_t filesystem
 }
 
 Task<> HostWrites::Walk(PodPtr pod, uint64_t filesystem) {
-  const HostUse use =
+  const std::optional<HostUse> use =
       co_await Offload(loop_, [pod, filesystem, cgroups = cgroups_, places = WritableHostPaths(*pod, paths_)] {
-        HostUse found;
-        for (const std::string& place : places) {
-          const TreeUsage usage = MeasureHostPath(place, filesystem);
-          found.held = {found.held.bytes + usage.bytes, found.held.inodes + usage.inodes};
-        }
-        for (const int pid : ProcessesIn(cgroups, cgroups.OfPod(pod->uid, QosOf(pod->spec))))
-          found.written += BytesWrittenBy(pid);
-        return found;
+        return MeasureHostUse(places, filesystem, ProcessesIn(cgroups, cgroups.OfPod(pod->uid, QosOf(pod->spec))));
       });
   measurements_[{pod->uid, filesystem}] = {pod, use};
   measured_.Notify();

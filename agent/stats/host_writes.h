@@ -6,18 +6,17 @@
 #include "api/settings.h"
 #include "base/loop/async.h"
 #include "runtime/cgroups/cgroups.h"
-#include "runtime/volumes/tree.h"
 
 namespace podloop {
 
 // Others may write to a host path too, and a pod may only rewrite what is there. So neither figure alone says what the
 // pod has added.
 struct HostUse {
-  TreeUsage held;       // In the host paths that it can write to.
+  int64_t held = 0;     // Bytes in the host paths that it can write to.
   int64_t written = 0;  // Bytes that its present processes have sent to any disk.
 };
 
-// Those that it mounts for writing, without any that hold the files of other pods. Pure.
+// Those that it mounts for writing, without any that overlap the folders of all pods. Pure.
 std::vector<std::string> WritableHostPaths(const Pod& pod, const PathSettings& paths);
 
 // Measures what pods put in host paths. A large or dead one holds nobody up: the last measurement stands meanwhile.
@@ -26,7 +25,7 @@ class HostWrites {
   HostWrites(Loop& loop, const CgroupTree& cgroups, const PathSettings& paths)
       : loop_(loop), cgroups_(cgroups), paths_(paths), measured_(loop) {}
 
-  // On the filesystem with that id. Nothing if it has no such path, or has yet to be measured.
+  // On the filesystem with that id. Nothing if it has no such path, or could not be measured.
   Task<std::optional<HostUse>> Measure(PodPtr pod, uint64_t filesystem);
 
  private:

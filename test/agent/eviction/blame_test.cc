@@ -77,6 +77,8 @@ TEST_CASE("a pod is to blame for what it has added to a host path") {
       {"it restarted, and filled it", HostShare{100, 9000}, {450, 350}, false, true},
       {"it is new, and found it full", std::nullopt, {500, 5}, true, false},
       {"it is new, and filled it", std::nullopt, {350, 350}, true, true},
+      {"it is new, and rewrites what it found", std::nullopt, {5000, 300}, true, false},
+      {"it is busy, and somebody else fills it", HostShare{100, 50}, {450, 9000}, false, false},
       {"it was not measured before", std::nullopt, {500, 9000}, false, false},
   }));
   INFO(row.why);
