@@ -12,13 +12,16 @@ namespace {
 // Of four bytes, in base64.
 constexpr size_t kShortestRun = 6;
 constexpr std::string_view kHexLetters = "0123456789abcdefABCDEF";
-constexpr std::string_view kBase64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_";
-constexpr std::string_view kUrlLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+-._~!$*/";
+constexpr std::string_view kBase64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_\n";
+constexpr std::string_view kUrlLetters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+-._~!$*/:@'(),";
 
 std::vector<std::string> ReadAsBase64(std::string_view run) {
+  std::string joined(run);
+  std::erase(joined, '\n');
   std::vector<std::string> readings;
-  for (size_t offset = 0; offset < 4; ++offset) {
-    std::string letters(run.substr(offset));
+  for (size_t offset = 0; offset < std::min<size_t>(4, joined.size()); ++offset) {
+    std::string letters = joined.substr(offset);
     std::ranges::replace(letters, '-', '+');
     std::ranges::replace(letters, '_', '/');
     letters.resize((letters.size() + 3) / 4 * 4, 'A');

@@ -65,6 +65,7 @@ TEST_CASE("a value is hidden where a program has encoded it") {
   const auto [text, want] = GENERATE(table<std::string, std::string>({
       {"got czNjcj90IHB+fn4= back", "got <hidden>= back"},
       {"Basic YWRtaW46czNjcj90IHB+fn4=", "Basic <hidden>="},
+      {"got czNjcj90\nIHB+fn4= back", "got <hidden>= back"},
       {"in /v1/czNjcj90IHB-fn4 too", "in <hidden> too"},
       {"0x733363723F7420707E7E7E.", "0x<hidden>."},
       {"pw: s3cr%3Ft%20p~~~", "pw: <hidden>"},
