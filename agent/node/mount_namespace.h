@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "agent/node/mount_table.h"
 #include "api/settings.h"
+#include "base/mount_sharing.h"
 #include "base/result.h"
 
 namespace podloop {

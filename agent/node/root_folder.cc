@@ -4,9 +4,9 @@
 
 #include <cerrno>
 
-#include "agent/node/mount_table.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/mount_sharing.h"
 #include "base/proc.h"
 
 namespace podloop {

@@ -5,9 +5,9 @@
 
 #include <cstring>
 
-#include "agent/node/mount_table.h"
 #include "agent/node/same_file.h"
 #include "base/files.h"
+#include "base/mount_sharing.h"
 
 namespace podloop {
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/mount_sharing.h"
 #include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/host_paths.h"
@@ -110,7 +111,10 @@ class MountPreparer {
 
   Result<Mounted> MountEmptyFile(const std::string& stand_in, cri::Mount& mount) const {
     mount = {.container_path = mount.container_path, .host_path = stand_in, .read_only = true};
-    mount.propagation = Propagation::kHostToContainer;
+    // The runtime refuses propagation from a private mount.
+    if (const auto holder = MountHolding("/proc/self", ResolvedPath(pod_folder_)); holder && holder->peer_group != 0) {
+      mount.propagation = Propagation::kHostToContainer;
+    }
     return OrError(MakeStandIn(stand_in, pod_folder_), Mounted::kEmptyFile);
   }
 

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "base/log.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/mount_table.h"
 #include "runtime/volumes/mounts.h"
@@ -37,20 +38,21 @@ Status MakeStandIn(const std::string& stand_in, const std::string& pod_folder) {
   return status ? WriteFile(stand_in, "", 0444) : status;
 }
 
-Status CoverStandIns(const Pod& pod, const Volume& volume, const PathSettings& paths) {
+void CoverStandIns(const Pod& pod, const Volume& volume, const PathSettings& paths) {
   const std::string& path = std::get<HostPathVolume>(volume.source).path;
   struct stat there{};
-  if (stat(path.c_str(), &there) != 0 || S_ISDIR(there.st_mode)) return {};
+  if (stat(path.c_str(), &there) != 0 || S_ISDIR(there.st_mode)) return;
   for (const Container& container : pod.spec.containers) {
     for (size_t i = 0; i < container.mounts.size(); ++i) {
       const VolumeMount& mount = container.mounts[i];
       const std::string stand_in = SubPathTarget(paths, pod.uid, volume.name, container.name, i);
       if (mount.name != volume.name || !PathExists(stand_in) || IsMountPoint(stand_in)) continue;
-      // No flag keeps a client from using a socket.
-      if (auto covered = Cover(stand_in, path, mount.read_only && !S_ISSOCK(there.st_mode)); !covered) return covered;
+      if (const Status covered = Cover(stand_in, path, mount.read_only); !covered) {
+        log::Warn("container {} of {} gets this path at its next start: {}", container.name, pod.FullName(),
+                  covered.error().message);
+      }
     }
   }
-  return {};
 }
 
 }  // namespace podloop

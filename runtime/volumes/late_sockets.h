@@ -13,6 +13,6 @@ namespace podloop {
 bool MayComeLate(const Volume& volume);
 // These two block.
 Status MakeStandIn(const std::string& stand_in, const std::string& pod_folder);
-Status CoverStandIns(const Pod& pod, const Volume& volume, const PathSettings& paths);
+void CoverStandIns(const Pod& pod, const Volume& volume, const PathSettings& paths);
 
 }  // namespace podloop

@@ -116,7 +116,8 @@ Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& p
   const auto& source = work.volume->source;
   if (const auto* host_path = std::get_if<HostPathVolume>(&source)) {
     const Status there = SetUpHostPath(pod.uid, *host_path, paths);
-    return there && MayComeLate(*work.volume) ? CoverStandIns(pod, *work.volume, paths) : there;
+    if (there && MayComeLate(*work.volume)) CoverStandIns(pod, *work.volume, paths);
+    return there;
   }
   if (IsBidirectional(pod, *work.volume)) {
     if (auto marked = PutMark(BidirectionalMarks(paths, pod.uid) + "/" + work.volume->name); !marked) return marked;

@@ -1,4 +1,4 @@
-#include "agent/node/mount_table.h"
+#include "base/mount_sharing.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-// What /proc/<pid>/mountinfo says.
+// Which mount holds a path, and where mounts propagate.
 
 #include <optional>
 #include <string>
