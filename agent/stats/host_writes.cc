@@ -37,7 +37,7 @@ std::optional<int64_t> BytesIn(const std::string& path, uint64_t filesystem) {
 }
 
 std::optional<HostUse> MeasureHostUse(const std::vector<std::string>& places, uint64_t filesystem,
-                                      const std::vector<int>& pids) {
+                                      const std::set<int>& pids) {
   HostUse use;
   for (const std::string& place : places) {
     const std::optional<int64_t> bytes = BytesIn(place, filesystem);
