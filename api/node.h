@@ -53,7 +53,7 @@ struct NodeFacts {
   ResourceList allocatable;
   // Each resource that a device plugin has ever served here. For these, the two lists above say nothing.
   std::map<std::string, DeviceOffer, std::less<>> devices;
-  // No agent has run on this root folder before, so extended resources on the Node are left from another machine.
+  // This root folder is new or the device record is lost, so extended resources on the Node are not to be believed.
   bool rebuilt = false;
   StringMap labels;           // In a cluster, the Node object's.
   std::vector<Taint> taints;  // Likewise.

@@ -16,6 +16,7 @@
 #include "agent/node/shutdown.h"
 #include "agent/plugins/csi/storage.h"
 #include "agent/plugins/dra/dynamic_resources.h"
+#include "agent/plugins/pod_resources/pod_resources_service.h"
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
@@ -68,7 +69,7 @@ class Agent::Parts {
       });
     }
     devices_.Start(registration_.registry());
-    pod_resources_ = ServePodResources(loop_, settings_.paths, *core_, core_->allocators());
+    pod_resources_ = ServePodResources(loop_, settings_.paths.root_dir, *core_, core_->allocators());
     registration_.Start();
     notifier_.Ready();
     return {};
@@ -342,7 +343,7 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
-  DevicePlugins devices_{loop_, node_, [this] {
+  DevicePlugins devices_{loop_, settings_.paths, node_, [this] {
                            core_->RetryRefused();
                            if (cluster_) cluster_->NodeChanged();
                          }};

@@ -2,22 +2,24 @@
 
 #include "agent/plugins/devices/device_allocator.h"
 #include "agent/plugins/devices/registration_socket.h"
-#include "agent/plugins/pod_resources/pod_resources_service.h"
 #include "agent/plugins/registry/plugin_registry.h"
-#include "agent/sources/same_workload.h"
 #include "api/settings.h"
 #include "base/log.h"
+#include "runtime/spec/pod_paths.h"
 
 namespace podloop {
 
 // Device plugins on this machine. Declare it before the core and the registry, whose tasks run inside it.
 class DevicePlugins {
  public:
-  DevicePlugins(UvLoop& loop, NodeFacts& node, std::function<void()> on_offers) : loop_(loop) {
+  DevicePlugins(UvLoop& loop, const PathSettings& paths, NodeFacts& node, std::function<void()> on_offers)
+      : loop_(loop) {
     if (HasDevicePluginAgent(folder_)) {
       log::Warn("another agent listens in {}, so this one takes no device plugins", folder_);
     } else {
-      allocator_.emplace(loop, node, CheckpointFolder(kParent), GrpcDevicePlugins(loop), std::move(on_offers));
+      allocator_.emplace(loop, node,
+                         DeviceLedger::Disks{CheckpointFolder(kParent), CheckpointFolder(StateFolder(paths))},
+                         GrpcDevicePlugins(loop), std::move(on_offers));
     }
   }
 
@@ -46,21 +48,5 @@ class DevicePlugins {
   std::optional<DeviceAllocator> allocator_;
   std::unique_ptr<rpc::OnDemandServer> server_;
 };
-
-inline Granted GrantedBy(const Allocators& allocators, const Pod& pod, const Container& container) {
-  Granted granted{.edits = allocators.EditsFor(pod, container)};
-  for (const PluginDevice& device : allocators.HoldingsOf(pod, container).devices) ++granted.counts[device.resource];
-  return granted;
-}
-
-// Null if the socket cannot be had, which keeps no pod from running.
-inline std::unique_ptr<rpc::OnDemandServer> ServePodResources(UvLoop& loop, const PathSettings& paths,
-                                                              const PodDirectory& pods, const Allocators& allocators) {
-  auto server = rpc::OnDemandServer::Listen(loop, paths.root_dir + "/pod-resources/kubelet.sock",
-                                            PodResourcesService(loop, pods, allocators));
-  if (server) return std::move(*server);
-  log::Warn("the pod-resources API is not served: {}", server.error().message);
-  return nullptr;
-}
 
 }  // namespace podloop

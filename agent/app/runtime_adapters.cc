@@ -77,4 +77,10 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
               }};
 }
 
+Granted GrantedBy(const Allocators& allocators, const Pod& pod, const Container& container) {
+  Granted granted{.edits = allocators.EditsFor(pod, container)};
+  for (const PluginDevice& device : allocators.HoldingsOf(pod, container).devices) ++granted.counts[device.resource];
+  return granted;
+}
+
 }  // namespace podloop

@@ -12,7 +12,7 @@ constexpr Duration kLongestHookDrain = 5s;
 
 PodWorkers::PodWorkers(PodWorker::Surroundings around, const NodeSettings& settings)
     : around_(std::move(around)),
-      room_(around_.node, settings, around_.monitor.health()),
+      room_(around_.node, settings, around_.monitor.health(), around_.tools.allocators),
       progress_(around_.tools.loop),
       reconsider_(around_.tools.loop, [this] { Reconsider(); }) {
   around_.admittance = [this](const PodUid& uid) { return AdmittanceOf(uid); };

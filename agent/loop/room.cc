@@ -4,6 +4,13 @@
 
 namespace podloop {
 
+Room::Room(const NodeFacts& node, const NodeSettings& settings, const RuntimeHealth& runtime,
+           const Allocators& allocators)
+    : promised_(node, settings, runtime), taken_(node, settings, runtime) {
+  for (Admission* account : {&promised_, &taken_})
+    account->TrustDeviceHolders([&allocators](const PodUid& uid) { return allocators.Hold(uid); });
+}
+
 bool Room::Note(const PodPtr& pod, bool promised, bool holds) {
   const PodUid& uid = pod->uid;
   const Claim claim{pod, promised, holds};

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/resources/admission.h"
+#include "agent/resources/allocators.h"
 
 namespace podloop {
 
@@ -10,8 +11,7 @@ namespace podloop {
 // not refused for one that is leaving, and it starts only once what it needs is no longer held.
 class Room {
  public:
-  Room(const NodeFacts& node, const NodeSettings& settings, const RuntimeHealth& runtime)
-      : promised_(node, settings, runtime), taken_(node, settings, runtime) {}
+  Room(const NodeFacts& node, const NodeSettings& settings, const RuntimeHealth& runtime, const Allocators& allocators);
 
   // True if that may change the answer for a pod that waits.
   bool Note(const PodPtr& pod, bool promised, bool holds);

@@ -123,7 +123,7 @@ std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
 }
 
 std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& replacing) const {
-  Amounts demand = Demand(pod);
+  Amounts demand = UnmetDemand(pod);
   Amounts used = UsedWithout(pod.uid, replacing);
   const Amounts shortfall = Shortfall(demand, used);
   if (shortfall.empty()) return std::nullopt;
@@ -168,7 +168,7 @@ bool Admission::PortsAreFree(const Pod& pod, const PodUid& replacing) const {
 
 std::vector<PodUid> Admission::Victims(const Pod& pod) const {
   if (!IsCritical(pod) || CheckNeeds(pod) || CheckPlace(pod, {})) return {};
-  Amounts missing = Shortfall(Demand(pod), UsedWithout(pod.uid, {}));
+  Amounts missing = Shortfall(UnmetDemand(pod), UsedWithout(pod.uid, {}));
   // A victim that holds a broken device would give none back.
   const auto in_doubt = [&](const auto& offer) {
     return missing.contains(offer.first) && offer.second.usable != offer.second.healthy;
@@ -227,6 +227,13 @@ Admission::Amounts Admission::Demand(const Pod& pod) {
   for (const auto& [name, quantity] : TotalRequests(pod.spec)) {
     if (const int64_t amount = InUnits(name, quantity); amount > 0 && !pod.IsBackedByClaim(name)) demand[name] = amount;
   }
+  return demand;
+}
+
+Admission::Amounts Admission::UnmetDemand(const Pod& pod) const {
+  Amounts demand = Demand(pod);
+  if (holds_devices_ && holds_devices_(pod.uid))
+    std::erase_if(demand, [&](const auto& entry) { return node_.devices.contains(entry.first); });
   return demand;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -29,8 +30,13 @@ class Admission {
   // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
   std::vector<PodUid> Victims(const Pod& pod) const;
 
+  // A pod that has its devices already is not judged on them: whoever was let in meanwhile has to wait.
+  void TrustDeviceHolders(std::function<bool(const PodUid&)> holds) { holds_devices_ = std::move(holds); }
   // Otherwise a pod is let in to wait for a device plugin that is away.
-  void RequireDevicePlugins() { awaits_device_plugins_ = false; }
+  void RequireDevicePlugins() {
+    awaits_device_plugins_ = false;
+    holds_devices_ = nullptr;
+  }
 
   // Adding a uid again replaces it; removing an unknown one does nothing.
   void Add(PodPtr pod);
@@ -46,6 +52,7 @@ class Admission {
   };
 
   static Amounts Demand(const Pod& pod);
+  Amounts UnmetDemand(const Pod& pod) const;
   // Nothing if there is no telling.
   std::optional<int64_t> Supply(std::string_view resource) const;
   Amounts UsedWithout(const PodUid& one, const PodUid& other) const;
@@ -59,6 +66,7 @@ class Admission {
   NodeSettings settings_;
   const RuntimeHealth& runtime_;
   bool awaits_device_plugins_ = true;
+  std::function<bool(const PodUid&)> holds_devices_;
   std::map<PodUid, PodPtr> pods_;
   Amounts used_;
   std::multimap<PortKey, PortUse> ports_;

@@ -53,7 +53,7 @@ class DevicePluginSubplot final : public Subplot {
   void BeforeAgentStarts(ApiServer* /*api*/) override {
     record_lost_ |= node_.disk->files.contains(DeviceLedger::kCopy) && !StoredRecord();
     allocator_.emplace(
-        node_.loop, node_.facts, node_.disk,
+        node_.loop, node_.facts, DeviceLedger::Disks{node_.disk, node_.disk},
         [this](const std::string& socket) { return plugins_.at(std::stoul(socket)); },
         [this] { node_.agent->core.RetryRefused(); });
     node_.allocators.push_back(&*allocator_);

@@ -15,17 +15,19 @@ constexpr Duration kWaitForgotten = 1min;
 
 }  // namespace
 
-DeviceAllocator::DeviceAllocator(Loop& loop, NodeFacts& node, std::shared_ptr<CheckpointDisk> disk,
-                                 DevicePluginAt plugin_at, std::function<void()> on_offers)
+DeviceAllocator::DeviceAllocator(Loop& loop, NodeFacts& node, DeviceLedger::Disks disks, DevicePluginAt plugin_at,
+                                 std::function<void()> on_offers)
     : loop_(loop),
       node_(node),
       on_offers_(std::move(on_offers)),
-      ledger_(loop, std::move(disk), node.boot_id),
+      ledger_(loop, std::move(disks), node.boot_id),
       inventory_(loop, ledger_, std::move(plugin_at)),
       calls_(loop, inventory_),
       parts_{ledger_, inventory_, calls_, std::bind_front(&DeviceAllocator::Assign, this)},
       plugin_changes_(inventory_.OnChange(std::bind_front(&DeviceAllocator::OnPluginChange, this))) {
   node_.devices.clear();
+  // What the Node still shows of its plugins would pass for resources that need none.
+  node_.rebuilt |= ledger_.was_lost();
   for (const auto& [name, resource] : inventory_.resources()) UpdateOffer(name);
 }
 
@@ -49,6 +51,7 @@ std::vector<PodUid> DeviceAllocator::Holders() const {
 }
 
 Task<Status> DeviceAllocator::Reserve(PodPtr pod, Occasion occasion) {
+  co_await calls_.AwaitEndOfCalls(pod->uid);
   DeviceReservation reservation(parts_, pod, NeedsOf(*pod));
   const Status reserved = co_await reservation.Run(occasion);
   if (!reserved) co_return NoteFailure(*pod, reserved.error());
@@ -96,6 +99,7 @@ void DeviceAllocator::Edit(const Pod& pod, const Container& container, cri::Cont
 
 // It need not wait for the disk: the write that gives a device to the next pod holds this change too.
 Task<Status> DeviceAllocator::Release(PodUid uid) {
+  co_await calls_.AwaitEndOfCalls(uid);
   waits_.erase(uid);
   Assign(uid, {});
   for (const auto& [waiter, wait] : waits_) Changed(waiter);

@@ -8,8 +8,8 @@ namespace podloop {
 // Gives pods the devices of device plugins, and keeps NodeFacts::devices.
 class DeviceAllocator final : public Allocator {
  public:
-  // `disk` is the folder that holds device-plugins/. `on_offers` is called after each later change to `node`.
-  DeviceAllocator(Loop& loop, NodeFacts& node, std::shared_ptr<CheckpointDisk> disk, DevicePluginAt plugin_at,
+  // `on_offers` is called after each later change to `node`.
+  DeviceAllocator(Loop& loop, NodeFacts& node, DeviceLedger::Disks disks, DevicePluginAt plugin_at,
                   std::function<void()> on_offers);
 
   PluginHandler& plugins() { return inventory_; }

@@ -44,17 +44,32 @@ Task<Semaphore::Permit> DeviceCalls::AwaitTurn(PodUid uid, std::string resource)
   co_return co_await inventory_.resources().at(resource).turn().Acquire();
 }
 
+Task<> DeviceCalls::AwaitEndOfCalls(PodUid uid) {
+  while (under_way_.contains(uid)) co_await call_ended_.Wait();
+}
+
 template <class T>
-Task<Result<T>> DeviceCalls::Call(PodUid uid, std::string resource, std::string_view method,
-                                  std::function<Task<Result<T>>(DevicePlugin&)> call) {
-  if (const Status served = CheckServed(resource); !served) co_return served.error();
+Task<> DeviceCalls::SeeThrough(PodUid uid, std::string resource, std::string_view method, Request<T> call,
+                               std::shared_ptr<Outcome<Result<T>>> answer) {
   DeviceResource& known = inventory_.resources().at(resource);
   const std::shared_ptr<DevicePlugin> plugin = known.serving()->plugin;
   const Shown shown(activities_, uid, method, resource);
+  const auto own = under_way_.insert(uid);
   // An instance that hangs is often the reason for its replacement.
-  Outcome<Result<T>> outcome = co_await Unless(loop_, known.AwaitReplacementOf(plugin), call(*plugin));
-  if (outcome && *outcome) co_return std::move(*outcome);
-  const Error error = outcome ? outcome->error() : Error{"it was replaced before it answered", Code::kUnavailable};
+  *answer = co_await Unless(loop_, known.AwaitReplacementOf(plugin), call(*plugin));
+  under_way_.erase(own);
+  if (!*answer) answer->emplace(Error{"it was replaced before it answered", Code::kUnavailable});
+  call_ended_.Notify();
+}
+
+template <class T>
+Task<Result<T>> DeviceCalls::Call(PodUid uid, std::string resource, std::string_view method, Request<T> call) {
+  if (const Status served = CheckServed(resource); !served) co_return served.error();
+  const auto answer = std::make_shared<Outcome<Result<T>>>();
+  calls_.Spawn(SeeThrough<T>(std::move(uid), resource, method, std::move(call), answer));
+  while (!*answer) co_await call_ended_.Wait();
+  if (**answer) co_return std::move(**answer);
+  const Error error = (*answer)->error();
   const bool refused =
       error.code != Code::kUnavailable && error.code != Code::kTimeout && error.code != Code::kExhausted;
   co_return Error{fmt::format("device plugin {}: {}: {}", resource, method, DriverText(error.message)), error.code,
@@ -70,8 +85,8 @@ Task<Result<std::vector<std::string>>> DeviceCalls::GetPreferredAllocation(PodUi
 
 Task<Result<std::string>> DeviceCalls::Allocate(PodUid uid, std::string resource, DeviceIds ids) {
   const TimePoint began = loop_.Now();
-  Result<std::string> grant = co_await Call<std::string>(
-      uid, resource, "Allocate", [&ids](DevicePlugin& plugin) { return AllocateAndCheck(plugin, ids); });
+  Request<std::string> call = [ids = std::move(ids)](DevicePlugin& plugin) { return AllocateAndCheck(plugin, ids); };
+  Result<std::string> grant = co_await Call<std::string>(uid, resource, "Allocate", std::move(call));
   allocate_times_[resource].Observe(loop_.Now() - began);
   co_return grant;
 }

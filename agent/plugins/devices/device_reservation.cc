@@ -15,6 +15,7 @@ Task<Status> DeviceReservation::Run(Occasion occasion) {
     if (granted && occasion == Occasion::kLiveSandbox) continue;
     if (const Status served = parts_.calls.CheckServed(need.resource); !served) co_return served;
   }
+  if (occasion == Occasion::kNewSandbox) parts_.ledger.DropGrantsOfUnknownBoot(pod_->uid);
   DropUnfit(occasion);
   Status outcome = co_await ChooseAll();
   if (outcome) outcome = co_await parts_.ledger.Flush(pod_->uid);

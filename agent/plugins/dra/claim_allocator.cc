@@ -10,6 +10,8 @@
 namespace podloop::dra {
 namespace {
 
+constexpr Duration kAllocationRetry = 30s;
+
 std::string ClaimPath(const ClaimName& claim) {
   return fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}", EscapeUrlPart(claim.ns),
                      EscapeUrlPart(claim.name));
@@ -56,6 +58,10 @@ Task<Status> ClaimAllocator::Reserve(PodPtr pod, Occasion occasion) {
 Task<Status> ClaimAllocator::JoinAndPrepare(PodPtr pod, Occasion occasion) {
   const Result<std::vector<NeededClaim>> needed = ClaimsNeededBy(*pod);
   if (!needed) co_return needed.error();
+  for (const NeededClaim& claim : *needed) {
+    if (LacksAllocation(claim.name, pod->uid) && learning_.insert(claim.name).second)
+      tasks_.Spawn(LearnAllocation(claim, pod->uid));
+  }
   // Its containers can be restarted with neither the API server nor the driver.
   if (occasion == Occasion::kLiveSandbox && WasPrepared(*needed, pod->uid)) co_return {};
   Claims wanted;
@@ -76,6 +82,24 @@ Task<Status> ClaimAllocator::JoinAndPrepare(PodPtr pod, Occasion occasion) {
     co_return joined;
   }
   co_return co_await preparer_.Prepare(pod->uid);
+}
+
+bool ClaimAllocator::LacksAllocation(const ClaimName& name, const PodUid& pod) const {
+  const Claim* claim = preparer_.Find(name, pod);
+  return claim != nullptr && !claim->allocation;
+}
+
+// Without it, the devices of a pod that is deleted by force would pass for free.
+Task<> ClaimAllocator::LearnAllocation(NeededClaim claim, PodUid pod) {
+  while (LacksAllocation(claim.name, pod)) {
+    const ApiServer::Answer object = co_await api_.Get(ClaimPath(claim.name));
+    if (object) {
+      if (Result<Claim> read = ReadClaim(*object, claim, pod)) preparer_.NoteAllocation(claim.name, std::move(*read));
+      break;
+    }
+    co_await Sleep(api_.loop(), kAllocationRetry);
+  }
+  learning_.erase(claim.name);
 }
 
 bool ClaimAllocator::WasPrepared(const std::vector<NeededClaim>& needed, const PodUid& pod) const {

@@ -25,6 +25,8 @@ class ClaimAllocator final : public Allocator {
 
  private:
   Task<Status> JoinAndPrepare(PodPtr pod, Occasion occasion);
+  bool LacksAllocation(const ClaimName& name, const PodUid& pod) const;
+  Task<> LearnAllocation(NeededClaim claim, PodUid pod);
   bool WasPrepared(const std::vector<NeededClaim>& needed, const PodUid& pod) const;
   ResourceStatus HealthOf(const Share& share, const Claim& claim) const;
   Status Conclude(Verb verb, TimePoint began, const Status& outcome);
@@ -37,7 +39,9 @@ class ClaimAllocator final : public Allocator {
   // Pods that could not join their claims. They hold nothing, so no Release tells when they go.
   std::map<PodUid, std::weak_ptr<const Pod>> held_back_;
   std::map<std::pair<Verb, bool>, Histogram> times_;  // By whether it failed.
+  std::set<ClaimName> learning_;
   std::vector<Subscription> links_;
+  TaskGroup tasks_;
 };
 
 }  // namespace podloop::dra

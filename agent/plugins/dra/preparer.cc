@@ -38,6 +38,13 @@ bool Preparer::IsUser(const PodUid& pod) const {
   return std::ranges::any_of(claims_, [&](const auto& claim) { return claim.second.users.contains(pod); });
 }
 
+void Preparer::NoteAllocation(const ClaimName& name, Claim read) {
+  const auto recorded = claims_.find(name);
+  if (recorded == claims_.end() || recorded->second.allocation || recorded->second.uid != read.uid) return;
+  recorded->second.allocation = std::move(read.allocation);
+  file_.Save(claims_);
+}
+
 Status Preparer::Join(const PodUid& pod, Claims wanted) {
   for (const auto& [name, claim] : wanted) {
     if (Status free = CheckAgainstRecord(name, claim, claims_); !free) return free;

@@ -22,6 +22,8 @@ class Preparer {
 
   // Makes the pod a user of all of `wanted`, or of none.
   Status Join(const PodUid& pod, Claims wanted);
+  // For a claim that the kubelet has recorded.
+  void NoteAllocation(const ClaimName& name, Claim read);
   // Succeeds when all of the pod's claims are prepared and that is on disk. It may be cancelled.
   Task<Status> Prepare(PodUid pod);
   // Succeeds when the pod uses no claim any more.

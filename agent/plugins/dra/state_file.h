@@ -2,6 +2,7 @@
 
 #include "agent/plugins/dra/claim.h"
 #include "base/loop/checkpoints.h"
+#include "base/loop/record_writer.h"
 
 namespace podloop::dra {
 
@@ -11,29 +12,19 @@ class StateFile {
   static constexpr const char* kName = "dra_manager_state";
 
   // `root` is the root folder.
-  StateFile(Loop& loop, std::shared_ptr<CheckpointDisk> root) : loop_(loop), root_(std::move(root)), changed_(loop) {}
+  StateFile(Loop& loop, std::shared_ptr<CheckpointDisk> root);
 
   // Blocks, so it is for start-up. A damaged file is set aside. One that cannot be read is an error.
   Result<Claims> Load();
   // In the background. The newest wins, and a failed write is tried again until it succeeds.
   void Save(const Claims& claims);
   // Waits until what has been saved so far is on disk, one more try has failed, or five seconds have passed.
-  Task<Status> Flush();
+  Task<Status> Flush() { return writer_.Flush(writer_.last_change()); }
 
  private:
-  Task<> WriteUntilStored();
-
-  Loop& loop_;
   std::shared_ptr<CheckpointDisk> root_;
   std::string newest_;
-  // Each change of `newest_` has the next number.
-  uint64_t saved_ = 0;
-  uint64_t tried_ = 0;
-  uint64_t stored_ = 0;
-  uint64_t tries_ = 0;
-  Status last_write_;
-  Condition changed_;
-  TaskGroup writer_;
+  RecordWriter writer_;
 };
 
 }  // namespace podloop::dra

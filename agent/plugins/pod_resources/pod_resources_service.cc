@@ -1,6 +1,7 @@
 #include "agent/plugins/pod_resources/pod_resources_service.h"
 
 #include "agent/plugins/pod_resources/methods.h"
+#include "base/log.h"
 #include "base/rate_limit.h"
 
 namespace podloop {
@@ -60,16 +61,20 @@ class PodResourcesLister {
   bool TakeTurn() { return limit_.TryTake(loop_.Now()); }
 
  private:
-  // Of a static pod's two versions, the one that still runs comes first.
+  // Callers know a pod by its name, and would take the devices of two namesakes for one pod's. The one that may be
+  // starting counts, then one that is leaving, then one that waits for that.
   std::vector<PodPtr> ActivePods() const {
-    std::vector<PodPtr> active;
-    std::vector<PodPtr> queued;
+    std::map<std::string, std::pair<int, PodPtr>> by_name;
     for (const PodUid& uid : pods_.Uids()) {
       const std::optional<PodView> view = pods_.Find(uid);
       if (!view || view->stage == PodStage::kFinished || view->stage == PodStage::kRemoving) continue;
-      (view->stage == PodStage::kQueued ? queued : active).push_back(view->pod);
+      const int rank = view->stage == PodStage::kQueued ? 2 : view->wanted ? 0 : 1;
+      auto& [best, pod] = by_name[view->pod->FullName()];
+      if (!pod || rank < best) std::tie(best, pod) = std::pair(rank, view->pod);
     }
-    active.insert(active.end(), queued.begin(), queued.end());
+    std::vector<PodPtr> active;
+    active.reserve(by_name.size());
+    for (const auto& [name, ranked] : by_name) active.push_back(ranked.second);
     return active;
   }
 
@@ -112,6 +117,15 @@ rpc::Service PodResourcesService(Loop& loop, const PodDirectory& pods, const All
   service.Add(podresources::kGet, in_turn(&PodResourcesLister::Get));
   service.Add(podresources::kGetAllocatable, in_turn(&PodResourcesLister::GetAllocatable));
   return service;
+}
+
+std::unique_ptr<rpc::OnDemandServer> ServePodResources(UvLoop& loop, const std::string& root_dir,
+                                                       const PodDirectory& pods, const Allocators& allocators) {
+  auto server = rpc::OnDemandServer::Listen(loop, root_dir + "/pod-resources/kubelet.sock",
+                                            PodResourcesService(loop, pods, allocators));
+  if (server) return std::move(*server);
+  log::Warn("the pod-resources API is not served: {}", server.error().message);
+  return nullptr;
 }
 
 }  // namespace podloop

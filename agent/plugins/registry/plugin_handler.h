@@ -37,7 +37,8 @@ class PluginHandler {
   // Follows each Register once, unless the agent stops first: at once if that failed or was cancelled, and otherwise
   // when the socket is removed or replaced. A plugin that dies and leaves its socket stays registered.
   // `successor` is the instance of this name to use from now on: of those still registered, the one whose Register
-  // succeeded last. It may be in use already. The plugin is gone only if it is null.
+  // succeeded last. It may be in use already. The plugin is gone only if it is null. A handler that
+  // watches its instances itself may choose among them instead.
   virtual void Deregister(const Plugin& plugin, const Plugin* successor) = 0;
 };
 

@@ -7,7 +7,7 @@
 namespace podloop {
 namespace {
 
-// The kubelet gives GetInfo 1 s once it is connected. This includes the wait for a plugin that is still starting.
+// The kubelet gives GetInfo 1 s once it is connected.
 constexpr Duration kHandshakeCallLimit = 5s;
 
 class GrpcRegistrar final : public Registrar {

@@ -150,6 +150,62 @@ TEST_CASE_METHOD(DeviceRig, "the devices of a pod whose source is silent stay ta
   UntilReady(pod);
 }
 
+TEST_CASE_METHOD(DeviceRig, "after a reboot a pod keeps its devices from one that was let in before it") {
+  BootWithPlugin();
+  const PodPtr holder = FromCluster(GpuPod("holder", 3, "priority: 2000001000"));
+  Schedule({holder});
+  UntilReady(holder);
+  const PodPtr refused = GpuPod("refused", 1);
+  Want({refused});
+  UntilPhase(refused, Phase::kFailed);
+  Reboot();
+  Boot(/*cluster_answers=*/false);
+  Register();
+  Schedule({holder});
+  loop.RunFor(5min);
+  CHECK(DevicesOf(holder) == "a,b,c");
+  CHECK(DevicesOf(refused) == "none runs");
+}
+
+TEST_CASE_METHOD(DeviceRig, "a device stays with a removed pod until its plugin has answered") {
+  FakeDevicePlugin& plugin = BootWithPlugin({.wants_pre_start = true});
+  plugin.fault = FaultIn(GENERATE("Allocate", "PreStartContainer"), {.delay = 25s});
+  Want({GpuPod("leaving", 3)});
+  loop.RunFor(2s);
+  plugin.fault = {};
+  const PodPtr coming = GpuPod("coming", 1);
+  Want({coming});
+  loop.RunFor(20s);
+  CHECK(DevicesOf(coming) == "none runs");
+  UntilReady(coming);
+}
+
+TEST_CASE_METHOD(DeviceRig, "a kubelet's grants, which name no boot, are asked for again with a new sandbox") {
+  const FakeDevicePlugin& plugin = BootWithPlugin();
+  const PodPtr pod = GpuPod("web", 1);
+  Run(pod);
+  loop.RunFor(1s);
+  Reboot();
+  DeviceRecord record = *DecodeDeviceRecord(disk->files.at(DeviceLedger::kFile));
+  record.boot_id.clear();
+  disk->files[DeviceLedger::kFile] = EncodeDeviceRecord(record);
+  Boot();
+  Boot();
+  Register();
+  UntilReady(pod);
+  CHECK(plugin.calls == PluginCalls{"Allocate a", "Allocate a"});
+}
+
+TEST_CASE_METHOD(DeviceRig, "a lost record discredits the Node's extended resources, once") {
+  Boot();
+  CHECK_FALSE(facts.rebuilt);
+  disk->files[DeviceLedger::kFile] = "{";
+  Boot();
+  CHECK(std::exchange(facts.rebuilt, false));
+  Boot();
+  CHECK_FALSE(facts.rebuilt);
+}
+
 TEST_CASE_METHOD(DeviceRig, "a plugin's refusal fails a cluster's pod, and a file pod tries again") {
   FakeDevicePlugin& plugin = BootWithPlugin({.has_preferences = true});
   const std::string method = GENERATE("Allocate", "GetPreferredAllocation");

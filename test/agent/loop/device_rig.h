@@ -37,7 +37,8 @@ class DeviceRig : public Rig {
   void Boot(bool cluster_answers = true) {
     KillAgent();
     devices.emplace(
-        loop, facts, disk, [this](const std::string& socket) { return instances.at(std::stoul(socket)); },
+        loop, facts, DeviceLedger::Disks{disk, disk},
+        [this](const std::string& socket) { return instances.at(std::stoul(socket)); },
         [this] { agent->core.RetryRefused(); });
     allocators = {&*devices};
     Start();

@@ -79,7 +79,8 @@ struct WireRig {
 
   void StartAgent() {
     agent_socket.reset();
-    devices.emplace(loop, node, CheckpointFolder(root.path()), GrpcDevicePlugins(loop), [] {});
+    devices.emplace(loop, node, DeviceLedger::Disks{CheckpointFolder(root.path()), CheckpointFolder(root.path())},
+                    GrpcDevicePlugins(loop), [] {});
     agent_socket = std::move(*ServeDeviceRegistration(loop, folder, devices->plugins()));
   }
   void Listen() {

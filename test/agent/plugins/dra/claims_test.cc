@@ -278,6 +278,19 @@ TEST_CASE_METHOD(ClaimRig, "the kubelet's record is taken over") {
   CHECK(OnDisk().empty());
 }
 
+TEST_CASE_METHOD(ClaimRig, "the devices of a claim that the kubelet has recorded go to no other") {
+  REQUIRE(Reserve(a).empty());
+  Claims recorded = OnDisk();
+  recorded.begin()->second.allocation.reset();
+  disk->files[StateFile::kName] = EncodeState(recorded);
+  Restart();
+  Register(gear);
+  REQUIRE(Reserve(a, Occasion::kLiveSandbox).empty());
+  loop.RunFor(1s);
+  PutClaim("next", {AllocatedDevice("x", "gear", "1")}, {"c"});
+  CHECK_THAT(Reserve(PodWithClaims("c", {"next"})), Catch::EndsWith("the device gear/node/1"));
+}
+
 TEST_CASE("podloop's own record is read, and written the same") {
   const std::string sample = *ReadFile("test/samples/dra_manager_state");
   const Claims claims = *DecodeState(sample);

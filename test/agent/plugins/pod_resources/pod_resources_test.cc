@@ -77,6 +77,20 @@ TEST_CASE_METHOD(ListerRig, "pods that have not ended are listed, with sidecars 
   CHECK(Call(podresources::kGetAllocatable)->devices(0).ids(0) == "a");
 }
 
+TEST_CASE_METHOD(ListerRig, "a pod deleted by force is not listed beside its successor") {
+  const std::string leaving_uid = GENERATE("a", "z");
+  auto leaving =
+      std::make_shared<Pod>(*ClusterPod("web", "", "initContainers: [{name: old, image: i, restartPolicy: Always}]"));
+  leaving->uid = PodUid(leaving_uid);
+  pods.Add(leaving);
+  pods.views.at(leaving->uid).stage = PodStage::kStopping;
+  pods.views.at(leaving->uid).wanted = false;
+  pods.Add(ClusterPod("web"));
+  const auto listed = Call(podresources::kList);
+  REQUIRE(listed->pods_size() == 1);
+  CHECK(listed->pods(0).containers(0).name() == "app");
+}
+
 TEST_CASE_METHOD(ListerRig, "ten calls at once are answered, and then one each 10 ms") {
   for (int call = 0; call < 10; ++call) CHECK(Call(podresources::kList));
   CHECK(Call(podresources::kGetAllocatable).status() == rpc::StatusCode::kResourceExhausted);
