@@ -110,6 +110,13 @@ std::vector<const Volume*> MountedVolumes(const PodSpec& spec) {
   return volumes;
 }
 
+bool OnlyReadsClaim(const PodSpec& spec, const std::string& claim_name) {
+  return std::ranges::none_of(spec.volumes, [&](const Volume& volume) {
+    const auto* claim = std::get_if<ClaimVolume>(&volume.source);
+    return claim != nullptr && claim->claim_name == claim_name && !claim->read_only;
+  });
+}
+
 bool HoldsSecrets(const FilesVolume& volume) {
   return std::ranges::any_of(volume.sources, [](const Projection& source) {
     const auto* data = std::get_if<DataProjection>(&source);

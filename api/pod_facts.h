@@ -23,6 +23,8 @@ bool IsCritical(const Pod& pod);
 uint32_t ContainerHash(const Container& container);
 // As in the kubelet, a volume that no container mounts or uses as a device is never set up.
 std::vector<const Volume*> MountedVolumes(const PodSpec& spec);
+// A pod that names one claim twice has one mount for both.
+bool OnlyReadsClaim(const PodSpec& spec, const std::string& claim_name);
 // A token is one too.
 bool HoldsSecrets(const FilesVolume& volume);
 

@@ -110,7 +110,11 @@ Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
   const Cause cause{Reason::kTerminated, "Pod was terminated in response to imminent node shutdown."};
   workers_.Send(uid, worker->state().pod->IsStatic() ? input::Stop{.purpose = StopPurpose::kForShutdown, .grace = grace}
                                                      : input::Stop{StopPurpose::kForGood, cause, grace});
-  co_await workers_.Await(uid, [](const PodState& state) { return !HoldsRoom(state) && !state.In<stage::Stopped>(); });
+  // A cluster's pod gives its volumes back too, while their drivers, which stop in a later stage, still run.
+  co_await workers_.Await(uid, [](const PodState& state) {
+    if (HoldsRoom(state) || state.In<stage::Stopped>()) return false;
+    return state.pod->IsStatic() || IsFinished(state) || state.In<stage::Removed>();
+  });
 }
 
 Status Core::Health() const {

@@ -8,6 +8,7 @@ namespace podloop {
 namespace {
 
 constexpr Duration kFolderScanPeriod = 5min;
+constexpr Duration kUnmountRetry = 10s;
 
 // The API server's uids are UUIDs; the hashes of static pods have no dashes.
 bool LooksLikeClusterPod(const PodUid& uid) { return uid.value.find('-') != std::string::npos; }
@@ -25,8 +26,8 @@ void Housekeeper::Clean() {
   const TimePoint now = loop_.Now();
   std::set<Source> sure = SourcesThatDisownFolders();
   if (sure.empty() || !tasks_.empty()) return;
-  if (std::ranges::includes(scanned_for_, sure) && now - last_folder_scan_ < kFolderScanPeriod) return;
-  last_folder_scan_ = now;
+  if (std::ranges::includes(scanned_for_, sure) && now < next_folder_scan_) return;
+  next_folder_scan_ = now + kFolderScanPeriod;
   scanned_for_ = std::move(sure);
   tasks_.Spawn(RemoveFolders());
 }
@@ -106,18 +107,24 @@ bool Housekeeper::IsClaimed(const PodUid& uid) const {
 Task<> Housekeeper::RemoveFolders() {
   const auto uids = co_await host_.ListPods();
   if (!uids) co_return log::Warn("cannot look for leftover pod folders: {}", uids.error().message);
+  // Side by side, so that a driver that is away holds up only its own pods.
   std::map<PodUid, std::string> stuck;
-  for (const PodUid& uid : *uids) {
-    if (IsClaimed(uid) || MayBeWanted(uid)) continue;
-    const bool ours = LooksLikeClusterPod(uid)
-                          ? config_.IsConfigured(Source::kApi)
-                          : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);
-    const Status removed = ours ? co_await host_.Remove(uid) : Error{"its source is not configured here"};
-    if (removed) continue;
-    stuck[uid] = removed.error().message;
-    if (!stuck_folders_.contains(uid)) log::Warn("leaving the folder of pod {} alone: {}", uid.value, stuck[uid]);
-  }
+  std::vector<Task<>> removals;
+  for (const PodUid& uid : *uids) removals.push_back(RemoveFolder(uid, stuck));
+  co_await WhenAll(loop_, std::move(removals));
   stuck_folders_ = std::move(stuck);
+}
+
+Task<> Housekeeper::RemoveFolder(PodUid uid, std::map<PodUid, std::string>& stuck) {
+  if (IsClaimed(uid) || MayBeWanted(uid)) co_return;
+  const bool ours = LooksLikeClusterPod(uid)
+                        ? config_.IsConfigured(Source::kApi)
+                        : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);
+  const Status removed = ours ? co_await host_.Remove(uid) : Error{"its source is not configured here"};
+  if (removed || IsClaimed(uid)) co_return;
+  if (removed.error().reason == Reason::kFailedUnmount) next_folder_scan_ = loop_.Now() + kUnmountRetry;
+  stuck[uid] = removed.error().message;
+  if (!stuck_folders_.contains(uid)) log::Warn("leaving the folder of pod {} alone: {}", uid.value, stuck[uid]);
 }
 
 void Housekeeper::ReleaseReservations() {

@@ -39,6 +39,7 @@ class Housekeeper final : public UidHolders {
   std::set<Source> SourcesThatDisownFolders() const;
   bool MayBeWanted(const PodUid& folder) const;
   Task<> RemoveFolders();
+  Task<> RemoveFolder(PodUid uid, std::map<PodUid, std::string>& stuck);
   bool IsClaimed(const PodUid& uid) const;
   void ReleaseReservations();
   Task<> ReleaseReservation(PodUid uid);
@@ -53,7 +54,7 @@ class Housekeeper final : public UidHolders {
   std::map<Source, const SourceDoubts*> doubts_;  // A source that is not here is sure of nothing until heard in full.
   std::map<std::string, std::map<PodUid, ListedPod>> spared_;  // By namespace/name.
   std::map<PodUid, std::string> stuck_folders_;
-  TimePoint last_folder_scan_;
+  TimePoint next_folder_scan_;
   std::set<Source> scanned_for_;
   std::map<PodUid, std::string> stuck_reservations_;
   std::set<PodUid> releasing_;

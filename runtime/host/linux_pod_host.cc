@@ -27,6 +27,8 @@ namespace {
 constexpr Reason kCgroupFailure = Reason::kFailedCreatePodContainer;
 constexpr Reason kSandboxFailure = Reason::kFailedCreatePodSandBox;
 constexpr Reason kConfigFailure = Reason::kCreateContainerConfigError;
+// With a driver's own limit, these stay below the 30 s that a caller waits.
+constexpr Duration kLongestLook = 1s;
 constexpr Duration kLongestLettingGo = 8s;
 
 Error UnusableUid(const PodUid& uid) { return {"\"" + uid.value + "\" cannot be a pod's uid", Code::kInvalid}; }
@@ -124,6 +126,7 @@ Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& refere
 
 Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (!IsUsableUid(pod->uid)) co_return UnusableUid(pod->uid);
+  pods_[pod->uid].wanted = true;
   if (const Status made = co_await node_cgroups_.Ensure(); !made) co_return WithReason(made.error(), kCgroupFailure);
 
   // A claim that cannot be had does not keep a running pod's token from being renewed.
@@ -337,6 +340,18 @@ Task<Status> LinuxPodHost::Release(PodUid uid) { return TakeDown(std::move(uid),
 
 Task<Status> LinuxPodHost::Remove(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/true); }
 
+// Under an earlier agent. A folder that does not answer may hold anything.
+Task<bool> LinuxPodHost::UsedDriversEarlier(PodUid uid) {
+  Task<bool> look = Offload(loop_, [uid, host = host_] { return HasDriversFolders(uid, host->paths); });
+  const auto found = co_await WithTimeout(loop_, kLongestLook, std::move(look));
+  co_return found.value_or(true);
+}
+
+bool LinuxPodHost::IsWantedAgain(const PodUid& uid) const {
+  const auto state = pods_.find(uid);
+  return state != pods_.end() && state->second.wanted;
+}
+
 Task<Status> LinuxPodHost::TearDownThroughDrivers(PodUid uid, bool uses_drivers) {
   Task<Status> letting_go = jobs_.Run(uid, [uid, cgroups = cgroups_, host = host_] {
     const Status stopped = RemoveLastProcesses(uid, cgroups, host->paths);
@@ -360,12 +375,16 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
   const auto old = pods_.extract(uid);
   const std::string log_folder = old ? old.mapped().log_folder : "";
-  const bool uses_drivers = old && old.mapped().uses_drivers;
+  bool uses_drivers = old && old.mapped().uses_drivers;
   if (old && !with_files)
     pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder, .uses_drivers = uses_drivers};
   node_cgroups_.SetBurstableRequest(uid, 0);
   Status driven;
-  if (!drivers_.empty()) driven = co_await TearDownThroughDrivers(uid, uses_drivers);
+  if (!drivers_.empty()) {
+    if (!uses_drivers) uses_drivers = co_await UsedDriversEarlier(uid);
+    if (!IsWantedAgain(uid)) driven = co_await TearDownThroughDrivers(uid, uses_drivers);
+  }
+  if (IsWantedAgain(uid)) co_return Error{"the pod is wanted again"};
   // What follows would queue behind the same job.
   if (uses_drivers && jobs_.IsBusy(uid) && !driven) co_return driven;
   // A driver that is away does not keep the scratch space from being freed.

@@ -57,6 +57,7 @@ class LinuxPodHost final : public PodHost {
     bool writing_names = false;
     std::string log_folder;
     bool uses_drivers = false;
+    bool wanted = false;  // Prepare has been called since it was last taken down.
   };
 
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
@@ -65,6 +66,8 @@ class LinuxPodHost final : public PodHost {
   Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
   Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
   void DoubtOwnVolumes(const Pod& pod);
+  Task<bool> UsedDriversEarlier(PodUid uid);
+  bool IsWantedAgain(const PodUid& uid) const;
   Task<Status> TearDownThroughDrivers(PodUid uid, bool uses_drivers);
   Task<Status> TakeDown(PodUid uid, bool with_files);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "api/pod_facts.h"
 #include "base/log.h"
 #include "base/loop/async.h"
 #include "base/text.h"
@@ -80,10 +81,7 @@ Task<Status> MountTools::UnmountAndRemove(std::string target) {
 
 bool IsOnlyRead(const VolumeRequest& request) {
   const auto* claim = std::get_if<ClaimVolume>(&request.volume->source);
-  return request.claim.read_only && std::ranges::none_of(request.pod->spec.volumes, [&](const Volume& volume) {
-           const auto* other = std::get_if<ClaimVolume>(&volume.source);
-           return claim != nullptr && other != nullptr && other->claim_name == claim->claim_name && !other->read_only;
-         });
+  return request.claim.read_only && (claim == nullptr || OnlyReadsClaim(request.pod->spec, claim->claim_name));
 }
 
 Result<std::vector<std::string>> PathsIn(const std::string& folder) {

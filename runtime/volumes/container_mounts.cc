@@ -27,7 +27,13 @@ class MountPreparer {
   MountPreparer(const Pod& pod, const PathSettings& paths)
       : pod_(pod), paths_(paths), pod_folder_(PodFolder(paths, pod.uid)) {}
 
+  // It is not looked into: a file server that is away would hold up all of the pod's work on the host.
+  bool IsDriversMount(const HostPathVolume* place) const {
+    return place != nullptr && place->path.starts_with(pod_folder_ + "/volumes/") && IsMountPoint(place->path);
+  }
+
   Status CheckVolume(const Volume& volume, const HostPathVolume* host_path) const {
+    if (IsDriversMount(host_path)) return {};
     if (host_path != nullptr) return SetUpHostPath(pod_.uid, *host_path, paths_);
     const std::string folder = VolumePath(paths_, pod_.uid, volume);
     const bool there = std::holds_alternative<FilesVolume>(volume.source) ? HasVersion(folder) : PathExists(folder);
@@ -141,7 +147,7 @@ Result<Mounted> PrepareMount(const Pod& pod, const Container& container, size_t 
   cri::Mount& mount = plan.config.mounts[index];
   const auto sub_path = std::ranges::find(plan.sub_paths, mount.host_path, &SubPathMount::target);
   if (sub_path == plan.sub_paths.end()) {
-    if (host_path == nullptr) return Mounted::kAsAsked;
+    if (host_path == nullptr || preparer.IsDriversMount(host_path)) return Mounted::kAsAsked;
     const auto mounted =
         preparer.WholeHostPath(volume, SubPathTarget(paths, pod.uid, volume.name, container.name, index), mount);
     return mounted ? mounted : VolumeError(pod, volume, mounted.error());

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "api/reason.h"
 #include "runtime/spec/pod_paths.h"
@@ -60,14 +61,18 @@ Status UnmountVolume(const std::string& folder, const PodUid& uid, const PathSet
 }
 
 // Folders that hold nothing are no record of anything.
+Status RemoveEmptyPlugin(const std::string& plugin) {
+  Status status;
+  for (const std::string& volume : EntriesBelow(plugin, 1)) {
+    if (rmdir(volume.c_str()) != 0) KeepFirstFailure(status, Error{volume + " is not podloop's, and is left alone"});
+  }
+  rmdir(plugin.c_str());
+  return status;
+}
+
 Status RemoveEmptyPlugins(const std::string& part) {
   Status status;
-  for (const std::string& plugin : EntriesBelow(part, 1)) {
-    for (const std::string& volume : EntriesBelow(plugin, 1)) {
-      if (rmdir(volume.c_str()) != 0) KeepFirstFailure(status, Error{volume + " is not podloop's, and is left alone"});
-    }
-    rmdir(plugin.c_str());
-  }
+  for (const std::string& plugin : EntriesBelow(part, 1)) KeepFirstFailure(status, RemoveEmptyPlugin(plugin));
   rmdir(part.c_str());
   return status;
 }
@@ -91,7 +96,8 @@ Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
     if (!IsOwnPlugin(plugin)) continue;
     for (const std::string& folder : EntriesBelow(plugin, 1))
       KeepFirstFailure(status, UnmountVolume(folder, uid, paths));
-    KeepFirstFailure(status, RemoveTree(plugin));
+    // What lies where a local volume was bound was meant to last.
+    KeepFirstFailure(status, LastElement(plugin) == kLocalPlugin ? RemoveEmptyPlugin(plugin) : RemoveTree(plugin));
   }
   for (const std::string& plugin : EntriesBelow(pod_folder + "/plugins", 1)) {
     if (IsOwnPlugin(plugin)) KeepFirstFailure(status, RemoveTree(plugin));
@@ -103,12 +109,24 @@ Status TearDownVolumes(const PodUid& uid, const PathSettings& paths) {
 }
 
 Status CheckUnpublished(const PodUid& uid, const PathSettings& paths) {
-  for (const std::string& volume : EntriesBelow(PodFolder(paths, uid) + "/volumes/kubernetes.io~csi", 1)) {
-    if (!IsMountPoint(volume + "/mount")) continue;
-    return Error{volume + "/mount is its CSI driver's to unmount, and is left alone", Code::kFailed,
-                 Reason::kFailedUnmount};
+  std::vector<std::string> targets = EntriesBelow(PodFolder(paths, uid) + "/volumes/kubernetes.io~csi", 1);
+  for (std::string& folder : targets) folder += "/mount";
+  for (const std::string& link : EntriesBelow(PodFolder(paths, uid) + "/volumeDevices/kubernetes.io~csi", 1)) {
+    std::error_code no_link;
+    if (const auto target = std::filesystem::read_symlink(link, no_link); !no_link) targets.push_back(target);
   }
-  return {};
+  const auto mounted = std::ranges::find_if(targets, IsMountPoint);
+  if (mounted == targets.end()) return {};
+  return Error{*mounted + " is its CSI driver's to unmount, and is left alone", Code::kFailed, Reason::kFailedUnmount};
+}
+
+bool HasDriversFolders(const PodUid& uid, const PathSettings& paths) {
+  const std::string pod_folder = PodFolder(paths, uid);
+  const auto is_drivers = [](const std::string& plugin) {
+    return !IsOwnPlugin(plugin) || plugin.ends_with(kLocalPlugin);
+  };
+  return std::ranges::any_of(EntriesBelow(pod_folder + "/volumes", 1), is_drivers) ||
+         !EntriesBelow(pod_folder + "/volumeDevices", 1).empty();
 }
 
 Status RemovePodFolder(const PodUid& uid, const PathSettings& paths) {

@@ -13,8 +13,10 @@ namespace podloop {
 Status TearDownSubPaths(const PodUid& uid, const PathSettings& paths);
 // Sub-paths included.
 Status TearDownVolumes(const PodUid& uid, const PathSettings& paths);
-// Fails, with the reason FailedUnmount, while a CSI driver has a volume mounted in the pod's folder.
+// Fails, with the reason FailedUnmount, while a CSI driver has a volume mounted for the pod.
 Status CheckUnpublished(const PodUid& uid, const PathSettings& paths);
+// Whether a driver may have something mounted for the pod. Enters no mount.
+bool HasDriversFolders(const PodUid& uid, const PathSettings& paths);
 // After TearDownVolumes. Removes all that it may; the error names the first place that had to stay.
 Status RemovePodFolder(const PodUid& uid, const PathSettings& paths);
 

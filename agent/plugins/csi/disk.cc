@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/plugins/csi/mount_facts.h"
 #include "agent/plugins/csi/records.h"
 #include "agent/plugins/csi/scan.h"
 #include "runtime/volumes/block_map.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -15,14 +16,14 @@ struct Findings {
   struct FoundTarget {
     NodeVolume volume;
     Target target;
-    bool mounted = false;
+    bool in_use = false;     // It is mounted, and its pod has run on it.
     bool labelled = false;   // Its files can be given SELinux labels.
     bool abandoned = false;  // Its pod has no folder any more.
   };
   std::vector<NodeVolume> staged;  // Possibly.
   std::vector<FoundTarget> targets;
-  std::vector<Target> unreadable;  // Mounted, with no record to say what it is.
-  std::optional<Error> unread;     // Why some folder or record could not be read at all.
+  std::map<Target, bool> unreadable;  // Mounted, with no record to say what it is. True if in use.
+  std::optional<Error> unread;        // Why there may be more volumes than these.
 };
 
 // The records and folders of CSI volumes. A record is durable when its call returns. Removal takes one entry at a time,

@@ -30,10 +30,4 @@ inline void PutPairs(const StringMap& map, Pairs* pairs) {
   }
 }
 
-inline StringMap ToMap(const Pairs& pairs) {
-  StringMap map;
-  for (const wire::Pair& pair : pairs) map[pair.key()] = pair.value();
-  return map;
-}
-
 }  // namespace podloop::csi

@@ -120,7 +120,7 @@ Task<Status> Operations::Publish(Publication& publication) {
   if (!status) co_return status;
 
   // Ownership is not set twice under a running pod, which may have changed it since.
-  const bool in_use = publication.IsCarriedOver();
+  const bool in_use = publication.carried_over;
   const auto owner = !in_use && NeedsOwnership(*use, *terms) ? std::optional(use->pod->spec.security) : std::nullopt;
   const Result<bool> labelled =
       co_await OnDisk([use, owner](Disk& disk) { return disk.FinishTarget(use->volume.mode, use->target, owner); },
@@ -160,7 +160,7 @@ Task<Status> Operations::Unpublish(Target target, Publication& publication) {
   const Mode mode = state_.volume.mode;
   tools_.meter.Forget(target);
   publication.presence = Presence::kPossible;
-  publication.found_mounted = false;
+  publication.carried_over = false;
   const Result<DriverPtr> driver = co_await AwaitDriver();
   if (!driver) co_return driver.error();
   Status status = co_await OnDisk([mode, target](Disk& disk) { return disk.LetGoOfTarget(mode, target); });

@@ -1,34 +1,14 @@
 #include "agent/plugins/csi/scan.h"
 
 #include <cerrno>
-#include <filesystem>
 #include <set>
 
+#include "agent/plugins/csi/mount_facts.h"
 #include "agent/plugins/csi/records.h"
-#include "base/mount_info.h"
 #include "runtime/volumes/mounts.h"
 
 namespace podloop::csi {
 namespace {
-
-constexpr size_t kLargestMountTable = 256 << 20;
-
-// The folder's parent is resolved, so that a dead mount is not entered.
-std::string AsInMountTable(const std::string& point) {
-  std::error_code ignored;
-  return std::filesystem::canonical(ParentOf(point), ignored).string() + point.substr(point.rfind('/'));
-}
-
-Result<std::vector<MountInfo>> MountTable() {
-  const auto text = ReadFile("/proc/thread-self/mountinfo", kLargestMountTable);
-  if (!text) return text.error();
-  return ParseMountInfo(*text);
-}
-
-const MountInfo* TopMountAt(const std::vector<MountInfo>& table, const std::string& point) {
-  const auto found = std::ranges::find(table.rbegin(), table.rend(), AsInMountTable(point), &MountInfo::point);
-  return found == table.rend() ? nullptr : &*found;
-}
 
 // A shortage of descriptors or memory passes, so it fails the whole. Any other failure costs only what it hides.
 class Scan {
@@ -70,6 +50,13 @@ class Scan {
     return std::nullopt;
   }
 
+  // Its first container is made only when all its volumes are ready.
+  bool HasRun(const PodUid& pod) const { return PathExists(layout_.Pods() + "/" + pod.value + "/containers"); }
+
+  void NoteUnrecorded(const std::string& point) {
+    findings_.unread = Error{point + " is mounted and has no readable vol_data.json"};
+  }
+
   void FindInPod(const PodUid& pod) {
     for (const std::string& name : NamesIn(layout_.LinksOf(pod))) linked_[name].insert(pod.value);
     for (const std::string& name : NamesIn(layout_.MountsOf(pod))) {
@@ -77,9 +64,9 @@ class Scan {
       const std::string point = layout_.TargetPath(Mode::kFilesystem, target);
       const bool mounted = IsMountPoint(point);
       if (const auto volume = VolumeIn(ParentOf(point))) {
-        findings_.targets.push_back({*volume, target, mounted, mounted && TakesLabels(point)});
+        findings_.targets.push_back({*volume, target, mounted && HasRun(pod), mounted && TakesLabels(point)});
       } else if (mounted) {
-        findings_.unreadable.push_back(target);
+        findings_.unreadable[target] = HasRun(pod);
       } else if (status_ && !findings_.unread) {
         std::ignore = RemoveRecord(ParentOf(point), point);
       }
@@ -91,24 +78,35 @@ class Scan {
       const std::string folder = driver_folder + "/" + name;
       const auto volume = VolumeIn(folder);
       if (volume && layout_.RecordFolder(*volume) == folder) findings_.staged.push_back(*volume);
+      if (volume || !IsMountPoint(folder + "/globalmount")) continue;
+      const auto names_it = [&](const auto& found) { return layout_.RecordFolder(found.volume) == folder; };
+      if (const auto user = std::ranges::find_if(findings_.targets, names_it); user != findings_.targets.end()) {
+        findings_.staged.push_back(user->volume);
+      } else {
+        NoteUnrecorded(folder + "/globalmount");
+      }
     }
   }
 
   void FindBlock(const std::string& name) {
     const auto recorded = VolumeIn(layout_.RecordFolder({.mode = Mode::kBlock, .block_name = name}));
-    if (!recorded) return;
-    const NodeVolume volume{recorded->id, Mode::kBlock, name};
-    findings_.staged.push_back(volume);
     std::set<std::string> pods = linked_[name];
     for (const std::string& folder :
          {layout_.Devices() + "/publish/" + name, layout_.Devices() + "/" + name + "/dev"}) {
       for (const std::string& pod : NamesIn(folder)) pods.insert(pod);
     }
+    if (recorded) findings_.staged.push_back({recorded->id, Mode::kBlock, name});
     for (const std::string& pod : pods) {
       const Target target{PodUid(pod), name};
-      findings_.targets.push_back({.volume = volume,
+      if (!recorded) {
+        if (const std::string point = layout_.TargetPath(Mode::kBlock, target); IsMountPoint(point))
+          NoteUnrecorded(point);
+        continue;
+      }
+      const bool held = linked_[name].contains(pod) && IsMountPoint(layout_.HoldPath(target));
+      findings_.targets.push_back({.volume = findings_.staged.back(),
                                    .target = target,
-                                   .mounted = linked_[name].contains(pod) && IsMountPoint(layout_.HoldPath(target)),
+                                   .in_use = held && HasRun(target.pod),
                                    .abandoned = !PathExists(layout_.Pods() + "/" + pod)});
     }
   }
@@ -122,30 +120,5 @@ class Scan {
 }  // namespace
 
 Result<Findings> ScanRecords(const Layout& layout) { return Scan(layout).Run(); }
-
-bool TakesLabels(const std::string& point) {
-  if (!PathExists("/sys/fs/selinux/enforce")) return false;
-  const auto table = MountTable();
-  const MountInfo* mount = table ? TopMountAt(*table, point) : nullptr;
-  return mount != nullptr && mount->takes_labels;
-}
-
-Result<std::vector<std::string>> TargetsBoundTo(const Layout& layout, const std::string& staging_path) {
-  std::vector<std::string> targets;
-  if (!IsMountPoint(staging_path)) return targets;
-  const auto table = MountTable();
-  if (!table) return table.error();
-  const MountInfo* staged = TopMountAt(*table, staging_path);
-  if (staged == nullptr) return targets;
-  const std::string pods = AsInMountTable(layout.Pods() + "/");
-  const std::string inside = staged->source.ends_with('/') ? staged->source : staged->source + "/";
-  for (const MountInfo& mount : *table) {
-    const bool is_target = mount.point.starts_with(pods) && mount.point.ends_with("/mount") &&
-                           ParentOf(ParentOf(mount.point)).ends_with("/volumes/kubernetes.io~csi");
-    if (is_target && mount.device == staged->device && (mount.source + "/").starts_with(inside))
-      targets.push_back(mount.point);
-  }
-  return targets;
-}
 
 }  // namespace podloop::csi

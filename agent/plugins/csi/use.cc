@@ -4,20 +4,13 @@
 
 #include <algorithm>
 
+#include "api/pod_facts.h"
 #include "base/text.h"
 
 namespace podloop::csi {
 namespace {
 
 constexpr std::string_view kKeyPrefix = "csi.storage.k8s.io/";
-
-// A pod that names one claim twice has one target for both.
-bool OnlyReads(const Pod& pod, const std::string& claim_name) {
-  return std::ranges::none_of(pod.spec.volumes, [&](const Volume& volume) {
-    const auto* claim = std::get_if<ClaimVolume>(&volume.source);
-    return claim != nullptr && claim->claim_name == claim_name && !claim->read_only;
-  });
-}
 
 Sharing SharingOf(const Use& use, const Abilities& abilities) {
   const std::string_view mode = use.access_modes.empty() ? std::string_view() : use.access_modes.front();
@@ -71,7 +64,7 @@ Result<Use> UseOf(const VolumeRequest& request) {
     use.target.name = persistent.name;
     use.access_modes = persistent.access_modes;
     use.mount_options = persistent.mount_options;
-    use.read_only = OnlyReads(*request.pod, claim->claim_name);
+    use.read_only = OnlyReadsClaim(request.pod->spec, claim->claim_name);
   } else {
     use.volume = {{use.source.driver, InlineHandle(use.target)}, Mode::kInline};
     use.read_only = use.source.read_only;

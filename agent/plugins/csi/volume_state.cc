@@ -21,10 +21,6 @@ void Retry::Failed(Error error, TimePoint now) {
   not_before = now + kFirstRetry * (1 << std::min(failures++, kMostDoublings));
 }
 
-bool Publication::IsCarriedOver() const {
-  return found_mounted && use && use->pod->api_status && use->pod->api_status->phase == Phase::kRunning;
-}
-
 Step NextStep(const VolumeState& state, TimePoint now) {
   using enum Step::Kind;
   if (state.publications.empty()) {

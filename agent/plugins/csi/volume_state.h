@@ -31,17 +31,15 @@ struct Retry {
 struct Publication {
   Demand demand = Demand::kUnknown;
   Presence presence = Presence::kAbsent;
-  UsePtr use{};                // Set if it is wanted.
-  bool found_mounted = false;  // And nothing has been done since to undo that.
+  UsePtr use{};               // Set if it is wanted.
+  bool carried_over = false;  // Its pod runs on an earlier agent's mount, and need not wait for the driver.
   bool labelled = false;
   bool refresh_due = false;
   TimePoint refreshed_at{};
   Retry retry{};
   Tokens tokens{};
 
-  // A pod that was running on the mount that an earlier agent left need not wait for the driver to say so again.
-  bool IsCarriedOver() const;
-  bool IsUsable() const { return demand == Demand::kWanted && (presence == Presence::kPresent || IsCarriedOver()); }
+  bool IsUsable() const { return demand == Demand::kWanted && (presence == Presence::kPresent || carried_over); }
 };
 
 struct VolumeState {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/log.h"
 #include "base/text.h"
 
 namespace podloop::csi {
@@ -16,7 +15,7 @@ constexpr Duration kShortestRefreshGap = 3s;
 void VolumeWorker::Inherit(const Findings::FoundTarget& found) {
   state_.publications[found.target] = {.demand = found.abandoned ? Demand::kUnwanted : Demand::kUnknown,
                                        .presence = Presence::kPossible,
-                                       .found_mounted = found.mounted,
+                                       .carried_over = found.in_use,
                                        .labelled = found.labelled};
 }
 
@@ -68,8 +67,10 @@ Task<> VolumeWorker::Take(Step step) {
     const Status status = co_await operations_.Unstage();
     if (status) co_return;
     state_.unstaging.Failed(status.error(), loop.Now());
-    if (complaint_.IsNews(status.error()))
-      log::Warn("cannot unstage {}: {}; will retry", Printable(UniqueName(state_.volume.id)), status.error().message);
+    if (!complaint_.IsNews(status.error())) co_return;
+    tools_.recorder.Send(nullptr, {Event::Kind::kWarning, std::string(Name(Reason::kFailedUnmount)),
+                                   fmt::format("cannot unstage {}: {}; will retry",
+                                               Printable(UniqueName(state_.volume.id)), status.error().message)});
   } else if (Publication& publication = state_.publications.at(step.target); step.kind == kRefresh) {
     const Status status = co_await operations_.Refresh(publication);
     Complain(publication, status);

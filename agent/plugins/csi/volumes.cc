@@ -42,10 +42,10 @@ Task<> Volumes::Inherit() {
   }
   for (const NodeVolume& volume : found->staged) WorkerOf(volume).InheritStaging();
   for (const Findings::FoundTarget& target : found->targets) WorkerOf(target.volume).Inherit(target);
-  for (const Target& target : found->unreadable) {
+  unreadable_ = found->unreadable;
+  for (const auto& [target, in_use] : unreadable_) {
     log::Warn("{} is mounted and has no readable vol_data.json, so no volume leaves the Node's volumesInUse",
               tools_.layout.TargetPath(Mode::kFilesystem, target));
-    unreadable_.insert(target);
   }
   has_unread_ = found->unread.has_value();
   if (found->unread)
@@ -96,7 +96,7 @@ Status Volumes::Want(const UsePtr& use) {
   const bool is_new = !workers_.contains(use->volume.id);
   VolumeWorker& worker = WorkerOf(use->volume);
   if (unreadable_.contains(use->target) && !worker.state().publications.contains(use->target))
-    worker.Inherit({use->volume, use->target, /*mounted=*/true});
+    worker.Inherit({use->volume, use->target, unreadable_.at(use->target)});
   worker.Want(use);
   if (is_new) tasks_.Spawn(Tend(use->volume.id));
   return {};
@@ -154,7 +154,8 @@ Task<Status> Volumes::TearDown(PodUid uid) {
 
 // No driver can be asked to unmount these, so it succeeds only once somebody else has.
 Task<Status> Volumes::ForgetUnreadable(PodUid uid) {
-  for (const Target& target : std::set(unreadable_)) {
+  for (const auto& entry : std::map(unreadable_)) {
+    const Target& target = entry.first;
     if (target.pod != uid) continue;
     const Status forgotten =
         co_await Offload(loop_, [disk = tools_.disk, target] { return disk->ForgetTarget(Mode::kFilesystem, target); });

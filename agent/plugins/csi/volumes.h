@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "agent/plugins/csi/volume_worker.h"
 
@@ -36,7 +36,7 @@ class Volumes final : public VolumeDriver {
   Tools tools_;
   Loop& loop_;
   Status inherited_ = Error{"the records of CSI volumes have not been read yet", Code::kUnavailable};
-  std::set<Target> unreadable_;
+  std::map<Target, bool> unreadable_;  // As in Findings.
   bool has_unread_ = false;
   Condition progressed_;
   std::map<VolumeId, VolumeWorker> workers_;

@@ -76,9 +76,26 @@ TEST_CASE_METHOD(DrivenFixture, "a pod whose folder does not answer is not taken
   Bind(/*block=*/false);
   const PodPtr pod = PodUsing(/*as_device=*/false);
   REQUIRE(Prepare(pod));
+  if (GENERATE(false, true)) {
+    RestartAgent();
+    host->AddVolumeDriver(driver);
+    REQUIRE(loop.Await(host->ListPods()));
+  }
   loop.blocking_latency = 24h;
   for (int tries = 0; tries < 2; ++tries)
     CHECK(loop.Await(host->Release(pod->uid)).error().reason == Reason::kFailedUnmount);
+}
+
+TEST_CASE_METHOD(DrivenFixture, "a pod that comes back while a driver delays its removal keeps its volumes") {
+  const PodPtr pod = PodWithVolume("emptyDir: {}");
+  REQUIRE(Prepare(pod));
+  driver.hangs = true;
+  TaskGroup removal;
+  removal.Spawn([](PodHost& from, PodUid uid) -> Task<> { std::ignore = co_await from.Remove(uid); }(*host, pod->uid));
+  loop.RunFor(1s);
+  REQUIRE(Prepare(pod));
+  loop.RunFor(1min);
+  CHECK((removal.empty() && PathExists(PathOf(pod))));
 }
 
 }  // namespace

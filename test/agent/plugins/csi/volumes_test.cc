@@ -23,12 +23,10 @@ FakeDriver::Fault Failing(StatusCode status, std::string message = "injected") {
                                                                                           : Code::kFailed}}};
 }
 
-VolumeRequest AsRunning(VolumeRequest request) {
-  Pod pod = *request.pod;
-  pod.api_status = std::make_shared<const PodStatus>(PodStatus{.phase = Phase::kRunning});
-  request.pod = std::make_shared<const Pod>(std::move(pod));
-  request.volume = request.pod->spec.volumes.data();
-  return request;
+StringMap ToMap(const Pairs& pairs) {
+  StringMap map;
+  for (const wire::Pair& pair : pairs) map[pair.key()] = pair.value();
+  return map;
 }
 
 TEST_CASE_METHOD(GrpcRig, "a driver is listed while an instance of it is registered") {
@@ -361,7 +359,9 @@ TEST_CASE_METHOD(MountingRig, "a running pod keeps its mount through a restart, 
   }
   StartAgent();
   CHECK_FALSE(SetUp(request));
-  CHECK(static_cast<bool>(SetUp(AsRunning(request))) == !rebooted);
+  folder.Write("root/pods/a/containers/app/0", "");
+  StartAgent();
+  CHECK(static_cast<bool>(SetUp(request)) == !rebooted);
   Register();
   loop.RunFor(1min);
   CHECK(driver.calls == Strings{"Stage", "Publish", "Stage", "Publish"});
@@ -381,6 +381,32 @@ TEST_CASE_METHOD(MountingRig, "a mount whose record is lost is not unstaged, and
   CHECK(TearDown("a"));
   CHECK(Until([&] { return Files().empty(); }));
   CHECK(controller.InUse() == Strings{"kubernetes.io/fc/x"});
+}
+
+TEST_CASE_METHOD(MountingRig, "a staging whose record is lost is undone, or else stays in use", "[.mount]") {
+  const bool pod_names_it = GENERATE(true, false);
+  const std::string target = SetUp(ClaimOf("a"))->host_path.path;
+  fake.Patch({"nodes", "", "node"}, Json(fmt::format("{{'status': {{'volumesInUse': ['{}']}}}}", kInUse)));
+  std::filesystem::remove(layout.RecordFolder({TheVolume()}) + "/vol_data.json");
+  if (!pod_names_it) {
+    REQUIRE(Unmount(target));
+    std::filesystem::remove_all(layout.Pods());
+  }
+  StartAgent();
+  Register();
+  CHECK(TearDown("a"));
+  loop.RunFor(5min);
+  CHECK(IsMountPoint(layout.StagingPath({TheVolume()})) == !pod_names_it);
+  CHECK(controller.InUse() == (pod_names_it ? Strings() : Strings{std::string(kInUse)}));
+}
+
+TEST_CASE_METHOD(SimRig, "an unstage that fails is told on the Node") {
+  Register();
+  REQUIRE(SetUp(ClaimOf("a")));
+  FailEach(Verb::kUnstage, Failing(StatusCode::kInternal, "device is busy"));
+  CHECK(TearDown("a"));
+  loop.RunFor(1min);
+  CHECK_THAT(events["FailedUnmount"], Contains("device is busy"));
 }
 
 TEST_CASE_METHOD(MountingRig, "a driver that says it has unmounted is not taken at its word", "[.mount]") {
