@@ -268,8 +268,7 @@ json::object EncodeDataObject(const DataObject& data) {
 std::string EncodePod(const Pod& pod, const PodStatus* status) {
   return fmt::format(R"({{"apiVersion":"v1","kind":"Pod","metadata":{},"spec":{}{}{}}})", EncodeMetadata(pod),
                      pod.spec_json.empty() ? "{}" : std::string_view(pod.spec_json),
-                     status != nullptr ? R"(,"status":)" : "",
-                     status != nullptr ? EncodeStatusOf(pod, *status) : "");
+                     status != nullptr ? R"(,"status":)" : "", status != nullptr ? EncodeStatusOf(pod, *status) : "");
 }
 
 json::value EncodeRedactedPod(const Pod& pod, const PodStatus* status) {

@@ -47,7 +47,8 @@ def test_the_pod_that_fills_the_disk_through_a_host_path_is_stopped_and_its_file
     node.containerd.terminate()
     node.containerd.wait()
     # What a process writes to a tmpfs is not counted as going to a disk.
-    sh(f"truncate -s 128m {tmp_path}/disk && mkfs.ext4 -q -m 0 {tmp_path}/disk && mount -o loop {tmp_path}/disk /var/lib")
+    disk = tmp_path / "disk"
+    sh(f"truncate -s 128m {disk} && mkfs.ext4 -q -m 0 {disk} && mount -o loop {disk} /var/lib")
     node.start_containerd()
     node.load_images()
     node.start_agent({"evictionHard": {"nodefs.available": "30%"}})

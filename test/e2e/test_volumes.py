@@ -58,7 +58,8 @@ def test_mounts_left_in_an_empty_dir_go_with_their_pod(node):
 
 def test_a_socket_that_comes_late_reaches_the_running_container(node):
     path = shared("late") / "bus.sock"
-    script = "echo run >> /shared/out; until test -S /bus.sock; do sleep 0.1; done; echo socket >> /shared/out; sleep 3600"
+    script = ("echo run >> /shared/out; until test -S /bus.sock; do sleep 0.1; done; "
+              "echo socket >> /shared/out; sleep 3600")
     node.put(pod("late", container(script=script, mounts=[at("bus", "/bus.sock", readOnly=True)]),
                  volumes=[{"name": "bus", "hostPath": {"path": str(path)}}], terminationGracePeriodSeconds=1))
     until("it runs", lambda: lines("late") == ["run"])

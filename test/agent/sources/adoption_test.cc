@@ -32,8 +32,8 @@ Workload SampleWorkload() {
                                     .annotations = JsonView(recorded)[name]["config"]["annotations"].Map(),
                                     .info = json::serialize(recorded.at(name))}});
   }
-  workload.mountinfo =
-      "1 2 8:1 /pods/x/data/site /var/lib/kubelet/pods/" + kTheirs.value + "/volume-subpaths/data/app/0 rw - ext4 /dev/sda1 rw";
+  workload.mountinfo = "1 2 8:1 /pods/x/data/site /var/lib/kubelet/pods/" + kTheirs.value +
+                       "/volume-subpaths/data/app/0 rw - ext4 /dev/sda1 rw";
   return workload;
 }
 
