@@ -32,7 +32,7 @@ Result<LocalState> LookAtLocal(const std::string& path, const std::string& targe
 Result<std::vector<std::string>> UnbindAll(const PathSettings& paths, const PodUid& uid) {
   if (const Status unmapped = UnmapLocalDevices(paths, uid); !unmapped) return unmapped.error();
   const Result<std::vector<std::string>> targets = PathsIn(LocalVolumesFolder(paths, uid));
-  if (!targets) return targets;
+  if (!targets) return targets.error();
   std::vector<std::string> names;
   for (const std::string& target : *targets) {
     Status status = IsMountPoint(target) ? DetachMounts(target, PodFolder(paths, uid)) : Status();

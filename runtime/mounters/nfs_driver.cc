@@ -19,8 +19,9 @@ const NfsVolume* ExportOf(const VolumeRequest& request) {
 
 Result<std::string> NfsSource(const NfsVolume& volume) {
   const std::string& server = volume.server;
-  const auto fits = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("._-:[]%").find(c) != std::string_view::npos;
+  const auto fits = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("._-:[]%").find(c) != std::string_view::npos;
   };
   // Whoever may make a pod chooses these, and must not choose the mount program's options.
   if (server.empty() || server.starts_with('-') || !std::ranges::all_of(server, fits)) {

@@ -95,7 +95,7 @@ void AddGroupsOfVolumes(const Resolved& resolved, std::vector<int64_t>& groups) 
 }
 
 // The kubelet looks for a mounted claim's sub-paths under the name of its PersistentVolume.
-const std::string& FolderNameOf(const std::string& volume, const Resolved& resolved) {
+std::string FolderNameOf(const std::string& volume, const Resolved& resolved) {
   const auto claim = resolved.claims.find(volume);
   const PersistentVolume* bound = claim == resolved.claims.end() ? nullptr : claim->second.persistent.get();
   if (bound == nullptr) return volume;

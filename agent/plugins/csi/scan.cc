@@ -1,5 +1,7 @@
 #include "agent/plugins/csi/scan.h"
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <set>
 
@@ -75,7 +77,7 @@ class Scan {
 
   void FindStaged(const std::string& driver_folder) {
     for (const std::string& name : NamesIn(driver_folder)) {
-      const std::string folder = driver_folder + "/" + name;
+      const std::string folder = fmt::format("{}/{}", driver_folder, name);
       const auto volume = VolumeIn(folder);
       if (volume && layout_.RecordFolder(*volume) == folder) findings_.staged.push_back(*volume);
       if (volume || !IsMountPoint(folder + "/globalmount")) continue;

@@ -68,7 +68,9 @@ class GrpcEndpoint final : public Endpoint {
   }
 
   Task<Status> WatchHealth(std::function<void(std::vector<HealthReport>)> on_reports) override {
-    co_return co_await client_.Watch(watch_, {}, [&](const HealthReply& reply) { on_reports(ReportsOf(reply)); });
+    const auto ended =
+        co_await client_.Watch(watch_, {}, [&](const HealthReply& reply) { on_reports(ReportsOf(reply)); });
+    co_return ended ? Status() : ended.error();
   }
 
  private:

@@ -83,6 +83,7 @@ Task<Status> PluginRegistry::HandOver(Socket& socket) {
   const auto handler = handlers_.find(plugin.type);
   if (handler == handlers_.end()) {
     std::vector<std::string> known;
+    known.reserve(handlers_.size());
     for (const auto& [type, unused] : handlers_) known.push_back(type);
     co_return Error{fmt::format("no handler for the plugin type \"{}\"; this node takes {}", plugin.type,
                                 known.empty() ? "none" : Join(known, ", "))};
