@@ -121,14 +121,18 @@ bool KillIfIn(int pid, const std::string& cgroup) {
   return syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0) == 0;
 }
 
-// A process may fork before the signal reaches it, so this goes on until a round finds nothing new and nothing to kill.
+// A process may fork before the signal reaches it, so this goes on until a round finds nothing new and nothing dying.
+// One that is giving its memory back is still listed, though the kernel no longer places it in the cgroup.
 void KillAllIn(const CgroupTree& tree, const std::string& cgroup) {
   std::set<int> before;
+  std::set<int> killed;
   for (int round = 0; round < kKillRounds; ++round) {
     std::set<int> pids = ProcessesIn(tree, cgroup);
-    bool killed = false;
-    for (const int pid : pids) killed |= KillIfIn(pid, cgroup);
-    if (pids.empty() || (!killed && pids == before)) return;
+    for (const int pid : pids) {
+      if (KillIfIn(pid, cgroup)) killed.insert(pid);
+    }
+    const bool dying = std::ranges::any_of(pids, [&](int pid) { return killed.contains(pid); });
+    if (pids.empty() || (!dying && pids == before)) return;
     before = std::move(pids);
     std::this_thread::sleep_for(kKillPause);
   }
