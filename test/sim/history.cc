@@ -242,6 +242,8 @@ void History::Changed(const FakeChange& change) {
   if (change.kind == kStartFailed) {
     EnterLife(story, container);
     story.cannot_start.insert(container.config.name);
+    if (const auto last = story.last_runs.find(container.config.name); last != story.last_runs.end())
+      runs.at(last->second).repeat_failed = true;
   } else if (change.kind == kStarted) {
     EnterLife(story, container);
     const Container* spec = story.pod->FindContainer(container.config.name);
@@ -330,7 +332,9 @@ bool History::IsOver(const Story& story) const {
     const bool tried = story.cannot_start.contains(container.name) || (run != nullptr && run->ended);
     const bool rests = (policy == RestartPolicy::kNever && tried) || (run != nullptr && run->code_lost);
     const bool worked = run != nullptr && run->DidItsWork();
-    if (container.role == ContainerRole::kInit && rests && (!worked || run->code_lost)) return true;
+    // A new sandbox needs its init containers' work again.
+    if (container.role == ContainerRole::kInit && rests && (!worked || run->code_lost || run->repeat_failed))
+      return true;
     if (container.role == ContainerRole::kRegular) app_ended &= rests || worked;
   }
   return app_ended;

@@ -39,6 +39,7 @@ struct ContainerRun {
   bool unready_unstored = false;  // An agent died before its turning unready could be on disk.
   bool orphan = false;            // Its start ended when nobody waited for the call any more.
   bool raced_stop = false;        // It ended by itself while there was cause to stop it.
+  bool repeat_failed = false;     // The next instance could not start.
   bool code_lost = false;
 
   bool DidItsWork() const { return ended && exit_code == 0 && !signalled; }
