@@ -67,6 +67,7 @@ Result<Ending> RunAgent(Settings settings) {
 
   const SignalWatch terminate(loop, SIGTERM, [&] { end(Ending::kStopped); });
   const SignalWatch interrupt(loop, SIGINT, [&] { end(Ending::kStopped); });
+  DropStartUpPages();
   Agent agent(loop, settings, std::move(*facts), [&](int socket) { return guard.Check(PeerOf(socket)); });
   if (const Status started = agent.Start(); !started) return started.error();
   log::Info("podloop {} runs node {}", kVersion, settings.node.name);
@@ -99,6 +100,7 @@ int main(int argc, char** argv) {
   if (const auto exit_code = podloop::RunAsDetachedCaller({argv, argv + argc})) return *exit_code;
   // The other threads allocate little, and an arena each would only hold on to memory.
   mallopt(M_ARENA_MAX, 1);
+  podloop::DropStartUpPages();
   const auto command = podloop::ReadCommandLine(argc, argv);
   if (const int* exit_code = std::get_if<int>(&command)) return *exit_code;
   const auto ending = podloop::RunAgent(std::get<podloop::Settings>(command));
