@@ -56,7 +56,8 @@ def test_the_pod_that_fills_the_disk_through_a_host_path_is_stopped_and_its_file
     node.put(pod("bystander", container(**SCRATCH), volumes=data))
     node.await_ready("bystander")
     before = node.running("bystander")
-    node.put(pod("hog", container(script="head -c 80m /dev/zero > /v/f; " + IDLE, **SCRATCH), volumes=data))
+    # Only growth counts against a host path, so it must come after the agent's first look at the disk.
+    node.put(pod("hog", container(script="sleep 4; head -c 80m /dev/zero > /v/f; " + IDLE, **SCRATCH), volumes=data))
     until("it is blamed", lambda: "to its host paths" in node.podloopctl("why", "hog").stdout, 120)
     assert Path("/var/lib/data/f").stat().st_size == 80 << 20
     assert node.running("bystander") == before
