@@ -16,7 +16,8 @@ class MemoryRecords final : public Disk {
   Result<Findings> Scan() override {
     Findings found;
     for (const auto& [id, volume] : staged) found.staged.push_back(volume);
-    for (const auto& [target, volume] : targets) found.targets.push_back({volume, target});
+    for (const auto& [target, volume] : targets)
+      found.targets.push_back({volume, target, is_mounted_(layout_.TargetPath(volume.mode, target))});
     return found;
   }
   Status RecordStaging(const NodeVolume& volume) override { return Store(staged, volume.id, volume); }
