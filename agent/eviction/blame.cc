@@ -51,10 +51,10 @@ Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consu
 
 int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline) {
   if (!consumer.on_host) return 0;
-  const HostShare& now = *consumer.on_host;
+  const HostUse& now = *consumer.on_host;
   const auto before = baseline.on_host.find(consumer.pod->uid);
   if (before == baseline.on_host.end() && consumer.started_at + 1s < baseline.at) return 0;
-  const HostShare then = before != baseline.on_host.end() ? before->second : HostShare();
+  const HostUse then = before != baseline.on_host.end() ? before->second : HostUse();
   const int64_t gained = now.held - then.held;
   // A restart begins the count again.
   const int64_t written = now.written - (now.written >= then.written ? then.written : 0);

@@ -13,7 +13,7 @@ struct Baseline {
   bool under_pressure = false;
   WallTime at{};
   std::map<PodUid, int64_t> usage{};
-  std::map<PodUid, HostShare> on_host{};
+  std::map<PodUid, HostUse> on_host{};
 
   // The pod has given up all that it had.
   void Forget(const PodUid& uid);

@@ -199,13 +199,11 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
   co_return consumers;
 }
 
-Task<std::optional<HostShare>> Eviction::MeasureOnHost(Reading reading, PodPtr pod) {
+Task<std::optional<HostUse>> Eviction::MeasureOnHost(Reading reading, PodPtr pod) {
   // No counter says who has made a file.
   if (reading.scarce != Scarce::kDisk) co_return std::nullopt;
   if (!hooks_.measure_host_paths || !pod->IsStatic() || IsSparedFromEviction(*pod)) co_return std::nullopt;
-  const auto use =
-      co_await hooks_.measure_host_paths(pod, reading.signal.starts_with("imagefs") ? imagefs_id_ : nodefs_id_);
-  co_return use ? std::optional(HostShare{use->held, use->written}) : std::nullopt;
+  co_return co_await hooks_.measure_host_paths(pod, reading.signal.starts_with("imagefs") ? imagefs_id_ : nodefs_id_);
 }
 
 // A pod that has ended still has its writable layers and its logs.

@@ -32,7 +32,7 @@ class Eviction {
   Task<std::optional<Consumer>> FindStaticCulprit(Reading reading);
   Task<std::optional<Consumer>> RankClusterPods(Reading reading);
   Task<std::vector<Consumer>> Measure(Reading reading, std::vector<PodPtr> pods);
-  Task<std::optional<HostShare>> MeasureOnHost(Reading reading, PodPtr pod);
+  Task<std::optional<HostUse>> MeasureOnHost(Reading reading, PodPtr pod);
   // Empty if no static pod could be blamed.
   std::vector<PodPtr> PodsToCompare() const;
   WallTime StartOf(const PodUid& uid) const;

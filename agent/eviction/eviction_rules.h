@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "agent/stats/host_writes.h"
 #include "agent/stats/meter.h"
 
 namespace podloop {
@@ -54,19 +55,13 @@ class PressureTracker {
   TimePoint last_observed_;
 };
 
-// HostUse, in the unit of a signal.
-struct HostShare {
-  int64_t held = 0;
-  int64_t written = 0;
-};
-
 struct Consumer {
   PodPtr pod;
   std::optional<int64_t> usage;  // Nothing if it could not be measured.
   int64_t cache = 0;             // The part of its memory that the kernel can take back.
   WallTime started_at{};
   bool partial = false;  // It uses at least that much.
-  std::optional<HostShare> on_host{};
+  std::optional<HostUse> on_host{};
   int64_t added_on_host = 0;  // Known only of a culprit.
 };
 

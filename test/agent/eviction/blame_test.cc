@@ -64,21 +64,21 @@ TEST_CASE("the blame for a shortage goes to the pod that has caused it") {
 TEST_CASE("a pod is to blame for what it has added to a host path") {
   struct Row {
     const char* why;
-    std::optional<HostShare> before;
-    HostShare now;
+    std::optional<HostUse> before;
+    HostUse now;
     bool is_new;
     bool blamed;
   };
   constexpr int64_t kMi = 1 << 20;
   const Row row = GENERATE(values<Row>({
-      {"it filled it", HostShare{100, 50}, {450, 400}, false, true},
-      {"it rewrites its files while the machine fills the disk", HostShare{500, 50}, {500, 9000}, false, false},
-      {"somebody else fills it", HostShare{100, 50}, {450, 55}, false, false},
-      {"it restarted, and filled it", HostShare{100, 9000}, {450, 350}, false, true},
+      {"it filled it", HostUse{100, 50}, {450, 400}, false, true},
+      {"it rewrites its files while the machine fills the disk", HostUse{500, 50}, {500, 9000}, false, false},
+      {"somebody else fills it", HostUse{100, 50}, {450, 55}, false, false},
+      {"it restarted, and filled it", HostUse{100, 9000}, {450, 350}, false, true},
       {"it is new, and found it full", std::nullopt, {500, 5}, true, false},
       {"it is new, and filled it", std::nullopt, {350, 350}, true, true},
       {"it is new, and rewrites what it found", std::nullopt, {5000, 300}, true, false},
-      {"it is busy, and somebody else fills it", HostShare{100, 50}, {450, 9000}, false, false},
+      {"it is busy, and somebody else fills it", HostUse{100, 50}, {450, 9000}, false, false},
       {"it was not measured before", std::nullopt, {500, 9000}, false, false},
   }));
   INFO(row.why);
@@ -89,7 +89,7 @@ TEST_CASE("a pod is to blame for what it has added to a host path") {
   const std::vector<Consumer> consumers{{.pod = pod,
                                          .usage = 0,
                                          .started_at = row.is_new ? then + 1s : then - 1h,
-                                         .on_host = HostShare{row.now.held * kMi, row.now.written * kMi}}};
+                                         .on_host = HostUse{row.now.held * kMi, row.now.written * kMi}}};
   const Reading reading{"nodefs.available", Scarce::kDisk, {50 * kMi, 1000 * kMi}, 100 * kMi};
   CHECK((FindCulprit(reading, &baseline, consumers, then + 1min) != nullptr) == row.blamed);
 }
