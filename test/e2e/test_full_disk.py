@@ -57,9 +57,13 @@ def test_the_pod_that_fills_the_disk_through_a_host_path_is_stopped_and_its_file
     node.await_ready("bystander")
     before = node.running("bystander")
     # Only growth counts against a host path, so it must come after the agent's first look at the disk.
-    node.put(pod("hog", container(script="sleep 4; head -c 80m /dev/zero > /v/f; " + IDLE, **SCRATCH), volumes=data))
+    script = "echo >> /shared/out; mkdir /shared/once && sleep 4 && head -c 80m /dev/zero > /v/f; " + IDLE
+    node.put(pod("hog", container(script=script, **SCRATCH), volumes=data))
     until("it is blamed", lambda: "to its host paths" in node.podloopctl("why", "hog").stdout, 120)
-    assert Path("/var/lib/data/f").stat().st_size == 80 << 20
+    assert node.podloopctl("restart", "hog").returncode == 0
+    until("it has been cleared out and runs again", lambda: len(lines("hog")) == 2)
+    # It may be stopped before its last byte, but not before it has written enough to meet the threshold.
+    assert Path("/var/lib/data/f").stat().st_size > 64 << 20
     assert node.running("bystander") == before
 
 
