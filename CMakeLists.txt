@@ -17,6 +17,20 @@ include_directories(${PROJECT_SOURCE_DIR} SYSTEM ${PROJECT_BINARY_DIR})
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+# Most code runs seldom, and there its size counts. These run for every probe and every call.
+set(hot_libraries base base_loop base_net base_rpc probes probes_transport)
+
+# Parsing the headers that nearly every file includes would take a quarter of the build. More may follow the name.
+function(podloop_precompiled name)
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_link_libraries(${name} PRIVATE Boost::json)
+  target_precompile_headers(${name} PRIVATE <algorithm> <array> <chrono> <coroutine> <deque> <filesystem> <functional>
+                            <list> <map> <memory> <optional> <ranges> <set> <span> <string> <variant> <vector>
+                            <fmt/format.h> <boost/json/serialize.hpp> <boost/json/value.hpp> ${ARGN})
+endfunction()
+podloop_precompiled(common_headers)
+
 # The calling folder's sources, less any main.cc, as one library that links the targets named after it.
 function(podloop_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc *.h)
@@ -24,12 +38,18 @@ function(podloop_library name)
   add_library(${name} STATIC ${sources})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(${name} PUBLIC ${ARGN})
+  if(name IN_LIST hot_libraries)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+  else()
+    target_precompile_headers(${name} REUSE_FROM common_headers)
+  endif()
 endfunction()
 
 # The calling folder's main.cc as a program at the top of the build folder.
 function(podloop_program name)
   add_executable(${name} main.cc)
   target_link_libraries(${name} PRIVATE ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM common_headers)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
@@ -59,8 +79,3 @@ endfunction()
 
 enable_testing()
 podloop_subfolders()
-
-# Most code runs seldom, and there its size counts. These run for every probe and every call.
-foreach(hot IN ITEMS base base_loop base_net base_rpc probes probes_transport)
-  target_compile_options(${hot} PRIVATE $<$<CONFIG:Release>:-O2>)
-endforeach()

@@ -76,9 +76,16 @@ struct ResourceRef {
   std::string resource;   // Such as limits.memory.
   Quantity divisor = Quantity::Of(1);
 };
+// A variable in a file that an earlier container has left in an emptyDir.
+struct FileKeyRef {
+  std::string volume;
+  std::string path;
+  std::string key;
+  bool optional = false;
+};
 struct EnvVar {
   std::string name;
-  std::variant<std::string, FieldRef, ResourceRef, KeyRef> value;
+  std::variant<std::string, FieldRef, ResourceRef, KeyRef, FileKeyRef> value;
 };
 struct EnvFrom {
   std::string prefix;
@@ -131,6 +138,14 @@ struct ContainerSecurity : SharedSecurity {
   bool unmasked_proc = false;
 };
 
+enum class RestartPolicy { kAlways, kOnFailure, kNever };
+enum class RestartAction { kRestart, kRestartAll };
+struct RestartRule {
+  RestartAction action = RestartAction::kRestart;
+  bool negated = false;  // operator: NotIn
+  std::vector<int> exit_codes;
+};
+
 enum class ContainerRole { kInit, kSidecar, kRegular, kEphemeral };
 enum class PullPolicy { kIfNotPresent, kAlways, kNever };
 
@@ -146,6 +161,10 @@ struct Container {
   std::vector<EnvFrom> env_from;
   std::vector<EnvVar> env;
   Resources resources;
+  bool restarts_for_cpu = false;  // Its resizePolicy, here and in the next.
+  bool restarts_for_memory = false;
+  std::optional<RestartPolicy> restart_policy;
+  std::vector<RestartRule> restart_rules;
   std::vector<VolumeMount> mounts;
   std::vector<VolumeDevice> volume_devices;
   std::optional<Probe> liveness;
@@ -153,6 +172,7 @@ struct Container {
   std::optional<Probe> startup;
   std::optional<Handler> post_start;
   std::optional<Handler> pre_stop;
+  std::string stop_signal;  // Empty for the image's.
   std::string termination_message_path = "/dev/termination-log";
   bool fallback_to_logs = false;
   ContainerSecurity security;

@@ -9,6 +9,7 @@
 
 #include "api/ids.h"
 #include "api/pod_status.h"
+#include "api/size.h"
 
 namespace podloop {
 
@@ -49,6 +50,8 @@ enum class StopCause {
   kShutdown,
   kPodEnds,
   kEvicted,  // Its pod goes on after a back-off.
+  kResized,
+  kRestartAll,
 };
 
 struct StopIntent {
@@ -65,6 +68,9 @@ struct InstanceNotes {
   bool started = false;
   bool ready = false;
   std::optional<StopIntent> stop;
+  bool rerun = false;                 // All of its pod's containers begin again, so nothing that it has done counts.
+  std::optional<Size> size{};         // What it actually has. Only a cluster's pods have one.
+  std::optional<Size> resizing_to{};  // Or it has this, by a call that has not been seen to succeed.
   bool operator==(const InstanceNotes&) const = default;
 };
 
@@ -87,10 +93,11 @@ struct Instance {
   std::string image_id;
   std::string termination_file;  // The host file behind terminationMessagePath.
   std::optional<ContainerUser> user;
-  std::optional<Seconds> grace;  // The pod's grace period, as noted on the container.
-  int stop_rank = 0;             // Likewise. Above 0 for a sidecar.
-  bool process_gone = false;     // The kernel says that it has ended; the runtime may not know yet.
-  bool remembered = false;       // The runtime no longer has it.
+  std::optional<Seconds> grace;       // The pod's grace period, as noted on the container.
+  int stop_rank = 0;                  // Likewise. Above 0 for a sidecar.
+  bool has_recursive_mounts = false;  // The runtime has made a mount recursively read-only.
+  bool process_gone = false;          // The kernel says that it has ended; the runtime may not know yet.
+  bool remembered = false;            // The runtime no longer has it.
   InstanceNotes notes;
   bool operator==(const Instance&) const = default;
 

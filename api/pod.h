@@ -6,12 +6,12 @@
 #include "api/ids.h"
 #include "api/pod_claims.h"
 #include "api/pod_status.h"
+#include "api/reason.h"
 #include "api/volume.h"
 #include "base/json.h"
 
 namespace podloop {
 
-enum class RestartPolicy { kAlways, kOnFailure, kNever };
 enum class DnsPolicy { kClusterFirst, kClusterFirstWithHostNet, kDefault, kNone };
 
 struct PodSecurity : SharedSecurity {
@@ -36,8 +36,9 @@ struct HostAlias {
 };
 
 struct Toleration {
+  enum class Operator { kEqual, kExists, kLess, kGreater };
   std::string key;
-  bool any_value = false;  // operator: Exists
+  Operator op = Operator::kEqual;
   std::string value;
   std::string effect;
 };
@@ -62,9 +63,11 @@ struct PodSpec {
   bool host_network = false;
   bool host_pid = false;
   bool host_ipc = false;
+  bool host_users = true;
   bool share_process_namespace = false;
   PodSecurity security;
   std::string hostname;
+  std::string hostname_override;
   std::string subdomain;
   bool hostname_as_fqdn = false;
   std::vector<HostAlias> host_aliases;
@@ -83,7 +86,8 @@ struct PodSpec {
   std::vector<std::string> readiness_gates;
   std::string runtime_class;
   ResourceList overhead;
-  Resources resources;  // Pod-level.
+  Resources resources;     // Pod-level.
+  std::optional<Qos> qos;  // The API server's verdict, which versions reach by different rules.
 };
 
 enum class Source { kFile, kHttp, kApi };
@@ -94,6 +98,14 @@ struct PodloopOptions {
   std::optional<Duration> revert_after;
   bool restart_on_config_change = false;
   std::vector<std::string> devices;
+};
+
+// A change of size that the node has not accepted.
+struct PendingResize {
+  Cause cause;                       // kDeferred or kInfeasible.
+  bool judged = false;               // Otherwise it is deferred until the node knows what runs on it.
+  int64_t allocated_generation = 0;  // The one whose sizes the pod has.
+  bool operator==(const PendingResize&) const = default;
 };
 
 struct Pod {
@@ -112,8 +124,11 @@ struct Pod {
   std::optional<Seconds> deletion_grace;
   PodSpec spec;
   PodloopOptions options;
-  // Each valid field that podloop cannot honour, as "spec.volumes[0].nfs: ...". Any entry holds the pod back.
+  // Each valid field that podloop cannot honour, as "spec.volumes[0].rbd: ...". Any entry holds a new pod back.
   std::vector<std::string> unsupported;
+  std::vector<std::string> unknown_fields;  // Those of a newer API server that the pod runs without.
+  // While this is set, `spec` has the sizes that are allocated, and `spec_json` those that are desired.
+  std::shared_ptr<const PendingResize> pending_resize;
   // The whole defaulted spec, with the fields that are only carried along.
   std::string spec_json;
   // Metadata that is only carried along, such as ownerReferences, as JSON members without braces.
@@ -125,6 +140,7 @@ struct Pod {
   // Such an extended resource is no matter for admission or for a device plugin.
   bool IsBackedByClaim(std::string_view resource) const { return claims && claims->Backs(resource); }
   bool IsStatic() const { return source != Source::kApi; }
+  bool MayHaveBeenResized() const { return !IsStatic() && generation > 1; }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
   std::string FullName() const { return ns + "/" + name; }
   const Container* FindContainer(std::string_view container_name) const {

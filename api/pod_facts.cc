@@ -38,6 +38,7 @@ ResourceList ContainerTotal(const PodSpec& spec, ResourceList Resources::* side)
 }
 
 Qos QosOf(const PodSpec& spec) {
+  if (spec.qos) return *spec.qos;
   bool any = false;
   bool guaranteed = true;
   const auto consider = [&](const Resources& resources) {
@@ -120,8 +121,38 @@ bool OnlyReadsClaim(const PodSpec& spec, const std::string& claim_name) {
 bool HoldsSecrets(const FilesVolume& volume) {
   return std::ranges::any_of(volume.sources, [](const Projection& source) {
     const auto* data = std::get_if<DataProjection>(&source);
-    return data != nullptr ? data->object.kind == DataKind::kSecret : std::holds_alternative<TokenProjection>(source);
+    if (data != nullptr) return data->object.kind == DataKind::kSecret;
+    return std::holds_alternative<TokenProjection>(source) || std::holds_alternative<CertificateProjection>(source);
   });
+}
+
+std::vector<ImageUse> ImagesOf(const PodSpec& spec, const Container& container) {
+  std::vector<ImageUse> uses{{container.name, container.image, container.pull_policy}};
+  for (const Volume& volume : spec.volumes) {
+    const auto* image = std::get_if<ImageVolume>(&volume.source);
+    if (image != nullptr && std::ranges::count(container.mounts, volume.name, &VolumeMount::name) > 0)
+      uses.push_back({container.name, image->reference, image->pull_policy, volume.name});
+  }
+  return uses;
+}
+
+std::vector<ImageUse> ImagesOf(const PodSpec& spec) {
+  std::vector<ImageUse> uses;
+  for (const Container& container : spec.containers)
+    std::ranges::move(ImagesOf(spec, container), std::back_inserter(uses));
+  return uses;
+}
+
+int64_t ExclusiveCpusOf(const PodSpec& spec, const Container& container) {
+  const int64_t millicores = AmountOf(container.resources.requests, "cpu").MilliValue();
+  const bool pinned = millicores % 1000 == 0 && spec.resources == Resources() && QosOf(spec) == Qos::kGuaranteed;
+  return pinned ? millicores / 1000 : 0;
+}
+
+bool MaySwap(const Pod& pod, const Container& container) {
+  const Quantity request = AmountOf(container.resources.requests, "memory");
+  return request > Quantity() && request != AmountOf(container.resources.limits, "memory") && !IsCritical(pod) &&
+         QosOf(pod.spec) == Qos::kBurstable;
 }
 
 std::vector<DataRef> DataRefsOf(const PodSpec& spec) {

@@ -25,8 +25,24 @@ uint32_t ContainerHash(const Container& container);
 std::vector<const Volume*> MountedVolumes(const PodSpec& spec);
 // A pod that names one claim twice has one mount for both.
 bool OnlyReadsClaim(const PodSpec& spec, const std::string& claim_name);
-// A token is one too.
+// Tokens and keys are secrets too.
 bool HoldsSecrets(const FilesVolume& volume);
+
+// An image that a container runs or mounts.
+struct ImageUse {
+  std::string container;
+  std::string image;
+  PullPolicy pull_policy = PullPolicy::kIfNotPresent;
+  std::string volume{};  // Empty for the container's own.
+};
+// Its own first.
+std::vector<ImageUse> ImagesOf(const PodSpec& spec, const Container& container);
+std::vector<ImageUse> ImagesOf(const PodSpec& spec);
+
+// Under the static CPU policy, how many CPUs the container has to itself.
+int64_t ExclusiveCpusOf(const PodSpec& spec, const Container& container);
+// Whether LimitedSwap gives the container any.
+bool MaySwap(const Pod& pod, const Container& container);
 
 // Every ConfigMap and Secret that the pod uses, once each; optional only if every use is. Pull secrets are optional.
 std::vector<DataRef> DataRefsOf(const PodSpec& spec);

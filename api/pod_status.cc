@@ -51,6 +51,19 @@ ResourceList DecodeAmounts(JsonView amounts) {
   return list;
 }
 
+void PutResources(json::object& object, const ResourceList& allocated, const std::optional<Resources>& actual) {
+  PutAmounts(object, "allocatedResources", allocated);
+  if (!actual) return;
+  json::object& resources = object["resources"].emplace_object();
+  PutAmounts(resources, "limits", actual->limits);
+  PutAmounts(resources, "requests", actual->requests);
+}
+
+std::optional<Resources> DecodeResources(JsonView resources) {
+  if (!resources) return std::nullopt;
+  return Resources{DecodeAmounts(resources["requests"]), DecodeAmounts(resources["limits"])};
+}
+
 json::object EncodeState(const Waiting& waiting) {
   json::object state;
   json::object& fields = state["waiting"].emplace_object();
@@ -118,12 +131,8 @@ json::object EncodeContainerStatus(const ContainerStatus& status) {
   object["imageID"] = status.image_id;
   PutText(object, "containerID", status.container_id);
   object["started"] = status.started;
-  if (status.resources) {
-    PutAmounts(object, "allocatedResources", status.resources->requests);
-    json::object& resources = object["resources"].emplace_object();
-    PutAmounts(resources, "limits", status.resources->limits);
-    PutAmounts(resources, "requests", status.resources->requests);
-  }
+  PutResources(object, status.allocated, status.resources);
+  PutText(object, "stopSignal", status.stop_signal);
   PutList(object, "volumeMounts", status.mounts, EncodeMountStatus);
   if (status.user) {
     json::object user{{"uid", status.user->uid}, {"gid", status.user->gid}};
@@ -141,7 +150,10 @@ ContainerStatus DecodeContainerStatus(JsonView object) {
                          .restart_count = static_cast<int>(object["restartCount"].Int()),
                          .image = object["image"].String(),
                          .image_id = object["imageID"].String(),
-                         .container_id = object["containerID"].String()};
+                         .container_id = object["containerID"].String(),
+                         .resources = DecodeResources(object["resources"]),
+                         .allocated = DecodeAmounts(object["allocatedResources"]),
+                         .stop_signal = object["stopSignal"].String()};
   const JsonView state = object["state"];
   if (state["running"]) {
     status.state = Running{DecodeTime(state["running"]["startedAt"])};
@@ -151,9 +163,6 @@ ContainerStatus DecodeContainerStatus(JsonView object) {
     status.state = Waiting{state["waiting"]["reason"].String(), state["waiting"]["message"].String()};
   }
   if (const JsonView last = object["lastState"]["terminated"]) status.last_state = DecodeTerminated(last);
-  if (const JsonView resources = object["resources"]) {
-    status.resources = Resources{DecodeAmounts(resources["requests"]), DecodeAmounts(resources["limits"])};
-  }
   status.mounts = ListOf(object["volumeMounts"], [](JsonView mount) {
     return MountStatus{mount["name"].String(), mount["mountPath"].String(), mount["readOnly"].Bool(),
                        mount["recursiveReadOnly"].String()};
@@ -232,6 +241,7 @@ json::object EncodePodStatus(const PodStatus& status) {
   PutList(object, "containerStatuses", status.containers, EncodeContainerStatus);
   object["qosClass"] = Name(status.qos);
   PutList(object, "ephemeralContainerStatuses", status.ephemeral_containers, EncodeContainerStatus);
+  PutResources(object, status.allocated, status.resources);
   return object;
 }
 
@@ -247,7 +257,9 @@ PodStatus DecodePodStatus(JsonView status) {
           .observed_generation = status["observedGeneration"].Int(),
           .init_containers = ListOf(status["initContainerStatuses"], DecodeContainerStatus),
           .containers = ListOf(status["containerStatuses"], DecodeContainerStatus),
-          .ephemeral_containers = ListOf(status["ephemeralContainerStatuses"], DecodeContainerStatus)};
+          .ephemeral_containers = ListOf(status["ephemeralContainerStatuses"], DecodeContainerStatus),
+          .resources = DecodeResources(status["resources"]),
+          .allocated = DecodeAmounts(status["allocatedResources"])};
 }
 
 }  // namespace podloop

@@ -67,12 +67,18 @@ struct ContainerStatus {
   std::string image;
   std::string image_id;
   std::string container_id;            // With the runtime's prefix: containerd://<id>.
-  std::optional<Resources> resources;  // Its requests are also shown as allocatedResources.
+  std::optional<Resources> resources;  // What it actually has.
+  ResourceList allocated;
+  std::string stop_signal;
   std::vector<MountStatus> mounts;
   std::optional<ContainerUser> user;
   std::vector<ResourceStatus> resource_health;  // allocatedResourcesStatus
   bool operator==(const ContainerStatus&) const = default;
 };
+
+inline constexpr std::string_view kResizePending = "PodResizePending";
+inline constexpr std::string_view kResizeInProgress = "PodResizeInProgress";
+inline constexpr std::string_view kAllContainersRestarting = "AllContainersRestarting";
 
 struct PodCondition {
   std::string type;
@@ -100,6 +106,8 @@ struct PodStatus {
   std::vector<ContainerStatus> init_containers;  // In spec order; the other two lists are sorted by name.
   std::vector<ContainerStatus> containers;
   std::vector<ContainerStatus> ephemeral_containers;
+  std::optional<Resources> resources;  // These two only for a pod with resources of its own.
+  ResourceList allocated;
   bool operator==(const PodStatus&) const = default;
 
   // In any of the three lists.

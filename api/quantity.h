@@ -17,6 +17,7 @@ class Quantity {
 
   Quantity() = default;
   static Quantity Of(int64_t value, Format format = Format::kDecimal) { return {Nanos{value} * 1'000'000'000, format}; }
+  static Quantity OfMilli(int64_t value) { return {Nanos{value} * 1'000'000, Format::kDecimal}; }
   static Result<Quantity> Parse(std::string_view text);
 
   // Both round up and saturate.

@@ -34,6 +34,9 @@ std::string_view Name(Reason reason) {
     case Reason::kFailedCreatePodSandBox: return "FailedCreatePodSandBox";
     case Reason::kFailedKillPod: return "FailedKillPod";
     case Reason::kFailedSync: return "FailedSync";
+    case Reason::kDeferred: return "Deferred";
+    case Reason::kInfeasible: return "Infeasible";
+    case Reason::kResizeError: return "ResizeError";
     case Reason::kEvicted: return "Evicted";
     case Reason::kPreempting: return "Preempting";
     case Reason::kTerminated: return "Terminated";
@@ -50,6 +53,8 @@ std::string_view Name(Reason reason) {
     case Reason::kPodOSSelectorNodeLabelDoesNotMatch: return "PodOSSelectorNodeLabelDoesNotMatch";
     case Reason::kSupplementalGroupsPolicyNotSupported: return "SupplementalGroupsPolicyNotSupported";
     case Reason::kUnexpectedAdmissionError: return "UnexpectedAdmissionError";
+    case Reason::kTopologyAffinityError: return "TopologyAffinityError";
+    case Reason::kSmtAlignmentError: return "SMTAlignmentError";
     case Reason::kPulling: return "Pulling";
     case Reason::kRuntimeUnavailable: return "RuntimeUnavailable";
     case Reason::kStateDiskFailed: return "StateDiskFailed";

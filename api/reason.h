@@ -41,6 +41,10 @@ enum class Reason : uint8_t {
   kFailedCreatePodSandBox,
   kFailedKillPod,
   kFailedSync,
+  // Why a resize waits.
+  kDeferred,
+  kInfeasible,
+  kResizeError,
   // Why the node refuses or ends a pod.
   kEvicted,
   kPreempting,
@@ -58,6 +62,8 @@ enum class Reason : uint8_t {
   kPodOSSelectorNodeLabelDoesNotMatch,
   kSupplementalGroupsPolicyNotSupported,
   kUnexpectedAdmissionError,
+  kTopologyAffinityError,
+  kSmtAlignmentError,
   // Why an edit waits.
   kPulling,
   kRuntimeUnavailable,

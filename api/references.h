@@ -26,15 +26,21 @@ struct ServiceAccount {
   StringMap annotations;
 };
 
+// Both in PEM.
+struct PodCredential {
+  std::string key;
+  std::string chain;
+};
+
 struct LocalVolume {
   std::string path;  // A folder or a block device.
   std::string fs_type;
 };
 
-// A PersistentVolume of a kind that a volume driver may serve.
+// A PersistentVolume that is for a volume driver to serve.
 struct PersistentVolume {
   std::string name;
-  std::variant<LocalVolume, NfsVolume, CsiVolume> source;
+  std::variant<LocalVolume, NfsVolume, CsiVolume, UnsupportedVolume> source;
   bool block = false;  // volumeMode: Block
   std::vector<std::string> access_modes;
   std::vector<std::string> mount_options;
@@ -60,7 +66,15 @@ class References {
   virtual ~References() = default;
   virtual Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) = 0;
   virtual Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) = 0;
-  // Only a cluster has them.
+  // Only a cluster has these three. The first gives PEM, which is empty if an optional source has no bundle.
+  virtual Task<Result<std::string>> TrustBundle(PodPtr /*pod*/, TrustBundleProjection /*source*/) {
+    co_return Error{"there are no trust bundles without a cluster"};
+  }
+  // `source_name` tells the pod's sources apart.
+  virtual Task<Result<PodCredential>> Certificate(PodPtr /*pod*/, std::string /*source_name*/,
+                                                  CertificateProjection /*source*/) {
+    co_return Error{"there are no pod certificates without a cluster"};
+  }
   virtual Task<Result<ServiceAccount>> Account(PodPtr /*pod*/) {
     co_return Error{"there are no service accounts without a cluster", Code::kNotFound};
   }

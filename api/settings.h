@@ -4,9 +4,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "api/features.h"
 #include "api/node.h"
 #include "base/log.h"
 #include "base/time.h"
@@ -95,6 +97,8 @@ struct CgroupSettings {
   Duration cpu_cfs_period = 100ms;
   int64_t pod_pids_limit = -1;
   bool single_process_oom_kill = false;
+  double memory_throttling_factor = 0;  // 0: memory.high is not set.
+  bool tiered_memory_reservation = false;
 };
 
 struct PodDefaults {
@@ -102,6 +106,7 @@ struct PodDefaults {
   std::string cluster_domain;
   std::string resolv_conf = "/etc/resolv.conf";
   bool seccomp_default = false;
+  StringMap sysctls;
 };
 
 struct NodeSettings {
@@ -114,14 +119,34 @@ struct NodeSettings {
   ResourceList reserved;  // kubeReserved plus systemReserved; may hold "pid".
   std::vector<std::string> allowed_unsafe_sysctls;
   std::string pod_cidr;
-  // podloop has neither manager, so it refuses the pods that these policies would pin.
   bool static_cpu_policy = false;
   bool static_memory_policy = false;
+  bool limited_swap = false;
+  Features disabled_features;
+  int64_t ids_per_pod = 65536;
   bool fail_swap_on = true;
   bool fail_cgroup_v1 = false;
   int oom_score_adj = -999;
   int64_t max_open_files = 1'000'000;
   bool make_iptables_chains = true;
+};
+
+enum class TopologyPolicy { kNone, kBestEffort, kRestricted, kSingleNumaNode };
+// How the CPU, memory and topology managers choose. NodeSettings says whether the first two are on.
+struct PinningSettings {
+  std::set<int> reserved_cpus;
+  bool full_cores_only = false;
+  bool strict_cpu_reservation = false;
+  bool prefer_one_cache = false;
+  bool distribute_across_numa = false;
+  bool distribute_across_cores = false;
+  bool align_by_socket = false;
+  Duration reconcile_period = 10s;
+  std::map<int, ResourceList> reserved_memory;  // By NUMA node.
+  TopologyPolicy topology_policy = TopologyPolicy::kNone;
+  bool pod_scope = false;
+  bool prefer_closest_numa = false;
+  int max_numa_nodes = 8;
 };
 
 // An amount, or a share of the capacity.
@@ -165,6 +190,7 @@ struct SecureServerSettings {
   std::string key_file;
   std::string tls_min_version;
   std::vector<std::string> tls_cipher_suites;
+  std::vector<int> tls_curves;  // By their IANA numbers.
   bool bootstrap_serving_certificate = false;
   std::string client_ca_file;
   bool anonymous = false;
@@ -174,6 +200,9 @@ struct SecureServerSettings {
   Duration allowed_ttl = 5min;
   Duration denied_ttl = 30s;
   bool debugging_handlers = true;
+  bool system_log_handler = true;
+  bool system_log_query = false;
+  bool debug_flags_handler = true;
 };
 
 struct ClusterSettings {
@@ -208,6 +237,7 @@ struct Settings {
   CgroupSettings cgroups;
   PodDefaults pod_defaults;
   NodeSettings node;
+  PinningSettings pinning;
   EvictionSettings eviction;
   std::vector<ShutdownStage> shutdown;  // Lowest priority first; empty: off.
   ServerSettings server;

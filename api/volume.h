@@ -13,6 +13,8 @@ namespace podloop {
 struct EmptyDirVolume {
   bool in_memory = false;
   std::optional<Quantity> size_limit;
+  // Set for one in huge pages, which is in memory too. Zero stands for the one size that the pod asks for.
+  std::optional<Quantity> huge_page_size{};
 };
 
 enum class HostPathType {
@@ -49,7 +51,26 @@ struct TokenProjection {
   std::string audience;
   Seconds lifetime{3600};
 };
-using Projection = std::variant<DataProjection, DownwardFile, TokenProjection>;
+// One ClusterTrustBundle by its name, or all of a signer's that the selector matches.
+struct TrustBundleProjection {
+  std::string path;
+  std::string name;
+  std::string signer;
+  std::optional<std::string> selector;  // As a query spells it. Without one, no bundle matches.
+  bool optional = false;
+};
+// A path that is empty gets no file.
+struct CertificateProjection {
+  std::string signer;
+  std::string key_type;
+  std::optional<Seconds> max_lifetime;
+  std::string bundle_path;
+  std::string key_path;
+  std::string chain_path;
+  StringMap user_annotations;
+};
+using Projection =
+    std::variant<DataProjection, DownwardFile, TokenProjection, TrustBundleProjection, CertificateProjection>;
 
 // configMap, secret, downwardAPI and projected volumes are all files that the agent writes.
 struct FilesVolume {
@@ -87,12 +108,18 @@ struct CsiVolume {
   bool read_only = false;
 };
 
-// A kind that podloop does not run. It is named in Pod::unsupported.
+struct ImageVolume {
+  std::string reference;
+  PullPolicy pull_policy = PullPolicy::kIfNotPresent;
+};
+
+// A kind that podloop cannot mount.
 struct UnsupportedVolume {};
 
 struct Volume {
   std::string name;
-  std::variant<EmptyDirVolume, HostPathVolume, FilesVolume, ClaimVolume, CsiVolume, NfsVolume, UnsupportedVolume>
+  std::variant<EmptyDirVolume, HostPathVolume, FilesVolume, ClaimVolume, CsiVolume, NfsVolume, ImageVolume,
+               UnsupportedVolume>
       source;
 };
 

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Shared by the project's scripts, which source it from the top of the checkout.
 
-# Lets one compiler cache serve every clone.
-export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# Lets the compiler cache serve every clone, and files that use a precompiled header.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros
 export PYTHONDONTWRITEBYTECODE=1
 
 # Under sudo, runs a command as the user who owns the checkout, so that its build folders stay theirs.

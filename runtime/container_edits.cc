@@ -3,6 +3,8 @@
 #include <functional>
 #include <set>
 
+#include "runtime/abilities.h"
+
 namespace podloop::cri {
 namespace {
 
@@ -19,10 +21,7 @@ void AddUnlessTaken(const Added& added, Items& items, Key key) {
 }  // namespace
 
 Status CheckEdits(const ContainerEdits& edits, const Version& runtime) {
-  std::string_view version = runtime.runtime_version;
-  if (version.starts_with('v')) version.remove_prefix(1);
-  // No older containerd speaks CRI v1.
-  if (edits.cdi_devices.empty() || runtime.runtime_name != "containerd" || !version.starts_with("1.6.")) return {};
+  if (edits.cdi_devices.empty() || !IsContainerdBefore(runtime, 1, 7)) return {};
   return Error{
       "it is given CDI devices, which containerd 1.6 would leave out; use containerd 2, or 1.7 with enable_cdi",
       Code::kUnimplemented};
@@ -34,6 +33,10 @@ void ApplyEdits(const ContainerEdits& edits, ContainerConfig& config) {
   AddUnlessTaken(edits.devices, config.devices, &Device::container_path);
   AddUnlessTaken(edits.cdi_devices, config.cdi_devices, std::identity());
   config.annotations.insert(edits.annotations.begin(), edits.annotations.end());
+  config.resources.cpus = edits.cpus;
+  config.resources.memory_nodes = edits.memory_nodes;
+  config.security.namespaces.user = edits.user_ids;
+  for (Mount& mount : config.mounts) mount.id_mapping = edits.user_ids;
 }
 
 }  // namespace podloop::cri

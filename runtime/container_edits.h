@@ -12,6 +12,9 @@ struct ContainerEdits {
   std::vector<Device> devices;
   StringMap annotations;
   std::vector<std::string> cdi_devices;
+  std::string cpus{};  // As in LinuxResources.
+  std::string memory_nodes{};
+  std::optional<IdRange> user_ids{};
   bool operator==(const ContainerEdits&) const = default;
 };
 

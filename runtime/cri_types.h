@@ -24,7 +24,16 @@ inline constexpr std::string_view kTerminationPathAnnotation = "io.kubernetes.co
 inline constexpr std::string_view kGraceAnnotation = "io.kubernetes.pod.terminationGracePeriod";
 // On a sidecar, so that it stops in its turn even if neither a manifest nor a record is left.
 inline constexpr std::string_view kStopRankAnnotation = "podloop.io/stop-rank";
+// On the containers of a cluster's pod: the size that each was made with.
+inline constexpr std::string_view kSizeAnnotation = "podloop.io/size";
 inline constexpr std::string_view kSourceAnnotation = "kubernetes.io/config.source";
+
+// The host's user and group ids that a pod sees from 0.
+struct IdRange {
+  uint32_t first = 0;
+  uint32_t count = 0;
+  bool operator==(const IdRange&) const = default;
+};
 
 enum class NamespaceMode { kPod, kContainer, kNode, kTarget };
 struct Namespaces {
@@ -32,6 +41,7 @@ struct Namespaces {
   NamespaceMode pid = NamespaceMode::kContainer;
   NamespaceMode ipc = NamespaceMode::kPod;
   ContainerId target;
+  std::optional<IdRange> user{};  // Without one, the host's users.
 };
 
 struct LinuxResources {
@@ -43,6 +53,8 @@ struct LinuxResources {
   int64_t oom_score_adj = 0;
   std::map<std::string, uint64_t> hugepage_limits;  // By page size, such as 2MB.
   StringMap unified;
+  std::string cpus{};  // Lists such as 0-1,6. Empty: all, or in an update, as they are.
+  std::string memory_nodes{};
 };
 
 // A sandbox uses the fields up to `seccomp`.
@@ -95,6 +107,10 @@ struct Mount {
   bool recursive_read_only = false;
   bool selinux_relabel = false;
   Propagation propagation = Propagation::kNone;
+  std::optional<IdRange> id_mapping{};
+  std::string image_id{};  // In place of `host_path`, with the next two.
+  std::string user_image{};
+  std::string image_sub_path{};
   bool operator==(const Mount&) const = default;
 };
 
@@ -125,6 +141,7 @@ struct ContainerConfig {
   bool tty = false;
   LinuxResources resources;
   SecurityContext security;
+  int stop_signal = 0;  // In CRI's enum.
 };
 
 // List entries keep only what the relist needs, which keeps it small.
@@ -252,6 +269,7 @@ struct Credentials {
 struct ImageFilesystem {
   std::string mountpoint;
   uint64_t used_bytes = 0;
+  std::string container_mountpoint{};  // Of the writable layers. Empty if the runtime does not say.
 };
 
 }  // namespace podloop::cri

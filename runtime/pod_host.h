@@ -10,8 +10,9 @@ struct InstanceRequest {
   int attempt = 0;  // The least that will do: it is raised past any log that is already there.
   cri::Image image;
   std::vector<std::string> pod_ips;
-  ContainerId target;       // For an ephemeral container that names one.
-  StringMap granted_env{};  // From allocators. Command, args and subPathExpr may refer to these; the pod's own win.
+  ContainerId target;         // For an ephemeral container that names one.
+  StringMap granted_env{};    // From allocators. Command, args and subPathExpr may refer to these; the pod's own win.
+  StringMap volume_images{};  // The id of each image volume's image, by the volume's name.
 };
 
 // Everything that a pod needs on this machine outside the runtime: folders, volumes, cgroups and logs.
@@ -26,6 +27,12 @@ class PodHost {
   // Also makes what the instance mounts: the hosts file, sub-paths and the termination message file.
   virtual Task<Result<cri::ContainerConfig>> ContainerConfig(PodPtr pod, References& references,
                                                              InstanceRequest request) = 0;
+  // For a resize: what the container's cgroup is to get.
+  virtual cri::LinuxResources ResourcesOf(const Pod& pod, const Container& container) const = 0;
+  // The pod's own cgroup, before and after its containers'. The first only raises limits. Both fail rather than limit
+  // memory to what is in use. Prepare leaves the cgroup of a pod that may have been resized to these two.
+  virtual Task<Status> WidenCgroup(PodPtr pod) = 0;
+  virtual Task<Status> FitCgroup(PodPtr pod) = 0;
   // Links the log of an instance that has started.
   virtual Task<> LinkLog(PodPtr pod, Instance instance) = 0;
   // From the instance's file, or from its log under FallbackToLogsOnError.

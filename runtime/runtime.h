@@ -38,6 +38,10 @@ class Runtime {
   virtual Task<Status> RemoveContainer(ContainerId id) = 0;
   virtual Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) = 0;
   virtual Task<Result<std::vector<cri::ContainerEntry>>> ListContainers(PodUid pod) = 0;
+  // What is zero or empty stays as it is.
+  virtual Task<Status> UpdateContainer(ContainerId id, cri::LinuxResources resources) = 0;
+  // Only tells the runtime of a new size. kUnimplemented if it has no use for that.
+  virtual Task<Status> UpdateSandbox(SandboxId id, cri::LinuxResources overhead, cri::LinuxResources resources) = 0;
   virtual Task<Status> ReopenLog(ContainerId id) = 0;
   // A timeout of 0 means none. The runtime's own expiry gives kTimeout.
   virtual Task<Result<cri::ExecOutput>> ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) = 0;

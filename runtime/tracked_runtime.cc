@@ -104,6 +104,7 @@ class CallTracker::Flight {
     const Operation operation = call_->operation;
     // An absent image is an answer.
     if (error != nullptr && operation == Operation::kImageStatus && error->code == Code::kNotFound) error = nullptr;
+    if (error != nullptr && operation == Operation::kUpdateSandbox && error->code == Code::kUnimplemented) return;
     const Duration took = tracker_.loop_.Now() - call_->since;
     const auto count = [&](Tally& tally) {
       tally.durations.Observe(took);
@@ -257,6 +258,15 @@ Task<Result<cri::ContainerStatus>> TrackedRuntime::ContainerStatus(ContainerId i
 
 Task<Result<std::vector<cri::ContainerEntry>>> TrackedRuntime::ListContainers(PodUid pod) {
   return Track({Operation::kListContainers}, inner_.ListContainers(std::move(pod)));
+}
+
+Task<Status> TrackedRuntime::UpdateContainer(ContainerId id, cri::LinuxResources resources) {
+  return Track({Operation::kUpdateContainer, id.value}, inner_.UpdateContainer(id, std::move(resources)));
+}
+
+Task<Status> TrackedRuntime::UpdateSandbox(SandboxId id, cri::LinuxResources overhead, cri::LinuxResources resources) {
+  return Track({Operation::kUpdateSandbox, id.value},
+               inner_.UpdateSandbox(id, std::move(overhead), std::move(resources)));
 }
 
 Task<Status> TrackedRuntime::ReopenLog(ContainerId id) {

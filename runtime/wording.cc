@@ -52,6 +52,8 @@ void SetExitCode(Instance& instance, int code) {
 
 bool IsNameConflict(std::string_view message) { return Mentions(message, "is reserved"); }
 
+bool SaysUnimplemented(std::string_view message) { return Mentions(message, "not implemented"); }
+
 std::string NameHolderIn(std::string_view message) {
   constexpr std::string_view kHex = "0123456789abcdef";
   constexpr size_t kIdLength = 64;

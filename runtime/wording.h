@@ -17,6 +17,8 @@ void SetExitCode(Instance& instance, int code);
 
 // Whether the refusal to make a sandbox or container says that its name is taken, which has no code of its own.
 bool IsNameConflict(std::string_view message);
+// Some runtimes give no code for a call that they lack.
+bool SaysUnimplemented(std::string_view message);
 // The id that holds the name; empty if the message does not give it.
 std::string NameHolderIn(std::string_view message);
 

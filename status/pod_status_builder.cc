@@ -40,29 +40,44 @@ Waiting WaitingOf(const StatusFacts& facts, const Container& container) {
   return waiting;
 }
 
-std::vector<MountStatus> MountsOf(const Container& container) {
+std::vector<MountStatus> MountsOf(const Container& container, const Instance* newest) {
   std::vector<MountStatus> mounts;
   mounts.reserve(container.mounts.size());
   for (const VolumeMount& mount : container.mounts) {
-    const char* recursive = mount.recursive_read_only == RecursiveReadOnly::kEnabled ? "Enabled" : "Disabled";
+    const bool possible = newest != nullptr && newest->has_recursive_mounts;
+    const bool enabled = mount.recursive_read_only == RecursiveReadOnly::kEnabled ||
+                         (mount.recursive_read_only == RecursiveReadOnly::kIfPossible && possible);
+    const char* recursive = enabled ? "Enabled" : "Disabled";
     mounts.push_back({mount.name, mount.mount_path, mount.read_only, mount.read_only ? recursive : ""});
   }
   return mounts;
 }
 
+Resources ActualResources(const Container& container, const Instance& newest) {
+  if (newest.state != InstanceState::kRunning || !newest.notes.size) return container.resources;
+  // A limit that it has from its pod is shown there.
+  const Size own = SizeOf(container.resources);
+  Size size = *newest.notes.size;
+  if (own.cpu_limit == 0) size.cpu_limit = 0;
+  if (own.memory_limit == 0) size.memory_limit = 0;
+  return Resized(container.resources, size);
+}
+
 ContainerStatus StatusOfContainer(const StatusFacts& facts, const Container& container) {
+  const Instance* newest = facts.observed.Newest(container.name);
   ContainerStatus status{.name = container.name,
                          .state = WaitingOf(facts, container),
                          .image = container.image,
-                         .mounts = MountsOf(container)};
-  const Instance* newest = facts.observed.Newest(container.name);
+                         .mounts = MountsOf(container, newest)};
   if (newest == nullptr) return status;
 
   status.restart_count = newest->attempt;
   status.container_id = PrefixedId(facts, *newest);
   if (!newest->image.empty()) status.image = newest->image;
   status.image_id = newest->image_id;
-  status.resources = container.resources;
+  status.resources = ActualResources(container, *newest);
+  status.allocated = container.resources.requests;
+  status.stop_signal = container.stop_signal;
   status.user = newest->user;
   const auto earlier = std::ranges::find_if(facts.observed.instances, [&](const Instance& instance) {
     return instance.name == container.name && &instance != newest && instance.state == InstanceState::kExited;
@@ -100,6 +115,32 @@ Phase PhaseOf(const StatusFacts& facts, const PodStatus& status) {
 
 bool IsDisruption(Reason reason) {
   return reason == Reason::kEvicted || reason == Reason::kTerminated || reason == Reason::kPreempting;
+}
+
+void AddResizeConditions(const StatusFacts& facts, std::vector<PodCondition>& conditions) {
+  const PendingResize* pending = facts.pod.pending_resize.get();
+  if (pending != nullptr)
+    conditions.push_back({std::string(kResizePending), "True", Name(pending->cause), pending->cause.message});
+  if (!facts.resize_error) return;
+  conditions.push_back({.type = std::string(kResizeInProgress),
+                        .status = "True",
+                        .reason = facts.resize_error->empty() ? "" : "Error",
+                        .message = *facts.resize_error,
+                        .observed_generation = pending != nullptr ? pending->allocated_generation : 0});
+}
+
+void AddRestartCondition(const StatusFacts& facts, std::vector<PodCondition>& conditions) {
+  if (std::ranges::none_of(facts.observed.instances, [](const Instance& one) { return one.notes.rerun; })) return;
+  conditions.push_back({std::string(kAllContainersRestarting), facts.restarting_all ? "True" : "False",
+                        facts.restarting_all ? "RestartAllContainersStarted" : ""});
+}
+
+// Until a resize has been carried out, the pod is shown with what it had.
+void AddOwnResources(const StatusFacts& facts, PodStatus& status) {
+  const PodSpec& spec = facts.pod.spec;
+  if (spec.resources == Resources()) return;
+  status.allocated = TotalRequests(spec);
+  status.resources = facts.resize_error && facts.last_resources ? *facts.last_resources : spec.resources;
 }
 
 // Controllers expect an exit code from every container of an ended pod that got as far as starting them.
@@ -154,6 +195,9 @@ PodStatus BuildPodStatus(const StatusFacts& facts) {
   }
   status.phase = PhaseOf(facts, status);
   status.conditions = ConditionsOf(pod, status, sandbox_ready);
+  AddRestartCondition(facts, status.conditions);
+  AddOwnResources(facts, status);
+  if (!facts.end) AddResizeConditions(facts, status.conditions);
   if (facts.end) CloseUnstarted(status);
   if (facts.end && cause && IsDisruption(cause->reason)) {
     status.conditions.insert(status.conditions.begin(),

@@ -20,6 +20,9 @@ struct StatusFacts {
   std::optional<PodEnd> end{};       // Only with this is the phase terminal.
   std::optional<Cause> held_back{};  // Names the pod's status while it has not ended.
   std::span<const std::string> last_pod_ips{};
+  std::optional<Resources> last_resources{};
+  std::optional<std::string> resize_error{};  // Set during a resize, and empty while that goes well.
+  bool restarting_all = false;
 };
 
 // The status as the kubelet spells it, less the times that StatusManager fills in.

@@ -10,7 +10,7 @@ void StampConditions(PodStatus& status, const PodStatus* last, WallTime now) {
   for (PodCondition& condition : status.conditions) {
     const PodCondition* before = last != nullptr ? last->FindCondition(condition.type) : nullptr;
     condition.last_transition = before != nullptr && before->status == condition.status ? before->last_transition : now;
-    condition.observed_generation = status.observed_generation;
+    if (condition.observed_generation == 0) condition.observed_generation = status.observed_generation;
   }
 }
 

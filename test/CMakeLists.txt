@@ -1,5 +1,8 @@
-find_package(Catch2 2 REQUIRED)
+find_package(Catch2 REQUIRED)
 add_custom_target(tests)
+podloop_precompiled(test_headers support/catch.h)
+target_link_libraries(test_headers PRIVATE Catch2::Catch2)
+target_compile_options(test_headers PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 # The calling folder's *_test.cc and helpers as one Catch2 program. It links only the targets named, so a call
 # against the layering fails to link. Test programs are built by the `tests` target.
@@ -9,6 +12,7 @@ function(podloop_test name)
   target_link_libraries(${name} PRIVATE ${ARGN} test_main)
   # Optimising Catch2's macros takes longer than running them.
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   add_dependencies(tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -20,6 +20,7 @@
 #include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
+#include "agent/resources/user_namespaces.h"
 #include "agent/server/servers.h"
 #include "agent/sources/adoption.h"
 #include "agent/sources/cluster_uid_guard.h"
@@ -37,6 +38,7 @@
 #include "runtime/images/image_gc.h"
 #include "runtime/images/image_guard.h"
 #include "runtime/logs/log_rotator.h"
+#include "runtime/mounters/inherited_driver.h"
 #include "runtime/mounters/local_driver.h"
 #include "runtime/mounters/nfs_driver.h"
 #include "runtime/pleg/pidfd_watcher.h"
@@ -122,6 +124,7 @@ class Agent::Parts {
   void StartCore() {
     host_.AddVolumeDriver(nfs_);
     host_.AddVolumeDriver(local_volumes_);
+    host_.AddVolumeDriver(inherited_volumes_);
     std::map<Source, References*> sources;
     if (!settings_.sources.static_pod_path.empty()) sources[Source::kFile] = &file_store_;
     if (!settings_.sources.static_pod_url.empty()) {
@@ -140,7 +143,7 @@ class Agent::Parts {
         EraseLastGoodVersions(checkpoints_, source);
       }
     }
-    std::vector<Allocator*> allocators;
+    std::vector<Allocator*> allocators{&user_namespaces_};
     devices_.AddTo(allocators);
     if (dra_) allocators.push_back(&dra_->allocator());
     core_.emplace(CoreParts{
@@ -243,7 +246,7 @@ class Agent::Parts {
     for (const auto& [uid, entry] : statuses_.entries()) {
       // A cluster pod that has not ended may need its images again while the registry is out of reach.
       if (!images || (!entry.pod->IsStatic() && entry.finished)) continue;
-      for (const Container& container : entry.pod->spec.containers) images->push_back(container.image);
+      for (const ImageUse& use : ImagesOf(entry.pod->spec)) images->push_back(use.image);
     }
     return images;
   }
@@ -332,6 +335,7 @@ class Agent::Parts {
                       recorder_, &image_guard_,    &credential_providers_};
   NfsDriver nfs_{loop_, settings_.paths, Programs()};
   LocalDriver local_volumes_{loop_, settings_.paths, Programs()};
+  InheritedDriver inherited_volumes_{loop_, settings_.paths};
   LinuxPodHost host_{loop_, settings_, node_, runtime_, monitor_.health(), cgroups_, recorder_};
   LogRotator rotator_{loop_, runtime_, settings_.paths, settings_.logs};
   RealProber prober_{loop_, ExecThrough(Views())};
@@ -343,6 +347,7 @@ class Agent::Parts {
   std::optional<StaticReferences> source_references_;    // What the two stores hold.
   std::optional<StaticReferences> revision_references_;  // What a pod in the loop reads.
   std::unique_ptr<Cluster> cluster_;
+  UserNamespaces user_namespaces_{loop_, settings_.paths, settings_.node};
   DevicePlugins devices_{loop_, settings_.paths, node_, [this] {
                            core_->RetryRefused();
                            if (cluster_) cluster_->NodeChanged();

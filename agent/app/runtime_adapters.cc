@@ -31,15 +31,14 @@ Task<Result<std::string>> LocalImageId(TrackedRuntime runtime, std::string name)
   co_return image->id;
 }
 
-Task<Status> FetchImage(TrackedRuntime runtime, ImagePuller& images, References& references, PodPtr pod,
-                        std::string container) {
-  const auto image = co_await images.Ensure(runtime, references, std::move(pod), std::move(container), std::nullopt);
+Task<Status> FetchImage(TrackedRuntime runtime, ImagePuller& images, References& references, PodPtr pod, ImageUse use) {
+  const auto image = co_await images.Ensure(runtime, references, std::move(pod), std::move(use), std::nullopt);
   co_return image ? Status() : image.error();
 }
 
 Task<bool> HasUsableImage(TrackedRuntime runtime, ImagePuller& images, References& references, PodPtr pod,
-                          std::string container) {
-  co_return co_await images.HasUsable(runtime, references, std::move(pod), std::move(container));
+                          ImageUse use) {
+  co_return co_await images.HasUsable(runtime, references, std::move(pod), std::move(use));
 }
 
 }  // namespace
@@ -60,8 +59,8 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
                           const PathSettings& paths) {
   return {.image_id = [=](std::string image) { return LocalImageId(runtime(nullptr), std::move(image)); },
           .ensure_image =
-              [=, &images, &references](const PodPtr& pod, std::string container) {
-                return FetchImage(runtime(pod), images, references, pod, std::move(container));
+              [=, &images, &references](const PodPtr& pod, ImageUse use) {
+                return FetchImage(runtime(pod), images, references, pod, std::move(use));
               },
           .forget_pulls = [&images](const PodUid& uid) { images.Forget(uid); },
           .check_host_paths = [&loop, &paths](PodPtr pod) { return CheckHostPaths(loop, std::move(pod), paths); },
@@ -72,8 +71,8 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
                 });
               },
           .may_use_image =
-              [=, &images, &references](const PodPtr& pod, std::string container) {
-                return HasUsableImage(runtime(pod), images, references, pod, std::move(container));
+              [=, &images, &references](const PodPtr& pod, ImageUse use) {
+                return HasUsableImage(runtime(pod), images, references, pod, std::move(use));
               }};
 }
 

@@ -81,21 +81,42 @@ ResourceList ReadReserved(Values& values) {
   return reserved;
 }
 
+Features ReadDisabledFeatures(Values& values) {
+  Features disabled;
+  const json::value gates = values.Get("featureGates");
+  for (const auto& [gate, on] : JsonView(gates).Members()) {
+    if (const auto feature = FeatureOfGate(gate); feature && !JsonView(on).Bool()) disabled.insert(*feature);
+  }
+  return disabled;
+}
+
+int64_t ReadIdsPerPod(Values& values) {
+  constexpr int64_t kLeast = 65536;
+  const int64_t ids = values.Int64("userNamespaces.idsPerPod");
+  if (ids >= kLeast && ids % kLeast == 0 && ids <= INT32_MAX) return ids;
+  values.Reject("userNamespaces.idsPerPod", "must be a multiple of 65536, below 2^31");
+  return kLeast;
+}
+
 NodeSettings ReadNode(Values& values) {
-  NodeSettings node{.name = NodeName(values),
-                    .name_is_override = !values.Text("--hostname-override").empty(),
-                    .labels = values.Map("--node-labels"),
-                    .max_pods = values.Int("maxPods"),
-                    .pods_per_core = values.Int("podsPerCore"),
-                    .reserved = ReadReserved(values),
-                    .allowed_unsafe_sysctls = values.List("allowedUnsafeSysctls"),
-                    .static_cpu_policy = values.Choice("cpuManagerPolicy", {"none", "static"}) == "static",
-                    .static_memory_policy = values.Choice("memoryManagerPolicy", {"None", "Static"}) == "Static",
-                    .fail_swap_on = values.Bool("failSwapOn"),
-                    .fail_cgroup_v1 = values.Bool("failCgroupV1"),
-                    .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
-                    .max_open_files = values.Int64("maxOpenFiles"),
-                    .make_iptables_chains = values.Bool("makeIPTablesUtilChains")};
+  NodeSettings node{
+      .name = NodeName(values),
+      .name_is_override = !values.Text("--hostname-override").empty(),
+      .labels = values.Map("--node-labels"),
+      .max_pods = values.Int("maxPods"),
+      .pods_per_core = values.Int("podsPerCore"),
+      .reserved = ReadReserved(values),
+      .allowed_unsafe_sysctls = values.List("allowedUnsafeSysctls"),
+      .static_cpu_policy = values.Choice("cpuManagerPolicy", {"none", "static"}) == "static",
+      .static_memory_policy = values.Choice("memoryManagerPolicy", {"None", "Static"}) == "Static",
+      .limited_swap = values.Choice("memorySwap.swapBehavior", {"NoSwap", "LimitedSwap"}) == "LimitedSwap",
+      .disabled_features = ReadDisabledFeatures(values),
+      .ids_per_pod = ReadIdsPerPod(values),
+      .fail_swap_on = values.Bool("failSwapOn"),
+      .fail_cgroup_v1 = values.Bool("failCgroupV1"),
+      .oom_score_adj = values.Int("oomScoreAdj", -1000, 1000),
+      .max_open_files = values.Int64("maxOpenFiles"),
+      .make_iptables_chains = values.Bool("makeIPTablesUtilChains")};
   if (node.max_open_files < 0) values.Reject("maxOpenFiles", "must not be negative");
   std::erase(node.allowed_unsafe_sysctls, "");
   for (const auto& [key, value] : node.labels) {

@@ -64,14 +64,16 @@ bool ReadGates(Values& values) {
                                             "KubeletCrashLoopBackOffMax",
                                             "KubeletServiceAccountTokenForCredentialProviders",
                                             "GracefulNodeShutdown",
-                                            "PodLevelResources",
+                                            "NodeDeclaredFeatures",
+                                            "NodeSwap",
+                                            "ProcMountType",
                                             "PodLifecycleSleepAction",
                                             "RotateKubeletServerCertificate",
                                             "SidecarContainers"};
   const json::value gates = values.Get("featureGates");
   for (const auto& [key, on] : JsonView(gates).Members()) {
     const std::string_view name = key;
-    if (name == kReducedDecay || name == kVerificationGate) continue;
+    if (name == kReducedDecay || name == kVerificationGate || FeatureOfGate(name)) continue;
     if (JsonView(on).Bool() && std::ranges::count(kAlwaysOn, name) > 0) continue;
     values.Ignore(fmt::format("featureGates.{}", name));
   }

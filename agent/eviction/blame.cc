@@ -15,6 +15,11 @@ int64_t SignificantChange(const Reading& reading) {
   return std::max(std::min(reading.threshold / 4, reading.level.capacity / 50), LeastToBlame(reading.scarce));
 }
 
+// A start time has whole seconds. One in the future is from before the clock was set back.
+bool BeganBefore(const Baseline& baseline, WallTime started_at, WallTime now) {
+  return started_at + 1s < baseline.at || started_at > now;
+}
+
 int64_t OwnUsage(const Consumer& consumer) { return consumer.usage.value_or(0) - consumer.cache; }
 
 int64_t GrowthOf(const Consumer& consumer, const Baseline& baseline, WallTime now) {
@@ -49,24 +54,22 @@ Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consu
   return baseline;
 }
 
-int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline) {
+int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline, WallTime now) {
   if (!consumer.on_host) return 0;
-  const HostUse& now = *consumer.on_host;
+  const HostUse& use = *consumer.on_host;
   const auto before = baseline.on_host.find(consumer.pod->uid);
-  if (before == baseline.on_host.end() && consumer.started_at + 1s < baseline.at) return 0;
+  if (before == baseline.on_host.end() && BeganBefore(baseline, consumer.started_at, now)) return 0;
   const HostUse then = before != baseline.on_host.end() ? before->second : HostUse();
-  const int64_t gained = now.held - then.held;
+  const int64_t gained = use.held - then.held;
   // A restart begins the count again.
-  const int64_t written = now.written - (now.written >= then.written ? then.written : 0);
+  const int64_t written = use.written - (use.written >= then.written ? then.written : 0);
   // Otherwise it rewrites its files, found them there, or shares the path with the real writer.
   const bool is_own = gained <= 2 * written && written <= 2 * gained;
   return is_own ? std::min(gained, written) : 0;
 }
 
 bool IsMissingFrom(const Baseline& baseline, const PodUid& uid, WallTime started_at, WallTime now) {
-  // A start time has whole seconds. One in the future is from before the clock was set back.
-  const bool older = started_at + 1s < baseline.at || started_at > now;
-  return older && !baseline.usage.contains(uid);
+  return BeganBefore(baseline, started_at, now) && !baseline.usage.contains(uid);
 }
 
 bool HasMovedFrom(const Baseline& baseline, const Reading& reading) {
@@ -95,7 +98,7 @@ const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, co
   Shares growth;
   for (const Consumer& consumer : consumers) {
     const int64_t grown = baseline != nullptr ? GrowthOf(consumer, *baseline, now) : 0;
-    const int64_t added = baseline != nullptr ? AddedOnHost(consumer, *baseline) : 0;
+    const int64_t added = baseline != nullptr ? AddedOnHost(consumer, *baseline, now) : 0;
     const int64_t excess = OwnUsage(consumer) - RequestOf(reading.scarce, *consumer.pod);
     const int64_t grown_past_request = std::clamp<int64_t>(excess, 0, grown);
     cache += consumer.cache;

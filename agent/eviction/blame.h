@@ -28,7 +28,7 @@ bool HasMovedFrom(const Baseline& baseline, const Reading& reading);
 bool IsWorthJudging(const Baseline* baseline, const Reading& reading);
 
 // What its host paths have gained, if that is about what it has written.
-int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline);
+int64_t AddedOnHost(const Consumer& consumer, const Baseline& baseline, WallTime now);
 // `consumers` are all pods, spared or not. With no baseline, none is known to have grown.
 const Consumer* FindCulprit(const Reading& reading, const Baseline* baseline, const std::vector<Consumer>& consumers,
                             WallTime now);

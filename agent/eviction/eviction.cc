@@ -151,7 +151,7 @@ Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
     acquittals_.erase(reading.signal);
     if (!culprit->pod->IsStatic()) co_return std::nullopt;
     Consumer victim = *culprit;
-    if (baseline != nullptr) victim.added_on_host = AddedOnHost(victim, *baseline);
+    if (baseline != nullptr) victim.added_on_host = AddedOnHost(victim, *baseline, loop_.WallNow());
     // That stays, so only what is written from now on can earn anyone the blame.
     if (victim.added_on_host > 0) SetBaseline(reading, consumers);
     co_return victim;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/restart_policy.h"
+
 namespace podloop {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr Duration kLongestHookDrain = 5s;
 PodWorkers::PodWorkers(PodWorker::Surroundings around, const NodeSettings& settings)
     : around_(std::move(around)),
       room_(around_.node, settings, around_.monitor.health(), around_.tools.allocators),
+      resizes_(settings, room_, around_.tools.recorder),
       progress_(around_.tools.loop),
       reconsider_(around_.tools.loop, [this] { Reconsider(); }) {
   around_.admittance = [this](const PodUid& uid) { return AdmittanceOf(uid); };
@@ -30,7 +33,8 @@ void PodWorkers::Send(const PodUid& uid, Input input) {
 
 PodWorkers::Slot& PodWorkers::Create(const PodPtr& pod, std::optional<StoredPod> stored) {
   Slot& slot = slots_[pod->uid];
-  slot.worker = std::make_unique<PodWorker>(around_, pod, std::move(stored));
+  PodPtr allocated = resizes_.Resume(pod, stored ? stored->record.allocated : PodSizes());
+  slot.worker = std::make_unique<PodWorker>(around_, std::move(allocated), std::move(stored));
   if (pod->IsStatic()) {
     slot.static_name = pod->FullName();
     static_names_[slot.static_name].push_back(&slot);
@@ -51,7 +55,23 @@ void PodWorkers::Update(const PodPtr& pod) {
   // Only an explicit metadata.uid lets a static pod's spec change under it, and then it is a new pod all the same.
   if (pod->IsStatic() && pod->spec_json != slot.state().pod->spec_json) Remove(slot.state().pod);
   slot.wanted = pod;
-  if (!IsBeingRemoved(slot.state())) slot.worker->Take(input::Update{pod});
+  if (IsBeingRemoved(slot.state())) return;
+  slot.worker->Take(input::Update{resizes_.Allocate(pod, slot.state().pod, MayResize(slot))});
+  // At once, so that the next resize of the same batch is judged against this one.
+  if (slot.promised) Account(slot);
+}
+
+bool PodWorkers::MayResize(const Slot& slot) const {
+  return slot.promised && WantsRoom(slot.state()) && !slot.state().In<stage::Observing>();
+}
+
+void PodWorkers::RetryResize(Slot& slot) {
+  if (!slot.wanted || !MayResize(slot)) return;
+  const PodPtr current = slot.state().pod;
+  const PodPtr next = resizes_.Allocate(slot.wanted, current, /*may_judge=*/true);
+  if (next->pending_resize && current->pending_resize && *next->pending_resize == *current->pending_resize) return;
+  slot.worker->Take(input::Update{next});
+  Account(slot);
 }
 
 void PodWorkers::Remove(const PodPtr& pod) {
@@ -60,7 +80,8 @@ void PodWorkers::Remove(const PodPtr& pod) {
   if (IsBeingRemoved(slot.state())) return;
   around_.tools.recorder.Send(pod.get(), {Event::Kind::kPlan, "RemovePod", "no source asks for it"});
   // A forced deletion brings its grace period and the removal at once.
-  if (pod->IsBeingDeleted()) slot.worker->Take(input::Update{pod});
+  if (pod->IsBeingDeleted())
+    slot.worker->Take(input::Update{resizes_.Allocate(pod, slot.state().pod, /*may_judge=*/false)});
   slot.worker->Take(input::Stop{StopPurpose::kForRemoval});
   Account(slot);
 }
@@ -181,13 +202,14 @@ void PodWorkers::OnProgress(const PodUid& uid) {
   } else if (waiting_.insert(uid).second) {
     ReconsiderSoon();
   }
+  if (state.pod->pending_resize && !state.pod->pending_resize->judged && MayResize(slot)) ReconsiderSoon();
   if (!state.In<stage::Removed>()) return;
   removed_.insert(uid);
   reconsider_.Start(0s);
 }
 
 void PodWorkers::ReconsiderSoon() {
-  if (!waiting_.empty() && !reconsider_.due()) reconsider_.Start(0s);
+  if ((!waiting_.empty() || resizes_.any_deferred()) && !reconsider_.due()) reconsider_.Start(0s);
 }
 
 // Nobody reschedules a static pod, so one that was refused gets its place as soon as there is one.
@@ -201,6 +223,7 @@ void PodWorkers::Reconsider() {
     Judge(slot);
     Send(uid, input::Sync());
   }
+  for (const PodUid& uid : resizes_.Deferred()) RetryResize(slots_.at(uid));
 }
 
 void PodWorkers::Forget(const PodUid& uid) {
@@ -214,6 +237,7 @@ void PodWorkers::Forget(const PodUid& uid) {
   const int life = slot.state().memory.life;
   room_.Note(slot.state().pod, /*promised=*/false, /*holds=*/false);
   slots_.erase(uid);
+  resizes_.Forget(uid);
   around_.probes.Remove(uid);
   around_.tools.pleg.Forget(uid);
   around_.tools.images.Forget(uid);
@@ -286,7 +310,7 @@ Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
   if (worker == nullptr || IsBeingRemoved(worker->state()))
     co_return Error{"the pod is being removed", Code::kNotFound};
   const Pod& pod = *worker->state().pod;
-  if (!pod.IsStatic() && (pod.spec.restart_policy != RestartPolicy::kAlways || !WantsRoom(worker->state()))) {
+  if (!pod.IsStatic() && (!RunsOnlyServers(pod.spec) || !WantsRoom(worker->state()))) {
     co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
   }
   if (const auto refusal = slots_.at(uid).promised ? std::nullopt : WouldRefuse(pod)) {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "agent/loop/joint_admission.h"
+#include "agent/loop/resizes.h"
 #include "agent/loop/room.h"
 #include "agent/pod/pod_worker.h"
 
@@ -59,6 +60,8 @@ class PodWorkers {
   void Begin(Slot& slot);
   void Judge(Slot& slot);
   void Account(Slot& slot);
+  void RetryResize(Slot& slot);
+  bool MayResize(const Slot& slot) const;
   Admittance AdmittanceOf(const PodUid& uid) const;
   PodUid NamesakeOf(const Pod& pod) const;
   bool IsNameTaken(const Slot& slot) const;
@@ -68,6 +71,7 @@ class PodWorkers {
 
   PodWorker::Surroundings around_;
   Room room_;
+  Resizes resizes_;
   bool open_ = false;
   std::vector<PodUid> unbegun_;                                 // In order of arrival.
   std::set<PodUid> waiting_;                                    // Queued or refused.

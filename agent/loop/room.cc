@@ -25,7 +25,8 @@ bool Room::Note(const PodPtr& pod, bool promised, bool holds) {
   } else {
     leaving_.erase(uid);
   }
-  return before.promised != promised || (before.holds && !holds);
+  const bool resized = before.pod && before.pod != pod && TotalSize(before.pod->spec) != TotalSize(pod->spec);
+  return before.promised != promised || (before.holds && !holds) || resized;
 }
 
 bool Room::IsFreeFor(const Pod& pod, const PodUid& namesake) const {

@@ -17,6 +17,8 @@ class Room {
   bool Note(const PodPtr& pod, bool promised, bool holds);
   const Admission& promised() const { return promised_; }
   bool IsFreeFor(const Pod& pod, const PodUid& namesake) const;
+  // A pod that is leaving counts until it has stopped.
+  std::optional<Cause> CheckGrowth(const Pod& from, const Pod& to) const { return taken_.CheckGrowth(from, to); }
 
  private:
   struct Claim {

@@ -1,5 +1,6 @@
 #include "agent/pod/job_ends.h"
 
+#include "agent/pod/resize.h"
 #include "agent/pod/stops.h"
 #include "base/text.h"
 
@@ -9,6 +10,11 @@ namespace {
 // Longer than any call that could still be making the holder of a name.
 constexpr Duration kAbandonedName = 5min;
 constexpr Duration kSandboxPause = 1s;
+
+bool IsRefusal(Reason reason) {
+  return reason == Reason::kUnexpectedAdmissionError || reason == Reason::kTopologyAffinityError ||
+         reason == Reason::kSmtAlignmentError;
+}
 
 class JobEnd {
  public:
@@ -32,7 +38,7 @@ class JobEnd {
   }
 
   void operator()(const job::Reserve& job) {
-    if (!status_ && status_.error().reason == Reason::kUnexpectedAdmissionError) return Refuse(status_.error());
+    if (!status_ && IsRefusal(status_.error().reason)) return Refuse(status_.error());
     if (!Settle({Concern::kReserve}, Reason::kFailedAllocateDevices)) return;
     state_.preparations.reserved_for = job.for_new_sandbox ? ReservedFor::kNextSandbox : ReservedFor::kLiveSandbox;
   }
@@ -81,6 +87,8 @@ class JobEnd {
     if (Settle({Concern::kStop}, Reason::kFailedKillPod))
       state_.stopped_sandboxes.insert(job.ids.begin(), job.ids.end());
   }
+
+  void operator()(const job::Resize& job) { NoteResizeEnd(step_, job, ended_.result); }
 
   void operator()(const job::RemoveGarbage& /*job*/) { Settle({Concern::kGarbage}, Reason::kFailedSync); }
 
@@ -135,7 +143,9 @@ class JobEnd {
   // A cluster's controller tries elsewhere. Nothing would replace a static pod, and one that has run has work to keep.
   void Refuse(const Error& error) {
     if (state_.pod->IsStatic() || !state_.seen.instances.empty() || !state_.seen.sandboxes.empty()) {
-      return step_.Fail({Concern::kReserve}, {error.message, error.code, Reason::kFailedAllocateDevices});
+      return step_.Fail({Concern::kReserve}, error.reason == Reason::kUnexpectedAdmissionError
+                                                 ? Error{error.message, error.code, Reason::kFailedAllocateDevices}
+                                                 : error);
     }
     const Cause cause{error.reason, error.message};
     step_.Record(Event::Kind::kWarning, Name(cause), cause.message);

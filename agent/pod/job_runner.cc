@@ -1,5 +1,6 @@
 #include "agent/pod/job_runner.h"
 
+#include "agent/pod/resize_calls.h"
 #include "agent/pod/stops.h"
 #include "runtime/wording.h"
 #include "status/pod_status_builder.h"
@@ -97,32 +98,50 @@ Task<Status> JobRunner::LoadSandboxConfig(int life, int attempt) {
   auto config = co_await tools_.host.SandboxConfig(state_.pod, references(), attempt);
   if (!config) co_return config.error();
   config->labels[std::string(cri::kLifeLabel)] = label;
+  tools_.allocators.EditSandbox(*state_.pod, *config);
   sandbox_config_ = std::make_shared<const cri::SandboxConfig>(std::move(*config));
   co_return {};
 }
 
-Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs configs) {
+Task<Result<InstanceRequest>> JobRunner::GetImages(job::Configure job, job::Configs configs) {
   const PodPtr pod = state_.pod;
   TrackedRuntime calls = runtime();
-  const Instance* last = state_.seen.Newest(job.container);
-  std::string last_image_id = last != nullptr ? last->image_id : "";
-  auto image = co_await tools_.images.Ensure(calls, references(), pod, job.container, *configs.sandbox,
-                                             std::move(last_image_id));
-  if (!image) co_return image.error();
+  InstanceRequest request{
+      .container = job.container, .attempt = job.attempt, .pod_ips = job.pod_ips, .target = job.target};
+  for (const ImageUse& use : ImagesOf(pod->spec, *pod->FindContainer(job.container))) {
+    const Instance* last = use.volume.empty() ? state_.seen.Newest(job.container) : nullptr;
+    std::string last_image_id = last != nullptr ? last->image_id : "";
+    auto image =
+        co_await tools_.images.Ensure(calls, references(), pod, use, *configs.sandbox, std::move(last_image_id));
+    if (!image) co_return image.error();
+    if (use.volume.empty()) {
+      request.image = std::move(*image);
+    } else {
+      request.volume_images[use.volume] = image->id;
+    }
+  }
+  co_return request;
+}
+
+Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs configs) {
+  const PodPtr pod = state_.pod;
+  Result<InstanceRequest> request = co_await GetImages(job, configs);
+  if (!request) co_return request.error();
   if (const std::string& target = pod->FindContainer(job.container)->target_container;
       !target.empty() && job.target.empty()) {
     co_return Error{fmt::format("target container {} is not running", target)};
   }
   const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
   if (Status fit = cri::CheckEdits(edits, tools_.runtime_health.version); !fit) co_return fit.error();
-  InstanceRequest request{job.container, job.attempt, std::move(*image), std::move(job.pod_ips), job.target, edits.env};
-  auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(request));
+  request->granted_env = edits.env;
+  auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(*request));
   if (!config) co_return config;
   // Last, since a plugin may reset its device for it, and a missing ConfigMap would have that repeated.
   const Status ready = co_await tools_.allocators.BeforeCreate(pod, job.container);
   if (!ready) co_return ready.error();
   cri::ApplyEdits(edits, *config);
   config->labels[std::string(cri::kLifeLabel)] = std::to_string(job.life);
+  if (!pod->IsStatic()) config->annotations[std::string(cri::kSizeAnnotation)] = EncodeSize(job.size);
   if (const int rank = StopRank(*pod, *pod->FindContainer(job.container)); rank > 0) {
     config->annotations[std::string(cri::kStopRankAnnotation)] = std::to_string(rank);
   }
@@ -221,9 +240,21 @@ Task<JobResult> JobRunner::Perform(job::RunPreStop job) {
 }
 
 Task<JobResult> JobRunner::Perform(job::StopContainer job) {
+  // Few runtimes send the signal that a container names, so podloop does wherever it has the process.
+  if (job.signal != 0) {
+    const auto signalled = co_await WithTimeout(tools_.loop, job.grace,
+                                                tools_.pleg.SignalAndAwaitExit(state_.pod->uid, job.id, job.signal));
+    if (signalled.value_or(true)) job.grace = 0s;
+  }
   Status stopped = co_await runtime().StopContainer(job.id, job.grace);
   if (stopped && job.then_remove) stopped = co_await runtime().RemoveContainer(job.id);
   co_return JobResult{UnlessGone(stopped)};
+}
+
+Task<JobResult> JobRunner::Perform(job::Resize job) {
+  sandbox_config_.reset();
+  TrackedRuntime calls = runtime();
+  co_return co_await CallForResize(calls, tools_.host, references(), std::move(job));
 }
 
 Task<JobResult> JobRunner::Perform(job::StopSandboxes job) {

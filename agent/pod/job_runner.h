@@ -58,12 +58,14 @@ class JobRunner {
   Task<JobResult> Perform(job::StartContainer job);
   Task<JobResult> Perform(job::StopSandboxes job);
   Task<JobResult> Perform(job::RemoveGarbage job);
+  Task<JobResult> Perform(job::Resize job);
   Task<JobResult> Perform(job::RunPreStop job);
   Task<JobResult> Perform(job::StopContainer job);
   Task<JobResult> Perform(job::ReleaseVolumes job);
   Task<JobResult> Perform(job::RemoveFolders job);
 
   Task<Status> LoadSandboxConfig(int life, int attempt);
+  Task<Result<InstanceRequest>> GetImages(job::Configure job, job::Configs configs);
   Task<Result<cri::ContainerConfig>> ContainerConfig(job::Configure job, job::Configs configs);
   Task<Status> RunHook(std::string container, std::optional<Handler> Container::* hook, ContainerId id);
   WorkerMetrics::Starts& StartsOf(const std::string& container) const;

@@ -29,6 +29,7 @@ struct Configure {
   std::string image{};
   std::vector<std::string> pod_ips{};
   ContainerId target{};
+  Size size{};
   bool operator==(const Configure&) const = default;
 };
 struct Configs {
@@ -70,6 +71,22 @@ struct RemoveGarbage : Change, Destructive {
   std::vector<SandboxId> unstopped{};  // Those of `sandboxes` that may still hold an address.
 };
 
+struct Resize : Change, Destructive {
+  struct Update {
+    std::string container;
+    ContainerId id;
+    Size size;
+    bool lowers_memory;
+  };
+  PodPtr pod;
+  std::optional<ObservedSandbox> sandbox;
+  std::vector<Update> updates;
+};
+// How many of them have been made.
+struct Updated {
+  size_t count = 0;
+};
+
 // A grace period can be long, so these run beside a change.
 
 struct RunPreStop : Destructive {
@@ -82,6 +99,7 @@ struct StopContainer : Destructive {
   ContainerId id;
   Seconds grace;
   bool then_remove;
+  int signal = 0;  // 0: the image's.
 };
 struct ReleaseVolumes : Destructive {};
 struct RemoveFolders : Destructive {};
@@ -97,7 +115,8 @@ namespace podloop {
 
 using Job = std::variant<job::Look, job::Store, job::SetUpVolumes, job::Configure, job::RunPostStart, job::KeepFiles,
                          job::RunSandbox, job::StartContainer, job::StopSandboxes, job::RemoveGarbage, job::RunPreStop,
-                         job::StopContainer, job::ReleaseVolumes, job::RemoveFolders, job::Reserve, job::Unreserve>;
+                         job::StopContainer, job::ReleaseVolumes, job::RemoveFolders, job::Reserve, job::Unreserve,
+                         job::Resize>;
 using JobId = uint64_t;
 
 template <class Kind>
@@ -107,8 +126,9 @@ bool IsA(const Job& job) {
 
 struct JobResult {
   Status status{};
-  // A look, configurations, the new instance that the runtime refused to start, or who holds a name.
-  std::variant<std::monostate, ObservedPod, job::Configs, ContainerId, job::NameHolder> yield{};
+  // A look, configurations, the new instance that the runtime refused to start, who holds a name, or how far a resize
+  // has come.
+  std::variant<std::monostate, ObservedPod, job::Configs, ContainerId, job::NameHolder, job::Updated> yield{};
 };
 
 }  // namespace podloop

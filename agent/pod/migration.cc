@@ -38,6 +38,14 @@ void RecallContainer(const ContainerStatus& status, std::vector<Instance>& insta
   }
 }
 
+// Another agent was in the middle of a resize.
+void DoubtSizes(const PodStatus& status, std::vector<Instance>& instances) {
+  for (Instance& instance : instances) {
+    const std::optional<Resources>& actual = status.FindContainer(instance.name)->resources;
+    if (actual && instance.MayRun()) instance.notes.size = instance.notes.resizing_to = SizeOf(*actual);
+  }
+}
+
 void MigrateContainer(std::string_view name, JsonView stored, bool same_boot, PodRecord& record) {
   for (Instance& instance : record.instances) {
     if (instance.name != name) continue;
@@ -66,6 +74,7 @@ PodRecord RecordFromStatus(const PodStatus& status) {
         !std::holds_alternative<Waiting>(container.state))
       newest->notes.stop = {StopCause::kSandboxLost};
   }
+  if (status.FindCondition(kResizeInProgress) != nullptr) DoubtSizes(status, record.instances);
   if (!IsTerminal(status.phase)) return record;
   PodEnd end{status.phase};
   if (!status.reason.empty()) end.cause = CauseNamed(status.reason, status.message);

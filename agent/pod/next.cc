@@ -8,6 +8,7 @@
 #include "agent/pod/planner.h"
 #include "agent/pod/relief.h"
 #include "agent/pod/reservations.h"
+#include "agent/pod/resize.h"
 #include "agent/pod/starts.h"
 #include "agent/pod/stops.h"
 #include "base/assert.h"
@@ -229,7 +230,9 @@ void Take(Transition& step, Input input) {
   PodState& state = step.state;
   if (auto* ended = std::get_if<input::JobEnded>(&input)) return OnJobEnded(step, std::move(*ended));
   if (auto* update = std::get_if<input::Update>(&input)) {
-    if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json) {
+    const bool resized = NoteAllocation(state, *update->pod);
+    if (resized) state.obstacles.Clear(Concern::kResize);
+    if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json || resized) {
       step.Accuse();
       // An ephemeral container may mount a volume that nothing did before.
       DoubtVolumes(step);

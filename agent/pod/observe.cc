@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "agent/pod/planner.h"
+#include "agent/pod/resize.h"
 #include "api/redaction.h"
+#include "api/restart_policy.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
@@ -29,8 +31,7 @@ bool IsInUsableSandbox(const PodState& state, const Instance& instance) {
 // Whether a start that fails can end the container for good.
 bool HasOneTry(const PodState& state, const Instance& instance) {
   const Container* container = state.pod->FindContainer(instance.name);
-  return state.pod->spec.restart_policy == RestartPolicy::kNever && container != nullptr &&
-         container->role != ContainerRole::kSidecar;
+  return container != nullptr && PolicyOf(state.pod->spec, *container) == RestartPolicy::kNever;
 }
 
 // A start that failed counts against the container only if nothing but the container can be to blame.
@@ -53,9 +54,9 @@ void NoteExit(Transition& step, Instance& exited) {
 }
 
 void CarryOver(const Instance& known, Instance& instance) {
-  const bool post_start_passed = instance.notes.post_start_passed;
-  instance.notes = known.notes;
-  instance.notes.post_start_passed |= post_start_passed;
+  const InstanceNotes from_runtime = std::exchange(instance.notes, known.notes);
+  instance.notes.post_start_passed |= from_runtime.post_start_passed;
+  if (!instance.notes.size) instance.notes.size = from_runtime.size;
   if (known.state != InstanceState::kExited || instance.state != InstanceState::kExited) return;
   // An exit is judged once, when it is first seen. Only word of an OOM kill can come later.
   instance.message = known.message;
@@ -235,6 +236,7 @@ void TakeLook(Transition& step, ObservedPod look, TimePoint began) {
       state.unstarted.push_back(std::move(instance));
       continue;
     }
+    AssumeSize(state, instance);
     const bool changed = known == nullptr || known->state != instance.state;
     if (changed || instance.notes.since == TimePoint()) instance.notes.since = step.facts.now;
     if (changed && instance.state == InstanceState::kExited) NoteExit(step, instance);

@@ -19,6 +19,7 @@ struct Concern {
     kSandbox,
     kUnreserve,
     kRelease,
+    kResize,
     kGarbage,
     kStart,
     kPostStart

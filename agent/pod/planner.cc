@@ -1,16 +1,14 @@
 #include "agent/pod/planner.h"
 
+#include "agent/pod/resize.h"
+#include "agent/pod/restart_all.h"
 #include "api/pod_facts.h"
+#include "api/restart_policy.h"
 
 namespace podloop {
 namespace {
 
 constexpr Duration kBackoffReset = 10min;
-
-const Instance* NewestOfThisLife(const PodState& state, const Container& container) {
-  const Instance* instance = state.seen.Newest(container.name);
-  return instance != nullptr && instance->life == state.memory.life ? instance : nullptr;
-}
 
 bool IsWork(const Container& container) {
   return container.role == ContainerRole::kInit || container.role == ContainerRole::kRegular;
@@ -24,6 +22,7 @@ std::optional<BackOff> BackOffAfter(const PodState& state, const SyncSettings& s
   const RestartBackOff& backoff = found->second;
   const bool forgiven = exited.notes.since - backoff.restarted_at > kBackoffReset ||
                         (container->role == ContainerRole::kInit && exited.Succeeded()) ||
+                        (exited.notes.stop && exited.notes.stop->cause == StopCause::kResized) ||
                         (!exited.remembered && exited.hash != ContainerHash(*container));
   if (forgiven) return std::nullopt;
   const Duration delay = std::min(backoff.delay, BackOffCap(state, settings));
@@ -39,20 +38,25 @@ class Planner {
   Plan Run() && {
     if (sandbox_ == nullptr) return {};
     NoteStops();
-    if (Initialise()) KeepAll(ContainerRole::kRegular);
+    if (!IsRestartingAll(state_) && Initialise()) KeepAll(ContainerRole::kRegular);
     KeepAll(ContainerRole::kEphemeral);
     return std::move(plan_);
   }
 
  private:
-  const Instance* Here(const Container& container) const {
+  const Instance* InSandbox(const Container& container) const {
     const Instance* instance = state_.seen.Newest(container.name);
     return instance != nullptr && instance->sandbox == sandbox_->id ? instance : nullptr;
   }
 
+  const Instance* Here(const Container& container) const {
+    const Instance* instance = InSandbox(container);
+    return instance != nullptr && !instance->notes.rerun ? instance : nullptr;
+  }
+
   void NoteStops() {
     for (const Container& container : spec_.containers) {
-      const Instance* instance = Here(container);
+      const Instance* instance = InSandbox(container);
       if (instance == nullptr || !instance->MayRun() || instance->process_gone) continue;
       if (const auto cause = CauseToStop(container, *instance)) plan_.stops.push_back({instance->id, *cause});
     }
@@ -60,9 +64,11 @@ class Planner {
 
   std::optional<StopCause> CauseToStop(const Container& container, const Instance& instance) const {
     if (instance.notes.stop) return instance.notes.stop->cause;
+    if (instance.notes.rerun) return StopCause::kRestartAll;
     if (instance.state == InstanceState::kUnknown) return StopCause::kUnknownState;
     const bool lasting = container.role == ContainerRole::kSidecar || container.role == ContainerRole::kRegular;
     if (lasting && instance.hash != ContainerHash(container)) return StopCause::kImageChanged;
+    if (lasting && MustRestartToResize(*state_.pod, container, instance)) return StopCause::kResized;
     const auto verdict = state_.verdicts.find(instance.id);
     return verdict != state_.verdicts.end() ? std::optional(verdict->second) : std::nullopt;
   }
@@ -138,19 +144,27 @@ bool RunsInThisLife(const PodState& state) {
   return SandboxInUse(state) != nullptr || std::ranges::any_of(state.seen.instances, runs);
 }
 
+const Instance* CurrentInstance(const PodState& state, const Container& container) {
+  const Instance* instance = state.seen.Newest(container.name);
+  return instance != nullptr && instance->life == state.memory.life && !instance->notes.rerun ? instance : nullptr;
+}
+
 bool RestartsAfter(const Pod& pod, const Container& container, StopCause cause) {
-  if (container.role == ContainerRole::kEphemeral || cause == StopCause::kPodEnds) return false;
-  if (container.role == ContainerRole::kSidecar || pod.spec.restart_policy != RestartPolicy::kNever) return true;
-  return cause == StopCause::kImageChanged || cause == StopCause::kReplaced;
+  using enum StopCause;
+  if (container.role == ContainerRole::kEphemeral || cause == kPodEnds) return false;
+  if (PolicyOf(pod.spec, container) != RestartPolicy::kNever) return true;
+  return cause == kImageChanged || cause == kReplaced || cause == kResized || cause == kRestartAll;
 }
 
 bool IsDone(const PodState& state, const Container& container) {
   const bool ephemeral = container.role == ContainerRole::kEphemeral;
-  const Instance* instance = ephemeral ? state.seen.Newest(container.name) : NewestOfThisLife(state, container);
+  const Instance* instance = ephemeral ? state.seen.Newest(container.name) : CurrentInstance(state, container);
   if (instance == nullptr || instance->state != InstanceState::kExited) return false;
   if (!IsWork(container)) return ephemeral;
+  if (const auto action = RuleFor(container, *instance))
+    return action == RestartAction::kRestart && container.role == ContainerRole::kInit && instance->Succeeded();
   if (instance->notes.stop) return !RestartsAfter(*state.pod, container, instance->notes.stop->cause);
-  const RestartPolicy policy = state.pod->spec.restart_policy;
+  const RestartPolicy policy = PolicyOf(state.pod->spec, container);
   if (policy == RestartPolicy::kNever) return true;
   // It may have done its work, and to fail a job is better than to run it twice.
   if (policy == RestartPolicy::kOnFailure && instance->exit_kind == ExitKind::kCodeLost) return true;
@@ -161,16 +175,19 @@ bool IsDone(const PodState& state, const Container& container) {
 bool IsOver(const PodState& state) {
   bool app_done = true;
   bool work_begun = false;
+  bool asks_for_restart = false;
   for (const Container& container : state.pod->spec.containers) {
     if (!IsWork(container)) continue;
-    const Instance* instance = NewestOfThisLife(state, container);
+    const Instance* instance = CurrentInstance(state, container);
     const bool done = IsDone(state, container);
     if (container.role == ContainerRole::kInit && done && !instance->Succeeded()) return true;
     if (container.role == ContainerRole::kRegular) app_done &= done;
+    asks_for_restart |= !done && MayRestart(state.pod->spec, container);
     work_begun |= instance != nullptr && !(instance->notes.stop && instance->notes.stop->cause == StopCause::kReplaced);
   }
   // A new sandbox would run the init containers, and whatever was cut short, a second time.
-  return app_done || (state.pod->spec.restart_policy == RestartPolicy::kNever && work_begun && !SandboxInUse(state));
+  const bool one_sandbox = state.pod->spec.restart_policy == RestartPolicy::kNever && !asks_for_restart;
+  return app_done || (one_sandbox && work_begun && !SandboxInUse(state));
 }
 
 PodEnd JudgeEnd(const PodState& state, const stage::Stopping& stopping) {
@@ -178,11 +195,11 @@ PodEnd JudgeEnd(const PodState& state, const stage::Stopping& stopping) {
   if (const auto& told = pod.api_status; told && IsTerminal(told->phase)) {
     return {told->phase, told->reason.empty() ? std::nullopt : std::optional(CauseNamed(told->reason, told->message))};
   }
-  // A server has no work to finish, so as with the kubelet a clean exit on SIGTERM is its success.
-  const bool server = pod.spec.restart_policy == RestartPolicy::kAlways;
   const bool succeeded = std::ranges::all_of(pod.spec.containers, [&](const Container& container) {
     if (container.role != ContainerRole::kRegular) return true;
-    const Instance* instance = NewestOfThisLife(state, container);
+    const Instance* instance = CurrentInstance(state, container);
+    // A server has no work to finish, so as with the kubelet a clean exit on SIGTERM is its success.
+    const bool server = PolicyOf(pod.spec, container) == RestartPolicy::kAlways;
     return instance != nullptr && (server ? !stopping.cause && instance->exit_code == 0 : instance->ExitedWell());
   });
   return succeeded ? PodEnd{Phase::kSucceeded} : PodEnd{Phase::kFailed, stopping.cause, stopping.refused};

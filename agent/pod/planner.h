@@ -36,6 +36,8 @@ bool IsUsable(const PodState& state, const ObservedSandbox& sandbox);
 const ObservedSandbox* SandboxInUse(const PodState& state);
 bool RunsInThisLife(const PodState& state);
 
+// The newest, unless it is of an earlier life or of a round that is run again.
+const Instance* CurrentInstance(const PodState& state, const Container& container);
 // Whether another instance follows one that podloop stops for `cause`.
 bool RestartsAfter(const Pod& pod, const Container& container, StopCause cause);
 // It has exited, and its policy lets it rest.

@@ -46,6 +46,7 @@ struct PodRecord {
   std::variant<stage::Queued, stage::Stopping, stage::Ended, stage::Removing> stage;
   PodMemory memory;
   std::vector<Instance> instances;
+  PodSizes allocated{};  // Only for a cluster's pod.
   Origin origin = Origin::kStored;
   int first_usable_sandbox = 0;   // An attempt. Format 1 noted a restart in this way.
   bool has_raw_messages = false;  // Format 1 did not strike secrets from them, so they are read again.
@@ -96,6 +97,13 @@ struct Scratch {
   bool volumes_released = false;
 };
 
+// How far the pod's own cgroup has followed its allocation.
+struct Sizing {
+  std::optional<Size> cgroup;  // Unset until this agent is sure.
+  PodSizes tried;              // The allocation of the last job::Resize.
+  bool under_way = false;
+};
+
 struct ActiveJob {
   JobId id;
   Job job;
@@ -118,9 +126,11 @@ struct PodState {
   std::set<SandboxId> stopped_sandboxes;
   std::map<ContainerId, InstanceState> filed;  // The state in which KeepFiles last had each.
   Preparations preparations;
+  Sizing sizing;
   Scratch scratch;
   bool evicted_after_end = false;  // So its last instances go too.
   Obstacles obstacles;
+  std::set<uint64_t> warnings;  // Fingerprints of those that are given once.
 
   std::vector<ActiveJob> jobs;
   JobId last_job = 0;

@@ -11,7 +11,7 @@ constexpr auto kExitNames =
     std::to_array<std::string_view>({"ordinary", "oomKilled", "startFailed", "neverBegan", "calledOff", "codeLost"});
 constexpr auto kStopNames =
     std::to_array<std::string_view>({"liveness", "startup", "postStart", "imageChanged", "unknownState", "replaced",
-                                     "sandboxLost", "shutdown", "podEnds", "evicted"});
+                                     "sandboxLost", "shutdown", "podEnds", "evicted", "resized", "restartAll"});
 
 template <class Enum>
 Enum Named(const auto& names, JsonView name) {
@@ -85,6 +85,9 @@ json::object EncodeInstance(const Instance& instance) {
   object["postStartPassed"] = notes.post_start_passed;
   object["started"] = notes.started;
   object["ready"] = notes.ready;
+  if (notes.rerun) object["rerun"] = true;
+  if (notes.size) object["size"] = EncodeSize(*notes.size);
+  if (notes.resizing_to) object["resizingTo"] = EncodeSize(*notes.resizing_to);
   if (instance.state == InstanceState::kExited) {
     object["exit"] = json::object{{"code", instance.exit_code},
                                   {"kind", kExitNames.at(static_cast<size_t>(instance.exit_kind))},
@@ -119,7 +122,10 @@ Instance DecodeInstance(JsonView object, bool same_boot) {
                     .notes = {.since = same_boot ? TimeAt(object["since"]) : TimePoint(),
                               .post_start_passed = object["postStartPassed"].Bool(),
                               .started = object["started"].Bool(),
-                              .ready = object["ready"].Bool()}};
+                              .ready = object["ready"].Bool(),
+                              .rerun = object["rerun"].Bool(),
+                              .size = DecodeSize(object["size"].Text()),
+                              .resizing_to = DecodeSize(object["resizingTo"].Text())}};
   if (const JsonView stop = object["stop"]) {
     instance.notes.stop = {Named<StopCause>(kStopNames, stop["cause"]), same_boot ? TimeAt(stop["at"]) : TimePoint(),
                            WallAt(stop["wallAt"])};
@@ -148,6 +154,10 @@ json::object EncodeRecord(const PodRecord& record) {
     data["eviction"] =
         json::object{{"message", last->message}, {"delay", last->delay.count()}, {"until", Ticks(last->until)}};
   }
+  if (!record.allocated.empty()) {
+    json::object& allocated = data["allocated"].emplace_object();
+    for (const auto& [name, size] : record.allocated) allocated[name] = EncodeSize(size);
+  }
   json::array& instances = data["instances"].emplace_array();
   for (const Instance& instance : record.instances) instances.emplace_back(EncodeInstance(instance));
   return data;
@@ -160,6 +170,9 @@ PodRecord DecodeRecord(JsonView data, bool same_boot) {
   for (std::string& id : data["discarded"].Strings()) record.memory.discarded.emplace(std::move(id));
   for (const JsonView instance : data["instances"].Items())
     record.instances.push_back(DecodeInstance(instance, same_boot));
+  for (const auto& [name, text] : data["allocated"].Map()) {
+    if (const std::optional<Size> size = DecodeSize(text)) record.allocated[name] = *size;
+  }
   if (!same_boot) return record;
   if (data["activeSince"]) record.memory.active_since = TimeAt(data["activeSince"]);
   if (const JsonView last = data["eviction"]) {

@@ -4,6 +4,8 @@
 
 #include "agent/pod/observe.h"
 #include "agent/pod/planner.h"
+#include "agent/pod/resize.h"
+#include "agent/pod/restart_all.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
@@ -17,7 +19,7 @@ std::optional<PodEnd> ShownEnd(const PodState& state) {
 }
 
 bool IsToBeReplaced(const PodState& state, const Container& container, const Instance& instance) {
-  if (instance.life != state.memory.life) return true;
+  if (instance.life != state.memory.life || instance.notes.rerun) return true;
   return instance.notes.stop && RestartsAfter(*state.pod, container, instance.notes.stop->cause);
 }
 
@@ -28,8 +30,8 @@ bool HoldsBack(Reason reason) {
 
 struct Activity {
   std::string operator()(const job::SetUpVolumes& /*job*/) const { return "preparing its volumes"; }
-  std::string operator()(const job::Reserve& /*job*/) const { return "reserving its devices"; }
-  std::string operator()(const job::Unreserve& /*job*/) const { return "giving its devices back"; }
+  std::string operator()(const job::Reserve& /*job*/) const { return "reserving its share of the node"; }
+  std::string operator()(const job::Unreserve& /*job*/) const { return "giving back its share of the node"; }
   std::string operator()(const job::Configure& job) const {
     return job.container.empty() ? "creating its sandbox" : fmt::format("getting image \"{}\"", job.image);
   }
@@ -40,6 +42,7 @@ struct Activity {
   std::string operator()(const job::StartContainer& job) const { return "starting container " + job.container; }
   std::string operator()(const job::StopSandboxes& /*job*/) const { return "stopping its sandbox"; }
   std::string operator()(const job::RemoveGarbage& /*job*/) const { return "removing old containers"; }
+  std::string operator()(const job::Resize& /*job*/) const { return "changing its size"; }
   std::string operator()(const job::RunPreStop& job) const { return "running the preStop hook of " + job.container; }
   std::string operator()(const job::StopContainer& job) const { return "stopping container " + job.container; }
   std::string operator()(const job::ReleaseVolumes& /*job*/) const { return "releasing its volumes"; }
@@ -64,7 +67,15 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
                     .runtime_name = runtime_name,
                     .host_ips = node.ips,
                     .end = ShownEnd(state)};
-  if (last != nullptr) facts.last_pod_ips = last->pod_ips;
+  if (last != nullptr) {
+    facts.last_pod_ips = last->pod_ips;
+    facts.last_resources = last->resources;
+  }
+  if (state.In<stage::Running>() && IsResizing(state)) {
+    const Obstacle* failure = state.obstacles.Find({Concern::kResize});
+    facts.resize_error = failure != nullptr ? failure->message : "";
+  }
+  facts.restarting_all = IsRestartingAll(state);
   const Obstacle* whole = state.obstacles.OfPod();
   if (whole != nullptr && HoldsBack(whole->reason)) facts.held_back = {whole->reason, whole->message};
   const Obstacle* eviction = state.obstacles.Find({Concern::kEviction});
@@ -76,6 +87,8 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
       facts.held[container.name] = {std::string(Name(own->reason)), own->message};
     } else if (eviction != nullptr && !IsDone(state, container)) {
       facts.held[container.name] = {std::string(Name(eviction->reason)), eviction->message};
+    } else if (newest != nullptr && newest->notes.rerun) {
+      facts.held[container.name] = {"RestartingAllContainers"};
     } else if (whole != nullptr && newest == nullptr) {
       facts.held[container.name] = {facts.held_back ? Name(*facts.held_back) : "", whole->message};
     }
@@ -101,6 +114,8 @@ std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
 
 PodRecord RecordOf(const PodState& state) {
   PodRecord record{.memory = state.memory, .instances = state.seen.instances};
+  if (state.pod->source == Source::kApi && !state.pod->spec.containers.empty())
+    record.allocated = SizesOf(state.pod->spec);
   for (Instance& instance : record.instances) instance.process_gone = instance.remembered = false;
   // A stop for a shutdown is all in the notes on its instances, and a refusal is thought over at each start.
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);

@@ -3,29 +3,19 @@
 #include <fmt/core.h>
 
 #include "agent/pod/garbage.h"
+#include "agent/pod/held_back.h"
 #include "agent/pod/planner.h"
 #include "agent/pod/reservations.h"
+#include "agent/pod/resize.h"
+#include "agent/pod/restart_all.h"
 #include "agent/pod/stops.h"
-#include "base/text.h"
+#include "api/restart_policy.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
 namespace {
 
 constexpr int kTriesToStart = 8;
-
-bool IsHeldBack(Transition& step) {
-  const std::vector<std::string>& unsupported = step.state.pod->unsupported;
-  if (unsupported.empty()) {
-    step.state.obstacles.Clear(Concern::kSpec);
-    return false;
-  }
-  const std::string fields = Join(unsupported, "; ");
-  if (step.state.obstacles.Wait({Concern::kSpec}, {Reason::kUnsupportedField, fields})) {
-    step.Record(Event::Kind::kWarning, "UnsupportedField", fields);
-  }
-  return true;
-}
 
 // A container's obstacle shows only while it is due to start.
 void NoteBackOffs(Transition& step, const Plan& plan) {
@@ -100,7 +90,8 @@ job::Configure ForContainer(const Transition& step, const ObservedSandbox& sandb
           AttemptPastConflicts(state, container.name, start.attempt),
           container.image,
           PodAddresses(*state.pod, sandbox, step.facts.node.ips),
-          target_stays ? target->id : ContainerId()};
+          target_stays ? target->id : ContainerId(),
+          EffectiveSize(state.pod->spec, container)};
 }
 
 void DropConfigsBut(Transition& step, const std::vector<job::Configure>& wanted) {
@@ -146,15 +137,16 @@ void StartSandbox(Transition& step, const job::Configure& wanted) {
 std::string WhyStart(const PodState& state, const std::string& container) {
   const Instance* last = state.seen.Newest(container);
   if (last == nullptr) return "it has not run yet";
+  if (last->notes.rerun) return "all of the pod's containers begin again";
   if (last->notes.stop || last->life != state.memory.life) return "it was stopped to be replaced";
   return fmt::format("it exited with {} and is to run again", last->exit_code);
 }
 
 // Only for work that is to happen once is a process of its own worth the cost.
 cri::Caller CallerFor(const Pod& pod, const std::string& container) {
-  const ContainerRole role = pod.FindContainer(container)->role;
-  const bool once = role != ContainerRole::kSidecar &&
-                    (role != ContainerRole::kRegular || pod.spec.restart_policy != RestartPolicy::kAlways);
+  const Container& spec = *pod.FindContainer(container);
+  const bool once = spec.role != ContainerRole::kSidecar &&
+                    (spec.role != ContainerRole::kRegular || PolicyOf(pod.spec, spec) != RestartPolicy::kAlways);
   return once ? cri::Caller::kDetached : cri::Caller::kAgent;
 }
 
@@ -196,12 +188,13 @@ void StartContainers(Transition& step, const ObservedSandbox& sandbox, const Pla
   bool earlier_is_starting = false;
   for (const Container& container : state.pod->spec.containers) {
     const Instance* last = state.seen.Newest(container.name);
-    const bool ran_here = last != nullptr && last->sandbox == sandbox.id;
+    const bool ran_here = last != nullptr && last->sandbox == sandbox.id && !last->notes.rerun;
     const auto start = std::ranges::find(plan.starts, container.name, &StartAction::container);
     if (start == plan.starts.end()) {
       earlier_is_starting |= ran_here && AwaitsPostStart(state, *last);
       continue;
     }
+    if (IsHeldBack(step, container)) continue;
     const Concern concern{Concern::kStart, container.name};
     const bool waits = earlier_is_starting && !ran_here && container.role != ContainerRole::kEphemeral;
     if (!waits && !step.IsBlocked(concern)) StartContainer(step, sandbox, *start, wanted[start - plan.starts.begin()]);
@@ -213,16 +206,18 @@ void StartContainers(Transition& step, const ObservedSandbox& sandbox, const Pla
 
 void KeepRunning(Transition& step) {
   PodState& state = step.state;
+  if (!NoteRestartOfAll(step)) return DropConfigsBut(step, {});
   const Plan plan = PlanPod(state, step.facts.settings, step.facts.now);
   NoteBackOffs(step, plan);
-  if (IsHeldBack(step)) return DropConfigsBut(step, {});
-
   const ObservedSandbox* sandbox = SandboxInUse(state);
   const bool clear = ClearOut(step, sandbox);
+  if (IsHeldBack(step)) return DropConfigsBut(step, {});
+
   for (const StopAction& stop : plan.stops) Terminate(step, stop.id, stop.cause);
   KeepVolumes(step);
   RunPostStartHooks(step);
   const bool reserved = KeepReservation(step, /*has_sandbox=*/sandbox != nullptr, clear);
+  const bool sized = KeepSize(step, plan);
 
   std::vector<job::Configure> wanted;
   if (sandbox == nullptr) wanted.push_back(ForSandbox(state));
@@ -230,7 +225,7 @@ void KeepRunning(Transition& step) {
   DropConfigsBut(step, reserved ? wanted : std::vector<job::Configure>());
   if (sandbox != nullptr) state.obstacles.Clear(Concern::kSandbox);
 
-  const bool may_start = reserved && state.preparations.volumes_ready && step.IsCurrent();
+  const bool may_start = reserved && sized && state.preparations.volumes_ready && step.IsCurrent();
   const auto stray = [&](const Instance& instance) { return IsStray(state, instance, sandbox); };
   if (may_start && sandbox == nullptr && clear) {
     StartSandbox(step, wanted.front());
@@ -251,7 +246,8 @@ void AbandonStarts(Transition& step) {
   DoubtVolumes(step);
   DoubtReservation(step);
   step.CancelIf(IsA<job::RunPostStart>);
-  for (const auto kind : {Concern::kSpec, Concern::kVolumes, Concern::kSandbox, Concern::kStart, Concern::kPostStart}) {
+  for (const auto kind :
+       {Concern::kSpec, Concern::kVolumes, Concern::kSandbox, Concern::kResize, Concern::kStart, Concern::kPostStart}) {
     step.state.obstacles.Clear(kind);
   }
 }

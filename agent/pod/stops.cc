@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/pod/planner.h"
+#include "api/signals.h"
 #include "base/assert.h"
 
 namespace podloop {
@@ -18,6 +19,7 @@ std::string_view FaultOf(StopCause cause) {
     case StopCause::kStartup: return "failed startup probe";
     case StopCause::kPostStart: return "failed its postStart hook";
     case StopCause::kImageChanged: return "definition changed";
+    case StopCause::kResized: return "resize requires restart";
     case StopCause::kUnknownState: return "is in unknown state";
     default: return "";
   }
@@ -31,6 +33,7 @@ std::string KillingMessage(const Pod& pod, const std::string& name, StopCause ca
 }
 
 Seconds GraceFor(const PodState& state, const Instance& instance, StopCause cause) {
+  if (cause == StopCause::kRestartAll) return 0s;
   const Pod& pod = *state.pod;
   const Container* container = pod.FindContainer(instance.name);
   Seconds grace = pod.spec.termination_grace;
@@ -88,12 +91,14 @@ void ContinueStop(Transition& step, const Instance& instance, const Termination&
     return step.Begin(job::RunPreStop{{}, instance.name, instance.id, termination.grace});
   }
   if (StillServes(state, instance) || state.evidence.looked_at < termination.answered_at) return;
+  const auto signal = FindStopSignal(container != nullptr ? container->stop_signal : "");
   // The runtime may never again know the state of one that is unknown, and no other can start beside it.
   step.Begin(job::StopContainer{{},
                                 instance.name,
                                 instance.id,
                                 std::max(kLeastGrace, termination.grace),
-                                instance.state == InstanceState::kUnknown});
+                                instance.state == InstanceState::kUnknown,
+                                signal ? signal->number : 0});
 }
 
 // Also a sandbox that is not ready holds its address and ports until it is stopped.

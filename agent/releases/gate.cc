@@ -52,8 +52,8 @@ void Gate::OnAnswer() {
 
 Task<std::optional<Cause>> Gate::Check() {
   if (auto refusal = CheckAdmission()) co_return refusal;
-  for (const Container& container : pod_->spec.containers) {
-    if (Status present = co_await CheckImage(container.name); !present) co_return ObstacleOf(present.error());
+  for (const ImageUse& use : ImagesOf(pod_->spec)) {
+    if (Status present = co_await CheckImage(use); !present) co_return ObstacleOf(present.error());
   }
   Timer slow(parts_.loop, [this] { Show({Reason::kFailedMount, "one of its host paths does not answer"}); });
   slow.Start(kRecheckPeriod);
@@ -85,42 +85,40 @@ Task<Status> Gate::CheckLastingData() {
   co_return CheckData(*pod_, data);
 }
 
-Task<Status> Gate::CheckImage(std::string container) {
-  const Container& spec = *pod_->FindContainer(container);
-  const auto local = co_await parts_.host.image_id(spec.image);
+Task<Status> Gate::CheckImage(ImageUse use) {
+  const auto local = co_await parts_.host.image_id(use.image);
   if (local.Is(Code::kUnavailable) || local.Is(Code::kTimeout)) {
     co_return Error{local.error().message, local.error().code, Reason::kRuntimeUnavailable};
   }
   // With Always, a local copy is of no use to the new pod unless the registry answers too.
-  const bool always = spec.pull_policy == PullPolicy::kAlways;
-  if (local && (!always || pulled_.contains(container))) {
+  const bool always = use.pull_policy == PullPolicy::kAlways;
+  if (local && (!always || pulled_.contains(use.image))) {
     if (always) co_return {};
-    const bool usable = co_await MayUseImage(container);
+    const bool usable = co_await MayUseImage(use);
     if (usable) co_return {};
   }
   // In back-off the answer comes at once, and the last error stays on show.
-  Timer slow(parts_.loop, [&] { Show({Reason::kPulling, fmt::format("pulling image \"{}\"", spec.image)}); });
+  Timer slow(parts_.loop, [&] { Show({Reason::kPulling, fmt::format("pulling image \"{}\"", use.image)}); });
   slow.Start(kRecheckPeriod / 2);
-  Task<Status> pull = parts_.host.ensure_image(pod_, container);
+  Task<Status> pull = parts_.host.ensure_image(pod_, use);
   const Status pulled =
-      always ? co_await pull
-             : (co_await Unless(parts_.loop, AwaitImport(container), std::move(pull))).value_or(Status());
-  if (pulled) pulled_.insert(container);
+      always ? co_await pull : (co_await Unless(parts_.loop, AwaitImport(use), std::move(pull))).value_or(Status());
+  if (pulled) pulled_.insert(use.image);
   co_return pulled;
 }
 
-Task<bool> Gate::MayUseImage(std::string container) {
+Task<bool> Gate::MayUseImage(ImageUse use) {
   if (!parts_.host.may_use_image) co_return true;
-  co_return co_await parts_.host.may_use_image(pod_, std::move(container));
+  co_return co_await parts_.host.may_use_image(pod_, std::move(use));
 }
 
 // A pull from a registry that is out of reach can hang for minutes.
-Task<> Gate::AwaitImport(std::string container) {
+Task<> Gate::AwaitImport(ImageUse use) {
   while (true) {
     co_await Sleep(parts_.loop, kRecheckPeriod);
-    const auto local = co_await parts_.host.image_id(pod_->FindContainer(container)->image);
+    const auto local = co_await parts_.host.image_id(use.image);
     if (!local) continue;
-    const bool usable = co_await MayUseImage(container);
+    const bool usable = co_await MayUseImage(use);
     if (usable) co_return;
   }
 }

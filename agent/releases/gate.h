@@ -35,9 +35,9 @@ class Gate {
   std::optional<Cause> CheckAdmission() const;
   Task<Status> CheckLastingData();
   void OnAnswer();
-  Task<Status> CheckImage(std::string container);
-  Task<bool> MayUseImage(std::string container);
-  Task<> AwaitImport(std::string container);
+  Task<Status> CheckImage(ImageUse use);
+  Task<bool> MayUseImage(ImageUse use);
+  Task<> AwaitImport(ImageUse use);
   void Show(Cause obstacle);
 
   ReleaseParts& parts_;
@@ -47,7 +47,7 @@ class Gate {
   Hooks hooks_;
   std::unique_ptr<RoomQueue::Ticket> ticket_;  // While all else is in place.
   std::optional<Cause> obstacle_;
-  std::set<std::string> pulled_;  // Containers.
+  std::set<std::string> pulled_;  // Images.
   Condition poked_;
   TaskGroup tasks_;
 };

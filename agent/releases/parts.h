@@ -7,6 +7,7 @@
 #include "agent/loop/interfaces/pod_edit.h"
 #include "agent/loop/interfaces/pod_sink.h"
 #include "api/event.h"
+#include "api/pod_facts.h"
 #include "api/references.h"
 #include "base/loop/checkpoints.h"
 #include "runtime/cri_types.h"
@@ -19,7 +20,7 @@ struct ReleaseHost {
   // The id of a local image: kNotFound if it is absent, another error if the runtime does not answer.
   std::function<Task<Result<std::string>>(std::string image)> image_id;
   // ImagePuller::Ensure and ImagePuller::Forget.
-  std::function<Task<Status>(PodPtr pod, std::string container)> ensure_image;
+  std::function<Task<Status>(PodPtr pod, ImageUse use)> ensure_image;
   std::function<void(const PodUid& uid)> forget_pulls;
   std::function<Task<Status>(PodPtr pod)> check_host_paths;
   // The end of an instance's log.
@@ -35,7 +36,7 @@ struct ReleaseHost {
   // The pod's file is not finished, so its earlier version is in use.
   std::function<bool(const Pod& pod)> is_being_written{};
   // ImagePuller::HasUsable. Without it, any pod may use any image that is present.
-  std::function<Task<bool>(PodPtr pod, std::string container)> may_use_image{};
+  std::function<Task<bool>(PodPtr pod, ImageUse use)> may_use_image{};
 };
 
 struct ReleaseParts {

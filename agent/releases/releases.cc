@@ -240,7 +240,7 @@ std::vector<std::string> Releases::ImagesToSpare() const {
   std::set<std::string> images;
   const auto add = [&](const PodPtr& pod) {
     if (!pod) return;
-    for (const Container& container : pod->spec.containers) images.insert(container.image);
+    for (const ImageUse& use : ImagesOf(pod->spec)) images.insert(use.image);
   };
   for (const auto& [name, release] : state_->releases) {
     add(release.wanted());

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "api/restart_policy.h"
+
 namespace podloop {
 namespace {
 
@@ -99,7 +101,7 @@ bool IsServing(const Pod& pod, const PodStatus& status) {
 }
 
 bool MayRevertTo(const Revision& revision, const Pod& pod) {
-  return pod.spec.restart_policy == RestartPolicy::kAlways || revision.interrupted_server;
+  return RunsOnlyServers(pod.spec) || revision.interrupted_server;
 }
 
 std::string WhyNotReady(const PodStatus& status) {

@@ -8,6 +8,7 @@
 #include "agent/resources/sysctls.h"
 #include "api/pod_facts.h"
 #include "base/text.h"
+#include "runtime/abilities.h"
 
 namespace podloop {
 namespace {
@@ -75,6 +76,21 @@ std::optional<Cause> CheckPinning(const PodSpec& spec, const NodeSettings& setti
                            cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
 }
 
+std::optional<Cause> CheckFeatures(const Pod& pod, const NodeSettings& settings, const RuntimeHealth& runtime) {
+  for (const Feature feature : FeaturesOf(pod.spec)) {
+    if (!settings.disabled_features.contains(feature)) continue;
+    return Cause{Reason::kUnsupportedField, fmt::format("it needs the feature gate {}, which is off", GateOf(feature))};
+  }
+  // A cluster's pod waits for its sandbox, as with the kubelet, since its controller would only send another.
+  const Status able = pod.IsStatic() ? cri::CheckAbilities(pod, runtime, "") : Status();
+  return able ? std::nullopt : std::optional(Cause{Reason::kUnsupportedField, able.error().message});
+}
+
+std::string LackOf(std::string_view resource, __int128 requested, __int128 used, int64_t capacity) {
+  return fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", resource, requested,
+                     used, capacity);
+}
+
 Cause PredicateFailed(Reason reason, std::string_view detail) {
   return {reason, fmt::format("Predicate {} failed: node(s) {}", Name(reason), detail)};
 }
@@ -98,12 +114,30 @@ bool Admission::HasRoomFor(const Pod& pod, const PodUid& replacing) const {
   return !CheckResources(pod, replacing) && PortsAreFree(pod, replacing);
 }
 
+std::optional<Cause> Admission::CheckGrowth(const Pod& from, const Pod& to) const {
+  Amounts before = Demand(from);
+  Amounts after = Demand(to);
+  Amounts used = UsedWithout(to.uid, {});
+  std::optional<Cause> wait;
+  for (const char* name : {"memory", "cpu"}) {
+    const int64_t supply = Supply(name).value_or(0);
+    if (after[name] <= before[name] || after[name] + used[name] <= supply) continue;
+    if (after[name] > supply) {
+      return Cause{Reason::kInfeasible, fmt::format("Node didn't have enough capacity: {}, requested: {}, capacity: {}",
+                                                    name, after[name], supply)};
+    }
+    wait = {Reason::kDeferred, LackOf(name, after[name], used[name], supply)};
+  }
+  return wait;
+}
+
 std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
   if (node_.shutting_down) return Cause{Reason::kNodeShutdown, "Pod was rejected as the node is shutting down."};
   if (auto refusal = CheckPressure(pod, node_.pressure)) return refusal;
   if (const Status sysctls = CheckSysctls(pod.spec, settings_.allowed_unsafe_sysctls); !sysctls) {
     return Cause{Reason::kSysctlForbidden, sysctls.error().message};
   }
+  if (auto refusal = CheckFeatures(pod, settings_, runtime_)) return refusal;
   if (auto refusal = CheckPinning(pod.spec, settings_)) return refusal;
   if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
     return Cause{Reason::kPodOSSelectorNodeLabelDoesNotMatch,
@@ -129,8 +163,7 @@ std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& rep
   if (shortfall.empty()) return std::nullopt;
   const auto* core = std::ranges::find_if(kCoreResources, [&](auto name) { return shortfall.contains(name); });
   const std::string name = core != std::end(kCoreResources) ? std::string(*core) : shortfall.begin()->first;
-  std::string message = fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
-                                    demand[name], used[name], Supply(name).value_or(0));
+  std::string message = LackOf(name, demand[name], used[name], Supply(name).value_or(0));
   if (const auto offer = node_.devices.find(name); offer != node_.devices.end()) {
     if (!offer->second.connected) message += " (its device plugin is not registered)";
   } else if (!node_.allocatable.contains(name)) {

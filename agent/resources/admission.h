@@ -27,6 +27,8 @@ class Admission {
   std::optional<Cause> Check(const Pod& pod, const PodUid& replacing = {}) const;
   // Whether its resources and host ports are free.
   bool HasRoomFor(const Pod& pod, const PodUid& replacing) const;
+  // Why an admitted pod cannot have the CPU and memory that it now requests: kDeferred or kInfeasible.
+  std::optional<Cause> CheckGrowth(const Pod& from, const Pod& to) const;
   // The lesser pods whose eviction would admit a critical `pod` that lacks only resources; empty if none would.
   std::vector<PodUid> Victims(const Pod& pod) const;
 

@@ -18,7 +18,8 @@ enum class Occasion {
   kLiveSandbox,  // It may be using what it holds, as after a restart of the agent.
 };
 
-// Gives pods something of the node that two must not have at once, or that must be given back: devices, claims.
+// Gives pods something of the node that two must not have at once, or that must be given back: devices, claims, ids,
+// CPUs.
 //
 // A pod keeps what it holds through restarts, new sandboxes, reboots and an eviction that it comes back from. It is
 // released once the pod has stopped for good or is refused, and by housekeeping if the pod has gone. For one pod,
@@ -36,12 +37,14 @@ class Allocator {
 
   // Takes what the pod lacks, and succeeds only when that is on disk. Nothing of the pod is started until then. It is
   // called before each sandbox, and once by each agent that finds the pod running. It is cancelled if the pod is to
-  // stop. kUnexpectedAdmissionError fails a cluster's pod that has never run.
+  // stop. kUnexpectedAdmissionError, kTopologyAffinityError and kSmtAlignmentError fail a cluster's pod that has never
+  // run.
   virtual Task<Status> Reserve(PodPtr pod, Occasion occasion) = 0;
   // Before each creation of a container, after Reserve has succeeded. It may be cancelled.
   virtual Task<Status> BeforeCreate(PodPtr /*pod*/, std::string /*container*/) { co_return {}; }
   // Adds what the container needs to use its share.
   virtual void Edit(const Pod& pod, const Container& container, cri::ContainerEdits& edits) const = 0;
+  virtual void EditSandbox(const Pod& /*pod*/, cri::SandboxConfig& /*config*/) const {}
   // Nothing of the pod runs, and its spec may be unknown. Only the agent's end cancels it. A cluster's pod is not
   // deleted at the API server while Holds is true.
   virtual Task<Status> Release(PodUid uid) = 0;

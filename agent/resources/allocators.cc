@@ -71,6 +71,12 @@ cri::ContainerEdits Allocators::EditsFor(const Pod& pod, const Container& contai
   return edits;
 }
 
+void Allocators::EditSandbox(const Pod& pod, cri::SandboxConfig& config) const {
+  for (const Allocator* allocator : all_) {
+    if (allocator->IsNeededBy(pod)) allocator->EditSandbox(pod, config);
+  }
+}
+
 Task<Status> Allocators::Release(PodUid uid) {
   co_await AwaitRelease(uid);
   releasing_.insert(uid);

@@ -21,6 +21,7 @@ class Allocators {
   Task<Status> Reserve(PodPtr pod, Occasion occasion);
   Task<Status> BeforeCreate(PodPtr pod, std::string container);
   cri::ContainerEdits EditsFor(const Pod& pod, const Container& container) const;
+  void EditSandbox(const Pod& pod, cri::SandboxConfig& config) const;
   // One that fails or hangs keeps no other from releasing.
   Task<Status> Release(PodUid uid);
 

@@ -33,10 +33,19 @@ struct HeldClaim {
   bool operator==(const HeldClaim&) const = default;
 };
 
+struct PinnedMemory {
+  std::string type;  // memory, or hugepages-<size>.
+  int64_t bytes = 0;
+  std::vector<int64_t> numa_nodes;
+  bool operator==(const PinnedMemory&) const = default;
+};
+
 struct Holdings {
   std::vector<PluginDevice> devices;
   std::vector<HeldClaim> claims;
   std::vector<ResourceStatus> health;  // The container's allocatedResourcesStatus.
+  std::vector<int64_t> cpus{};         // Only those that it has to itself.
+  std::vector<PinnedMemory> memory{};
 };
 
 }  // namespace podloop

@@ -25,6 +25,12 @@ bool MeetsAll(const std::vector<NodeRequirement>& requirements, const StringMap&
   return std::ranges::all_of(requirements, [&](const NodeRequirement& one) { return Meets(one, values); });
 }
 
+bool ToleratesValue(const Toleration& toleration, const std::string& value) {
+  using enum Toleration::Operator;
+  if (toleration.op == kEqual || toleration.op == kExists) return toleration.op == kExists || toleration.value == value;
+  return Meets({"value", toleration.op == kLess ? "Lt" : "Gt", {toleration.value}}, {{"value", value}});
+}
+
 }  // namespace
 
 bool SelectsNode(const PodSpec& spec, const NodeFacts& node) {
@@ -40,8 +46,7 @@ bool SelectsNode(const PodSpec& spec, const NodeFacts& node) {
 bool Tolerates(const PodSpec& spec, const Taint& taint) {
   return std::ranges::any_of(spec.tolerations, [&](const Toleration& toleration) {
     return (toleration.effect.empty() || toleration.effect == taint.effect) &&
-           (toleration.key.empty() || toleration.key == taint.key) &&
-           (toleration.any_value || toleration.value == taint.value);
+           (toleration.key.empty() || toleration.key == taint.key) && ToleratesValue(toleration, taint.value);
   });
 }
 

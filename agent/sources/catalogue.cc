@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <iterator>
 
+#include "api/pod_facts.h"
+
 namespace podloop {
 namespace {
 
@@ -51,9 +53,7 @@ Catalogue::Answer Catalogue::Offer(const std::string& path, FileReading reading)
       if (!object.pod) continue;
       reading.findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
       reading.findings.mentions.marks.push_back(MarkOf(object.Key()));
-      for (const Container& container : object.pod->spec.containers) {
-        reading.findings.mentions.images.push_back(container.image);
-      }
+      for (const ImageUse& use : ImagesOf(object.pod->spec)) reading.findings.mentions.images.push_back(use.image);
     }
     Touch(path, file);
   } else {
@@ -300,7 +300,7 @@ std::set<std::string> Catalogue::Images() const {
     if (!file.good) continue;
     for (const FileObject& object : file.good->objects) {
       if (!object.pod) continue;
-      for (const Container& container : object.pod->spec.containers) images.insert(container.image);
+      for (const ImageUse& use : ImagesOf(object.pod->spec)) images.insert(use.image);
     }
   }
   return images;

@@ -61,7 +61,7 @@ class MentionFinder {
 
  private:
   void NoteImage(std::string_view word) {
-    const bool follows_key = previous_.starts_with("im") || previous_.starts_with("Im");
+    const bool follows_key = previous_.starts_with("im") || previous_.starts_with("Im") || previous_ == "reference";
     const bool guessed = word.find_first_of(":/") != std::string_view::npos && images_.size() < kMostGuesses;
     if ((follows_key || guessed) && ParseImageName(word)) images_.insert(word);
   }

@@ -69,14 +69,15 @@ bool SameMounts(const ContainerPlan& plan, JsonView config, std::string_view ter
   using Row = std::tuple<std::string, std::string, bool, int64_t>;
   std::set<Row> wanted;
   for (const cri::Mount& mount : plan.config.mounts) {
-    wanted.emplace(CleanPath(mount.container_path), CleanPath(mount.host_path), mount.read_only,
+    wanted.emplace(CleanPath(mount.container_path), CleanPath(mount.host_path + mount.user_image), mount.read_only,
                    static_cast<int64_t>(mount.propagation));
   }
   std::set<Row> recorded;
   for (const JsonView mount : config["mounts"].Items()) {
     if (mount["container_path"].Text() == termination_path) continue;
-    recorded.emplace(CleanPath(mount["container_path"].Text()), CleanPath(mount["host_path"].Text()),
-                     mount["readonly"].Bool(), mount["propagation"].Int());
+    const JsonView source = mount["image"] ? mount["image"]["user_specified_image"] : mount["host_path"];
+    recorded.emplace(CleanPath(mount["container_path"].Text()), CleanPath(source.Text()), mount["readonly"].Bool(),
+                     mount["propagation"].Int());
   }
   return wanted == recorded;
 }
@@ -160,6 +161,9 @@ std::string_view SandboxDifference(const Pod& pod, JsonView config, const HostFa
       {"host name", wanted->hostname == config["hostname"].Text()},
       {"namespaces",
        SameNamespaces(wanted->security.namespaces, config["linux"]["security_context"]["namespace_options"])},
+      {"hostUsers",
+       pod.spec.host_users !=
+           static_cast<bool>(config["linux"]["security_context"]["namespace_options"]["userns_options"]["uids"])},
       {"ports", SamePorts(wanted->ports, config["port_mappings"])},
       // The runtime may add sysctls of its own, and the node adds to the DNS settings.
       {"sysctls", std::ranges::includes(config["linux"]["sysctls"].Map(), wanted->sysctls)},
@@ -204,6 +208,13 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
   const auto edits = PluginEdits(container, part, config, workload.file_is_as_read, node);
   if (!edits) return "devices";
   request.granted_env = edits->env;
+  for (const ImageUse& use : ImagesOf(pod.spec, container)) {
+    if (!use.volume.empty()) request.volume_images[use.volume] = use.image;
+  }
+  for (size_t i = 0; i < container.env.size(); ++i) {
+    if (const auto value = env.find(container.env[i].name); value != env.end())
+      resolved.file_variables[i] = value->second;
+  }
   auto plan = PlanContainer(pod, container, request, resolved, node, host);
   if (!plan) return "settings";
   cri::ApplyEdits(*edits, plan->config);

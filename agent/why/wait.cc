@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "api/restart_policy.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop::debug {
@@ -54,7 +55,7 @@ Progress Judge(const Facts& facts, Goal goal) {
     return {kReached, std::move(finding), ExitCodeOf(view)};
   }
   if (goal == Goal::kReady) return {finding.tone == Tone::kGood ? kReached : kPending, std::move(finding)};
-  if (view.pod->spec.restart_policy == RestartPolicy::kAlways && !view.pod->spec.active_deadline) {
+  if (NeverFinishes(view.pod->spec) && !view.pod->spec.active_deadline) {
     return {kHopeless,
             {Tone::kBad,
              "NeverFinishes",

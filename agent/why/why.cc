@@ -39,6 +39,10 @@ constexpr auto kPodObstacles = std::to_array<ObstacleWords>({
      "`podloopctl node` lists the drivers that have registered."},
     {Reason::kFailedUnprepareDynamicResources, "It has stopped, but its resource claims cannot be unprepared.",
      "The cluster hears of its end once that has been done."},
+    {Reason::kResizeError, "It cannot be given its new size.", "It runs on with what it has."},
+    {Reason::kTopologyAffinityError, "Its CPUs, memory and devices cannot be placed as topologyManagerPolicy asks.",
+     "It starts once other pods have freed enough on one NUMA node."},
+    {Reason::kSmtAlignmentError, "It cannot be given whole cores, as full-pcpus-only asks.", ""},
     {Reason::kUnsupportedField, "It is held back, because it asks for something that podloop cannot honour.",
      "Nothing of it runs until its manifest mends or drops that field."},
 });
@@ -318,6 +322,17 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   return {{Tone::kBusy, "Syncing", "podloop is bringing it up to date."}};
 }
 
+std::optional<Finding> ExplainPendingResize(const PodView& view) {
+  if (!view.pod->pending_resize || view.stage != PodStage::kSyncing) return std::nullopt;
+  const Cause& cause = view.pod->pending_resize->cause;
+  const bool deferred = cause.reason == Reason::kDeferred;
+  return Finding{deferred ? Tone::kBusy : Tone::kBad,
+                 "Resize" + Name(cause),
+                 "It has not been given the size that it asks for.",
+                 {cause.message},
+                 deferred ? "It gets that size once there is room." : "It keeps its size until it asks for another."};
+}
+
 Finding ExplainMovedTag(const Facts& facts, const MovedTag& tag) {
   return {
       Tone::kBusy,
@@ -350,6 +365,7 @@ std::vector<Finding> Explain(const Facts& facts) {
       add(ExplainRecentCrash(facts, container));
     }
   }
+  if (facts.view) add(ExplainPendingResize(*facts.view));
   for (const MovedTag& tag : facts.moved_tags) add(ExplainMovedTag(facts, tag));
   return findings;
 }

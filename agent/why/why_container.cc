@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "agent/why/why.h"
+#include "api/restart_policy.h"
 #include "base/net/url.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -212,7 +213,9 @@ Finding ExplainWaiting(const Facts& facts, const Container& container, const Obs
 bool RunsAgain(const PodView& view, const Container& container, const Terminated& exit) {
   if (container.role == ContainerRole::kSidecar) return true;
   const Instance* instance = FindInstance(view, exit.container_id);
-  const RestartPolicy policy = view.pod->spec.restart_policy;
+  if (instance != nullptr && RuleFor(container, *instance))
+    return container.role != ContainerRole::kInit || !instance->Succeeded();
+  const RestartPolicy policy = PolicyOf(view.pod->spec, container);
   // A stopped instance that is to be replaced is shown as waiting, so this one is not.
   if (policy == RestartPolicy::kNever || StopCauseOf(instance)) return false;
   if (policy == RestartPolicy::kOnFailure && instance != nullptr && instance->exit_kind == ExitKind::kCodeLost)
@@ -225,7 +228,8 @@ bool IsCrash(const PodView& view, const Terminated& exit) {
   using enum StopCause;
   const Instance* instance = FindInstance(view, exit.container_id);
   if (const auto cause = StopCauseOf(instance)) {
-    return cause != kImageChanged && cause != kReplaced && cause != kShutdown && cause != kPodEnds;
+    return cause != kImageChanged && cause != kResized && cause != kRestartAll && cause != kReplaced &&
+           cause != kShutdown && cause != kPodEnds;
   }
   return instance != nullptr ? !instance->Succeeded() : exit.exit_code != 0;
 }

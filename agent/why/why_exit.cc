@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "agent/why/why.h"
+#include "api/restart_policy.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -56,8 +57,7 @@ Finding ExplainOwnExit(const Facts& facts, const Container& container, const Ter
                       "ExitCodeLost",
                       subject + " has ended, but the runtime lost its exit code.",
                       {fmt::format("the {} in its status is the runtime's mark for that", exit.exit_code)}};
-      if (facts.view->pod->spec.restart_policy == RestartPolicy::kOnFailure &&
-          container.role != ContainerRole::kSidecar) {
+      if (PolicyOf(facts.view->pod->spec, container) == RestartPolicy::kOnFailure) {
         finding.evidence.emplace_back("it may have done its work, so it counts as failed rather than run twice");
       }
       return finding;
@@ -90,8 +90,7 @@ Finding ExplainKill(const Facts& facts, const Container& container, const Termin
   }
   if (exit.exit_code != 0) {
     finding.evidence.push_back(fmt::format("it exited {}{}", exit.exit_code, ExitMeaning(exit.exit_code)));
-  } else if (facts.view->pod->spec.restart_policy != RestartPolicy::kAlways &&
-             container.role != ContainerRole::kSidecar) {
+  } else if (PolicyOf(facts.view->pod->spec, container) != RestartPolicy::kAlways) {
     finding.evidence.emplace_back("it exited 0, but work that podloop cut short counts as failed");
   }
   return finding;
@@ -147,6 +146,8 @@ std::string_view StopWords(StopCause cause) {
     case StopCause::kSandboxLost: return "its sandbox was lost";
     case StopCause::kShutdown: return "the machine was shutting down";
     case StopCause::kEvicted: return "its pod was evicted";
+    case StopCause::kResized: return "its resizePolicy asks for a restart at a new size";
+    case StopCause::kRestartAll: return "a restart rule has all of its pod's containers begin again";
     case StopCause::kPodEnds: return "its pod was deleted or ended";
   }
   return "";

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "api/fields.h"
+#include "api/schema/annotations.h"
 #include "api/schema/claims_codec.h"
 #include "api/schema/defaults.h"
 #include "api/schema/pod_spec_reader.h"
@@ -63,17 +65,33 @@ std::string CarriedMetadata(JsonView metadata) {
   return Join(members, ",");
 }
 
-// `pod` comes with its name, source, annotations and lost fields.
+// Such a pod runs only if another agent started it. Its probe would fail, for want of TLS or the like, and kill it.
+void DropMisreadProbes(Pod& pod) {
+  if (pod.unsupported.empty()) return;
+  for (Container& container : pod.spec.containers) {
+    const std::string field = FieldOf(pod, container);
+    if (HasUnsupportedPart(pod, field + ".livenessProbe")) container.liveness.reset();
+    if (HasUnsupportedPart(pod, field + ".readinessProbe")) container.readiness.reset();
+    if (HasUnsupportedPart(pod, field + ".startupProbe")) container.startup.reset();
+  }
+}
+
+// `pod` comes with its name, source, annotations, lost fields and any QoS class that the API server has given it.
 PodPtr WithSpec(Pod pod, JsonView metadata, JsonView spec) {
+  const std::optional<Qos> qos = pod.spec.qos;
   pod.labels = metadata["labels"].Map();
   pod.metadata_json = CarriedMetadata(metadata);
   pod.spec = ReadPodSpec(spec, pod.name);
   pod.spec_json = json::serialize(spec.Members());
   pod.spec_json.shrink_to_fit();
   pod.options = ReadPodloopOptions(pod.annotations, pod.source);
-  for (const Refusal& refusal : FindRefusals(spec, pod.IsStatic())) {
+  const Gaps gaps = FindGaps(spec, pod.IsStatic());
+  for (const Refusal& refusal : gaps.refusals) {
     pod.unsupported.push_back(fmt::format("spec.{}: {}", refusal.path, refusal.reason));
   }
+  for (const std::string& path : gaps.unknown) pod.unknown_fields.push_back("spec." + path);
+  if (!pod.IsStatic()) DropMisreadProbes(pod);
+  pod.spec.qos = qos;
   return std::make_shared<const Pod>(std::move(pod));
 }
 
@@ -95,6 +113,7 @@ Result<Pod> DecodeIdentity(JsonView object) {
     pod.deletion_grace = Seconds(std::clamp<int64_t>(*grace, 0, INT32_MAX));
   }
   if (object["status"]) pod.api_status = std::make_shared<const PodStatus>(DecodePodStatus(object["status"]));
+  if (object["status"]["qosClass"]) pod.spec.qos = pod.api_status->qos;
   pod.claims = ReadPodClaims(object["spec"], object["status"]);
   return pod;
 }
@@ -217,7 +236,7 @@ PodPtr WithUid(const Pod& pod, PodUid uid) {
 std::vector<std::string> LostFieldsOf(const Pod& pod) {
   if (pod.unsupported.empty()) return {};
   const Result<json::value> spec = ParseJson(pod.spec_json);
-  const size_t refusals = spec ? FindRefusals(*spec, pod.IsStatic()).size() : 0;
+  const size_t refusals = spec ? FindGaps(*spec, pod.IsStatic()).refusals.size() : 0;
   std::vector<std::string> lost = pod.unsupported;
   lost.resize(lost.size() - std::min(lost.size(), refusals));
   return lost;

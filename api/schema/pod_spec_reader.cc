@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/image_name.h"
 #include "api/schema/volume_sources.h"
 
 namespace podloop {
@@ -98,6 +99,10 @@ EnvVar ReadEnvVar(JsonView variable) {
   if (const JsonView ref = from["secretKeyRef"]) {
     read.value = KeyRef{ReadDataRef(ref, DataKind::kSecret), ref["key"].String()};
   }
+  if (const JsonView ref = from["fileKeyRef"]) {
+    read.value =
+        FileKeyRef{ref["volumeName"].String(), ref["path"].String(), ref["key"].String(), ref["optional"].Bool()};
+  }
   return read;
 }
 
@@ -159,12 +164,30 @@ PodSecurity ReadPodSecurity(JsonView context) {
   return security;
 }
 
+PullPolicy ReadPullPolicy(JsonView policy) { return ReadEnum<PullPolicy>(policy, {"IfNotPresent", "Always", "Never"}); }
+
+RestartPolicy ReadRestartPolicy(JsonView policy) {
+  return ReadEnum<RestartPolicy>(policy, {"Always", "OnFailure", "Never"});
+}
+
+RestartRule ReadRestartRule(JsonView rule) {
+  return {.action = ReadEnum<RestartAction>(rule["action"], {"Restart", "RestartAllContainers"}),
+          .negated = rule["exitCodes"]["operator"].Text() == "NotIn",
+          .exit_codes = ReadEach(rule["exitCodes"]["values"], ReadInt)};
+}
+
+bool RestartsFor(JsonView resize_policy, std::string_view resource) {
+  return std::ranges::any_of(resize_policy.Items(), [&](JsonView policy) {
+    return policy["resourceName"].Text() == resource && policy["restartPolicy"].Text() == "RestartContainer";
+  });
+}
+
 Container ReadContainer(JsonView container, ContainerRole role) {
   const bool sidecar = role == ContainerRole::kInit && container["restartPolicy"].Text() == "Always";
   return {.name = container["name"].String(),
           .role = sidecar ? ContainerRole::kSidecar : role,
           .image = container["image"].String(),
-          .pull_policy = ReadEnum<PullPolicy>(container["imagePullPolicy"], {"IfNotPresent", "Always", "Never"}),
+          .pull_policy = ReadPullPolicy(container["imagePullPolicy"]),
           .command = container["command"].Strings(),
           .args = container["args"].Strings(),
           .working_dir = container["workingDir"].String(),
@@ -172,6 +195,10 @@ Container ReadContainer(JsonView container, ContainerRole role) {
           .env_from = ReadEach(container["envFrom"], ReadEnvFrom),
           .env = ReadEach(container["env"], ReadEnvVar),
           .resources = ReadResources(container["resources"]),
+          .restarts_for_cpu = RestartsFor(container["resizePolicy"], "cpu"),
+          .restarts_for_memory = RestartsFor(container["resizePolicy"], "memory"),
+          .restart_policy = ReadIfSet(container["restartPolicy"], ReadRestartPolicy),
+          .restart_rules = ReadEach(container["restartPolicyRules"], ReadRestartRule),
           .mounts = ReadEach(container["volumeMounts"], ReadMount),
           .volume_devices = ReadEach(container["volumeDevices"], ReadVolumeDevice),
           .liveness = ReadIfSet(container["livenessProbe"], ReadProbe),
@@ -179,6 +206,7 @@ Container ReadContainer(JsonView container, ContainerRole role) {
           .startup = ReadIfSet(container["startupProbe"], ReadProbe),
           .post_start = ReadIfSet(container["lifecycle"]["postStart"], ReadHandler),
           .pre_stop = ReadIfSet(container["lifecycle"]["preStop"], ReadHandler),
+          .stop_signal = container["lifecycle"]["stopSignal"].String(),
           .termination_message_path = ReadTextOr(container["terminationMessagePath"], "/dev/termination-log"),
           .fallback_to_logs = container["terminationMessagePolicy"].Text() == "FallbackToLogsOnError",
           .security = ReadContainerSecurity(container["securityContext"]),
@@ -220,12 +248,30 @@ void ReadProjections(JsonView source, std::vector<Projection>& projections) {
     const Seconds lifetime = token["expirationSeconds"] ? ReadSeconds(token["expirationSeconds"]) : 1h;
     projections.emplace_back(TokenProjection{token["path"].String(), token["audience"].String(), lifetime});
   }
+  if (const JsonView bundle = source["clusterTrustBundle"]) projections.emplace_back(ReadTrustBundle(bundle));
+  if (const JsonView certificate = source["podCertificate"]) projections.emplace_back(ReadPodCertificate(certificate));
+}
+
+EmptyDirVolume ReadEmptyDir(JsonView dir) {
+  constexpr std::string_view kHugePages = "HugePages";
+  const std::string_view medium = dir["medium"].Text();
+  EmptyDirVolume volume{!medium.empty(), ReadIfSet(dir["sizeLimit"], ReadQuantity)};
+  if (medium.starts_with(kHugePages)) {
+    const Result<Quantity> size = Quantity::Parse(medium.substr(std::min(medium.size(), kHugePages.size() + 1)));
+    volume.huge_page_size = size ? *size : Quantity();
+  }
+  return volume;
+}
+
+ImageVolume ReadImageVolume(JsonView image) {
+  const Result<ImageName> name = ParseImageName(image["reference"].Text());
+  const PullPolicy usual = name && name->tag == "latest" ? PullPolicy::kAlways : PullPolicy::kIfNotPresent;
+  return {image["reference"].String(), ReadIfSet(image["pullPolicy"], ReadPullPolicy).value_or(usual)};
 }
 
 decltype(Volume::source) ReadVolumeSource(JsonView volume, std::string_view pod_name) {
-  if (const JsonView dir = volume["emptyDir"]) {
-    return EmptyDirVolume{dir["medium"].Text() == "Memory", ReadIfSet(dir["sizeLimit"], ReadQuantity)};
-  }
+  if (const JsonView dir = volume["emptyDir"]) return ReadEmptyDir(dir);
+  if (const JsonView image = volume["image"]) return ReadImageVolume(image);
   if (const JsonView host = volume["hostPath"]) {
     return HostPathVolume{host["path"].String(),
                           ReadEnum<HostPathType>(host["type"], {"", "DirectoryOrCreate", "Directory", "FileOrCreate",
@@ -263,8 +309,9 @@ DnsConfig ReadDnsConfig(JsonView config) {
 HostAlias ReadHostAlias(JsonView alias) { return {alias["ip"].String(), alias["hostnames"].Strings()}; }
 
 Toleration ReadToleration(JsonView toleration) {
-  return {toleration["key"].String(), toleration["operator"].Text() == "Exists", toleration["value"].String(),
-          toleration["effect"].String()};
+  return {toleration["key"].String(),
+          ReadEnum<Toleration::Operator>(toleration["operator"], {"Equal", "Exists", "Lt", "Gt"}),
+          toleration["value"].String(), toleration["effect"].String()};
 }
 
 std::vector<NodeSelectorTerm> ReadNodeSelector(JsonView selector) {
@@ -295,15 +342,17 @@ PodSpec ReadPodSpec(JsonView spec, std::string_view pod_name) {
   return {
       .containers = ReadContainers(spec),
       .volumes = ReadEach(spec["volumes"], read_volume),
-      .restart_policy = ReadEnum<RestartPolicy>(spec["restartPolicy"], {"Always", "OnFailure", "Never"}),
+      .restart_policy = ReadRestartPolicy(spec["restartPolicy"]),
       .termination_grace = grace ? ReadSeconds(grace) : 30s,
       .active_deadline = ReadIfSet(spec["activeDeadlineSeconds"], ReadSeconds),
       .host_network = spec["hostNetwork"].Bool(),
       .host_pid = spec["hostPID"].Bool(),
       .host_ipc = spec["hostIPC"].Bool(),
+      .host_users = spec["hostUsers"].Bool(true),
       .share_process_namespace = spec["shareProcessNamespace"].Bool(),
       .security = ReadPodSecurity(spec["securityContext"]),
       .hostname = spec["hostname"].String(),
+      .hostname_override = spec["hostnameOverride"].String(),
       .subdomain = spec["subdomain"].String(),
       .hostname_as_fqdn = spec["setHostnameAsFQDN"].Bool(),
       .host_aliases = ReadEach(spec["hostAliases"], ReadHostAlias),

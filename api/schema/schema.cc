@@ -136,7 +136,7 @@ constexpr Field kPodSpecFields[] = {
     Object("schedulingGates", kSchedulingGate).List().Refused(),
     Object("resourceClaims", kPodClaim).List().ClusterOnly(),
     Object("resources", kResources),
-    Str("hostnameOverride").Refused(),
+    Str("hostnameOverride", kDnsSubdomain),
 };
 
 constexpr Field kApiVersion = Str("apiVersion").Default("v1");

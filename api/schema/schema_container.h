@@ -23,13 +23,16 @@ inline constexpr Field kKeySelector[] = {
     Str("key", kDataKey).Required(),
     Bool("optional").KeepsZero(),
 };
-inline constexpr Field kFileKeySelector[] = {Str("volumeName"), Str("path"), Str("key"), Bool("optional").KeepsZero()};
+inline constexpr Field kFileKeySelector[] = {
+    Str("volumeName").Required(),
+    Str("path", kRelativePath).Required(),
+    Str("key", kEnvName).Required(),
+    Bool("optional").KeepsZero(),
+};
 inline constexpr Field kValueFrom[] = {
-    Object("fieldRef", kFieldSelector),
-    Object("resourceFieldRef", kResourceSelector),
-    Object("configMapKeyRef", kKeySelector),
-    Object("secretKeyRef", kKeySelector),
-    Object("fileKeyRef", kFileKeySelector).Refused(),
+    Object("fieldRef", kFieldSelector),      Object("resourceFieldRef", kResourceSelector),
+    Object("configMapKeyRef", kKeySelector), Object("secretKeyRef", kKeySelector),
+    Object("fileKeyRef", kFileKeySelector),
 };
 inline constexpr Field kEnvVar[] = {
     Str("name", kEnvName).Required(),
@@ -47,8 +50,11 @@ inline constexpr Field kResizePolicy[] = {
     Str("resourceName").Required().OneOf("cpu memory"),
     Str("restartPolicy").Required().OneOf("NotRequired RestartContainer"),
 };
-inline constexpr Field kExitCodes[] = {Str("operator"), Int32("values").List()};
-inline constexpr Field kRestartRule[] = {Str("action"), Object("exitCodes", kExitCodes)};
+inline constexpr Field kExitCodes[] = {Str("operator").Required().OneOf("In NotIn"), Int32("values").List()};
+inline constexpr Field kRestartRule[] = {
+    Str("action").Required().OneOf("Restart RestartAllContainers"),
+    Object("exitCodes", kExitCodes).Required(),
+};
 
 inline constexpr Field kVolumeMount[] = {
     Str("name").Required(),
@@ -92,8 +98,7 @@ inline constexpr Field kHook[] = {
     Object("tcpSocket", kTcpSocket),
     Object("sleep", kSleep),
 };
-inline constexpr Field kLifecycle[] = {Object("postStart", kHook), Object("preStop", kHook),
-                                       Str("stopSignal").Refused()};
+inline constexpr Field kLifecycle[] = {Object("postStart", kHook), Object("preStop", kHook), Str("stopSignal")};
 
 constexpr Field UnixId(std::string_view name) { return Int64(name).KeepsZero().Within(0, INT32_MAX); }
 
@@ -133,9 +138,9 @@ inline constexpr Field kEphemeralContainer[] = {
     Object("envFrom", kEnvFrom).List(),
     Object("env", kEnvVar).List(),
     Object("resources", kResources).Default(""),
-    Object("resizePolicy", kResizePolicy).List().Carried(),
-    Str("restartPolicy").KeepsZero(),
-    Object("restartPolicyRules", kRestartRule).List().Refused(),
+    Object("resizePolicy", kResizePolicy).List(),
+    Str("restartPolicy").KeepsZero().OneOf("Always OnFailure Never"),
+    Object("restartPolicyRules", kRestartRule).List(),
     Object("volumeMounts", kVolumeMount).List(),
     Object("volumeDevices", kVolumeDevice).List().ClusterOnly(),
     Object("livenessProbe", kProbe),

@@ -37,16 +37,21 @@ inline constexpr Field kTrustBundle[] = {
     Str("name"), Str("signerName"), Object("labelSelector", kLabelSelector), kOptional, Str("path"),
 };
 inline constexpr Field kPodCertificate[] = {
-    Str("signerName"),           Str("keyType"), Int32("maxExpirationSeconds"),
-    Str("credentialBundlePath"), Str("keyPath"), Str("certificateChainPath"),
+    Str("signerName"),
+    Str("keyType"),
+    Int32("maxExpirationSeconds"),
+    Str("credentialBundlePath"),
+    Str("keyPath"),
+    Str("certificateChainPath"),
+    Str("userAnnotations").Map(),
 };
 inline constexpr Field kProjection[] = {
     Object("secret", kDataProjection),
     Object("downwardAPI", kDownwardProjection),
     Object("configMap", kDataProjection),
     Object("serviceAccountToken", kTokenProjection).ClusterOnly(),
-    Object("clusterTrustBundle", kTrustBundle).Refused(),
-    Object("podCertificate", kPodCertificate).Refused(),
+    Object("clusterTrustBundle", kTrustBundle).ClusterOnly(),
+    Object("podCertificate", kPodCertificate).ClusterOnly(),
 };
 inline constexpr Field kProjected[] = {Object("sources", kProjection).List(), kDefaultMode};
 
@@ -158,7 +163,8 @@ inline constexpr Field kCsi[] = {
     Str("volumeAttributes").Map(),
     Object("nodePublishSecretRef", kCsiSecret),
 };
-inline constexpr Field kImageSource[] = {Str("reference"), Str("pullPolicy")};
+inline constexpr Field kImageSource[] = {Str("reference").Required(),
+                                         Str("pullPolicy").OneOf("Always IfNotPresent Never")};
 
 inline constexpr Field kVolume[] = {
     Str("name", kDnsLabel).Required(),
@@ -183,7 +189,7 @@ inline constexpr Field kVolume[] = {
     Object("gcePersistentDisk", kGceDisk).Refused(),
     Object("gitRepo", kGitRepo).Refused(),
     Object("glusterfs", kGlusterfs).Refused(),
-    Object("image", kImageSource).Refused(),
+    Object("image", kImageSource),
     Object("iscsi", kIscsi).Refused(),
     Object("photonPersistentDisk", kPhotonDisk).Refused(),
     Object("portworxVolume", kPortworx).Refused(),

@@ -1,9 +1,11 @@
 #pragma once
 
-// Where podloop offers less than Kubernetes, and where it offers more.
+// Where podloop offers less than Kubernetes.
 
-#include "api/pod.h"
-#include "api/schema/findings.h"
+#include <string>
+#include <vector>
+
+#include "base/json.h"
 
 namespace podloop {
 
@@ -11,11 +13,11 @@ struct Refusal {
   std::string path;  // Below the spec.
   std::string reason;
 };
-// Each valid field of a PodSpec that podloop cannot honour.
-std::vector<Refusal> FindRefusals(JsonView spec, bool is_static);
-
-// Values that cannot be read are left out.
-PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source);
-void CheckPodloopAnnotations(const Cursor& annotations);
+struct Gaps {
+  // Each valid field that podloop cannot honour, and each unknown one that could restrict the pod or decide its health.
+  std::vector<Refusal> refusals;
+  std::vector<std::string> unknown;  // The paths of all other fields that it does not know.
+};
+Gaps FindGaps(JsonView spec, bool is_static);
 
 }  // namespace podloop

@@ -46,18 +46,6 @@ void ValidateResourceRef(const Cursor& ref, bool in_volume) {
   }
 }
 
-void ValidateEnv(const Cursor& container) {
-  for (const Cursor& from : container["envFrom"].Each()) RequireOneOf(from, {"configMapRef", "secretRef"});
-  const Cursor env = container["env"];
-  for (size_t i = 0; i < env.Items().size(); ++i) {
-    if (!JsonView(env.Items()[i])["valueFrom"]) continue;
-    const Cursor from = env.At(i)["valueFrom"];
-    ValidateDownwardRefs(from, false);
-    from.FailIf(static_cast<bool>(env.At(i)["value"]), "cannot be used together with value");
-    RequireOneOf(from, {"fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"});
-  }
-}
-
 // `taken` holds the host ports of the containers that run at the same time.
 void ValidatePorts(const Cursor& container, bool host_network, std::set<std::string>& taken) {
   const std::vector<Cursor> ports = container["ports"].Each();
@@ -81,6 +69,22 @@ void RequireVolume(const Cursor& name, const VolumesByName& volumes) {
   const std::string guess = DidYouMean(name.Text(), names);
   name.Fail(
       fmt::format("no volume is named {}; {}", Quoted(name.Text()), guess.empty() ? "add it to spec.volumes" : guess));
+}
+
+void ValidateEnv(const Cursor& container, const VolumesByName& volumes) {
+  for (const Cursor& from : container["envFrom"].Each()) RequireOneOf(from, {"configMapRef", "secretRef"});
+  const Cursor env = container["env"];
+  for (size_t i = 0; i < env.Items().size(); ++i) {
+    if (!JsonView(env.Items()[i])["valueFrom"]) continue;
+    const Cursor from = env.At(i)["valueFrom"];
+    ValidateDownwardRefs(from, false);
+    from.FailIf(static_cast<bool>(env.At(i)["value"]), "cannot be used together with value");
+    RequireOneOf(from, {"fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"});
+    if (const Cursor name = from["fileKeyRef"]["volumeName"]) {
+      RequireVolume(name, volumes);
+      name.FailIf(volumes.contains(name.Text()) && !volumes.at(name.Text())["emptyDir"], "must name an emptyDir");
+    }
+  }
 }
 
 void ValidateMounts(const Cursor& container, const VolumesByName& volumes) {
@@ -132,15 +136,6 @@ void ValidateProbesAndHooks(const Cursor& container, int64_t grace_seconds) {
   }
 }
 
-void ValidateResizePolicy(const Cursor& container, bool never_restarts) {
-  const std::vector<Cursor> policies = container["resizePolicy"].Each();
-  RequireUnique(policies, "resourceName");
-  for (const Cursor& policy : policies) {
-    policy["restartPolicy"].FailIf(never_restarts && policy["restartPolicy"].Text() != "NotRequired",
-                                   "must be NotRequired with restartPolicy: Never");
-  }
-}
-
 void ValidateInitContainer(const Cursor& container) {
   if (container["restartPolicy"].Text() == "Always") return;
   constexpr std::string_view kOnlySidecars = "is allowed on an init container only with restartPolicy: Always";
@@ -169,10 +164,10 @@ void ValidateContainers(const Cursor& spec) {
     if (init) ValidateInitContainer(container);
     if (i <= init_count) host_ports.clear();
     ValidatePorts(container, !init && spec["hostNetwork"].Bool(), host_ports);
-    ValidateEnv(container);
+    ValidateEnv(container, volumes);
     ValidateMounts(container, volumes);
     ValidateProbesAndHooks(container, spec["terminationGracePeriodSeconds"].Int());
-    ValidateResizePolicy(container, spec["restartPolicy"].Text() == "Never");
+    ValidateRestarts(spec, container, init);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/schema/annotations.h"
 #include "api/schema/pod_codec.h"
 #include "api/schema/support.h"
 #include "base/text.h"
@@ -27,6 +28,13 @@ void ValidateDns(const Cursor& spec) {
   const Cursor searches = spec["dnsConfig"]["searches"];
   searches.FailIf(searches.Items().size() > 32, "must have at most 32 domains");
   searches.FailIf(Join(searches.Strings(), " ").size() > 2048, "must be at most 2048 characters in all");
+}
+
+void ValidateHostnameOverride(const Cursor& spec) {
+  const Cursor name = spec["hostnameOverride"];
+  name.FailIf(name.Text().size() > 64, "must be at most 64 characters");
+  if (spec["hostNetwork"].Bool()) name.Forbid("cannot be used with hostNetwork");
+  if (spec["setHostnameAsFQDN"].Bool()) name.Forbid("cannot be used with setHostnameAsFQDN");
 }
 
 void ValidatePodAnnotations(const Cursor& pod) {
@@ -126,11 +134,12 @@ void ValidatePod(const Cursor& pod) {
   ValidateResources(spec);
   ValidateSecurity(pod);
   ValidateDns(spec);
+  ValidateHostnameOverride(spec);
   ValidateScheduling(spec);
   RequireSyntax(spec["serviceAccountName"], Syntax::kDnsSubdomain);
   spec["ephemeralContainers"].Forbid("can only be added to a running pod in a cluster, with kubectl debug");
   WarnOfUnwritableFolders(spec);
-  for (const Refusal& refusal : FindRefusals(spec.view(), true)) {
+  for (const Refusal& refusal : FindGaps(spec.view(), true).refusals) {
     spec.findings().Warn(spec.path() + "." + refusal.path, refusal.reason + "; the pod will be held back",
                          Problem::Kind::kHeldBack);
   }

@@ -16,6 +16,7 @@ void ValidateData(const Cursor& object, DataKind kind);
 
 void ValidateMetadata(const Cursor& metadata);
 void ValidateContainers(const Cursor& spec);
+void ValidateRestarts(const Cursor& spec, const Cursor& container, bool init);
 void ValidateVolumes(const Cursor& spec);
 void ValidateScheduling(const Cursor& spec);
 void ValidateSecurity(const Cursor& pod);

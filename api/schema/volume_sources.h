@@ -6,9 +6,11 @@
 
 namespace podloop {
 
+TrustBundleProjection ReadTrustBundle(JsonView source);
+CertificateProjection ReadPodCertificate(JsonView source);
 CsiVolume ReadCsiVolume(JsonView csi);
 NfsVolume ReadNfsVolume(JsonView nfs);
-// Null unless it is local, nfs or csi.
+// Null for a hostPath.
 std::shared_ptr<const PersistentVolume> ReadPersistentVolume(JsonView object);
 
 }  // namespace podloop

@@ -28,12 +28,23 @@ constexpr Duration kKillPause = 10ms;
 
 struct CgroupFile {
   std::string_view controller;
-  std::string_view name;
+  std::string name;
   std::string value;
 };
 
-std::vector<CgroupFile> FilesOf(const CgroupLimits& limits, bool v2) {
+// systemd has no property for these.
+std::vector<CgroupFile> HugePageFiles(const CgroupLimits& limits, bool v2) {
   std::vector<CgroupFile> files;
+  files.reserve(limits.huge_pages.size());
+  for (const auto& [size, bytes] : limits.huge_pages) {
+    files.push_back(
+        {"hugetlb", fmt::format("hugetlb.{}.{}", size, v2 ? "max" : "limit_in_bytes"), std::to_string(bytes)});
+  }
+  return files;
+}
+
+std::vector<CgroupFile> FilesOf(const CgroupLimits& limits, bool v2) {
+  std::vector<CgroupFile> files = HugePageFiles(limits, v2);
   if (v2) {
     files.push_back({"cpu", "cpu.weight", std::to_string(CpuWeight(limits.cpu_shares))});
     if (limits.cpu_quota > 0)
@@ -153,11 +164,13 @@ Status StopEmptySlice(const CgroupTree& tree, const std::string& cgroup) {
 }  // namespace
 
 Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits) {
-  if (tree.driver() == CgroupDriver::kSystemd)
-    return EnsureSlice(SliceOf(cgroup), ToSliceProperties(limits, tree.v2()));
+  const bool systemd = tree.driver() == CgroupDriver::kSystemd;
+  if (systemd) {
+    if (auto started = EnsureSlice(SliceOf(cgroup), ToSliceProperties(limits, tree.v2())); !started) return started;
+  }
   // On v1 only the hierarchies that carry a limit are touched; the runtime makes the others when it needs them.
   std::string made;
-  for (const CgroupFile& file : FilesOf(limits, tree.v2())) {
+  for (const CgroupFile& file : systemd ? HugePageFiles(limits, tree.v2()) : FilesOf(limits, tree.v2())) {
     const std::string folder = tree.Folder(cgroup, file.controller);
     const std::string path = fmt::format("{}/{}", folder, file.name);
     Status status = std::exchange(made, folder) == folder ? Status() : MakeCgroupFolder(tree, folder, file.controller);
@@ -166,6 +179,10 @@ Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const Cgr
     if (!status) return status;
   }
   return {};
+}
+
+bool CgroupExists(const CgroupTree& tree, const std::string& cgroup) {
+  return tree.per_qos() && PathExists(tree.Folder(cgroup, "cpu"));
 }
 
 std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {

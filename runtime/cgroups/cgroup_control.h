@@ -11,6 +11,7 @@ namespace podloop {
 
 // Makes the cgroup if it is missing, and sets its limits.
 Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits);
+bool CgroupExists(const CgroupTree& tree, const std::string& cgroup);
 // In any hierarchy and at any depth.
 std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup);
 // Sends SIGKILL to whatever runs in the pod's cgroup or below it, and waits a second at most for that to end. It spares

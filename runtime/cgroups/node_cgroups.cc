@@ -67,7 +67,7 @@ Task<Result<std::string>> NodeCgroups::ParentFor(PodPtr pod) {
   // The pod may have been prepared before the driver changed.
   Status made = co_await Ensure();
   if (made) {
-    made = co_await Offload(loop_, [tree = tree_, cgroup, limits = PodCgroupLimits(*pod, host_.cgroups)] {
+    made = co_await Offload(loop_, [tree = tree_, cgroup, limits = PodCgroupLimits(*pod, host_)] {
       return EnsureCgroup(tree, cgroup, limits);
     });
   }

@@ -60,9 +60,16 @@ Result<CgroupDriver> DecodeCgroupDriver(const wire::RuntimeConfigReply& reply) {
   return reply.cgroup_driver().value() == 0 ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs;
 }
 
+Result<cri::ImageFilesystem> DecodeFilesystems(const wire::FilesystemsReply& reply) {
+  if (reply.images().empty()) return Error{"the runtime has none", Code::kNotFound};
+  return wire::Read(reply);
+}
+
 Error Classify(Operation operation, Error error) {
   const bool creates = operation == Operation::kRunSandbox || operation == Operation::kCreateContainer;
   if (creates && cri::IsNameConflict(error.message)) error.code = Code::kAlreadyExists;
+  if (operation == Operation::kUpdateSandbox && cri::SaysUnimplemented(error.message))
+    error.code = Code::kUnimplemented;
   return error;
 }
 
@@ -226,6 +233,21 @@ Task<Result<std::vector<cri::ContainerEntry>>> CriClient::ListContainers(PodUid 
   return Call(wire::kListContainers, ListRequest<wire::ListContainersRequest>(pod), DecodeList<wire::ContainerEntry>);
 }
 
+Task<Status> CriClient::UpdateContainer(ContainerId id, cri::LinuxResources resources) {
+  wire::UpdateContainerRequest request;
+  request.set_id(id.value);
+  wire::Put(resources, *request.mutable_resources());
+  return Call(wire::kUpdateContainer, request, Ignore);
+}
+
+Task<Status> CriClient::UpdateSandbox(SandboxId id, cri::LinuxResources overhead, cri::LinuxResources resources) {
+  wire::UpdateSandboxRequest request;
+  request.set_id(id.value);
+  wire::Put(overhead, *request.mutable_overhead());
+  wire::Put(resources, *request.mutable_resources());
+  return Call(wire::kUpdateSandbox, request, Ignore);
+}
+
 Task<Status> CriClient::ReopenLog(ContainerId id) { return Call(wire::kReopenLog, TextRequest(id.value), Ignore); }
 
 Task<Result<cri::ExecOutput>> CriClient::ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) {
@@ -291,7 +313,7 @@ Task<Result<std::string>> CriClient::PullImage(std::string image, std::optional<
 Task<Status> CriClient::RemoveImage(std::string image) { return Call(wire::kRemoveImage, ImageRequest(image), Ignore); }
 
 Task<Result<cri::ImageFilesystem>> CriClient::ImageFilesystem() {
-  return Call(wire::kImageFilesystem, {}, DecodeFirst<wire::FilesystemUsage>);
+  return Call(wire::kImageFilesystem, {}, DecodeFilesystems);
 }
 
 }  // namespace podloop

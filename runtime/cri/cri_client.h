@@ -37,6 +37,8 @@ class CriClient final : public Runtime {
   Task<Status> RemoveContainer(ContainerId id) override;
   Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;
   Task<Result<std::vector<cri::ContainerEntry>>> ListContainers(PodUid pod) override;
+  Task<Status> UpdateContainer(ContainerId id, cri::LinuxResources resources) override;
+  Task<Status> UpdateSandbox(SandboxId id, cri::LinuxResources overhead, cri::LinuxResources resources) override;
   Task<Status> ReopenLog(ContainerId id) override;
   Task<Result<cri::ExecOutput>> ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) override;
   Task<Result<std::string>> OpenStream(cri::StreamRequest request) override;

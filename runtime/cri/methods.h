@@ -25,6 +25,7 @@ inline constexpr Method<Empty, Event> kWatchEvents{Operation::kWatchEvents};
 inline constexpr Method<RunSandboxRequest, Text> kRunSandbox{Operation::kRunSandbox};
 inline constexpr Method<Text, Empty> kStopSandbox{Operation::kStopSandbox};
 inline constexpr Method<Text, Empty> kRemoveSandbox{Operation::kRemoveSandbox};
+inline constexpr Method<UpdateSandboxRequest, Empty> kUpdateSandbox{Operation::kUpdateSandbox};
 inline constexpr Method<StatusRequest, SandboxStatusReply> kSandboxStatus{Operation::kSandboxStatus};
 inline constexpr Method<ListRequest, ListReply> kListSandboxes{Operation::kListSandboxes};
 
@@ -34,6 +35,7 @@ inline constexpr Method<StopContainerRequest, Empty> kStopContainer{Operation::k
 inline constexpr Method<Text, Empty> kRemoveContainer{Operation::kRemoveContainer};
 inline constexpr Method<StatusRequest, ContainerStatusReply> kContainerStatus{Operation::kContainerStatus};
 inline constexpr Method<ListContainersRequest, ListReply> kListContainers{Operation::kListContainers};
+inline constexpr Method<UpdateContainerRequest, Empty> kUpdateContainer{Operation::kUpdateContainer};
 inline constexpr Method<Text, Empty> kReopenLog{Operation::kReopenLog};
 inline constexpr Method<ExecSyncRequest, ExecSyncReply> kExecSync{Operation::kExecSync};
 inline constexpr Method<ExecRequest, Text> kExec{Operation::kExec};
@@ -46,6 +48,6 @@ inline constexpr Method<ImageRequest, ListReply> kImageStatus{Operation::kImageS
 inline constexpr Method<Empty, ListReply> kListImages{Operation::kListImages};
 inline constexpr Method<ImageRequest, Text> kPullImage{Operation::kPullImage};
 inline constexpr Method<ImageRequest, Empty> kRemoveImage{Operation::kRemoveImage};
-inline constexpr Method<Empty, ListReply> kImageFilesystem{Operation::kImageFilesystem};
+inline constexpr Method<Empty, FilesystemsReply> kImageFilesystem{Operation::kImageFilesystem};
 
 }  // namespace podloop::wire

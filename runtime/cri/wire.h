@@ -25,6 +25,7 @@ bool IsImageOperation(Operation operation);
 
 void Put(const StringMap& map, Pairs& pairs);
 void Put(const cri::SandboxMetadata& metadata, SandboxMetadata& message);
+void Put(const cri::LinuxResources& resources, Resources& message);
 void Put(const cri::Mount& mount, Mount& message);
 void Put(const cri::SandboxConfig& config, SandboxConfig& message);
 void Put(const cri::ContainerConfig& config, ContainerConfig& message);
@@ -55,7 +56,8 @@ cri::ContainerEntry Read(const ContainerEntry& message);
 cri::ExecOutput Read(const ExecSyncReply& message);
 cri::ContainerStats Read(const ContainerStats& message);
 cri::Image Read(const Image& message);
-cri::ImageFilesystem Read(const FilesystemUsage& message);
+// It must list an image filesystem.
+cri::ImageFilesystem Read(const FilesystemsReply& message);
 inline std::string Read(const Text& message) { return message.value(); }
 
 }  // namespace podloop::wire

@@ -14,19 +14,13 @@ void PutProfile(const SecurityProfile& profile, Profile& message) {
   message.set_localhost(profile.localhost_profile);
 }
 
-void PutResources(const cri::LinuxResources& resources, Resources& message) {
-  message.set_cpu_period(resources.cpu_period);
-  message.set_cpu_quota(resources.cpu_quota);
-  message.set_cpu_shares(resources.cpu_shares);
-  message.set_memory_limit(resources.memory_limit);
-  message.set_memory_swap_limit(resources.memory_swap_limit);
-  message.set_oom_score_adj(resources.oom_score_adj);
-  for (const auto& [page_size, limit] : resources.hugepage_limits) {
-    Resources::HugePages& pages = *message.add_hugepages();
-    pages.set_page_size(page_size);
-    pages.set_limit(limit);
+// For a user namespace or a mount. Users and groups have the same ids.
+template <class Message>
+void PutIdRange(const cri::IdRange& range, Message& message) {
+  for (IdRange* ids : {message.add_uids(), message.add_gids()}) {
+    ids->set_first(range.first);
+    ids->set_count(range.count);
   }
-  Put(resources.unified, *message.mutable_unified());
 }
 
 // What sandboxes and containers have in common, under different numbers.
@@ -37,6 +31,7 @@ void PutSharedSecurity(const cri::SecurityContext& security, Message& message) {
   namespaces.set_pid(static_cast<int>(security.namespaces.pid));
   namespaces.set_ipc(static_cast<int>(security.namespaces.ipc));
   namespaces.set_target(security.namespaces.target.value);
+  if (security.namespaces.user) PutIdRange(*security.namespaces.user, *namespaces.mutable_users());
   message.set_privileged(security.privileged);
   if (security.run_as_user) message.mutable_run_as_user()->set_value(*security.run_as_user);
   if (security.run_as_group) message.mutable_run_as_group()->set_value(*security.run_as_group);
@@ -94,6 +89,23 @@ void Put(const cri::SandboxMetadata& metadata, SandboxMetadata& message) {
   message.set_attempt(metadata.attempt);
 }
 
+void Put(const cri::LinuxResources& resources, Resources& message) {
+  message.set_cpu_period(resources.cpu_period);
+  message.set_cpu_quota(resources.cpu_quota);
+  message.set_cpu_shares(resources.cpu_shares);
+  message.set_memory_limit(resources.memory_limit);
+  message.set_memory_swap_limit(resources.memory_swap_limit);
+  message.set_oom_score_adj(resources.oom_score_adj);
+  message.set_cpus(resources.cpus);
+  message.set_memory_nodes(resources.memory_nodes);
+  for (const auto& [page_size, limit] : resources.hugepage_limits) {
+    Resources::HugePages& pages = *message.add_hugepages();
+    pages.set_page_size(page_size);
+    pages.set_limit(limit);
+  }
+  Put(resources.unified, *message.mutable_unified());
+}
+
 void Put(const cri::Mount& mount, Mount& message) {
   message.set_container_path(mount.container_path);
   message.set_host_path(mount.host_path);
@@ -101,6 +113,11 @@ void Put(const cri::Mount& mount, Mount& message) {
   message.set_recursive_read_only(mount.recursive_read_only);
   message.set_selinux_relabel(mount.selinux_relabel);
   message.set_propagation(static_cast<int>(mount.propagation));
+  if (mount.id_mapping) PutIdRange(*mount.id_mapping, message);
+  if (mount.image_id.empty()) return;
+  message.mutable_image()->set_image(mount.image_id);
+  message.mutable_image()->set_user_image(mount.user_image);
+  message.set_image_sub_path(mount.image_sub_path);
 }
 
 void Put(const cri::SandboxConfig& config, SandboxConfig& message) {
@@ -124,8 +141,8 @@ void Put(const cri::SandboxConfig& config, SandboxConfig& message) {
   platform.set_cgroup_parent(config.cgroup_parent);
   PutSharedSecurity(config.security, *platform.mutable_security());
   Put(config.sysctls, *platform.mutable_sysctls());
-  PutResources(config.overhead, *platform.mutable_overhead());
-  PutResources(config.resources, *platform.mutable_resources());
+  Put(config.overhead, *platform.mutable_overhead());
+  Put(config.resources, *platform.mutable_resources());
 }
 
 void Put(const cri::ContainerConfig& config, ContainerConfig& message) {
@@ -151,7 +168,8 @@ void Put(const cri::ContainerConfig& config, ContainerConfig& message) {
   message.set_keep_stdin_open(config.keep_stdin_open);
   message.set_stdin_once(config.stdin_once);
   message.set_tty(config.tty);
-  PutResources(config.resources, *message.mutable_platform()->mutable_resources());
+  message.set_stop_signal(config.stop_signal);
+  Put(config.resources, *message.mutable_platform()->mutable_resources());
   PutContainerSecurity(config.security, *message.mutable_platform()->mutable_security());
 }
 

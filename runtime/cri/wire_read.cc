@@ -56,7 +56,8 @@ cri::Mount Read(const Mount& message) {
           .read_only = message.read_only(),
           .recursive_read_only = message.recursive_read_only(),
           .selinux_relabel = message.selinux_relabel(),
-          .propagation = static_cast<Propagation>(message.propagation())};
+          .propagation = static_cast<Propagation>(message.propagation()),
+          .image_id = message.image().image()};
 }
 
 cri::Version Read(const VersionReply& message) {
@@ -139,7 +140,8 @@ cri::ContainerEntry Read(const ContainerEntry& message) {
           .name = message.metadata().name(),
           .attempt = static_cast<int>(message.metadata().attempt()),
           .state = StateOf(message.state()),
-          .image_ref = message.image_ref()};
+          // CRI-O's image_ref is a digest, which an image loses when its tag moves.
+          .image_ref = message.image_id().empty() ? message.image_ref() : message.image_id()};
 }
 
 cri::ExecOutput Read(const ExecSyncReply& message) { return {message.exit_code(), message.out(), message.err()}; }
@@ -167,8 +169,9 @@ cri::Image Read(const Image& message) {
           .pinned = message.pinned()};
 }
 
-cri::ImageFilesystem Read(const FilesystemUsage& message) {
-  return {message.mountpoint().value(), Unsigned(message.used_bytes())};
+cri::ImageFilesystem Read(const FilesystemsReply& message) {
+  return {message.images(0).mountpoint().value(), Unsigned(message.images(0).used_bytes()),
+          message.containers().empty() ? "" : message.containers(0).mountpoint().value()};
 }
 
 }  // namespace podloop::wire

@@ -1,6 +1,7 @@
 #include "runtime/host/gather_facts.h"
 
 #include "base/files.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -23,7 +24,12 @@ HostFacts GatherHostFacts(const Settings& settings, const CgroupTree& cgroups) {
                   .defaults = settings.pod_defaults,
                   .reserved = settings.node.reserved,
                   .cgroup_v2 = cgroups.v2(),
-                  .swap_controller = HasSwapController(cgroups)};
+                  .swap_controller = HasSwapController(cgroups),
+                  .static_cpu_policy = settings.node.static_cpu_policy};
+  if (settings.node.limited_swap) {
+    const std::string meminfo = ReadTrimmed("/proc/meminfo");
+    facts.swap_for_pods = LeadingNumber(ValueAfter(meminfo, "SwapTotal:")) * 1024;
+  }
   if (const auto names = ListFolder("/sys/devices/system/cpu")) {
     for (const std::string& name : *names) {
       std::string path = "/sys/devices/system/cpu/" + name + "/thermal_throttle";

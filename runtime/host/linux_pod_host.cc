@@ -2,20 +2,23 @@
 
 #include <set>
 
+#include "api/fields.h"
 #include "api/pod_facts.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/loop/disk_reserve.h"
 #include "base/text.h"
+#include "runtime/abilities.h"
 #include "runtime/cgroups/cgroup_control.h"
+#include "runtime/cgroups/pod_resize.h"
 #include "runtime/host/gather_facts.h"
 #include "runtime/host/node_resolver.h"
 #include "runtime/host/pod_files.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/spec/dns.h"
-#include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/spec/sandbox_config.h"
+#include "runtime/volumes/env_files.h"
 #include "runtime/volumes/host_paths.h"
 #include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/planned_paths.h"
@@ -62,9 +65,9 @@ Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const Hos
   if (auto there = CheckDevices(pod); !there) return there;
   if (auto made = MakePodFolders(pod, host.paths); !made)
     return WithReason(made.error(), Reason::kFailedMakePodDataDirectories);
-  if (!cgroups.per_qos()) return {};
-  const Status made =
-      EnsureCgroup(cgroups, cgroups.OfPod(pod.uid, QosOf(pod.spec)), PodCgroupLimits(pod, host.cgroups));
+  const std::string cgroup = cgroups.OfPod(pod.uid, QosOf(pod.spec));
+  if (!cgroups.per_qos() || (pod.MayHaveBeenResized() && CgroupExists(cgroups, cgroup))) return {};
+  const Status made = EnsureCgroup(cgroups, cgroup, PodCgroupLimits(pod, host));
   return made ? made : WithReason(made.error(), kCgroupFailure);
 }
 
@@ -193,10 +196,30 @@ Task<Status> LinuxPodHost::WriteVolumes(PodPtr pod, std::vector<VolumeWork> plan
   if (!results) co_return results.error();
   pods_[pod->uid].has_folders = true;
   pods_[pod->uid].log_folder = PodLogFolder(host_->paths, *pod);
-  if (QosOf(pod->spec) == Qos::kBurstable) {
-    node_cgroups_.SetBurstableRequest(pod->uid, AmountOf(TotalRequests(pod->spec), "cpu").MilliValue());
-  }
+  CountBurstableRequest(*pod);
   co_return NoteVolumes(*pod, *works, *results);
+}
+
+void LinuxPodHost::CountBurstableRequest(const Pod& pod) {
+  if (QosOf(pod.spec) == Qos::kBurstable) node_cgroups_.SetBurstableRequest(pod.uid, TotalSize(pod.spec).cpu_request);
+}
+
+cri::LinuxResources LinuxPodHost::ResourcesOf(const Pod& pod, const Container& container) const {
+  return ContainerResources(pod, container, node_, *host_);
+}
+
+Task<Status> LinuxPodHost::WidenCgroup(PodPtr pod) { return ChangeCgroup(std::move(pod), podloop::WidenCgroup); }
+
+Task<Status> LinuxPodHost::FitCgroup(PodPtr pod) { return ChangeCgroup(std::move(pod), podloop::FitCgroup); }
+
+Task<Status> LinuxPodHost::ChangeCgroup(PodPtr pod, CgroupChange change) {
+  if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
+  CountBurstableRequest(*pod);
+  co_return co_await jobs_.Run(pod->uid, [pod, change, tree = cgroups_, limits = PodCgroupLimits(*pod, *host_)] {
+    const Qos qos = QosOf(pod->spec);
+    const std::string cgroup = tree.OfRunningPod(pod->uid, qos);
+    return change(cgroup == tree.OfPod(pod->uid, qos) ? tree : tree.Former().value_or(tree), cgroup, limits);
+  });
 }
 
 Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works,
@@ -223,6 +246,8 @@ Task<Result<cri::SandboxConfig>> LinuxPodHost::SandboxConfig(PodPtr pod, Referen
   if (!config) co_return WithReason(config.error(), kSandboxFailure);
   const auto handler = co_await references.RuntimeHandler(pod);
   if (!handler) co_return WithReason(InField(handler.error(), "spec.runtimeClassName"), kSandboxFailure);
+  if (const Status able = cri::CheckAbilities(*pod, health_, *handler); !able)
+    co_return WithReason(able.error(), kSandboxFailure);
   const auto cgroup = co_await node_cgroups_.ParentFor(pod);
   if (!cgroup) co_return WithReason(cgroup.error(), kSandboxFailure);
   const auto nodes_dns = co_await jobs_.Run(
@@ -271,8 +296,14 @@ Task<Result<Resolved>> LinuxPodHost::ResolveForContainer(PodPtr pod, References&
       })) {
     const auto name = co_await references.RuntimeHandler(pod);
     if (!name) co_return name.error();
-    const auto handler = std::ranges::find(health_.status.handlers, *name, &cri::RuntimeHandler::name);
-    resolved.recursive_read_only = handler != health_.status.handlers.end() && handler->recursive_read_only;
+    const cri::RuntimeHandler* handler = cri::FindHandler(health_.status, *name);
+    resolved.recursive_read_only = handler != nullptr && handler->recursive_read_only;
+  }
+  if (ReadsEnvFiles(container)) {
+    auto values = co_await jobs_.Run(
+        pod->uid, [pod, &container, host = host_] { return ReadEnvFiles(*pod, container, host->paths); });
+    if (!values) co_return values.error();
+    resolved.file_variables = std::move(*values);
   }
   co_return resolved;
 }

@@ -33,6 +33,9 @@ class LinuxPodHost final : public PodHost {
   Task<Result<cri::SandboxConfig>> SandboxConfig(PodPtr pod, References& references, int attempt) override;
   Task<Result<cri::ContainerConfig>> ContainerConfig(PodPtr pod, References& references,
                                                      InstanceRequest request) override;
+  cri::LinuxResources ResourcesOf(const Pod& pod, const Container& container) const override;
+  Task<Status> WidenCgroup(PodPtr pod) override;
+  Task<Status> FitCgroup(PodPtr pod) override;
   Task<> LinkLog(PodPtr pod, Instance instance) override;
   Task<std::string> TerminationMessage(PodPtr pod, Instance instance) override;
   Task<> RemoveInstanceFiles(PodPtr pod, Instance instance) override;
@@ -60,6 +63,10 @@ class LinuxPodHost final : public PodHost {
     bool wanted = false;  // Prepare has been called since it was last taken down.
   };
 
+  using CgroupChange = Status (*)(const CgroupTree&, const std::string& cgroup, const CgroupLimits&);
+
+  Task<Status> ChangeCgroup(PodPtr pod, CgroupChange change);
+  void CountBurstableRequest(const Pod& pod);
   Task<Result<VolumeWork>> PlanVolume(PodPtr pod, References& references, const Volume& volume);
   Task<Status> WriteVolumes(PodPtr pod, std::vector<VolumeWork> planned);
   Task<Status> SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests);

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
+#include "api/fields.h"
 #include "base/files.h"
 #include "runtime/spec/dns.h"
-#include "runtime/spec/fields.h"
 
 namespace podloop {
 

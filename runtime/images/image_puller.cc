@@ -30,7 +30,7 @@ struct ImagePuller::Request {
   Runtime& runtime;
   References& references;
   PodPtr pod;
-  const Container& container;
+  const ImageUse& use;
   std::optional<cri::SandboxConfig> sandbox_config;
   std::string last_image_id{};
 };
@@ -44,13 +44,11 @@ ImagePuller::ImagePuller(Loop& loop, const ImageSettings& settings, std::string 
       providers_(providers),
       queue_(loop, settings) {}
 
-Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& references, PodPtr pod,
-                                             std::string container, std::optional<cri::SandboxConfig> sandbox_config,
+Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& references, PodPtr pod, ImageUse use,
+                                             std::optional<cri::SandboxConfig> sandbox_config,
                                              std::string last_image_id) {
-  const Container* spec = pod->FindContainer(container);
-  if (spec == nullptr) co_return Error{"the pod has no container " + container, Code::kInvalid};
-  const Request request{runtime, references, pod, *spec, std::move(sandbox_config), std::move(last_image_id)};
-  const std::string& image = spec->image;
+  const Request request{runtime, references, pod, use, std::move(sandbox_config), std::move(last_image_id)};
+  const std::string& image = use.image;
   const auto name = WithDefaultTag(image);
   if (!name) {
     co_return Refuse(request, "InspectFailed",
@@ -59,7 +57,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   }
 
   std::string_view remark;
-  if (spec->pull_policy != PullPolicy::kAlways) {
+  if (use.pull_policy != PullPolicy::kAlways) {
     auto present = co_await runtime.ImageStatus(*name);
     if (co_await Admits(request, present)) {
       Clear(request);
@@ -72,7 +70,7 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
     // A cluster's tenant is not told which private images the node has.
     if (present && pod->IsStatic()) remark = kWithheldRemark;
   }
-  if (spec->pull_policy == PullPolicy::kNever) {
+  if (use.pull_policy == PullPolicy::kNever) {
     co_return Refuse(request, "ErrImageNeverPull",
                      {fmt::format("Container image \"{}\" is not present with pull policy of Never{}", image, remark),
                       Code::kNotFound, Reason::kErrImageNeverPull});
@@ -86,9 +84,9 @@ Task<Result<cri::Image>> ImagePuller::Ensure(Runtime& runtime, References& refer
   co_return co_await Pull(request, remark);
 }
 
-Task<bool> ImagePuller::HasUsable(Runtime& runtime, References& references, PodPtr pod, std::string container) {
-  const Request request{runtime, references, pod, *pod->FindContainer(container), std::nullopt};
-  const auto name = WithDefaultTag(request.container.image);
+Task<bool> ImagePuller::HasUsable(Runtime& runtime, References& references, PodPtr pod, ImageUse use) {
+  const Request request{runtime, references, pod, use, std::nullopt};
+  const auto name = WithDefaultTag(request.use.image);
   if (!name) co_return false;
   const auto present = co_await runtime.ImageStatus(*name);
   co_return co_await Admits(request, present);
@@ -96,7 +94,7 @@ Task<bool> ImagePuller::HasUsable(Runtime& runtime, References& references, PodP
 
 Task<bool> ImagePuller::Admits(const Request& request, const Result<cri::Image>& present) {
   if (guard_ == nullptr) co_return static_cast<bool>(present);
-  const std::string& image = request.container.image;
+  const std::string& image = request.use.image;
   if (present.Is(Code::kNotFound)) guard_->records().NoteAbsent(image);
   if (!present) co_return false;
   if (guard_->StaysOpenTo(*present, request.last_image_id)) co_return true;
@@ -104,7 +102,7 @@ Task<bool> ImagePuller::Admits(const Request& request, const Result<cri::Image>&
 }
 
 Task<Result<cri::Image>> ImagePuller::Pull(const Request& request, std::string_view remark) {
-  const std::string& image = request.container.image;
+  const std::string& image = request.use.image;
   Record(request, Event::Kind::kNormal, "Pulling", fmt::format("Pulling image \"{}\"", image));
   const TimePoint asked = loop_.Now();
   // Before taking a slot: a Secret can be slow to come.
@@ -138,7 +136,7 @@ Task<Keyring> ImagePuller::FindLogins(const Request& request) {
            fmt::format("Unable to retrieve some image pull secrets ({}); attempting to pull the image may not succeed.",
                        Join(secrets.unusable, ", ")));
   }
-  const ImageName image = *ParseImageName(request.container.image);
+  const ImageName image = *ParseImageName(request.use.image);
   Keyring found = Matching(secrets.logins, image);
   if (root_dir_.empty()) co_return found;
   const auto node = co_await Offload(loop_, [root_dir = root_dir_] { return ReadNodeKeyring(root_dir); });
@@ -160,26 +158,26 @@ std::vector<std::pair<PodPtr, std::string>> ImagePuller::ProviderWaits() const {
 }
 
 Error ImagePuller::BackOff(const Request& request, const Error& cause) {
-  Trouble& trouble = troubles_[request.pod->uid][request.container.image];
+  Trouble& trouble = troubles_[request.pod->uid][request.use.image];
   const bool fresh = trouble.back_off == 0s || loop_.Now() - trouble.failed_at > kPullBackOffReset;
   trouble = {.pull_error = PullFailure(cause),
              .failed_at = loop_.Now(),
              .back_off = fresh ? kFirstPullBackOff : std::min(trouble.back_off * 2, kLongestPullBackOff)};
   Error error = trouble.pull_error;
   Record(request, Event::Kind::kWarning, "Failed",
-         fmt::format("Failed to pull image \"{}\": {}", request.container.image, cause.message));
+         fmt::format("Failed to pull image \"{}\": {}", request.use.image, cause.message));
   return error;
 }
 
 Error ImagePuller::CannotInspect(const Request& request, const Error& cause) {
   return Refuse(request, "InspectFailed",
-                {fmt::format("Failed to inspect image \"{}\": {}", request.container.image, cause.message), cause.code,
+                {fmt::format("Failed to inspect image \"{}\": {}", request.use.image, cause.message), cause.code,
                  Reason::kImageInspectError});
 }
 
 // Records an event unless it would repeat the last.
 Error ImagePuller::Refuse(const Request& request, std::string event_reason, Error error) {
-  Trouble& trouble = troubles_[request.pod->uid][request.container.image];
+  Trouble& trouble = troubles_[request.pod->uid][request.use.image];
   if (std::exchange(trouble.reported, error.reason) != error.reason) {
     const Event::Kind kind = error.reason == Reason::kImagePullBackOff ? Event::Kind::kNormal : Event::Kind::kWarning;
     Record(request, kind, std::move(event_reason), error.message);
@@ -188,13 +186,13 @@ Error ImagePuller::Refuse(const Request& request, std::string event_reason, Erro
 }
 
 void ImagePuller::Record(const Request& request, Event::Kind kind, std::string reason, std::string message) {
-  recorder_.Send(request.pod.get(), {kind, std::move(reason), std::move(message), request.container.name});
+  recorder_.Send(request.pod.get(), {kind, std::move(reason), std::move(message), request.use.container});
 }
 
 void ImagePuller::Clear(const Request& request) {
   const auto pod = troubles_.find(request.pod->uid);
   if (pod == troubles_.end()) return;
-  pod->second.erase(request.container.image);
+  pod->second.erase(request.use.image);
   if (pod->second.empty()) troubles_.erase(pod);
 }
 

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "api/event.h"
+#include "api/pod_facts.h"
 #include "api/reason.h"
 #include "api/references.h"
 #include "base/loop/async.h"
@@ -27,10 +28,10 @@ class ImagePuller {
   // An Error's reason is the container's waiting reason. Call it again every few seconds while it fails: in back-off
   // that costs one ImageStatus and repeats no event, and an image that has been imported meanwhile is found.
   // `last_image_id` is what the container's last instance ran on.
-  Task<Result<cri::Image>> Ensure(Runtime& runtime, References& references, PodPtr pod, std::string container,
+  Task<Result<cri::Image>> Ensure(Runtime& runtime, References& references, PodPtr pod, ImageUse use,
                                   std::optional<cri::SandboxConfig> sandbox_config, std::string last_image_id = "");
-  // Whether the container's image is present, and the pod may use it without a pull. It records no event.
-  Task<bool> HasUsable(Runtime& runtime, References& references, PodPtr pod, std::string container);
+  // Whether the image is present, and the pod may use it without a pull. It records no event.
+  Task<bool> HasUsable(Runtime& runtime, References& references, PodPtr pod, ImageUse use);
   // The pods that wait for a credential provider, each with words that name it.
   std::vector<std::pair<PodPtr, std::string>> ProviderWaits() const;
   // When the back-off of `image`, as the spec spells it, ends; nothing if there is none.

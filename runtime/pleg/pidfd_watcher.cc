@@ -44,6 +44,8 @@ class PidfdWatch : public std::enable_shared_from_this<PidfdWatch> {
     return poll_.has_value();
   }
 
+  bool SendSignal(int number) const { return syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0) == 0; }
+
  private:
   void Report() {
     const auto alive = shared_from_this();  // The callback may drop this watch.
@@ -83,7 +85,8 @@ ProcessWatch PidfdWatcher::Watch(int pid, std::string_view id, OnExit on_exit) {
     return gone ? ProcessWatch(ProcessGone()) : WatchUnavailable();
   }
   auto watch = std::make_shared<PidfdWatch>(loop_, std::move(pidfd), std::move(on_exit));
-  return watch->Start(loop_) ? ProcessWatch(Watching{std::move(watch)}) : WatchUnavailable();
+  if (!watch->Start(loop_)) return WatchUnavailable();
+  return Watching{watch, [process = watch.get()](int number) { return process->SendSignal(number); }};
 }
 
 }  // namespace podloop

@@ -42,6 +42,8 @@ class Pleg {
   const ObservedPod& Known(const PodUid& uid) const { return pods_.at(uid).known; }
   // The sandboxes and containers that have ended, by the kernel's word, and that the runtime still says run.
   std::vector<std::string> Gone(const PodUid& uid) const;
+  // Signals the container's process, and waits for its end. False at once if the kernel gives no hold on it.
+  Task<bool> SignalAndAwaitExit(PodUid uid, ContainerId id, int signal);
   void Forget(const PodUid& uid);
 
   void RelistSoon();
@@ -53,6 +55,7 @@ class Pleg {
  private:
   struct ExitWatch {
     Subscription pidfd;  // Null where there can be none.
+    std::function<bool(int)> send_signal;
     bool gone = false;
     std::optional<int> exit_code;  // The kernel's.
   };
@@ -94,6 +97,7 @@ class Pleg {
   WallTime last_seen_;
   bool relist_asked_ = false;
   Condition relist_bell_;
+  Condition process_ended_{loop_};
   Histogram relist_durations_;
   Histogram relist_intervals_;
   TaskGroup tasks_;

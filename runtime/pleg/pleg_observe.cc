@@ -41,6 +41,8 @@ Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus sta
                     .user = std::move(status.user)};
   // An agent that sets no life keeps no record of hooks either, and running one again would disturb the container.
   instance.notes.post_start_passed = !life;
+  instance.notes.size = DecodeSize(AnnotationOf(status, cri::kSizeAnnotation));
+  instance.has_recursive_mounts = std::ranges::any_of(status.mounts, &cri::Mount::recursive_read_only);
   const std::string_view hash = AnnotationOf(status, cri::kHashAnnotation);
   std::from_chars(std::to_address(hash.begin()), std::to_address(hash.end()), instance.hash, 16);
   if (const auto grace = ParseNumber<int32_t>(AnnotationOf(status, cri::kGraceAnnotation)))
@@ -163,6 +165,7 @@ void Pleg::Watch(const Process& process, int pid) {
       processes_.Watch(pid, process.id, [this, process](std::optional<int> code) { OnProcessGone(process, code); });
   if (auto* watching = std::get_if<Watching>(&began)) {
     watch->second.pidfd = std::move(watching->handle);
+    watch->second.send_signal = std::move(watching->send_signal);
   } else if (std::holds_alternative<ProcessGone>(began)) {
     OnProcessGone(process, std::nullopt);
   } else {
@@ -176,6 +179,7 @@ void Pleg::OnProcessGone(const Process& process, std::optional<int> exit_code) {
   ExitWatch& watch = pod.watches.at(process.id);
   if (exit_code) watch.exit_code = exit_code;
   if (std::exchange(watch.gone, true)) return;
+  process_ended_.Notify();
   pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 10s));
   on_event_({PlegEvent::Kind::kProcessGone, process.pod, process.is_sandbox ? ContainerId() : ContainerId(process.id)});
 }
@@ -230,6 +234,15 @@ std::vector<std::string> Pleg::Gone(const PodUid& uid) const {
     if (watch.gone) ids.push_back(id);
   }
   return ids;
+}
+
+Task<bool> Pleg::SignalAndAwaitExit(PodUid uid, ContainerId id, int signal) {
+  const auto& watches = pods_.at(uid).watches;
+  const auto watch = watches.find(id.value);
+  if (watch == watches.end() || !watch->second.send_signal || !watch->second.send_signal(signal)) co_return false;
+  // The runtime's word can come first, and then the watch is dropped.
+  while (watches.contains(id.value) && !watches.at(id.value).gone) co_await process_ended_.WaitFor(1s);
+  co_return true;
 }
 
 void Pleg::Forget(const PodUid& uid) {

@@ -11,6 +11,7 @@ namespace podloop {
 
 struct Watching {
   Subscription handle;
+  std::function<bool(int number)> send_signal{};  // Valid for as long as the handle.
 };
 struct ProcessGone {};
 // The process may well run: there are no pidfds, or the pid is of another namespace or a virtual machine.

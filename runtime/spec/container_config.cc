@@ -1,9 +1,10 @@
 #include "runtime/spec/container_config.h"
 
+#include "api/fields.h"
 #include "api/pod_facts.h"
+#include "api/signals.h"
 #include "base/text.h"
 #include "runtime/spec/environment.h"
-#include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/spec/projection.h"
 #include "runtime/spec/resources.h"
@@ -57,8 +58,8 @@ Result<std::string> SubPathOf(const VolumeMount& mount, Environment& environment
   return path;
 }
 
-Result<cri::Mount> MountOfVolume(const Pod& pod, const VolumeMount& mount, const Resolved& resolved,
-                                 const PathSettings& paths) {
+Result<cri::Mount> MountOfVolume(const Pod& pod, const VolumeMount& mount, const InstanceRequest& request,
+                                 const Resolved& resolved, const PathSettings& paths) {
   const auto volume = std::ranges::find(pod.spec.volumes, mount.name, &Volume::name);
   cri::Mount result{.container_path = (mount.mount_path.starts_with('/') ? "" : "/") + mount.mount_path,
                     .read_only = mount.read_only,
@@ -67,12 +68,17 @@ Result<cri::Mount> MountOfVolume(const Pod& pod, const VolumeMount& mount, const
     result.host_path = claim->second.host_path.path;
     result.read_only |= claim->second.read_only;
     result.selinux_relabel = claim->second.honours_fs_group || claim->second.selinux_relabel;
+  } else if (const auto image = request.volume_images.find(mount.name); image != request.volume_images.end()) {
+    result.image_id = image->second;
+    result.user_image = std::get<ImageVolume>(volume->source).reference;
+    result.read_only = true;
   } else if (volume != pod.spec.volumes.end()) {
     result.host_path = VolumePath(paths, pod.uid, *volume);
     result.read_only |= std::holds_alternative<FilesVolume>(volume->source);
     result.selinux_relabel = !std::holds_alternative<HostPathVolume>(volume->source);
   }
-  if (result.host_path.empty()) return Error{fmt::format("cannot find volume \"{}\" to mount", mount.name)};
+  if (result.host_path.empty() && result.image_id.empty())
+    return Error{fmt::format("cannot find volume \"{}\" to mount", mount.name)};
   if (mount.recursive_read_only == RecursiveReadOnly::kEnabled && !resolved.recursive_read_only) {
     return Error{"the runtime does not offer recursiveReadOnly; IfPossible would run without it"};
   }
@@ -113,15 +119,17 @@ Status PlanVolumeDevices(const Container& container, const Resolved& resolved, c
   return {};
 }
 
-Status PlanMounts(const Pod& pod, const Container& container, const Resolved& resolved, const PathSettings& paths,
-                  Environment& environment, ContainerPlan& plan) {
+Status PlanMounts(const Pod& pod, const Container& container, const InstanceRequest& request, const Resolved& resolved,
+                  const PathSettings& paths, Environment& environment, ContainerPlan& plan) {
   for (size_t i = 0; i < container.mounts.size(); ++i) {
     const VolumeMount& asked = container.mounts[i];
-    auto mount = MountOfVolume(pod, asked, resolved, paths);
+    auto mount = MountOfVolume(pod, asked, request, resolved, paths);
     const auto sub_path = mount ? SubPathOf(asked, environment) : mount.error();
     if (!sub_path) return InField(sub_path.error(), fmt::format("{}.volumeMounts[{}]", FieldOf(pod, container), i));
     if (const auto place = PlaceOnHost(pod, asked.name, resolved)) plan.host_paths[asked.name] = *place;
-    if (!sub_path->empty()) {
+    if (!mount->image_id.empty()) {
+      mount->image_sub_path = *sub_path;
+    } else if (!sub_path->empty()) {
       const std::string target = SubPathTarget(paths, pod.uid, FolderNameOf(asked.name, resolved), container.name, i);
       plan.sub_paths.push_back({asked.name, std::exchange(mount->host_path, target), *sub_path, target});
     }
@@ -171,6 +179,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
   config.keep_stdin_open = container.keep_stdin_open;
   config.stdin_once = container.stdin_once;
   config.tty = container.tty;
+  if (const auto signal = FindStopSignal(container.stop_signal)) config.stop_signal = signal->cri_number;
   config.resources = ContainerResources(pod, container, node, host);
   config.security = std::move(*security);
   AddGroupsOfVolumes(resolved, config.security.supplemental_groups);
@@ -182,7 +191,7 @@ Result<ContainerPlan> PlanContainer(const Pod& pod, const Container& container, 
 
   Status status = ExpandAll(config.command, *environment);
   if (status) status = ExpandAll(config.args, *environment);
-  if (status) status = PlanMounts(pod, container, resolved, host.paths, *environment, plan);
+  if (status) status = PlanMounts(pod, container, request, resolved, host.paths, *environment, plan);
   if (status) status = PlanVolumeDevices(container, resolved, config);
   if (!status) return WithReason(status.error(), kReason);
   return plan;

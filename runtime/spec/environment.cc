@@ -3,9 +3,9 @@
 #include <set>
 
 #include "api/expansion.h"
+#include "api/fields.h"
 #include "base/text.h"
 #include "runtime/spec/downward.h"
-#include "runtime/spec/fields.h"
 
 namespace podloop {
 namespace {
@@ -40,6 +40,15 @@ Result<Environment> Environment::Of(const Pod& pod, const Container& container, 
         set = environment.Set(name, (*object)->data.find(key->key)->second);
       } else if (!key->object.optional) {
         set = MissingKey(key->object, pod.ns, key->key);
+      }
+    } else if (const auto* file = std::get_if<FileKeyRef>(&source)) {
+      // An empty value counts as missing.
+      if (const auto value = resolved.file_variables.find(i);
+          value != resolved.file_variables.end() && !value->second.empty()) {
+        set = environment.Set(name, value->second);
+      } else if (!file->optional) {
+        set = Error{fmt::format(R"(environment variable key "{}" not found in file "{}")", file->key, file->path),
+                    Code::kNotFound};
       }
     }
     if (!set) return InField(set.error(), fmt::format("{}.env[{}]", FieldOf(pod, container), i));

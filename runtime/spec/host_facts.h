@@ -15,6 +15,8 @@ struct HostFacts {
   ResourceList reserved;
   bool cgroup_v2 = false;
   bool swap_controller = false;
+  int64_t swap_for_pods = 0;  // The machine's, in bytes, under LimitedSwap.
+  bool static_cpu_policy = false;
   std::vector<std::string> thermal_throttle_paths;
 };
 

@@ -7,7 +7,10 @@
 namespace podloop {
 namespace {
 
+bool HasDomain(const Pod& pod) { return !pod.spec.subdomain.empty() && pod.spec.hostname_override.empty(); }
+
 std::string ShortHostname(const Pod& pod) {
+  if (!pod.spec.hostname_override.empty()) return pod.spec.hostname_override;
   std::string name = (pod.spec.hostname.empty() ? pod.name : pod.spec.hostname).substr(0, 63);
   name.erase(name.find_last_not_of("-.") + 1);
   return name;
@@ -26,7 +29,7 @@ std::string HostLines(const std::vector<HostAlias>& aliases) {
 }  // namespace
 
 Result<std::string> KernelHostname(const Pod& pod, std::string_view cluster_domain) {
-  if (!pod.spec.hostname_as_fqdn || pod.spec.subdomain.empty()) return ShortHostname(pod);
+  if (!pod.spec.hostname_as_fqdn || !HasDomain(pod)) return ShortHostname(pod);
   std::string name = FullHostname(pod, cluster_domain);
   if (name.size() <= 64) return name;
   return Error{
@@ -49,7 +52,7 @@ std::string HostsText(const Pod& pod, const std::vector<std::string>& pod_ips, s
         "fe00::0\tip6-mcastprefix\n"
         "fe00::1\tip6-allnodes\n"
         "fe00::2\tip6-allrouters\n";
-    const std::string full = pod.spec.subdomain.empty() ? "" : FullHostname(pod, cluster_domain) + "\t";
+    const std::string full = HasDomain(pod) ? FullHostname(pod, cluster_domain) + "\t" : "";
     for (const std::string& ip : pod_ips) text += fmt::format("{}\t{}{}\n", ip, full, ShortHostname(pod));
   }
   if (!pod.spec.host_aliases.empty()) text += "\n# Entries added by HostAliases.\n" + HostLines(pod.spec.host_aliases);

@@ -10,6 +10,7 @@ struct Resolved {
   std::map<std::pair<DataKind, std::string>, DataPtr> data;
   StringMap tokens;  // By path, for one volume.
   StringMap service_variables;
+  std::map<size_t, std::string> file_variables;            // By their place in the container's env.
   std::map<std::string, BoundVolume, std::less<>> claims;  // By volume name.
   bool recursive_read_only = false;                        // Whether the pod's runtime handler offers it.
 

@@ -47,17 +47,46 @@ int64_t OomScore(const Pod& pod, const Container& container, int64_t node_memory
   return static_cast<int64_t>(std::clamp<__int128>(1000 - thousandths, 3, 999));
 }
 
-// hugepages-2Mi is 2MB to the kernel.
-std::optional<std::string> HugePageSize(std::string_view resource) {
+std::optional<int64_t> PageBytesOf(std::string_view resource) {
   constexpr std::string_view kPrefix = "hugepages-";
   if (!resource.starts_with(kPrefix)) return std::nullopt;
   const auto quantity = Quantity::Parse(resource.substr(kPrefix.size()));
-  if (!quantity) return std::nullopt;
+  return quantity ? std::optional(quantity->Value()) : std::nullopt;
+}
+
+// hugepages-2Mi is 2MB to the kernel.
+std::optional<std::string> HugePageSize(std::string_view resource) {
+  const std::optional<int64_t> bytes = PageBytesOf(resource);
+  if (!bytes) return std::nullopt;
   constexpr std::array kUnits = {"B", "KB", "MB", "GB", "TB"};
-  int64_t size = quantity->Value();
+  int64_t size = *bytes;
   size_t unit = 0;
   for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
   return fmt::format("{}{}", size, kUnits[unit]);
+}
+
+// A quota would only throttle a container on CPUs that nothing else uses.
+bool HasOwnCpus(const Pod& pod, const Container& container, const HostFacts& host) {
+  return host.static_cpu_policy && ExclusiveCpusOf(pod.spec, container) > 0;
+}
+
+int64_t SwapOf(const Pod& pod, const Container& container, int64_t node_memory, const HostFacts& host) {
+  if (!MaySwap(pod, container) || MemoryRequest(container) > node_memory) return 0;
+  return static_cast<int64_t>(__int128{MemoryRequest(container)} * host.swap_for_pods / node_memory);
+}
+
+// Cgroup v2 only.
+void AddMemoryQos(const Pod& pod, const Container& container, const NodeFacts& node, const CgroupSettings& settings,
+                  cri::LinuxResources& resources) {
+  constexpr int64_t kPage = 4096;
+  const int64_t request = MemoryRequest(container);
+  if (settings.tiered_memory_reservation && request > 0)
+    resources.unified[QosOf(pod.spec) == Qos::kGuaranteed ? "memory.min" : "memory.low"] = std::to_string(request);
+  const int64_t limit =
+      resources.memory_limit > 0 ? resources.memory_limit : AmountOf(node.allocatable, "memory").Value();
+  const auto above = static_cast<int64_t>(settings.memory_throttling_factor * static_cast<double>(limit - request));
+  if (const int64_t high = (request + above) / kPage * kPage; high > request)
+    resources.unified["memory.high"] = std::to_string(high);
 }
 
 }  // namespace
@@ -90,25 +119,50 @@ cri::LinuxResources ContainerResources(const Pod& pod, const Container& containe
                                        const HostFacts& host) {
   const ResourceList limits = {{"cpu", LimitOf(pod, container, "cpu")}, {"memory", LimitOf(pod, container, "memory")}};
   cri::LinuxResources result = ToLinuxResources({container.resources.requests, limits}, host.cgroups);
-  result.oom_score_adj = OomScore(pod, container, AmountOf(node.capacity, "memory").Value());
+  if (HasOwnCpus(pod, container, host) && result.cpu_quota > 0) result.cpu_quota = -1;
+  const int64_t node_memory = AmountOf(node.capacity, "memory").Value();
+  result.oom_score_adj = OomScore(pod, container, node_memory);
   for (const auto& [resource, amount] : node.capacity) {
     if (const auto size = HugePageSize(resource))
       result.hugepage_limits[*size] = LimitOf(pod, container, resource).Value();
   }
-  if (host.swap_controller && host.cgroup_v2) result.unified["memory.swap.max"] = "0";
+  if (host.swap_controller && host.cgroup_v2)
+    result.unified["memory.swap.max"] = std::to_string(SwapOf(pod, container, node_memory, host));
+  if (host.cgroup_v2) AddMemoryQos(pod, container, node, host.cgroups, result);
   if (host.swap_controller && !host.cgroup_v2) result.memory_swap_limit = result.memory_limit;
   if (host.cgroup_v2 && !host.cgroups.single_process_oom_kill) result.unified["memory.oom.group"] = "1";
   return result;
 }
 
-CgroupLimits PodCgroupLimits(const Pod& pod, const CgroupSettings& settings) {
-  CgroupLimits limits{.cpu_shares = kLeastShares, .pids = std::max<int64_t>(settings.pod_pids_limit, 0)};
+Result<int64_t> HugePageBytes(const PodSpec& spec, const EmptyDirVolume& volume) {
+  const int64_t named = volume.huge_page_size.value_or(Quantity()).Value();
+  std::vector<int64_t> sizes;
+  for (const auto& [resource, amount] : TotalRequests(spec)) {
+    const std::optional<int64_t> bytes = PageBytesOf(resource);
+    if (bytes && (named == 0 || bytes == named)) sizes.push_back(*bytes);
+  }
+  if (sizes.size() == 1) return sizes.front();
+  return Error{sizes.empty()
+                   ? "the pod asks for no such huge pages in its resources"
+                   : "the pod asks for huge pages of several sizes, so the medium must name one, as in HugePages-2Mi",
+               Code::kInvalid};
+}
+
+CgroupLimits PodCgroupLimits(const Pod& pod, const HostFacts& host) {
+  CgroupLimits limits{.cpu_shares = kLeastShares, .pids = std::max<int64_t>(host.cgroups.pod_pids_limit, 0)};
   if (QosOf(pod.spec) == Qos::kBestEffort) return limits;
-  const cri::LinuxResources total = ToLinuxResources({TotalRequests(pod.spec), TotalLimits(pod.spec)}, settings);
+  const ResourceList requests = TotalRequests(pod.spec);
+  const cri::LinuxResources total = ToLinuxResources({requests, TotalLimits(pod.spec)}, host.cgroups);
+  const bool pinned =
+      std::ranges::any_of(pod.spec.containers, [&](const Container& one) { return HasOwnCpus(pod, one, host); });
   limits.cpu_shares = total.cpu_shares;
-  limits.cpu_quota = total.cpu_quota;
-  limits.cpu_period = total.cpu_quota > 0 ? total.cpu_period : 0;
+  limits.cpu_quota = pinned ? 0 : total.cpu_quota;
+  limits.cpu_period = limits.cpu_quota > 0 ? total.cpu_period : 0;
   limits.memory_bytes = total.memory_limit;
+  for (const auto& [resource, amount] : requests) {
+    if (const auto size = HugePageSize(resource); size && amount > Quantity())
+      limits.huge_pages[*size] = amount.Value();
+  }
   return limits;
 }
 

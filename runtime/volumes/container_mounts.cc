@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "api/fields.h"
 #include "base/mount_sharing.h"
-#include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/host_paths.h"
 #include "runtime/volumes/late_sockets.h"
@@ -142,6 +142,7 @@ Result<Mounted> PrepareMount(const Pod& pod, const Container& container, size_t 
                              ContainerPlan& plan) {
   const MountPreparer preparer(pod, paths);
   const Volume& volume = VolumeNamed(pod, container.mounts[index].name);
+  if (std::holds_alternative<ImageVolume>(volume.source)) return Mounted::kAsAsked;
   const HostPathVolume* host_path = HostPathOf(plan, volume.name);
   if (auto there = preparer.CheckVolume(volume, host_path); !there) return VolumeError(pod, volume, there.error());
   cri::Mount& mount = plan.config.mounts[index];
@@ -168,6 +169,7 @@ Result<std::vector<std::string>> PrepareMounts(const Pod& pod, const Container& 
   for (const auto& [name, host_path] : plan.host_paths) {
     if (host_path.type == HostPathType::kDirectoryOrCreate) std::ignore = EnsureHostPath(host_path);
   }
+  const std::string pod_folder = PodFolder(paths, pod.uid);
   std::vector<std::string> warnings;
   std::vector<NestedMount> nested;
   std::vector<cri::Mount> kept;
@@ -182,8 +184,10 @@ Result<std::vector<std::string>> PrepareMounts(const Pod& pod, const Container& 
           fmt::format(R"(the socket or lock of volume "{}" is missing, so {} is an empty file until it comes)",
                       container.mounts[i].name, mount.container_path));
     }
-    const bool own = i < container.mounts.size() && HostPathOf(plan, container.mounts[i].name) == nullptr;
-    nested.push_back({mount.container_path, mount.host_path, mount.read_only, own});
+    const bool image = !mount.image_id.empty();
+    const bool own = !image && i < container.mounts.size() && HostPathOf(plan, container.mounts[i].name) == nullptr;
+    // An image is mounted as a folder.
+    nested.push_back({mount.container_path, image ? pod_folder : mount.host_path, mount.read_only, own});
   }
   plan.config.mounts = std::move(kept);
   nested.push_back({.container_path = container.termination_message_path});

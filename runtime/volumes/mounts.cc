@@ -54,6 +54,12 @@ Status MountMemory(const std::string& path, const MemoryMount& memory) {
   return mounted ? Status() : SystemError("mount a filesystem in memory on " + path, errno);
 }
 
+Status MountHugePages(const std::string& path, int64_t page_bytes) {
+  const std::string options = fmt::format("pagesize={},mode=0777", page_bytes);
+  const bool mounted = mount("nodev", path.c_str(), "hugetlbfs", 0, options.c_str()) == 0;
+  return mounted ? Status() : SystemError("mount huge pages on " + path, errno);
+}
+
 Status Unmount(const std::string& path) {
   // Never lazily: detaching would take along whatever is mounted below, and through propagation its original too.
   while (IsMountPoint(path)) {

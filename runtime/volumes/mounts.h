@@ -24,6 +24,7 @@ struct MemoryMount {
   bool never_swapped = false;
 };
 Status MountMemory(const std::string& path, const MemoryMount& memory);
+Status MountHugePages(const std::string& path, int64_t page_bytes);
 // No error if nothing is mounted there. Fails if something is mounted below it.
 Status Unmount(const std::string& path);
 

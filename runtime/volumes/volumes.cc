@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "api/fields.h"
 #include "api/pod_facts.h"
-#include "runtime/spec/fields.h"
 #include "runtime/spec/pod_paths.h"
+#include "runtime/spec/resources.h"
 #include "runtime/volumes/host_paths.h"
 #include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/tree.h"
@@ -44,7 +45,14 @@ Status PutMark(const std::string& mark) {
   return made ? WriteFile(mark, "", 0644) : made;
 }
 
-Status SetUpEmptyDir(const Pod& pod, const VolumeWork& work, bool in_memory, const PathSettings& paths) {
+Status MountEmptyDir(const Pod& pod, const EmptyDirVolume& volume, const std::string& folder, int64_t tmpfs_bytes) {
+  if (!volume.huge_page_size) return MountMemory(folder, {tmpfs_bytes});
+  const Result<int64_t> page = HugePageBytes(pod.spec, volume);
+  return page ? MountHugePages(folder, *page) : page.error();
+}
+
+Status SetUpEmptyDir(const Pod& pod, const VolumeWork& work, const EmptyDirVolume& volume, const PathSettings& paths) {
+  const bool in_memory = volume.in_memory;
   const std::string folder = VolumePath(paths, pod.uid, *work.volume);
   const std::string mark = ReadyMark(pod, "empty-dir", *work.volume, paths);
   if (PathExists(mark)) {
@@ -52,7 +60,7 @@ Status SetUpEmptyDir(const Pod& pod, const VolumeWork& work, bool in_memory, con
     if (auto unmarked = RemoveTree(mark); !unmarked) return unmarked;
   }
   Status status = MakeVolumeFolder(folder);
-  if (status && in_memory && !IsMountPoint(folder)) status = MountMemory(folder, {work.tmpfs_bytes});
+  if (status && in_memory && !IsMountPoint(folder)) status = MountEmptyDir(pod, volume, folder, work.tmpfs_bytes);
   if (status && pod.spec.security.fs_group) status = GiveTreeToGroup(folder, *pod.spec.security.fs_group, 0660);
   return status ? PutMark(mark) : status;
 }
@@ -119,11 +127,12 @@ Status SetUpVolume(const Pod& pod, const VolumeWork& work, const PathSettings& p
     if (there && MayComeLate(*work.volume)) CoverStandIns(pod, *work.volume, paths);
     return there;
   }
+  // The runtime mounts it.
+  if (std::holds_alternative<ImageVolume>(source)) return {};
   if (IsBidirectional(pod, *work.volume)) {
     if (auto marked = PutMark(BidirectionalMarks(paths, pod.uid) + "/" + work.volume->name); !marked) return marked;
   }
-  if (const auto* empty = std::get_if<EmptyDirVolume>(&source))
-    return SetUpEmptyDir(pod, work, empty->in_memory, paths);
+  if (const auto* empty = std::get_if<EmptyDirVolume>(&source)) return SetUpEmptyDir(pod, work, *empty, paths);
   if (const auto* files = std::get_if<FilesVolume>(&source)) return SetUpFiles(pod, work, *files, paths);
   if (!work.claim.host_path.path.empty()) return SetUpClaim(pod, work, paths);
   return Error{"podloop has no driver for this kind of volume", Code::kUnimplemented};

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <random>
 
+#include "api/features.h"
 #include "api/image_name.h"
 #include "api/pod_facts.h"
 #include "base/files.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {
@@ -132,7 +133,8 @@ TEST_CASE("a pod from the API server keeps what podloop does not know") {
     CHECK(copy->options.devices.empty());
     CHECK(std::get<ClaimVolume>(copy->spec.volumes.at(0).source).claim_name == "web-v");
     CHECK(copy->unsupported == std::vector<std::string>{"spec.volumes[1].hologram: is not known to podloop"});
-    CHECK_THAT(EncodePod(*copy), Catch::Contains(R"("future":1)"));
+    CHECK(copy->unknown_fields == std::vector<std::string>{"spec.future"});
+    CHECK_THAT(EncodePod(*copy), Contains(R"("future":1)"));
   }
   CHECK_FALSE(DecodeApiPod(*ParseJson(R"({"metadata": {"name": "a", "uid": "../b"}})"), WallTime()));
   CHECK_FALSE(LoadPod(JsonView()));
@@ -141,9 +143,9 @@ TEST_CASE("a pod from the API server keeps what podloop does not know") {
 TEST_CASE("redaction leaves no value behind") {
   const PodPtr pod = PodFromYaml(EveryField());
   const PodStatus status{.phase = Phase::kRunning};
-  CHECK_THAT(EncodePod(*pod, &status), Catch::Contains("hunter2"));
+  CHECK_THAT(EncodePod(*pod, &status), Contains("hunter2"));
   CHECK_THAT(json::serialize(EncodeRedactedPod(*pod, &status)),
-             !Catch::Contains("hunter2") && Catch::Contains("PASSWORD") && Catch::Contains("Running"));
+             !Contains("hunter2") && Contains("PASSWORD") && Contains("Running"));
 }
 
 TEST_CASE("data objects survive a round trip") {
@@ -268,4 +270,23 @@ TEST_CASE("image names are normalised") {
 }
 
 }  // namespace
+TEST_CASE("a newer API server's values hold a pod back, and its QoS class stands") {
+  const PodPtr pod =
+      *DecodeApiPod(*ParseJson(R"({"metadata": {"name": "web", "uid": "1"}, "status": {"qosClass": "BestEffort"},
+    "spec": {"dnsPolicy": "Psychic", "tolerations": [{"key": "sla", "operator": "Gt", "value": "9"}], "resources": {},
+             "containers": [{"name": "app", "image": "web", "resources": {"requests": {"cpu": "1"}}}]}})"),
+                    WallTime());
+  CHECK(pod->unsupported == std::vector<std::string>{R"(spec.dnsPolicy: "Psychic" is not known to podloop)"});
+  CHECK(pod->spec.tolerations.at(0).op == Toleration::Operator::kGreater);
+  CHECK(QosOf((*LoadPod(StorePod(*pod)))->spec) == Qos::kBestEffort);
+}
+
+TEST_CASE("a node declares the features that its gates leave on") {
+  using Names = std::vector<std::string>;
+  CHECK(DeclaredFeatures({}) == Names{"InPlacePodLevelResourcesVerticalScaling",
+                                      "InPlacePodVerticalScalingInitContainers",
+                                      "RestartAllContainersOnContainerExits"});
+  CHECK(DeclaredFeatures({Feature::kResize}) == Names{"RestartAllContainersOnContainerExits"});
+}
+
 }  // namespace podloop

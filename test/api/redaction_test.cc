@@ -1,6 +1,6 @@
 #include "api/redaction.h"
 
-#include <catch2/catch.hpp>
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

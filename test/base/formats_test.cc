@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "base/metrics.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 

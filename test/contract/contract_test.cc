@@ -1,20 +1,19 @@
 // What podloop relies on in a runtime. It runs against the fake, in process and over gRPC. With
 // PODLOOP_CONTRACT_ENDPOINT and PODLOOP_CONTRACT_IMAGE (a busybox) set, it runs against that runtime instead.
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "runtime/cri/cri_client.h"
 #include "runtime/pleg/pidfd_watcher.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakecri/server/cri_service.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/temp_folder.h"
 
 namespace podloop {
 namespace {
 
-using Catch::Contains;
 using Command = std::vector<std::string>;
 using enum InstanceState;
 
@@ -158,7 +157,7 @@ TEST_CASE("the runtime describes itself and its images") {
   Must(bench.Do(runtime.UpdatePodCidr("10.88.0.0/16")));
 
   const cri::Image image = Must(bench.Do(runtime.ImageStatus(bench.image)));
-  CHECK_THAT(image.tags, Catch::VectorContains(bench.image));
+  CHECK_THAT(image.tags, VectorContains(bench.image));
   CHECK(image.size_bytes > 0);
   CHECK(Must(bench.Do(runtime.ImageStatus(image.id))).tags == image.tags);
   CHECK(std::ranges::count(Must(bench.Do(runtime.ListImages())), image.id, &cri::Image::id) == 1);

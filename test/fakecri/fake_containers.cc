@@ -44,12 +44,12 @@ cri::ContainerStatus StatusOf(const FakeContainer& container, bool verbose) {
   return status;
 }
 
-// A running container uses a hundredth of a core and 1 MiB.
+// A running container uses a hundredth of a core.
 cri::ContainerStats StatsOf(const FakeContainer& container, const Loop& loop) {
   cri::ContainerStats stats{container.id, container.pod, container.config.name, loop.WallNow()};
   if (container.state == InstanceState::kRunning) {
     stats.cpu_nanoseconds = Duration(loop.Now() - container.started).count() / 100;
-    stats.working_set_bytes = stats.usage_bytes = stats.rss_bytes = 1 << 20;
+    stats.working_set_bytes = stats.usage_bytes = stats.rss_bytes = container.behaviour.memory_bytes;
   }
   return stats;
 }
@@ -278,6 +278,28 @@ Result<const FakeContainer*> FakeRuntime::FindRunning(const ContainerId& id) {
     return Error{fmt::format("container is in {} state", StateName(container->state))};
   }
   return container;
+}
+
+Task<Status> FakeRuntime::UpdateContainer(ContainerId id, cri::LinuxResources resources) {
+  return Answer<Status>(About(Operation::kUpdateContainer, id), [this, id, resources]() -> Status {
+    FakeContainer* container = Find(id);
+    if (container == nullptr) return NoSuchContainer(id);
+    cri::LinuxResources& has = container->config.resources;
+    using Limits = cri::LinuxResources;
+    for (const auto field : {&Limits::cpu_period, &Limits::cpu_quota, &Limits::cpu_shares, &Limits::memory_limit}) {
+      if (resources.*field != 0) has.*field = resources.*field;
+    }
+    for (const auto field : {&Limits::cpus, &Limits::memory_nodes}) {
+      if (!(resources.*field).empty()) has.*field = resources.*field;
+    }
+    return {};
+  });
+}
+
+Task<Status> FakeRuntime::UpdateSandbox(SandboxId id, cri::LinuxResources /*overhead*/,
+                                        cri::LinuxResources /*resources*/) {
+  return Answer<Status>(About(Operation::kUpdateSandbox, id),
+                        [] { return Error{"unknown method UpdatePodSandboxResources", Code::kUnimplemented}; });
 }
 
 Task<Status> FakeRuntime::ReopenLog(ContainerId id) {

@@ -154,7 +154,11 @@ ProcessWatch FakeRuntime::Watch(int pid, std::string_view id, OnExit on_exit) {
     on_exit(pidfds_give_exit_codes ? std::optional(*code) : std::nullopt);
   });
   process->watchers.push_back(timer);
-  return Watching{std::move(timer)};
+  return Watching{std::move(timer), [this, container = ContainerId(std::string(id))](int number) {
+                    FakeContainer* found = Find(container);
+                    if (found != nullptr) found->process.signals.push_back(number);
+                    return found != nullptr && found->process.alive;
+                  }};
 }
 
 void FakeRuntime::Emit(const PodUid& pod, const std::string& id) {
@@ -185,7 +189,7 @@ Task<Result<cri::Version>> FakeRuntime::Version() {
 
 Task<Result<cri::RuntimeStatus>> FakeRuntime::RuntimeStatus(bool verbose) {
   return Answer<Result<cri::RuntimeStatus>>({Operation::kRuntimeStatus}, [this, verbose] {
-    cri::RuntimeStatus status{.runtime_ready = true, .network_ready = network_ready};
+    cri::RuntimeStatus status{.runtime_ready = true, .network_ready = network_ready, .handlers = handlers};
     if (!network_ready) status.network_problem = "NetworkPluginNotReady: cni plugin not initialized";
     if (verbose) status.info["config"] = json::serialize(json::object{{"sandboxImage", sandbox_image}});
     return status;

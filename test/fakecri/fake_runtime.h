@@ -36,6 +36,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   bool crashes_leave_debris = false;
   bool network_ready = true;
   std::optional<CgroupDriver> cgroup_driver;  // Unset: RuntimeConfig is unimplemented.
+  std::vector<cri::RuntimeHandler> handlers;
   std::string sandbox_image = "registry.test/pause:1";
   std::string image_mountpoint = "/";
 
@@ -88,6 +89,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Task<Status> RemoveContainer(ContainerId id) override;
   Task<Result<cri::ContainerStatus>> ContainerStatus(ContainerId id, bool verbose) override;
   Task<Result<std::vector<cri::ContainerEntry>>> ListContainers(PodUid pod) override;
+  Task<Status> UpdateContainer(ContainerId id, cri::LinuxResources resources) override;
+  Task<Status> UpdateSandbox(SandboxId id, cri::LinuxResources overhead, cri::LinuxResources resources) override;
   Task<Status> ReopenLog(ContainerId id) override;
   Task<Result<cri::ExecOutput>> ExecSync(ContainerId id, std::vector<std::string> command, Seconds timeout) override;
   Task<Result<std::string>> OpenStream(cri::StreamRequest request) override;

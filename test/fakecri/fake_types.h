@@ -20,6 +20,7 @@ struct FakeBehaviour {
   bool ignores_sigterm = false;
   Duration stop_delay{};  // From SIGTERM to the exit.
   int stop_exit_code = 0;
+  uint64_t memory_bytes = 1 << 20;
 };
 
 struct FakeExec {
@@ -34,7 +35,7 @@ struct FakeCall {
 };
 
 inline bool ChangesPod(Operation operation) {
-  return operation >= Operation::kRunSandbox && operation <= Operation::kRemoveContainer;
+  return operation >= Operation::kRunSandbox && operation <= Operation::kUpdateSandbox;
 }
 
 // By CRI's name for it.
@@ -53,6 +54,7 @@ struct FakeProcess {
   int pid = 0;
   bool alive = false;  // The truth. What the runtime reports follows after FakeRuntime::exit_lag.
   std::vector<std::weak_ptr<Timer>> watchers;
+  std::vector<int> signals;                                  // Sent through a pidfd. The process takes no notice.
   std::shared_ptr<int> exit_code = std::make_shared<int>();  // The kernel's. A watcher may outlast the container.
 };
 

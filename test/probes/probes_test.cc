@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "probes/probe_manager.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {
@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Bench, "early tries find a quick starter, quietly, and then the
   CHECK(runs[ProbeKind::kLiveness].size() == 10);
   CHECK(runs[ProbeKind::kLiveness][0] > 10'300ms);
   CHECK(results.size() == 2);
-  CHECK_THAT(Metrics(), !Catch::Contains("failed\""));
+  CHECK_THAT(Metrics(), !Contains("failed\""));
 }
 
 TEST_CASE_METHOD(Bench, "a kill comes no sooner than the delay and a period for each failure") {
@@ -224,9 +224,9 @@ TEST_CASE_METHOD(Bench, "state belongs to the instance, and counters to the cont
   CHECK(Now().readiness == kFailing);
   loop.RunFor(1s);
   CHECK(results.back().container == ContainerId("two"));
-  CHECK_THAT(Metrics(), Catch::Contains("result=\"successful\"} 2\n"));
+  CHECK_THAT(Metrics(), Contains("result=\"successful\"} 2\n"));
   manager.Remove(PodUid("uid"));
-  CHECK_THAT(Metrics(), !Catch::Contains("pod="));
+  CHECK_THAT(Metrics(), !Contains("pod="));
 }
 
 TEST_CASE_METHOD(Bench, "a stopping pod keeps only its readiness probe") {

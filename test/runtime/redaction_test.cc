@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <filesystem>
 
 #include "runtime/received_values.h"
 #include "runtime/tracked_runtime.h"
 #include "runtime/wording.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
 
@@ -47,12 +47,12 @@ struct SecretHolder {
 };
 
 TEST_CASE_METHOD(SecretHolder, "a failed start shows no value, and is still known for what it is") {
-  CHECK_THAT(loop.Await(View().StartContainer(id)).error().message, Catch::Contains("exec: \"$(PW)\": not found"));
-  CHECK_THAT(timeline, Catch::Contains("$(PW)") && !Catch::Contains("hunter"));
+  CHECK_THAT(loop.Await(View().StartContainer(id)).error().message, Contains("exec: \"$(PW)\": not found"));
+  CHECK_THAT(timeline, Contains("$(PW)") && !Contains("hunter"));
   const bool runtime_tells = GENERATE(true, false);
   if (!runtime_tells) fake.verbose_info = nullptr;
   const cri::ContainerStatus status = *loop.Await(View().ContainerStatus(id, /*verbose=*/false));
-  CHECK_THAT(status.message, Catch::Contains(runtime_tells ? "$(PW)" : "<withheld>") && !Catch::Contains("hunter"));
+  CHECK_THAT(status.message, Contains(runtime_tells ? "$(PW)" : "<withheld>") && !Contains("hunter"));
   CHECK(cri::ExitKindOf(status) == ExitKind::kNeverBegan);
 }
 
@@ -61,7 +61,7 @@ TEST_CASE_METHOD(SecretHolder, "a refused create or exec shows no value") {
   CHECK(loop.Await(View().CreateContainer(sandbox, config, sandbox_config)).error() ==
         Error{"bad \"$(PW)\"", Code::kInvalid});
   CHECK_FALSE(loop.Await(View().ExecSync(id, {"hunter=2"}, 0s)));
-  CHECK_THAT(timeline, Catch::EndsWith("failed: bad \"<hidden>\"") && !Catch::Contains("hunter"));
+  CHECK_THAT(timeline, EndsWith("failed: bad \"<hidden>\"") && !Contains("hunter"));
 }
 
 TEST_CASE_METHOD(SecretHolder, "a container's own words lose its variables and its mounted Secrets, or are withheld") {

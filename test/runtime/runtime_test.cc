@@ -1,19 +1,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
-
 #include "runtime/pleg/pidfd_watcher.h"
 #include "runtime/runtime_monitor.h"
 #include "runtime/tracked_runtime.h"
 #include "runtime/wording.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {
 namespace {
-
-using Catch::Contains;
 
 struct OneContainer {
   OneContainer() {

@@ -1,6 +1,6 @@
 #include "runtime/wording.h"
 
-#include <catch2/catch.hpp>
+#include "test/support/catch.h"
 
 namespace podloop::cri {
 

@@ -15,9 +15,8 @@ Task<Result<std::string>> ImageIdIn(Runtime& runtime, std::string name) {
   co_return image->id;
 }
 
-Task<Status> EnsureImageIn(SimNode& node, PodPtr pod, std::string container) {
-  const auto image =
-      co_await node.agent->images.Ensure(node.agent->runtime, node.references, pod, container, std::nullopt);
+Task<Status> EnsureImageIn(SimNode& node, PodPtr pod, ImageUse use) {
+  const auto image = co_await node.agent->images.Ensure(node.agent->runtime, node.references, pod, use, std::nullopt);
   co_return image ? Status() : image.error();
 }
 
@@ -133,20 +132,18 @@ void Simulation::Trace(std::string_view line) {
 }
 
 ReleaseHost Simulation::HostForReleases() {
-  return {.image_id = [this](std::string image) { return ImageIdIn(node_.agent->runtime, std::move(image)); },
-          .ensure_image =
-              [this](PodPtr pod, std::string container) {
-                return EnsureImageIn(node_, std::move(pod), std::move(container));
-              },
-          .forget_pulls =
-              [this](const PodUid& uid) {
-                if (node_.agent) node_.agent->images.Forget(uid);
-              },
-          .check_host_paths = [](const PodPtr&) { return Always(Status()); },
-          .last_log = [](auto&&...) { return Always(std::string("last words\n")); },
-          .judge_edits = std::bind_front(&Core::JudgeEdits, &node_.agent->core),
-          .runtime_status = [this] { return node_.agent->runtime.RuntimeStatus(/*verbose=*/false); },
-          .is_leaving = [](auto&&...) { return false; }};
+  return {
+      .image_id = [this](std::string image) { return ImageIdIn(node_.agent->runtime, std::move(image)); },
+      .ensure_image = [this](PodPtr pod, ImageUse use) { return EnsureImageIn(node_, std::move(pod), std::move(use)); },
+      .forget_pulls =
+          [this](const PodUid& uid) {
+            if (node_.agent) node_.agent->images.Forget(uid);
+          },
+      .check_host_paths = [](const PodPtr&) { return Always(Status()); },
+      .last_log = [](auto&&...) { return Always(std::string("last words\n")); },
+      .judge_edits = std::bind_front(&Core::JudgeEdits, &node_.agent->core),
+      .runtime_status = [this] { return node_.agent->runtime.RuntimeStatus(/*verbose=*/false); },
+      .is_leaving = [](auto&&...) { return false; }};
 }
 
 void Simulation::StartAgent() {

@@ -20,6 +20,7 @@ StringMap LabelsOf(const Pod& pod) {
 Task<Status> FakeHost::Prepare(PodPtr pod, References& /*references*/) {
   if (prepare_delay > 0s) co_await Sleep(loop_, prepare_delay);
   if (prepare_error) co_return *prepare_error;
+  if (!folders[pod->uid].cgroup) folders[pod->uid].cgroup = TotalSize(pod->spec);
   if (!std::exchange(folders[pod->uid].has_volumes, true)) co_await Sleep(loop_, kDiskTime);
   if (set_up_by_drivers) co_return co_await set_up_by_drivers(pod);
   co_return {};
@@ -42,11 +43,37 @@ Task<Result<cri::ContainerConfig>> FakeHost::ContainerConfig(PodPtr pod, Referen
                               .image_ref = request.image.id,
                               .user_image = container.image,
                               .command = container.command,
-                              .labels = LabelsOf(*pod)};
+                              .labels = LabelsOf(*pod),
+                              .resources = ResourcesOf(*pod, container)};
   config.labels.emplace(cri::kContainerNameLabel, container.name);
   config.annotations.emplace(cri::kHashAnnotation, fmt::format("{:x}", ContainerHash(container)));
   config.annotations.emplace(cri::kGraceAnnotation, std::to_string(pod->spec.termination_grace.count()));
   co_return config;
+}
+
+// In millicores and bytes, so that tests need no arithmetic.
+cri::LinuxResources FakeHost::ResourcesOf(const Pod& pod, const Container& container) const {
+  const Size size = EffectiveSize(pod.spec, container);
+  return {.cpu_quota = size.cpu_limit, .cpu_shares = size.cpu_request, .memory_limit = size.memory_limit};
+}
+
+Task<Status> FakeHost::WidenCgroup(PodPtr pod) {
+  co_await Sleep(loop_, kDiskTime);
+  if (!folders.contains(pod->uid) || !folders.at(pod->uid).cgroup) co_return {};
+  Size& cgroup = *folders.at(pod->uid).cgroup;
+  const Size wanted = TotalSize(pod->spec);
+  for (const auto limit : {&Size::cpu_limit, &Size::memory_limit}) {
+    if (cgroup.*limit != 0) cgroup.*limit = std::max(cgroup.*limit, wanted.*limit);
+  }
+  if (LowersMemoryLimit(cgroup, wanted) && memory_in_use[pod->uid] >= wanted.memory_limit)
+    co_return Error{"the pod's memory is in use"};
+  co_return {};
+}
+
+Task<Status> FakeHost::FitCgroup(PodPtr pod) {
+  co_await Sleep(loop_, kDiskTime);
+  if (folders.contains(pod->uid) && folders.at(pod->uid).cgroup) folders.at(pod->uid).cgroup = TotalSize(pod->spec);
+  co_return {};
 }
 
 Task<std::string> FakeHost::TerminationMessage(PodPtr /*pod*/, Instance /*instance*/) {

@@ -13,6 +13,7 @@ class FakeHost final : public PodHost {
  public:
   struct Folder {
     bool has_volumes = false;
+    std::optional<Size> cgroup;
     std::map<std::string, std::set<int>> logs;  // The attempts of each container.
   };
 
@@ -22,6 +23,9 @@ class FakeHost final : public PodHost {
   Task<Result<cri::SandboxConfig>> SandboxConfig(PodPtr pod, References& references, int attempt) override;
   Task<Result<cri::ContainerConfig>> ContainerConfig(PodPtr pod, References& references,
                                                      InstanceRequest request) override;
+  cri::LinuxResources ResourcesOf(const Pod& pod, const Container& container) const override;
+  Task<Status> WidenCgroup(PodPtr pod) override;
+  Task<Status> FitCgroup(PodPtr pod) override;
   Task<> LinkLog(PodPtr /*pod*/, Instance /*instance*/) override { co_return; }
   Task<std::string> TerminationMessage(PodPtr pod, Instance instance) override;
   Task<> RemoveInstanceFiles(PodPtr pod, Instance instance) override;
@@ -33,6 +37,7 @@ class FakeHost final : public PodHost {
   std::optional<Error> prepare_error;
   std::optional<Error> release_error;
   Duration prepare_delay{};
+  std::map<PodUid, int64_t> memory_in_use;
   std::set<PodUid> mounted;  // Folders that hold somebody else's mount.
   std::string termination_message;
   // The volume drivers' share of Prepare, and of Release and Remove.

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "status/pod_status_builder.h"
 #include "status/status_manager.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 #include "test/support/sim_loop.h"
 

@@ -1,8 +1,8 @@
 #define CATCH_CONFIG_RUNNER
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "base/log.h"
+#include "test/support/catch.h"
 
 // The agent's log is off unless PODLOOP_LOG names a level.
 int main(int argc, char** argv) {

@@ -99,11 +99,12 @@ json::object NodeInfo(const NodeSources& state) {
   return info;
 }
 
-void PutRuntimeFeatures(json::object& status, const cri::RuntimeStatus& runtime) {
+void PutRuntimeFeatures(json::object& status, const cri::RuntimeStatus& runtime, const Features& disabled) {
   if (runtime.handlers.empty()) return;
   json::array handlers;
   for (const cri::RuntimeHandler& handler : runtime.handlers) {
-    json::object features{{"recursiveReadOnlyMounts", handler.recursive_read_only}, {"userNamespaces", false}};
+    json::object features{{"recursiveReadOnlyMounts", handler.recursive_read_only},
+                          {"userNamespaces", handler.user_namespaces && !disabled.contains(Feature::kUserNamespaces)}};
     handlers.push_back(json::object{{"name", handler.name}, {"features", std::move(features)}});
   }
   status["runtimeHandlers"] = std::move(handlers);
@@ -131,7 +132,9 @@ json::object WantedStatus(const NodeSources& state, JsonView stored, WallTime no
       state.settings.secure_server.port;
   status["nodeInfo"] = NodeInfo(state);
   if (state.images.is_array()) status["images"] = state.images.get_array().empty() ? json::value() : state.images;
-  PutRuntimeFeatures(status, state.runtime.status);
+  PutRuntimeFeatures(status, state.runtime.status, state.settings.node.disabled_features);
+  const std::vector<std::string> declared = DeclaredFeatures(state.settings.node.disabled_features);
+  status["declaredFeatures"] = declared.empty() ? json::value() : ToJson(declared);
   return status;
 }
 
@@ -193,6 +196,8 @@ bool Covers(JsonView stored, JsonView wanted) {
   if (!wanted.Value().is_object()) return stored.Value() == wanted.Value();
   return std::ranges::all_of(wanted.Members(), [&](const json::key_value_pair& member) {
     const JsonView before = stored[member.key()];
+    // A server before 1.35 drops it, so its absence is left for the next report that is due anyway.
+    if (member.key() == "declaredFeatures" && !before) return true;
     if (member.key() != "conditions") return Covers(before, member.value());
     return std::ranges::all_of(JsonView(member.value()).Items(), [&](JsonView condition) {
       return Covers(ConditionOf(before, condition["type"].Text()), condition);

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "agent/cluster/pods/pod_source.h"
-#include "agent/cluster/pods/status_patch.h"
 #include "api/schema/pod_codec.h"
 #include "base/log.h"
 
@@ -37,9 +36,7 @@ void OfflinePods::Load(const Checkpoints::Record& record) {
     checkpoints_.Erase(kKind, record.name);
     return;
   }
-  const auto pod = std::make_shared<Pod>(**loaded);
-  HoldResources(*pod);
-  kept_[pod->uid] = pod;
+  kept_[(*loaded)->uid] = *loaded;
 }
 
 void OfflinePods::RunCopy() {

@@ -68,7 +68,6 @@ std::optional<ServerPod> PodSource::Read(JsonView object) const {
   const ServerPod* known = Find(FullNameOf(object));
   if (known != nullptr && known->uid == read.uid && known->fingerprint == read.fingerprint) {
     read.pod = known->pod;
-    read.resize_refused = known->resize_refused;
     return read;
   }
   const Result<PodPtr> decoded = DecodeApiPod(object, api_.loop().WallNow());
@@ -76,9 +75,7 @@ std::optional<ServerPod> PodSource::Read(JsonView object) const {
     log::Error("cannot run pod {} from the API server: {}", FullNameOf(object), decoded.error().message);
     return std::nullopt;
   }
-  auto pod = std::make_shared<Pod>(**decoded);
-  read.resize_refused = HoldResources(*pod);
-  read.pod = std::move(pod);
+  read.pod = *decoded;
   return read;
 }
 

@@ -23,7 +23,6 @@ struct ServerPod {
   // The rest is not set for a mirror, which is never run.
   PodPtr pod;
   uint64_t fingerprint = 0;  // Of all that the sync loop acts on.
-  bool resize_refused = false;
 };
 
 // The order in which pods are admitted, which matters when not all of them fit.

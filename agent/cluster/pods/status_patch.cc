@@ -5,30 +5,6 @@
 namespace podloop {
 namespace {
 
-constexpr std::string_view kResizePending = "PodResizePending";
-
-bool HoldAmounts(ResourceList& asked, const ResourceList& given) {
-  bool differs = false;
-  for (const char* resource : {"cpu", "memory"}) {
-    const Quantity amount = AmountOf(given, resource);
-    if (AmountOf(asked, resource) == amount) continue;
-    differs = true;
-    asked.erase(resource);
-    if (given.contains(resource)) asked[resource] = amount;
-  }
-  return differs;
-}
-
-PodCondition ResizeRefusal(const PodStatus& stored, int64_t generation, WallTime now) {
-  const PodCondition* earlier = stored.FindCondition(kResizePending);
-  return {.type = std::string(kResizePending),
-          .status = "True",
-          .reason = "Infeasible",
-          .message = "podloop does not resize a running pod in place; replace the pod to change its resources",
-          .last_transition = earlier != nullptr ? earlier->last_transition : WholeSeconds(now),
-          .observed_generation = generation};
-}
-
 // In the stored order, which a patch does not promise to change.
 std::vector<PodCondition> MergeConditions(const PodStatus& stored, const PodStatus& local) {
   std::vector<PodCondition> merged;
@@ -81,30 +57,16 @@ void DeleteOldAddresses(json::value& list, const std::vector<std::string>& store
 
 bool IsNodesCondition(std::string_view type) {
   return type == "PodScheduled" || type == "Initialized" || type == "PodReadyToStartContainers" ||
-         type == "ContainersReady" || type == "Ready" || type == kResizePending || type == "PodResizeInProgress";
+         type == "ContainersReady" || type == "Ready" || type == kResizePending || type == kResizeInProgress ||
+         type == kAllContainersRestarting;
 }
 
-bool HoldResources(Pod& pod) {
-  if (pod.generation <= 1 || !pod.api_status) return false;
-  bool held = false;
-  for (Container& container : pod.spec.containers) {
-    const ContainerStatus* status = pod.api_status->FindContainer(container.name);
-    if (status == nullptr || !status->resources || status->container_id.empty()) continue;
-    held |= HoldAmounts(container.resources.requests, status->resources->requests);
-    held |= HoldAmounts(container.resources.limits, status->resources->limits);
-  }
-  return held;
-}
-
-PodStatus MergeStatus(const PodStatus& stored, PodStatus local, bool resize_refused, WallTime now) {
+PodStatus MergeStatus(const PodStatus& stored, PodStatus local) {
   const bool ended = IsTerminal(local.phase);
   std::erase_if(local.conditions, [&](const PodCondition& condition) {
     return !IsNodesCondition(condition.type) && !(ended && condition.type == "DisruptionTarget");
   });
   local.observed_generation = std::max(local.observed_generation, stored.observed_generation);
-  if (resize_refused && !ended && local.FindCondition(kResizePending) == nullptr) {
-    local.conditions.push_back(ResizeRefusal(stored, local.observed_generation, now));
-  }
   local.conditions = MergeConditions(stored, local);
   local.qos = stored.qos;
   if (stored.start_time != WallTime()) local.start_time = stored.start_time;

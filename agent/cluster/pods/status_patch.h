@@ -9,12 +9,8 @@ namespace podloop {
 // Whether the node alone writes conditions of this type.
 bool IsNodesCondition(std::string_view type);
 
-// Resizing in place is not supported, so a container that has run keeps the CPU and memory that Pod::api_status shows.
-// True if the spec asks for something else.
-bool HoldResources(Pod& pod);
-
 // What the server should hold. It keeps the conditions of others, and what may never change or go back.
-PodStatus MergeStatus(const PodStatus& stored, PodStatus local, bool resize_refused, WallTime now);
+PodStatus MergeStatus(const PodStatus& stored, PodStatus local);
 
 // A strategic merge patch. It spells out all that the node owns, so it is right even if `stored` is out of date.
 json::object StatusPatch(const PodUid& uid, const PodStatus& stored, const PodStatus& wanted);

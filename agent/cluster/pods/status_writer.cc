@@ -53,7 +53,7 @@ Task<Status> StatusWriter::Patch(std::string name) {
   const StatusManager::Entry* local = LocalOf(name);
   if (local == nullptr) co_return Status();
   const ServerPod& stored = *source_.Find(name);
-  PodStatus wanted = MergeStatus(stored.status, local->status, stored.resize_refused, api_.loop().WallNow());
+  PodStatus wanted = MergeStatus(stored.status, local->status);
   // The cluster takes a pod's end as leave to give its claims to others.
   if (local->holding && IsTerminal(wanted.phase)) {
     wanted.phase = stored.status.phase;

@@ -125,7 +125,7 @@ Result<BoundVolume> PlaceOfVolume(JsonView volume, JsonView claim, const NodeFac
   }
   if (bound.persistent) return bound;
   const auto type = HostPathTypeNamed(spec["hostPath"]["type"].Text());
-  if (!type || !spec["hostPath"]) return problem("is not csi, nfs, local or hostPath, the kinds that podloop supports");
+  if (!type) return problem("is a hostPath of a type that podloop does not know");
   if (!plain) return problem("is a hostPath, which takes neither spec.mountOptions nor spec.volumeMode Block");
   bound.host_path = {spec["hostPath"]["path"].String(), *type};
   return bound;

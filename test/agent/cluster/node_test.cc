@@ -123,7 +123,7 @@ TEST_CASE_METHOD(NodeRig, "conditions follow the machine") {
   reporter->Wake();
   loop.RunFor(1s);
   CHECK(Condition("DiskPressure")["status"].Text() == "True");
-  CHECK_THAT(Condition("Ready")["message"].String(), Catch::Contains("no CNI"));
+  CHECK_THAT(Condition("Ready")["message"].String(), Contains("no CNI"));
   CHECK(Events("NodeHasDiskPressure").size() == 1);
   CHECK(Events("NodeNotReady").size() == 1);
 }

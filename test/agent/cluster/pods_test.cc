@@ -186,7 +186,7 @@ TEST_CASE_METHOD(PodsRig, "a refusal is reported, backs off, and holds up no oth
   CHECK(Stored("good").phase == Phase::kRunning);
   loop.RunFor(10min);
   CHECK((attempts > 10 && attempts < 50));
-  CHECK_THAT(api.last_error(), Catch::Contains("bad/status") && Catch::Contains("403"));
+  CHECK_THAT(api.last_error(), Contains("bad/status") && Contains("403"));
   fake.DeletePod("bad", 0s);
   loop.RunFor(3min);
   CHECK(api.last_error().empty());
@@ -243,32 +243,12 @@ TEST_CASE_METHOD(PodsRig, "neither a status nor the final delete reaches a names
 
 TEST_CASE("a merge leaves alone what is not the node's to change") {
   const PodCondition disruption{"DisruptionTarget", "True", "TerminationByKubelet"};
-  CHECK(MergeStatus({}, {.phase = Phase::kRunning, .conditions = {disruption}}, false, {}).conditions.empty());
-  CHECK(MergeStatus({}, {.phase = Phase::kFailed, .conditions = {disruption}}, false, {}).conditions.size() == 1);
+  CHECK(MergeStatus({}, {.phase = Phase::kRunning, .conditions = {disruption}}).conditions.empty());
+  CHECK(MergeStatus({}, {.phase = Phase::kFailed, .conditions = {disruption}}).conditions.size() == 1);
   const PodStatus merged = MergeStatus({.phase = Phase::kFailed, .qos = Qos::kGuaranteed, .observed_generation = 3},
-                                       StatusIn(Phase::kRunning, true), false, {});
+                                       StatusIn(Phase::kRunning, true));
   CHECK((merged.phase == Phase::kFailed && merged.qos == Qos::kGuaranteed && merged.observed_generation == 3));
   CHECK_FALSE(merged.IsReady());
-}
-
-TEST_CASE_METHOD(PodsRig, "a resize is called infeasible, and the pod keeps what it has") {
-  const auto with_cpu = [](const std::string& cpu) {
-    return "spec: {containers: [{name: app, image: app, resources: {requests: {cpu: " + cpu + "}}}]}";
-  };
-  Boot();
-  Add("web");
-  Edit("web", with_cpu("100m"));
-  PodStatus status = StatusIn(Phase::kRunning);
-  status.containers = {
-      {.name = "app", .container_id = "x://1", .resources = core.Named("web")->spec.containers[0].resources}};
-  Report(core.Named("web"), status);
-
-  Edit("web", with_cpu("2"));
-  CHECK(core.Named("web")->spec.containers[0].resources == status.containers[0].resources);
-  REQUIRE(Stored("web").FindCondition("PodResizePending"));
-  CHECK(Stored("web").FindCondition("PodResizePending")->reason == "Infeasible");
-  Edit("web", with_cpu("100m"));
-  CHECK_FALSE(Stored("web").FindCondition("PodResizePending"));
 }
 
 TEST_CASE_METHOD(PodsRig, "a mirror follows its static pod, and is never run") {
@@ -318,7 +298,7 @@ TEST_CASE("a mirror names no local ConfigMap or Secret") {
       imagePullSecrets: [{name: private}], volumes: [{name: v, secret: {secretName: private}}],
       containers: [{name: app, image: app, envFrom: [{configMapRef: {name: private}}], env: [{name: PLAIN, value: x},
                     {name: KEY, valueFrom: {secretKeyRef: {name: private, key: k}}}]}]}})");
-  CHECK_THAT(json::serialize(MirrorOf(*pod, "node", "uid")), !Catch::Contains("private") && Catch::Contains("PLAIN"));
+  CHECK_THAT(json::serialize(MirrorOf(*pod, "node", "uid")), !Contains("private") && Contains("PLAIN"));
 }
 
 TEST_CASE_METHOD(PodsRig, "the local copy runs after ten seconds without a server, and yields to it") {

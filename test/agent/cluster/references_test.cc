@@ -87,7 +87,7 @@ TEST_CASE_METHOD(ReferencesRig, "403 is not absence") {
     fake.fault = Failing("GET", FakeApi::Fault::kForbidden);
     const Result<std::string> secret = Secret(Run("a"), "login");
     REQUIRE(secret.Is(Code::kUnavailable));
-    CHECK_THAT(secret.error().message, Catch::Contains("secret \"login\"") && Catch::Contains("403"));
+    CHECK_THAT(secret.error().message, Contains("secret \"login\"") && Contains("403"));
     fake.fault = nullptr;
     CHECK(loop.RunUntil([&] { return !core.resyncs.empty(); }, 1min));
   }
@@ -178,7 +178,7 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   const auto [volume, outcome] = GENERATE(table<std::string, std::string>({
       {"local: {path: /mnt/a}", "/mnt/a"},
       {"hostPath: {path: /mnt/b, type: DirectoryOrCreate}", "/mnt/b"},
-      {"iscsi: {iqn: x}", "the kinds that podloop supports"},
+      {"hostPath: {path: /mnt/b, type: Pipe}", "does not know"},
       {"hostPath: {path: /dev/sdb}, volumeMode: Block", "spec.volumeMode"},
       {"local: {path: /mnt/a}, claimRef: {uid: other}", "another claim"},
       {"local: {path: /mnt/a}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: "
@@ -187,7 +187,7 @@ TEST_CASE_METHOD(ReferencesRig, "a claim leads to a folder of this node, or to t
   }));
   StoreClaim(volume);
   const Result<BoundVolume> bound = loop.Await(references->Claim(Run("a"), {.claim_name = "data"}));
-  CHECK_THAT(bound ? bound->host_path.path : bound.error().message, Catch::Contains(outcome));
+  CHECK_THAT(bound ? bound->host_path.path : bound.error().message, Contains(outcome));
 }
 
 TEST_CASE_METHOD(ReferencesRig, "a volume that needs a driver has no place yet, and is kept in the local copy") {

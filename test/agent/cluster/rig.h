@@ -2,14 +2,13 @@
 
 // A fake API server on a simulated clock, with a sync loop that only takes notes.
 
-#include <catch2/catch.hpp>
-
 #include "agent/cluster/client/api_server.h"
 #include "agent/loop/interfaces/pod_directory.h"
 #include "agent/loop/interfaces/pod_sink.h"
 #include "api/document/document.h"
 #include "status/status_manager.h"
 #include "test/fakeapi/fake_api.h"
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 #include "test/support/sim_loop.h"
 

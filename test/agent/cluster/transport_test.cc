@@ -102,11 +102,10 @@ TEST_CASE_METHOD(HttpsRig, "each usual kubeconfig form authenticates") {
   CHECK(WhoAmI(Trusting(), "tokenFile: token") == "/prefix/me Bearer filed");
   CHECK(WhoAmI(Trusting(), "username: a, password: b") == "/prefix/me Basic YTpi");
   CHECK(WhoAmI(Trusting(), plugin + "true}") == "/prefix/me Bearer a-b");
-  CHECK_THAT(WhoAmI(Trusting(), plugin + "false}"), Catch::Contains("plugin: it exited with status 3"));
+  CHECK_THAT(WhoAmI(Trusting(), plugin + "false}"), Contains("plugin: it exited with status 3"));
 }
 
 TEST_CASE_METHOD(HttpsRig, "a kubeconfig that cannot work says where and why") {
-  using Catch::Contains;
   const std::string stranger = EncodeBase64(Issue(Use::kAuthority, {"stranger"}).certificate);
   CHECK_THAT(WhoAmI("", ""), Contains("config:3: clusters[1].cluster.server: is missing"));
   CHECK_THAT(WhoAmI(Trusting(), "client-key-data: 'se!cret'"),
@@ -121,7 +120,7 @@ TEST_CASE_METHOD(HttpsRig, "a token file is read again after a 401") {
   folder.Write("token", "stale");
   HttpsApiClient client(loop, *LoadKubeconfig(folder.Write("config", KubeconfigText(Trusting(), "tokenFile: token"))));
   ApiServer api(loop, client);
-  CHECK_THAT(WhoAmI(api), Catch::Contains("401"));
+  CHECK_THAT(WhoAmI(api), Contains("401"));
   folder.Write("token", "fresh");
   CHECK(RunUntil(loop, [&] {
     Await(loop, Sleep(loop, 200ms));

@@ -1,12 +1,11 @@
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/config/command_line.h"
 #include "agent/config/fields.h"
 #include "agent/config/load.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "test/support/catch.h"
 #include "test/support/temp_folder.h"
 
 namespace podloop::config {
@@ -121,7 +120,7 @@ TEST_CASE("a wrong value is an error with its line and field") {
   CHECK(problem.file.ends_with("/config.yaml"));
   CHECK(problem.line == row.line);
   CHECK(problem.field == row.field);
-  CHECK_THAT(problem.message, Catch::Contains(row.says));
+  CHECK_THAT(problem.message, Contains(row.says));
 }
 
 TEST_CASE("a file that is absent, empty, broken or of another kind stops start-up") {
@@ -157,7 +156,7 @@ TEST_CASE("a TLS version below the floor starts with a warning") {
   const Loaded loaded = LoadText(std::string("tlsMinVersion: ") + GENERATE("VersionTLS10", "VersionTLS11"));
   REQUIRE(loaded.problems.size() == 1);
   CHECK_FALSE(HasErrors(loaded.problems));
-  CHECK_THAT(Describe(loaded.problems[0]), Catch::Contains(":3: tlsMinVersion: ") && Catch::Contains("TLS 1.2"));
+  CHECK_THAT(Describe(loaded.problems[0]), Contains(":3: tlsMinVersion: ") && Contains("TLS 1.2"));
   CHECK(loaded.settings.secure_server.tls_min_version == "VersionTLS12");
   CHECK(Good("tlsMinVersion: VersionTLS13").secure_server.tls_min_version == "VersionTLS13");
 }
@@ -222,7 +221,7 @@ staticPodURL: me:hush/@host)",
   CHECK(got.node.pod_cidr == "10.1.0.0/16");
   CHECK(got.cluster.taints == std::vector<Taint>{{"b", "", "NoSchedule"}});
   CHECK(got.sources.http_check_frequency == 20s);
-  CHECK_THAT(got.effective_json, !Catch::Contains("hush"));
+  CHECK_THAT(got.effective_json, !Contains("hush"));
 }
 
 TEST_CASE("flags win over drop-ins, which win over the file, and paths start at their file") {
@@ -268,8 +267,8 @@ TEST_CASE("credentials stay out of the effective configuration and of errors") {
   const Settings got =
       Good("staticPodURL: http://me:hush@127.0.0.1/a@b?key=hush\nstaticPodURLHeader: {Authorization: [hush]}");
   CHECK(got.sources.static_pod_url_headers.at(0).second == "hush");
-  CHECK_THAT(got.effective_json, !Catch::Contains("hush") && Catch::Contains("@127.0.0.1/a@b"));
-  CHECK_THAT(Describe(LoadText("staticPodURLHeader: {Authorization: hush}").problems.at(0)), !Catch::Contains("hush"));
+  CHECK_THAT(got.effective_json, !Contains("hush") && Contains("@127.0.0.1/a@b"));
+  CHECK_THAT(Describe(LoadText("staticPodURLHeader: {Authorization: hush}").problems.at(0)), !Contains("hush"));
 }
 
 TEST_CASE("flags are read as Go reads them") {
@@ -345,10 +344,9 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
     if (line.starts_with('|') && Split(line, '|').size() == 7 && line.find('`') != std::string_view::npos)
       listed.emplace_back(line);
   }
-  CHECK_THAT(listed, Catch::UnorderedEquals(wanted));
+  CHECK_THAT(listed, UnorderedEquals(wanted));
   for (const auto& [support, names] : by_support) {
-    CHECK_THAT(*ReadFile("docs/compatibility.md"),
-               Catch::Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
+    CHECK_THAT(*ReadFile("docs/compatibility.md"), Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
   }
 }
 

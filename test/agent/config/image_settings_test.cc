@@ -1,14 +1,11 @@
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/config/load.h"
+#include "test/support/catch.h"
 #include "test/support/temp_folder.h"
 
 namespace podloop::config {
 namespace {
-
-using Catch::Contains;
 
 const std::string kProvidersHead = "apiVersion: kubelet.config.k8s.io/v1\nkind: CredentialProviderConfig\nproviders:\n";
 const std::string kVault = R"(- name: vault

@@ -1,11 +1,10 @@
-#include <catch2/catch.hpp>
-
 #include "agent/ctl/doctor.h"
 #include "agent/ctl/formats.h"
 #include "agent/ctl/views.h"
 #include "api/document/document.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "test/support/catch.h"
 
 namespace podloop::ctl {
 namespace {
@@ -123,7 +122,7 @@ TEST_CASE("doctor names each fault and its remedy") {
     REQUIRE(faults.size() == 1);
     CHECK(faults[0].name == row.name);
     CHECK(faults[0].result == row.result);
-    CHECK_THAT(faults[0].finding + faults[0].remedy, Catch::Contains(row.says));
+    CHECK_THAT(faults[0].finding + faults[0].remedy, Contains(row.says));
   }
 }
 

@@ -1,15 +1,12 @@
 #include "agent/ctl/validate.h"
 
-#include <catch2/catch.hpp>
-
 #include "base/files.h"
 #include "base/json.h"
+#include "test/support/catch.h"
 #include "test/support/temp_folder.h"
 
 namespace podloop {
 namespace {
-
-using Catch::Contains;
 
 constexpr std::string_view kPod =
     "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers: [{name: app, image: web}]\n";

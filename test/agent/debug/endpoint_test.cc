@@ -1,5 +1,3 @@
-#include <catch2/catch.hpp>
-
 #include "agent/debug/debug_endpoint.h"
 #include "agent/debug/timeline.h"
 #include "base/net/http_client.h"
@@ -7,6 +5,7 @@
 #include "runtime/logs/log_files.h"
 #include "runtime/logs/log_paths.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 #include "test/support/pods/pods.h"
 #include "test/support/real_loop.h"
@@ -149,7 +148,7 @@ TEST_CASE_METHOD(Served, "the debug address is read-only and keeps manifests' te
     const HttpResponse response = Get(tcp, target);
     CHECK(response.status == 200);
     CHECK(FindHeader(response.headers, "Content-Security-Policy").value_or("").starts_with("default-src 'none'"));
-    CHECK_THAT(response.body, !Catch::Contains("hunter2"));
+    CHECK_THAT(response.body, !Contains("hunter2"));
   }
   const std::vector<HttpRequest> closed{{"GET", "/v1/objects"},           {"GET", "/v1/pods/web/logs"},
                                         {"GET", "/v1/pods/web/history"},  {"POST", "/v1/pods/web/exec"},
@@ -188,9 +187,9 @@ TEST_CASE_METHOD(Served, "a pod is found with or without its suffix and its name
   CHECK(found("web") == "default");
   CHECK(found("web-node?namespace=shop") == "shop");
   CHECK(found("cache") == "shop");
-  CHECK_THAT(found("db"), Catch::Contains("shop, till; choose one with -n"));
-  CHECK_THAT(found("cache?namespace=till"), Catch::Contains("cache in namespace shop?"));
-  CHECK_THAT(found("cahce"), Catch::Contains("Did you mean cache"));
+  CHECK_THAT(found("db"), Contains("shop, till; choose one with -n"));
+  CHECK_THAT(found("cache?namespace=till"), Contains("cache in namespace shop?"));
+  CHECK_THAT(found("cahce"), Contains("Did you mean cache"));
 }
 
 TEST_CASE_METHOD(Served, "bad requests get an error that says what would do") {
@@ -204,7 +203,7 @@ TEST_CASE_METHOD(Served, "bad requests get an error that says what would do") {
     INFO(request.target);
     const HttpResponse response = Ask(root, request);
     CHECK(response.status == 400);
-    CHECK_THAT(response.body, Catch::Contains("must be"));
+    CHECK_THAT(response.body, Contains("must be"));
   }
   CHECK(Get(root, "/v2/pods").status == 404);
 }

@@ -1,9 +1,8 @@
 #include "agent/eviction/blame.h"
 
-#include <catch2/catch.hpp>
-
 #include "agent/stats/host_writes.h"
 #include "test/fakenode/fakes.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {
@@ -92,6 +91,14 @@ TEST_CASE("a pod is to blame for what it has added to a host path") {
                                          .on_host = HostUse{row.now.held * kMi, row.now.written * kMi}}};
   const Reading reading{"nodefs.available", Scarce::kDisk, {50 * kMi, 1000 * kMi}, 100 * kMi};
   CHECK((FindCulprit(reading, &baseline, consumers, then + 1min) != nullptr) == row.blamed);
+}
+
+TEST_CASE("a pod that began before the clock was set back is not blamed for all that it ever wrote") {
+  const WallTime then(1000h);
+  const Consumer consumer{
+      .pod = ClusterPod("db", "", "", Source::kFile), .started_at = then + 1h, .on_host = HostUse{900, 900}};
+  CHECK(AddedOnHost(consumer, {.at = then}, then + 1min) == 0);
+  CHECK(AddedOnHost(consumer, {.at = then}, then + 2h) == 900);
 }
 
 TEST_CASE("only the host paths that a pod writes, and that are not the node's own, are measured") {

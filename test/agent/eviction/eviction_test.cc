@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/stats/node_stats.h"
 #include "base/files.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakenode/fakes.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
 
@@ -89,7 +88,7 @@ TEST_CASE_METHOD(Pressed, "a hard threshold evicts one pod at a time until the m
   CHECK(events == std::vector<std::string>{"EvictionThresholdMet", "Evicted", "Evicted"});
   MetricsWriter metrics;
   eviction->WriteMetrics(metrics);
-  CHECK_THAT(metrics.Take(), Catch::Contains(R"(kubelet_evictions{eviction_signal="memory.available"} 2)"));
+  CHECK_THAT(metrics.Take(), Contains(R"(kubelet_evictions{eviction_signal="memory.available"} 2)"));
 }
 
 TEST_CASE_METHOD(Pressed, "a bystander is not evicted in the place of a pod that is stopping or not yet observed") {
@@ -245,7 +244,7 @@ TEST_CASE_METHOD(Pressed, "a shortage that no pod can relieve does not hide anot
   meter.pods["forks"].processes = 850;
   meter.levels.pids = {50, 1000};
   REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }, 10s));
-  CHECK_THAT(pods.stops[0].message, Catch::StartsWith("The node was low on resource: pids."));
+  CHECK_THAT(pods.stops[0].message, StartsWith("The node was low on resource: pids."));
 }
 
 TEST_CASE("the meter reads cgroups and disks, even while the runtime hangs") {
@@ -315,11 +314,10 @@ TEST_CASE("statistics cover the running containers, in both of the kubelet's for
   NodeStats stats(loop, runtime, meter, pods, node);
 
   const std::string text = loop.Await(stats.ResourceMetrics());
-  CHECK_THAT(text,
-             Catch::Contains("\nnode_cpu_usage_seconds_total 1 ") && Catch::Contains("\nresource_scrape_error 0\n") &&
-                 Catch::Contains(R"(pod_memory_working_set_bytes{namespace="default",pod="web"} 7 )") &&
-                 Catch::Contains(R"(container_start_time_seconds{container="app",namespace="default",pod="web"})"));
-  CHECK_THAT(*loop.Await(stats.Summary(true)), !Catch::Contains("ephemeral-storage"));
+  CHECK_THAT(text, Contains("\nnode_cpu_usage_seconds_total 1 ") && Contains("\nresource_scrape_error 0\n") &&
+                       Contains(R"(pod_memory_working_set_bytes{namespace="default",pod="web"} 7 )") &&
+                       Contains(R"(container_start_time_seconds{container="app",namespace="default",pod="web"})"));
+  CHECK_THAT(*loop.Await(stats.Summary(true)), !Contains("ephemeral-storage"));
   CHECK(meter.walks == 0);
   loop.RunFor(10s);
   meter.node.cpu_nanoseconds += 5'000'000'000;
@@ -346,7 +344,7 @@ TEST_CASE("statistics cover the running containers, in both of the kubelet's for
   CHECK(loop.Await(stats.Gather(false))->pods.empty());
   runtime.SetUp(false);
   CHECK_FALSE(loop.Await(stats.Summary(true)));
-  CHECK_THAT(loop.Await(stats.ResourceMetrics()), Catch::Contains("\nresource_scrape_error 1\n"));
+  CHECK_THAT(loop.Await(stats.ResourceMetrics()), Contains("\nresource_scrape_error 1\n"));
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ TEST_CASE_METHOD(DeviceRig, "the devices of a pod whose source is silent stay ta
   Boot(/*cluster_answers=*/false);
   Register();
   loop.RunFor(10min);
-  CHECK_THAT(ObstacleOf(pod).message, Catch::Contains("of the 3 that its device plugin lists, 0 are healthy and free"));
+  CHECK_THAT(ObstacleOf(pod).message, Contains("of the 3 that its device plugin lists, 0 are healthy and free"));
   CHECK(disk->files.at(DeviceLedger::kFile) == disk->files.at(DeviceLedger::kCopy));
   Schedule({});
   UntilReady(pod);

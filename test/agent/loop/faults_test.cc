@@ -239,7 +239,7 @@ TEST_CASE_METHOD(Rig, "a record that a full disk left behind does not end a pod 
   disk->full = true;
   const Subscription watch =
       agent->statuses.OnChange([&](const PodUid&) { CHECK_FALSE(IsTerminal(StatusOf(pod)->phase)); });
-  CHECK_THAT(loop.Await(agent->core.Restart(pod->uid, "asked")).error().message, Catch::Contains("no space left"));
+  CHECK_THAT(loop.Await(agent->core.Restart(pod->uid, "asked")).error().message, Contains("no space left"));
   UntilReady(pod);
   RestartAgent();
   loop.RunFor(1min);

@@ -272,7 +272,7 @@ TEST_CASE_METHOD(Rig, "a field that cannot be honoured holds the pod back by nam
   loop.RunFor(5min);
   CHECK(runtime.sandboxes().empty());
   CHECK(StatusOf(pod)->reason == "UnsupportedField");
-  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Catch::Contains("spec.volumes[0].image"));
+  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Contains("spec.volumes[0].image"));
 }
 
 TEST_CASE_METHOD(Rig, "a host port goes to the pod that runs, and to a refused one once it is free") {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <catch2/catch.hpp>
-
 #include "test/simnode/sim_node.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {

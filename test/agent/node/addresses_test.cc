@@ -1,9 +1,8 @@
 #include "agent/node/addresses.h"
 
-#include <catch2/catch.hpp>
-
 #include "agent/node/address_choice.h"
 #include "agent/node/network_watch.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"

@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "agent/node/iptables_chains.h"
 #include "base/text.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {

@@ -7,8 +7,6 @@
 #include <sys/wait.h>
 #include <systemd/sd-bus.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/node/notifier.h"
 #include "agent/node/pod_cidr.h"
 #include "agent/node/shutdown.h"
@@ -16,6 +14,7 @@
 #include "base/systemd/library.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakenode/fakes.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
@@ -91,7 +90,7 @@ TEST_CASE("one agent at a time has a root folder") {
   {
     const auto first = claim("a");
     REQUIRE(first);
-    CHECK_THAT(claim("a").error().message, Catch::Contains("another podloop"));
+    CHECK_THAT(claim("a").error().message, Contains("another podloop"));
     CHECK(claim("b"));
   }
   CHECK(claim("a"));
@@ -100,7 +99,7 @@ TEST_CASE("one agent at a time has a root folder") {
   const Child kubelet({folder / "kubelet", "-c", "kill -STOP $$", "--root-dir", folder / "a"});
   UvLoop loop;
   REQUIRE(RunUntil(loop, [&] { return !claim("a"); }));
-  CHECK_THAT(claim("a").error().message, Catch::Contains("a kubelet is running"));
+  CHECK_THAT(claim("a").error().message, Contains("a kubelet is running"));
   CHECK(claim("b"));
 }
 
@@ -203,7 +202,7 @@ TEST_CASE("logind is made to wait until the pods have stopped") {
   const GracefulShutdown shutdown(
       loop, {{0, 20s}, {1, 10s}}, node, pods, recorder, [&] { ++changes; }, folder / "d/99.conf");
   REQUIRE(RunUntil(loop, [&] { return logind.Inhibited() && logind.reloaded; }));
-  CHECK_THAT(*ReadFile(folder / "d/99.conf"), Catch::Contains("[Login]\nInhibitDelayMaxSec=30\n"));
+  CHECK_THAT(*ReadFile(folder / "d/99.conf"), Contains("[Login]\nInhibitDelayMaxSec=30\n"));
   CHECK(pods.stops.empty());
 
   logind.Announce(true);

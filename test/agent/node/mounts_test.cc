@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "agent/node/mount_namespace.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

@@ -1,7 +1,6 @@
 #include "agent/node/node_name.h"
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/samples.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <filesystem>
 
 #include "agent/node/runtime_lock.h"
 #include "agent/node/runtime_owner.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
 
@@ -17,11 +17,11 @@ TEST_CASE("one agent at a time has a runtime, and the lock speaks for one that i
   {
     RuntimeLock first(folder / "a");
     REQUIRE(first.Take(socket));
-    CHECK_THAT(second.Take(socket).error().message, Catch::Contains("another podloop"));
+    CHECK_THAT(second.Take(socket).error().message, Contains("another podloop"));
     std::filesystem::remove_all(folder / "run");
     REQUIRE(first.Take(socket));
     first.Sign();
-    CHECK_THAT(second.Take(socket).error().message, Catch::Contains("--root-dir " + folder / "a"));
+    CHECK_THAT(second.Take(socket).error().message, Contains("--root-dir " + folder / "a"));
     CHECK(RuntimeLock(folder / "c").Take(folder / "run/other.sock"));
   }
   REQUIRE(second.Take(socket));

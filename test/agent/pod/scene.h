@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/pod/next.h"
 #include "api/pod_facts.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {

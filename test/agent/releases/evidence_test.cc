@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "test/agent/releases/rig.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

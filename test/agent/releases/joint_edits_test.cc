@@ -43,7 +43,7 @@ TEST_CASE_METHOD(ReleaseNode, "edits that need each other's room go ahead togeth
   const std::string starts = Starts();
   CHECK(Words(starts).size() == row.after.size());
   for (const TillPod& pod : row.after) {
-    CHECK_THAT(starts, Catch::Contains(pod.command));
+    CHECK_THAT(starts, Contains(pod.command));
     CHECK(IsReady(pod.name));
   }
   CHECK(events["NodePorts"] + events["OutOfcpu"] + events["OutOfmemory"] == 0);

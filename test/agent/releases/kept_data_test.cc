@@ -158,7 +158,7 @@ TEST_CASE_METHOD(ReleaseNode, "a Secret that is removed by itself goes from ever
   CHECK(!DiskHoldsSecret("hunter2"));
   const auto rolled = loop.Await(releases->Rollback("default/till"));
   REQUIRE(rolled.Is(Code::kInvalid));
-  CHECK_THAT(rolled.error().message, Catch::Contains("secret \"key\" not found"));
+  CHECK_THAT(rolled.error().message, Contains("secret \"key\" not found"));
   CHECK(IsReady());
 }
 
@@ -238,7 +238,7 @@ TEST_CASE_METHOD(ReleaseNode, "a config change is carried out whenever the agent
   Halt();
   Boot();
   loop.RunFor(5min);
-  CHECK_THAT(Starts(), Catch::EndsWith("one:21"));
+  CHECK_THAT(Starts(), EndsWith("one:21"));
   CHECK(Report().revisions.size() == 2);
   CHECK(Report().state == ReleaseState::kCurrent);
   CHECK(IsReady());

@@ -1,8 +1,7 @@
 #include "agent/releases/local_names.h"
 
-#include <catch2/catch.hpp>
-
 #include "test/agent/releases/rig.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
 #include "api/pod_facts.h"
 #include "base/text.h"
 #include "test/simnode/sim_node.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {
@@ -123,7 +122,7 @@ class ReleaseNode : public SimNode, public References {
   ReleaseHost Host() {
     return {
         .image_id = [this](std::string image) { return ImageId(std::move(image)); },
-        .ensure_image = [](const PodPtr&, const std::string&) { return Give(Status()); },
+        .ensure_image = [](const PodPtr&, const ImageUse&) { return Give(Status()); },
         .forget_pulls = [](const PodUid&) {},
         .check_host_paths =
             [](const PodPtr& pod) { return Give(pod->spec.hostname == "blocked" ? Error{"no such path"} : Status()); },

@@ -1,13 +1,10 @@
-#include <catch2/catch.hpp>
-
 #include "agent/releases/ledger.h"
 #include "test/agent/releases/rig.h"
+#include "test/support/catch.h"
 #include "test/support/samples.h"
 
 namespace podloop {
 namespace {
-
-using Catch::Contains;
 
 constexpr const char* kRevert = "podloop.io/revert-after: 60s";
 constexpr const char* kFollowConfig = "podloop.io/restart-on-config-change: 'true'";
@@ -278,8 +275,7 @@ TEST_CASE_METHOD(ReleaseRig, "a rollback that cannot be stored goes ahead, but i
   disk->full = true;
   const auto rolled = loop.Await(agent->releases.Rollback(kName));
   REQUIRE_FALSE(rolled);
-  CHECK_THAT(rolled.error().message,
-             Catch::Contains("would not outlast a restart") && Catch::Contains("no space left"));
+  CHECK_THAT(rolled.error().message, Contains("would not outlast a restart") && Contains("no space left"));
   CHECK(Steps() == "-v2 +v1");
 }
 

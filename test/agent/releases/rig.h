@@ -128,7 +128,7 @@ class Agent final : public PodSink, public PodDirectory, public References {
   ReleaseHost Host() {
     return {
         .image_id = [this](std::string image) { return ImageId(std::move(image)); },
-        .ensure_image = [this](PodPtr pod, std::string) { return Pull(pod->spec.containers[0].image); },
+        .ensure_image = [this](const PodPtr&, const ImageUse& use) { return Pull(use.image); },
         .forget_pulls = [](const PodUid&) {},
         .check_host_paths = [this](PodPtr) { return CheckPaths(); },
         .last_log = [](PodPtr, Instance instance, int, size_t) { return LogOf(std::move(instance)); },

@@ -64,7 +64,7 @@ TEST_CASE("no one damaged or missing record keeps or brings back a bad release")
       if (missing) node.disk->files.erase(victim);
       node.PowerCut(3min);
       const std::string starts = node.Starts();
-      CHECK_THAT(starts, Catch::EndsWith("one:good"));
+      CHECK_THAT(starts, EndsWith("one:good"));
       if (!in_trial) CHECK(starts == "one:good");
       CHECK(node.IsReady());
     }

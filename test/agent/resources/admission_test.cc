@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {
@@ -81,7 +80,7 @@ TEST_CASE_METHOD(Fixture, "a pod is refused with the kubelet's reason") {
   CHECK(admission.Check(on_host)->message ==
         R"(forbidden sysctl: "net.core.somaxconn" not allowed with host net enabled)");
   CHECK_THAT(admission.Check(*MakePod("p", "resources: {limits: {example.com/gpu: 1}}"))->message,
-             Catch::Contains("spec.containers[0].resources"));
+             Contains("spec.containers[0].resources"));
 }
 
 TEST_CASE_METHOD(Fixture, "admitted pods take up room until they are removed") {
@@ -132,9 +131,27 @@ TEST_CASE_METHOD(Fixture, "pressure and taints spare static pods, and a shutdown
 TEST_CASE_METHOD(Fixture, "a static CPU policy refuses only the pods that it would pin") {
   const Admission pinning(node, {.static_cpu_policy = true}, health);
   CHECK_THAT(pinning.Check(*MakePod("p", "resources: {limits: {cpu: 1, memory: 1Mi}}"))->message,
-             Catch::Contains("cpuManagerPolicy"));
+             Contains("cpuManagerPolicy"));
   CHECK_FALSE(pinning.Check(*MakePod("p", "resources: {limits: {cpu: 500m, memory: 1Mi}}")));
   CHECK_FALSE(pinning.Check(*MakePod("p", Cpu("1"))));
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "a pod is refused for a gate that is off, and a static one for a runtime that lacks what it needs") {
+  const Admission gated(node, {.disabled_features = {Feature::kHostnameOverride}}, health);
+  CHECK_THAT(gated.Check(*MakePod("p", "", "hostnameOverride: a"))->message, Contains("HostnameOverride"));
+  CHECK(Refusal(MakePod("p", "", "hostnameOverride: a")).empty());
+  CHECK(Refusal(MakePod("p", "", "hostUsers: false", Source::kFile)) == "UnsupportedField");
+  CHECK(Refusal(MakePod("p", "", "hostUsers: false")).empty());
+}
+
+TEST_CASE_METHOD(Fixture, "a toleration can compare numbers") {
+  node.taints = {{"sla", "950", "NoExecute"}};
+  Pod pod = *MakePod("p");
+  pod.spec.tolerations = {{"sla", Toleration::Operator::kGreater, "900"}};
+  CHECK_FALSE(admission.Check(pod));
+  pod.spec.tolerations[0].op = Toleration::Operator::kLess;
+  CHECK(admission.Check(pod));
 }
 
 TEST_CASE_METHOD(Fixture, "a critical pod preempts no more than it must, and only if that is enough") {

@@ -1,8 +1,8 @@
 #include "agent/server/gatekeeper.h"
 
-#include <catch2/catch.hpp>
 #include <set>
 
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {

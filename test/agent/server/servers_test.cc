@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/server/container_routes.h"
 #include "agent/server/serving_tls.h"
 #include "agent/stats/stats.h"
 #include "probes/probe_manager.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/pods/pods.h"
 #include "test/support/sim_loop.h"
@@ -17,7 +16,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
 using CertificateUse = CertificatePlan::Use;
 
 struct ListedPods : PodDirectory {

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/sources/same_workload.h"
 #include "base/files.h"
 #include "runtime/spec/sandbox_config.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 #include "test/support/pods/pods.h"
 #include "test/support/sim_loop.h"
@@ -76,18 +75,18 @@ TEST_CASE("only a manifest that asks for what runs is the same workload") {
     INFO(from << " -> " << to);
     const std::string difference = DifferenceOf(*SamplePod(from, to), workload);
     CHECK(difference.empty() == says.empty());
-    CHECK_THAT(difference, Catch::Contains(says));
+    CHECK_THAT(difference, Contains(says));
   }
-  CHECK_THAT(DifferenceOf(*SamplePod(), {.sandbox = {.info = "{}"}}), Catch::Contains("does not show"));
+  CHECK_THAT(DifferenceOf(*SamplePod(), {.sandbox = {.info = "{}"}}), Contains("does not show"));
 }
 
 TEST_CASE("a runtime that shows no configuration is taken over if the manifest is as the kubelet read it") {
   Workload workload = SampleWorkload();
   workload.sandbox.info = workload.containers[0].status.info = workload.containers[1].status.info = "{}";
-  CHECK_THAT(DifferenceOf(*SamplePod(), workload), Catch::Contains("may have changed"));
+  CHECK_THAT(DifferenceOf(*SamplePod(), workload), Contains("may have changed"));
   workload.file_is_as_read = true;
   CHECK(DifferenceOf(*SamplePod(), workload).empty());
-  CHECK_THAT(DifferenceOf(*SamplePod("busybox:1", "busybox:2"), workload), Catch::Contains("image"));
+  CHECK_THAT(DifferenceOf(*SamplePod("busybox:1", "busybox:2"), workload), Contains("image"));
 }
 
 TEST_CASE("a cluster's service variables make no difference") {

@@ -1,15 +1,12 @@
-#include <catch2/catch.hpp>
-
 #include "agent/sources/cluster_uid_guard.h"
 #include "agent/sources/manifest_images.h"
 #include "test/agent/sources/fixtures.h"
+#include "test/support/catch.h"
 #include "test/support/samples.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {
 namespace {
-
-using Catch::Contains;
 
 constexpr std::string_view kMisspelt = "    securityContex: {privileged: false}\n";
 constexpr std::string_view kUsesConf = "    envFrom: [{configMapRef: {name: conf}}]\n";
@@ -189,8 +186,8 @@ TEST_CASE_METHOD(Folder, "the images of every manifest are spared, valid or not"
   Write("c.yaml", PodText("db", "'broken'", "   ports: [oops\n    mage: r.test/misspelt:1\n"));
   Write("d.yaml", OtherKind("apps/v1", "Deployment") + "spec: {template: {spec: {containers: [{image: skipped}]}}}");
   rig->store.Publish("folder", "No such file or directory");
-  CHECK_THAT(WithManifestImages(Names{"other"}, {&rig->store, nullptr}).value(),
-             Catch::Contains(Names{"other", "used", "edit", "shadowed", "broken", "r.test/misspelt:1", "skipped"}));
+  for (const std::string image : {"other", "used", "edit", "shadowed", "broken", "r.test/misspelt:1", "skipped"})
+    CHECK_THAT(WithManifestImages(Names{"other"}, {&rig->store, nullptr}).value(), VectorContains(image));
 }
 
 TEST_CASE_METHOD(Folder, "a damaged copy goes with its Secret") {

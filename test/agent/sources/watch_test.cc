@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
 #include <filesystem>
 #include <fstream>
 
@@ -11,6 +10,7 @@
 #include "base/files.h"
 #include "base/net/http_server.h"
 #include "test/agent/sources/fixtures.h"
+#include "test/support/catch.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/real_loop.h"
 #include "test/support/samples.h"
@@ -205,7 +205,7 @@ TEST_CASE_METHOD(Watched, "nothing is read where a mount is missing, until the o
   temp.Write("disk/pods/web.yaml", PodText("web", "stale"));
   lose_mount({});
   Expect("+web:v1");
-  CHECK_THAT(rig->store.Report().problem, Catch::Contains("is not mounted") && Catch::Contains("touch "));
+  CHECK_THAT(rig->store.Report().problem, Contains("is not mounted") && Contains("touch "));
   temp.Write(fmt::format("disk/pods/{}", kNoMountFile), "");
   Await(loop, source->Rescan());
   Expect("+web:stale -web:v1");
@@ -264,7 +264,7 @@ TEST_CASE_METHOD(Watched, "a file beyond the size limit is refused unread") {
   StartWithWeb();
   fs::resize_file(temp / "pods/web.yaml", kMaxFileBytes + 1);
   Await(loop, source->Rescan());
-  CHECK_THAT(rig->errors.at(0), Catch::Contains("10 MiB"));
+  CHECK_THAT(rig->errors.at(0), Contains("10 MiB"));
   CHECK(rig->sink.Steps().empty());
 }
 
@@ -272,7 +272,7 @@ TEST_CASE_METHOD(Watched, "a link follows its target as that appears, changes, g
   fs::create_directory(temp / "pods");
   Relink("pods/link", "../later/on/target");
   Start();
-  CHECK_THAT(rig->errors.at(0), Catch::Contains("leads nowhere"));
+  CHECK_THAT(rig->errors.at(0), Contains("leads nowhere"));
   temp.Write("later/on/target", PodText("web"));
   Expect("+web:v1");
   temp.Write("later/on/target", PodText("web", "v2"));
@@ -409,7 +409,7 @@ TEST_CASE_METHOD(Watched, "a URL's pods survive its errors, and empty answers, a
   Expect("+web:v1");
   CHECK(token == "abc");
   CHECK(rig->sink.pods.begin()->second->source == Source::kHttp);
-  CHECK_THAT(rig->store.Report().location, !Catch::Contains("hidden"));
+  CHECK_THAT(rig->store.Report().location, !Contains("hidden"));
   for (const HttpResponse& bad : {HttpResponse{500}, HttpResponse{200, {}, "<html>"}, HttpResponse{200}}) {
     response = bad;
     REQUIRE(RunUntil(loop, [&, enough = requests + 3] { return requests >= enough; }));

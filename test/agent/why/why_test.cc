@@ -1,9 +1,8 @@
-#include <catch2/catch.hpp>
-
 #include "agent/why/status_word.h"
 #include "agent/why/wait.h"
 #include "base/text.h"
 #include "status/pod_status_builder.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop::debug {
@@ -125,7 +124,7 @@ void CheckRows(const std::vector<Row>& rows) {
     INFO(row.reason << ": " << text);
     CHECK(finding.reason == row.reason);
     CHECK(Name(finding.tone) == Name(row.tone));
-    for (const std::string& words : row.says) CHECK_THAT(text, Catch::Contains(words));
+    for (const std::string& words : row.says) CHECK_THAT(text, Contains(words));
   }
 }
 
@@ -230,7 +229,7 @@ TEST_CASE("why a container waits") {
     CHECK(StatusWord(*scene.facts.view) == reason);
     CHECK(finding.cause != "Container app cannot start.");
     CHECK(finding.evidence == std::vector<std::string>{"the details"});
-    CHECK_THAT(finding.next, Catch::Contains("in 38s"));
+    CHECK_THAT(finding.next, Contains("in 38s"));
   }
   CheckRows({
       {"InitRunning", kBusy, {"Init container setup is still running, after 60s", "logs web -c setup"},
@@ -350,8 +349,8 @@ TEST_CASE("a job that podloop killed has failed, though it exited 0") {
   const Progress progress = Judge(scene.Settled(), Goal::kFinished);
   CHECK(progress.exit_code == 1);
   CHECK((progress.finding.reason == reason && progress.finding.tone == kBad));
-  CHECK_THAT(progress.finding.cause, Catch::Contains(says));
-  CHECK_THAT(Join(progress.finding.evidence, "\n"), Catch::Contains("exited 0, but"));
+  CHECK_THAT(progress.finding.cause, Contains(says));
+  CHECK_THAT(Join(progress.finding.evidence, "\n"), Contains("exited 0, but"));
   CHECK(StatusWord(*scene.facts.view) == "Killed");
 }
 

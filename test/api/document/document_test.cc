@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {
 
 using namespace std::string_literals;
-using Catch::Contains;
 
 // The documents as JSON, or the error.
 std::string AsJson(std::string_view bytes) {
@@ -85,7 +84,7 @@ TEST_CASE("a file that cannot be read says where and why") {
       {"```yaml\na: 1\n```\n", "f:1:", "YAML at column 1"},
       {Utf16(u"a: 1\nb: ]", true), "f:2:", "YAML at column 4"},
   }));
-  CHECK_THAT(AsJson(text), Catch::StartsWith(place) && Contains(cause) && !Contains("hunter2"));
+  CHECK_THAT(AsJson(text), StartsWith(place) && Contains(cause) && !Contains("hunter2"));
 }
 
 TEST_CASE("each limit holds exactly") {

@@ -2,18 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "api/schema/schema.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {
 namespace {
-
-using Catch::Contains;
 
 // Each argument is flow-style YAML that joins the members of one mapping.
 std::string PodWith(std::string_view container, std::string_view spec = "", std::string_view metadata = "") {
@@ -51,6 +49,16 @@ TEST_CASE("each mistake gives one error that names its field") {
        "30s"},
       {PodWith("", "", "annotations: {podloop.io/devices: ttyS0}"), "metadata.annotations.podloop.io/devices",
        "absolute"},
+      {PodWith("restartPolicy: Sometimes"), c + "restartPolicy", "Always, OnFailure, Never"},
+      {PodWith("restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [1]}}]"), c + "restartPolicy",
+       "required"},
+      {PodWith("lifecycle: {stopSignal: SIGQUIT}"), c + "lifecycle.stopSignal", "spec.os.name"},
+      {PodWith("lifecycle: {stopSignal: QUIT}", "os: {name: linux}"), c + "lifecycle.stopSignal", "SIGQUIT"},
+      {PodWith("env: [{name: V, valueFrom: {fileKeyRef: {volumeName: v, path: f, key: K}}}]",
+               "volumes: [{name: v, hostPath: {path: /}}]"),
+       c + "env[0].valueFrom.fileKeyRef.volumeName", "emptyDir"},
+      {PodWith("", "hostnameOverride: a, hostNetwork: true"), "spec.hostnameOverride", "hostNetwork"},
+      {PodWith("", "volumes: [{name: v, image: {}}]"), "spec.volumes[0].image.reference", "required"},
       {PodWith("command: sleep"), c + "command", "a list"},
       {PodWith("tty: 'true'"), c + "tty", "remove the quotes"},
       {PodWith("livenessProbe: fast"), c + "livenessProbe", "a mapping"},
@@ -202,16 +210,12 @@ TEST_CASE("what podloop cannot honour is valid, warned of, and holds the pod bac
   const auto [text, field] = GENERATE(table<std::string, std::string>({
       {PodWith("", "volumes: [{name: v, glusterfs: {endpoints: s, path: /}}]"), "spec.volumes[0].glusterfs"},
       {PodWith("", "volumes: [{name: v, csi: {driver: d}}]"), "spec.volumes[0].csi"},
-      {PodWith("", "volumes: [{name: v, image: {reference: a}}]"), "spec.volumes[0].image"},
-      {PodWith("", "volumes: [{name: v, emptyDir: {medium: HugePages}}]"), "spec.volumes[0].emptyDir.medium"},
+      {PodWith("", "volumes: [{name: v, emptyDir: {medium: Tape}}]"), "spec.volumes[0].emptyDir.medium"},
       {PodWith("", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]"),
        "spec.volumes[0].persistentVolumeClaim"},
-      {PodWith("", "hostUsers: false"), "spec.hostUsers"},
       {PodWith("", "serviceAccount: robot"), "spec.serviceAccountName"},
-      {PodWith("restartPolicy: Always"), "spec.containers[0].restartPolicy"},
-      {PodWith("lifecycle: {stopSignal: SIGINT}"), "spec.containers[0].lifecycle.stopSignal"},
-      {PodWith("", "initContainers: [{name: i, image: a, restartPolicy: Never}]"),
-       "spec.initContainers[0].restartPolicy"},
+      {PodWith("", "volumes: [{name: v, projected: {sources: [{clusterTrustBundle: {name: a, path: b}}]}}]"),
+       "spec.volumes[0].projected.sources[0].clusterTrustBundle"},
   }));
   CHECK_THAT(ProblemsOf(text), Contains(field + ": ") && Contains("held back"));
   const PodPtr pod = PodFromYaml(text);

@@ -1,7 +1,6 @@
 #include "base/loop/async.h"
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
 

@@ -1,7 +1,6 @@
 #include "base/loop/channel.h"
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {

@@ -2,8 +2,7 @@
 
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"

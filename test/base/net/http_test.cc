@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "base/net/http_parser.h"
+#include "test/support/catch.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/temp_folder.h"
 
@@ -262,8 +262,8 @@ TEST_CASE("TLS checks both sides") {
   };
   CHECK(ask({.ca = ca.certificate}) == "nobody");
   CHECK(ask({.verify = false}, "other.test") == "nobody");
-  CHECK_THAT(ask({.ca = ca.certificate}, "other.test"), Catch::Contains("mismatch"));
-  CHECK_THAT(ask({.ca = stranger.certificate}), Catch::Contains("verify failed"));
+  CHECK_THAT(ask({.ca = ca.certificate}, "other.test"), Contains("mismatch"));
+  CHECK_THAT(ask({.ca = stranger.certificate}), Contains("verify failed"));
   CHECK(ask({false, "", Issue(Use::kClient, {"me", {"us"}}, &ca)}) == "me/us");
   CHECK(ask({false, "", Issue(Use::kClient, {"me", {"us"}}, &stranger)}) == "bad");
   CHECK(ask({false, "", Issue(Use::kClient, {"me", {"us"}}, &ca, 48h)}) == "bad");
@@ -293,7 +293,7 @@ TEST_CASE("a proxy is asked for a tunnel") {
   const Url via{.host = "127.0.0.1", .port = listener.port, .credentials = "a:b"};
   CHECK(FetchOnce(loop, {.url = {.host = "localhost", .port = server.port()}, .proxy = via})->body == "/||");
   CHECK(heard.starts_with("CONNECT localhost:" + std::to_string(server.port()) + " HTTP/1.1\r\n"));
-  CHECK_THAT(heard, Catch::Contains("Proxy-Authorization: Basic YTpi\r\n"));
+  CHECK_THAT(heard, Contains("Proxy-Authorization: Basic YTpi\r\n"));
 }
 
 TEST_CASE("a redirect to another host drops the headers") {

@@ -1,6 +1,6 @@
 #include "base/net/url.h"
 
-#include <catch2/catch.hpp>
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

@@ -1,11 +1,11 @@
 #include "base/process/command.h"
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <cstdlib>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/temp_folder.h"
 

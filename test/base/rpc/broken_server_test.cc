@@ -62,7 +62,7 @@ struct Scripted {
 
 TEST_CASE_METHOD(Scripted, "the server is told the deadline, and its own error is a refusal") {
   Begin(30s);
-  CHECK_THAT(received, Catch::Contains("grpc-timeout"));
+  CHECK_THAT(received, Contains("grpc-timeout"));
   Send(Frame(kSettings, 0, "") + Refusal());
   CHECK((End() == Error{"no", Code::kFailed}));
 }

@@ -11,7 +11,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
 using rpc::StatusCode;
 
 struct Local {

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "base/rpc/client.h"
 #include "base/rpc/server.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/temp_folder.h"
 

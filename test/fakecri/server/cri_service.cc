@@ -36,6 +36,15 @@ cri::ContainerConfig ConfigOf(const wire::ContainerConfig& message) {
   return config;
 }
 
+cri::LinuxResources LimitsOf(const wire::Resources& message) {
+  return {.cpu_period = message.cpu_period(),
+          .cpu_quota = message.cpu_quota(),
+          .cpu_shares = message.cpu_shares(),
+          .memory_limit = message.memory_limit(),
+          .cpus = message.cpus(),
+          .memory_nodes = message.memory_nodes()};
+}
+
 // To replies
 
 int64_t NanosecondsOf(WallTime time) { return Duration(time.time_since_epoch()).count(); }
@@ -180,11 +189,12 @@ wire::Image Encode(const cri::Image& image) {
   return item;
 }
 
-wire::FilesystemUsage Encode(const cri::ImageFilesystem& filesystem) {
-  wire::FilesystemUsage item;
+wire::FilesystemsReply Encode(const cri::ImageFilesystem& filesystem) {
+  wire::FilesystemsReply reply;
+  wire::FilesystemUsage& item = *reply.add_images();
   item.mutable_mountpoint()->set_value(filesystem.mountpoint);
   item.mutable_used_bytes()->set_value(static_cast<int64_t>(filesystem.used_bytes));
-  return item;
+  return reply;
 }
 
 template <class Item>
@@ -280,6 +290,9 @@ void OfferContainers(rpc::Service& service, Runtime& runtime) {
   Offer(service, wire::kContainerStatus,
         [&](const auto& request) { return runtime.ContainerStatus(ContainerId(request.id()), request.verbose()); });
   Offer(service, wire::kListContainers, [&](const auto& request) { return runtime.ListContainers(PodIn(request)); });
+  Offer(service, wire::kUpdateContainer, [&](const auto& request) {
+    return runtime.UpdateContainer(ContainerId(request.id()), LimitsOf(request.resources()));
+  });
   Offer(service, wire::kReopenLog,
         [&](const auto& request) { return runtime.ReopenLog(ContainerId(request.value())); });
   Offer(service, wire::kExecSync, [&](const auto& request) {
@@ -298,7 +311,7 @@ void OfferImages(rpc::Service& service, Runtime& runtime) {
   Offer(service, wire::kListImages, [&](const auto&) { return runtime.ListImages(); });
   Offer(service, wire::kPullImage, [&](const auto& request) { return ServePull(runtime, request); });
   Offer(service, wire::kRemoveImage, [&](const auto& request) { return runtime.RemoveImage(request.image().image()); });
-  Offer(service, wire::kImageFilesystem, [&](const auto&) { return Wrapped(runtime.ImageFilesystem()); });
+  Offer(service, wire::kImageFilesystem, [&](const auto&) { return runtime.ImageFilesystem(); });
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <fstream>
 #include <thread>
 
 #include "base/rpc/server.h"
 #include "probes/transport/health.h"
 #include "probes/transport/real_prober.h"
+#include "test/support/catch.h"
 #include "test/support/net/scripted_server.h"
 #include "test/support/sim_loop.h"
 
@@ -14,7 +14,6 @@ namespace podloop {
 namespace {
 
 using enum ProbeOutcome::Kind;
-using Catch::Contains;
 
 ProbeRequest RequestFor(Handler handler, Seconds timeout, Container container = {}) {
   container.readiness = Probe{.handler = std::move(handler)};
@@ -333,7 +332,7 @@ TEST_CASE("an exec probe is judged by its exit code, or by whether the runtime i
     const ProbeOutcome outcome = exec.Probe(RequestFor(ExecAction{{"check", "-phush", "x-$(C)"}}, 3s, app));
     CHECK(outcome.kind == row.want);
     CHECK(outcome.blame == row.blame);
-    CHECK_THAT(outcome.message, Catch::StartsWith(row.message));
+    CHECK_THAT(outcome.message, StartsWith(row.message));
     CHECK((outcome.fault.kind == ProbeFault::Kind::kTimedOut) == (row.message == timed_out));
     CHECK(exec.loop.Now() - began == row.took);
   }

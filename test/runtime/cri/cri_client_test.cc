@@ -1,10 +1,9 @@
 #include "runtime/cri/cri_client.h"
 
-#include <catch2/catch.hpp>
-
 #include "runtime/cri/containerd_config.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakecri/server/cri_service.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/temp_folder.h"
 
@@ -61,7 +60,7 @@ TEST_CASE("no call reaches a runtime whose connection has not passed the check")
   });
   const auto refused = Await(loop, client.Version());
   CHECK(refused.Is(Code::kUnavailable));
-  CHECK_THAT(refused.error().message, Catch::Contains("it is another's"));
+  CHECK_THAT(refused.error().message, Contains("it is another's"));
   CHECK(fake.calls(Operation::kVersion) == 0);
   verdict = {};
   CHECK((Await(loop, client.Version()) && Await(loop, client.Version())));

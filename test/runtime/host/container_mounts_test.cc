@@ -322,7 +322,7 @@ TEST_CASE_METHOD(MountsFixture, "the longest names leave room for the ids in a l
   pod->name = std::string(GENERATE(200, 253), 'p');
   REQUIRE(Prepare(pod));
   REQUIRE(Configure(pod));
-  CHECK_THAT(PodLogFolder(settings.paths, *pod), Catch::EndsWith("p_" + pod->uid.value));
+  CHECK_THAT(PodLogFolder(settings.paths, *pod), EndsWith("p_" + pod->uid.value));
   const auto run = [&](int attempt) {
     Instance instance{.id = ContainerId(fmt::format("{:064}", attempt)), .name = "app", .attempt = attempt};
     REQUIRE(WriteFile(LogFile(settings.paths, *pod, "app", attempt), "", 0644));

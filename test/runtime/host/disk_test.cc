@@ -98,7 +98,7 @@ TEST_CASE("a sub-path stays inside its volume", "[.mount]") {
   for (const char* sub_path : {"up", "abs/file", "abs/new", "dangling", "in/file/below"}) {
     const Status bound = bind(sub_path);
     REQUIRE_FALSE(bound);
-    CHECK_THAT(bound.error().message, !Catch::Contains(folder.path()));
+    CHECK_THAT(bound.error().message, !Contains(folder.path()));
   }
   CHECK(*ListFolder(volume + "-outside") == Strings{"file"});
 
@@ -134,7 +134,7 @@ TEST_CASE("cgroups have the kubelet's names") {
   CHECK_FALSE(tree.PodOf("kubepods-burstable.slice"));
 }
 
-constexpr CgroupLimits kAllLimits{
+const CgroupLimits kAllLimits{
     .cpu_shares = 1024, .cpu_quota = 25'500, .cpu_period = 100'000, .memory_bytes = 4096, .pids = 9};
 
 TEST_CASE("limits and readings on a stand-in for cgroup v1") {
@@ -204,7 +204,7 @@ TEST_CASE("a pod's cgroup is found and removed without its spec, unless somethin
   const CgroupTree tree({}, folder.path());
   CHECK(PodsWithCgroups(tree) == std::vector{PodUid("b"), PodUid("a"), PodUid("a")});
   CHECK(RemovePodCgroup(tree, PodUid("a")));
-  CHECK_THAT(RemovePodCgroup(tree, PodUid("b")).error().message, Catch::StartsWith("processes still run in"));
+  CHECK_THAT(RemovePodCgroup(tree, PodUid("b")).error().message, StartsWith("processes still run in"));
   CHECK(PodsWithCgroups(tree) == std::vector{PodUid("b")});
 }
 

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <filesystem>
 
 #include "base/files.h"
 #include "runtime/cgroups/cgroup_control.h"
 #include "runtime/cgroups/node_cgroups.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/pods/fixtures.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
 #include "base/files.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 #include "test/support/temp_folder.h"
 

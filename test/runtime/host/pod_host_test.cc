@@ -126,8 +126,7 @@ TEST_CASE_METHOD(HostFixture, "a host path must be of its type") {
   const Status prepared = Prepare(pod);
   REQUIRE(static_cast<bool>(prepared) == holds);
   CHECK(PathExists(folder / "new") == name.starts_with("new"));
-  if (!holds)
-    CHECK_THAT(prepared.error().message, Catch::Contains(folder / name) && Catch::EndsWith("(spec.volumes[0])"));
+  if (!holds) CHECK_THAT(prepared.error().message, Contains(folder / name) && EndsWith("(spec.volumes[0])"));
 }
 
 TEST_CASE_METHOD(HostFixture, "a device must be there at each start") {
@@ -226,7 +225,7 @@ TEST_CASE_METHOD(HostFixture, "a process that a cgroup's list names, but that is
   folder.Write("root/pods/left/etc-hosts", "");
   settings.cgroups.per_qos = true;
   RestartAgent();
-  CHECK_THAT(loop.Await(host->Remove(PodUid("left"))).error().message, Catch::StartsWith("processes still run in"));
+  CHECK_THAT(loop.Await(host->Remove(PodUid("left"))).error().message, StartsWith("processes still run in"));
   CHECK(PathExists(folder / "root/pods/left"));
   CHECK(stranger.EndWith(SIGUSR1) == SIGUSR1);
 }
@@ -278,7 +277,7 @@ TEST_CASE_METHOD(HostFixture, "removal stops at a mount that is not the pod's", 
   const std::string precious = folder.Write("precious/file", "kept");
   const std::string point = ParentOf(folder.Write("root/pods/left/volumes/example.test~disk/data/x", ""));
   REQUIRE(mount(ParentOf(precious).c_str(), point.c_str(), nullptr, MS_BIND, nullptr) == 0);
-  CHECK_THAT(loop.Await(host->Remove(PodUid("left"))).error().message, Catch::StartsWith(point));
+  CHECK_THAT(loop.Await(host->Remove(PodUid("left"))).error().message, StartsWith(point));
   CHECK(Contents(point + "/file") == "kept");
   CHECK(Unmount(point));
 }
@@ -288,14 +287,14 @@ TEST_CASE_METHOD(HostFixture, "local names are in the hosts file from the start,
   host->SetLocalNames(pod->uid, {{"10.88.0.3", {"db"}}});
   REQUIRE(Prepare(pod));
   const std::string path = Configure(pod)->mounts.at(0).host_path;
-  CHECK_THAT(Contents(path), Catch::Contains("10.88.0.3\tdb\n"));
+  CHECK_THAT(Contents(path), Contains("10.88.0.3\tdb\n"));
   fs::create_hard_link(path, folder / "as-mounted");
   RestartAgent();
   host->SetLocalNames(pod->uid, {{"10.88.0.4", {"db"}}});
   host->SetLocalNames(pod->uid, {{"10.88.0.5", {"db"}}});
   loop.RunFor(1s);
-  CHECK_THAT(Contents(folder / "as-mounted"), Catch::Contains("10.88.0.2\tweb-node\n") &&
-                                                  Catch::Contains("10.88.0.5\tdb\n") && !Catch::Contains("10.88.0.3"));
+  CHECK_THAT(Contents(folder / "as-mounted"),
+             Contains("10.88.0.2\tweb-node\n") && Contains("10.88.0.5\tdb\n") && !Contains("10.88.0.3"));
 }
 
 TEST_CASE_METHOD(HostFixture, "the runtime names the cgroup driver, and the node's cgroups follow its pods") {

@@ -58,7 +58,7 @@ TEST_CASE_METHOD(SharedFixture, "a mount stays if a disk of the machine's would 
   MountAt(PathOf(pod) + "/in", folder / "later", MS_BIND);
   MountAt(folder / "later", "disk", 0);
   const std::string file = folder.Write("later/file", "kept");
-  CHECK_THAT(loop.Await(host->Remove(pod->uid)).error().message, Catch::Contains("/in is left mounted"));
+  CHECK_THAT(loop.Await(host->Remove(pod->uid)).error().message, Contains("/in is left mounted"));
   CHECK(Contents(file) == "kept");
   REQUIRE(Unmount(folder / "later"));
   CHECK(loop.Await(host->Remove(pod->uid)));
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(SharedFixture, "what the kubelet's other plugins keep in a pod'
   // Were the pod deleted now, the cluster would go on to use a disk that is still mounted here.
   const Status released = loop.Await(host->Release(PodUid("old")));
   CHECK((released ? Reason::kNone : released.error().reason) == (mounted ? Reason::kFailedUnmount : Reason::kNone));
-  CHECK_THAT(loop.Await(host->Remove(PodUid("old"))).error().message, Catch::EndsWith("is left alone"));
+  CHECK_THAT(loop.Await(host->Remove(PodUid("old"))).error().message, EndsWith("is left alone"));
   CHECK(Contents(file) == "kept");
   CHECK(IsMountPoint(point) == mounted);
   CHECK(DataIsWhole());

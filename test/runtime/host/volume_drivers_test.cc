@@ -49,7 +49,7 @@ TEST_CASE_METHOD(DrivenFixture, "a container gets a driver's volume in the way t
   const PodPtr pod = PodUsing(as_device);
   const Status prepared = Prepare(pod);
   if (block != as_device) {
-    CHECK_THAT(prepared.error().message, Catch::Contains("its volumeMode is"));
+    CHECK_THAT(prepared.error().message, Contains("its volumeMode is"));
   } else if (block) {
     CHECK(Configure(pod)->devices == std::vector<cri::Device>{{"/v", driver.place, "r"}});
   } else {

@@ -4,8 +4,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
-
 struct GuardRig : LoginRig {
   GuardRig() { PutSecret("ann", "ann"); }
 
@@ -35,7 +33,7 @@ TEST_CASE_METHOD(GuardRig, "a private image is for those whose login pulled it, 
         "ErrImageNeverPull: Container image \"r.test/team/app:1\" is not present with pull policy of Never");
   CHECK_THAT(Ensure({.source = Source::kFile}), Contains("the copy on this machine is only for"));
   CHECK(!Gets({.image = runtime.FindImage(app)->id, .ns = "b", .policy = PullPolicy::kNever}));
-  CHECK(!loop.Await(agent->puller.HasUsable(runtime, *this, PodOf(stranger), "app")));
+  CHECK(!loop.Await(agent->puller.HasUsable(runtime, *this, PodOf(stranger), ImagesOf(PodOf(stranger)->spec).front())));
 
   offline = true;
   CHECK(Gets(owner));
@@ -138,7 +136,8 @@ TEST_CASE_METHOD(GuardRig, "a container restarts offline on its image, whatever 
   Boot();
   offline = true;
   const auto restarts_from = [&](const std::string& image_id) {
-    return static_cast<bool>(loop.Await(agent->puller.Ensure(runtime, *this, PodOf(owner), "app", {}, image_id)));
+    return static_cast<bool>(loop.Await(
+        agent->puller.Ensure(runtime, *this, PodOf(owner), ImagesOf(PodOf(owner)->spec).front(), {}, image_id)));
   };
   CHECK(restarts_from(image.id));
   CHECK(restarts_from(image.digests.at(0)));

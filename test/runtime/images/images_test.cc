@@ -1,10 +1,9 @@
-#include <catch2/catch.hpp>
-
 #include "base/text.h"
 #include "runtime/images/credentials.h"
 #include "runtime/images/image_gc.h"
 #include "runtime/images/image_puller.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/samples.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
@@ -12,7 +11,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
 using Names = std::vector<std::string>;
 
 const std::string kDigest = "sha256:" + std::string(64, 'a');
@@ -42,7 +40,9 @@ PodPtr PodWith(const std::string& image, PullPolicy policy = PullPolicy::kIfNotP
 }
 
 struct ImageBench {
-  Task<Result<cri::Image>> Ensure(PodPtr pod) { return puller->Ensure(fake, references, std::move(pod), "app", {}); }
+  Task<Result<cri::Image>> Ensure(PodPtr pod) {
+    return puller->Ensure(fake, references, pod, ImagesOf(pod->spec).front(), {});
+  }
   // The waiting reason; empty if the image is there.
   std::string Reason(PodPtr pod) {
     const auto image = loop.Await(Ensure(std::move(pod)));

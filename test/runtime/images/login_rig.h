@@ -1,11 +1,10 @@
 #pragma once
 
-#include <catch2/catch.hpp>
-
 #include "runtime/images/credential_providers.h"
 #include "runtime/images/image_guard.h"
 #include "runtime/images/image_puller.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 #include "test/support/sim_loop.h"
 
@@ -90,7 +89,8 @@ struct LoginRig : References {
     return outcome;
   }
   Task<> Pull(PodPtr pod, std::shared_ptr<std::string> outcome) {
-    const Result<cri::Image> image = co_await agent->puller.Ensure(runtime, *this, pod, "app", std::nullopt);
+    const Result<cri::Image> image =
+        co_await agent->puller.Ensure(runtime, *this, pod, ImagesOf(pod->spec).front(), std::nullopt);
     *outcome = image ? "ok" : std::string(Name(image.error().reason)) + ": " + image.error().message;
   }
   Task<Result<CommandExit>> RunProvider(Command command) {

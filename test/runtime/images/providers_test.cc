@@ -3,7 +3,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
 using Users = std::vector<std::string>;
 
 constexpr std::string_view kV1 = "credentialprovider.kubelet.k8s.io/v1";
@@ -143,10 +142,10 @@ TEST_CASE_METHOD(ProviderRig, "a failed provider is quoted without its secrets, 
   exits["vault"].status = 3;
   exits["vault"].errors = "+ tracing\naccess denied with provider-key and open-sesame\n";
   CHECK_THAT(Ensure({.source = Source::kFile}),
-             Catch::EndsWith("\"vault\" failed: it exited with status 3: access denied with <hidden> and <hidden>"));
-  CHECK_THAT(Ensure({}), Catch::EndsWith("\"vault\" failed: it exited with status 3"));
+             EndsWith("\"vault\" failed: it exited with status 3: access denied with <hidden> and <hidden>"));
+  CHECK_THAT(Ensure({}), EndsWith("\"vault\" failed: it exited with status 3"));
   exits["vault"].errors = R"(+ echo {"username": "robot", "password": "known-to-nobody"})";
-  CHECK_THAT(Ensure({.source = Source::kFile}), Catch::EndsWith("status 3: <withheld>"));
+  CHECK_THAT(Ensure({.source = Source::kFile}), EndsWith("status 3: <withheld>"));
 }
 
 TEST_CASE_METHOD(ProviderRig, "a password that the registry echoes is hidden") {

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <filesystem>
 #include <fstream>
 
@@ -10,6 +9,7 @@
 #include "runtime/logs/log_reader.h"
 #include "runtime/logs/log_rotator.h"
 #include "test/fakecri/fake_runtime.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"

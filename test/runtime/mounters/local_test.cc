@@ -6,8 +6,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
-
 // A blank loop device on a file of the test's.
 struct DiskRig : MounterRig {
   DiskRig() {

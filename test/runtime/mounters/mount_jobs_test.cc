@@ -1,7 +1,6 @@
 #include "runtime/mounters/mount_jobs.h"
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 
 namespace podloop {
@@ -44,7 +43,7 @@ TEST_CASE_METHOD(JobsRig, "a slow job says what it does, runs once, and ends bef
   CHECK(!TearDown());
   CHECK(steps == "(");
   CHECK(!TearDown());
-  CHECK_THAT(SetUp(), Catch::Contains("still being unmounted"));
+  CHECK_THAT(SetUp(), Contains("still being unmounted"));
   CHECK(steps == "(!)undo");
   loop.RunFor(1min);
   takes = 1ms;
@@ -65,8 +64,8 @@ TEST_CASE_METHOD(JobsRig, "a job that fails backs off") {
 
 TEST_CASE_METHOD(JobsRig, "a name leads to one folder of the pod's, for one source") {
   CHECK(SetUp() == "/place");
-  CHECK_THAT(SetUp("v", "another"), Catch::Contains("another of the pod's volumes"));
-  for (const char* name : {"", "..", "a/b"}) CHECK_THAT(SetUp(name), Catch::Contains("cannot name a folder"));
+  CHECK_THAT(SetUp("v", "another"), Contains("another of the pod's volumes"));
+  for (const char* name : {"", "..", "a/b"}) CHECK_THAT(SetUp(name), Contains("cannot name a folder"));
   CHECK(steps == "()");
 }
 

@@ -3,8 +3,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
-
 // The server is a folder.
 struct NfsRig : MounterRig {
   NfsRig() {

@@ -13,8 +13,6 @@
 namespace podloop {
 namespace {
 
-using Catch::Contains;
-
 Resolved SomeData() {
   Resolved resolved{.tokens = {{"token", "jwt"}}, .service_variables = {{"SVC", "svc"}, {"K", "from service"}}};
   resolved.data[{DataKind::kConfigMap, "map"}] =
@@ -247,7 +245,7 @@ TEST_CASE("host names and the hosts file") {
   const std::string text = HostsText(*pod, {"10.0.0.2"}, "k8s", "");
   CHECK_THAT(
       text,
-      Catch::EndsWith(
+      EndsWith(
           "allrouters\n10.0.0.2\tbox.sub.default.svc.k8s\tbox\n\n# Entries added by HostAliases.\n1.2.3.4\ta\tb\n"));
   CHECK(HostsText(*PodWith("", "hostNetwork: true"), {}, "", "mine\n") ==
         "# Kubernetes-managed hosts file (host network).\nmine\n");

@@ -4,12 +4,12 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "api/node.h"
 #include "api/reason.h"
 #include "base/files.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 
 namespace podloop {

@@ -1,7 +1,6 @@
 #include "agent/cluster/transport/credentials.h"
 
-#include <catch2/catch.hpp>
-
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 
 namespace podloop {

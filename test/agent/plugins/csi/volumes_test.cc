@@ -8,7 +8,6 @@
 namespace podloop::csi {
 namespace {
 
-using Catch::Contains;
 using rpc::StatusCode;
 
 constexpr std::string_view kInUse = "kubernetes.io/csi/disk.test^vol-1";
@@ -171,7 +170,7 @@ TEST_CASE_METHOD(GrpcRig, "an inline volume needs its mode, and gets tokens that
   CHECK(asked.volume_context().empty() == in_secrets);
 
   FailEach(Verb::kPublish, Failing(StatusCode::kUnauthenticated, "bad login open-sesame with a.jwt"));
-  CHECK_THAT(SetUp(RequestOf("b", source)).error().message, Catch::EndsWith("bad login <hidden> with <hidden>"));
+  CHECK_THAT(SetUp(RequestOf("b", source)).error().message, EndsWith("bad login <hidden> with <hidden>"));
   StartAgent();
   Register();
   CHECK(TearDown("a"));
@@ -229,7 +228,7 @@ TEST_CASE_METHOD(SimRig, "the driver is left alone until the volume is attached"
   fake.store.Put({"volumeattachments", "", AttachmentName(TheVolume(), "node")},
                  Json("{'status': {'attachError': {'message': 'no slot', 'errorCode': 8}}}"));
   loop.RunFor(1min);
-  CHECK_THAT(SetUp(ClaimOf("a")).error().message, Catch::EndsWith("no slot"));
+  CHECK_THAT(SetUp(ClaimOf("a")).error().message, EndsWith("no slot"));
   CHECK(driver.calls.empty());
   CHECK(failed["a"] == (counts ? "VolumeAttachmentLimitExceeded" : ""));
   CHECK(JsonView(Object("csinodes")["spec"]["drivers"].Items().at(0))["allocatable"]["count"].Int() ==

@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "agent/plugins/devices/device_choice.h"
 #include "agent/plugins/devices/grant.h"
 #include "base/files.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 namespace {

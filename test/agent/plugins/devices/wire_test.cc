@@ -1,13 +1,12 @@
 // A plugin over real gRPC.
 
-#include <catch2/catch.hpp>
-
 #include "agent/plugins/devices/device_allocator.h"
 #include "agent/plugins/devices/methods.h"
 #include "agent/plugins/devices/registration_socket.h"
 #include "api/reason.h"
 #include "base/rpc/client.h"
 #include "test/fakedevices/fake_device_plugin.h"
+#include "test/support/catch.h"
 #include "test/support/pods/pods.h"
 #include "test/support/real_loop.h"
 #include "test/support/temp_folder.h"

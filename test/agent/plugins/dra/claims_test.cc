@@ -7,7 +7,6 @@
 namespace podloop::dra {
 namespace {
 
-using Catch::Contains;
 using Fault = FakeDriver::Fault;
 
 struct ClaimRig : World<SimLoop> {
@@ -288,7 +287,7 @@ TEST_CASE_METHOD(ClaimRig, "the devices of a claim that the kubelet has recorded
   REQUIRE(Reserve(a, Occasion::kLiveSandbox).empty());
   loop.RunFor(1s);
   PutClaim("next", {AllocatedDevice("x", "gear", "1")}, {"c"});
-  CHECK_THAT(Reserve(PodWithClaims("c", {"next"})), Catch::EndsWith("the device gear/node/1"));
+  CHECK_THAT(Reserve(PodWithClaims("c", {"next"})), EndsWith("the device gear/node/1"));
 }
 
 TEST_CASE("podloop's own record is read, and written the same") {

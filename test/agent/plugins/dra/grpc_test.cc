@@ -107,9 +107,9 @@ TEST_CASE_METHOD(SocketRig, "the first version that a driver lists and podloop k
   CHECK(CdiOf(pod, 1) == Texts{FakeDriver::CdiName(pair, "1")});
 
   gear.fault = [](Verb) { return FakeDriver::Fault{.claim_error = "busy"}; };
-  CHECK_THAT(Release().error().message, Catch::EndsWith("default/pair: busy"));
+  CHECK_THAT(Release().error().message, EndsWith("default/pair: busy"));
   gear.fault = [](Verb) { return FakeDriver::Fault{.error = Error{"locked", Code::kDenied}}; };
-  CHECK_THAT(Release().error().message, Catch::EndsWith("code = PermissionDenied desc = locked"));
+  CHECK_THAT(Release().error().message, EndsWith("code = PermissionDenied desc = locked"));
   gear.fault = nullptr;
   CHECK(Release());
   CHECK(gear.prepared.empty());
@@ -122,7 +122,7 @@ TEST_CASE_METHOD(SocketRig, "a driver with no known version is told what would d
 
 TEST_CASE_METHOD(SocketRig, "an endpoint that comes late, dies in a call and comes back needs no new registration") {
   REQUIRE(Register({"v1.DRAPlugin"}));
-  CHECK_THAT(Reserve().error().message, Catch::Contains("not connected"));
+  CHECK_THAT(Reserve().error().message, Contains("not connected"));
   std::optional<ServedDriver> driver(std::in_place, loop, gear, socket, "v1");
   REQUIRE(Wakes());
 
@@ -155,7 +155,7 @@ TEST_CASE_METHOD(SocketRig, "a driver's odd answers are kept within bounds") {
   const ServedDriver driver(loop, gear, socket, "v1");
   REQUIRE(Register({"v1.DRAPlugin"}));
   gear.prepared[pair] = {{"node", "0", {}, {std::string(300'000, 'x')}}};
-  CHECK_THAT(Reserve().error().message, Catch::EndsWith("larger than 256 KiB"));
+  CHECK_THAT(Reserve().error().message, EndsWith("larger than 256 KiB"));
   gear.prepared[pair] = {{"node", "\xff", {}, {"example.com/gear=any"}, "share"}};
   REQUIRE(Reserve());
   Open(GrpcEndpoints(loop));

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
-
 #include "agent/plugins/dra/dynamic_resources.h"
 #include "api/schema/pod_codec.h"
 #include "test/fakeapi/fake_api.h"
 #include "test/fakedra/fake_dra_driver.h"
+#include "test/support/catch.h"
 #include "test/support/memory_disk.h"
 
 namespace podloop::dra {

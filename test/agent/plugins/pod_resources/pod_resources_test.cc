@@ -1,10 +1,9 @@
-#include <catch2/catch.hpp>
-
 #include "agent/plugins/pod_resources/methods.h"
 #include "agent/plugins/pod_resources/pod_resources_service.h"
 #include "base/rpc/client.h"
 #include "base/rpc/on_demand_server.h"
 #include "test/fakenode/fakes.h"
+#include "test/support/catch.h"
 #include "test/support/real_loop.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <set>
 
 #include "agent/plugins/registry/plugin_handler.h"
 #include "base/loop/async.h"
+#include "test/support/catch.h"
 
 namespace podloop {
 

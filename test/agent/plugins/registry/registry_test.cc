@@ -136,10 +136,10 @@ TEST_CASE_METHOD(Scripted, "a registration that the plugin does not hear of is u
   MetricsWriter writer;
   registry.WriteMetrics(writer);
   const std::string metrics = writer.Take();
-  CHECK_THAT(metrics, Catch::Contains(R"({socket_path="a",state="desired_state_of_world"} 1)"));
-  CHECK_THAT(metrics, !Catch::Contains(R"({socket_path="a",state="actual_state_of_world"})"));
-  CHECK_THAT(metrics, Catch::Contains(R"({socket_path="b",state="actual_state_of_world"} 1)"));
-  CHECK_THAT(metrics, Catch::Contains("podloop_plugin_registration_failures_total 1"));
+  CHECK_THAT(metrics, Contains(R"({socket_path="a",state="desired_state_of_world"} 1)"));
+  CHECK_THAT(metrics, !Contains(R"({socket_path="a",state="actual_state_of_world"})"));
+  CHECK_THAT(metrics, Contains(R"({socket_path="b",state="actual_state_of_world"} 1)"));
+  CHECK_THAT(metrics, Contains("podloop_plugin_registration_failures_total 1"));
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ TEST_CASE_METHOD(WatchedFolder, "a socket that never answers holds up no other, 
   Watch();
   REQUIRE(Registers(plugin));
   REQUIRE(RunUntil(loop, [&] { return registry.Report().at(1).failures > 0; }));
-  CHECK_THAT(registry.Report()[1].error, Catch::StartsWith("GetInfo: connect to " + folder + "/b.sock"));
+  CHECK_THAT(registry.Report()[1].error, StartsWith("GetInfo: connect to " + folder + "/b.sock"));
   CHECK_FALSE(registry.Report()[0].registered);
   CHECK(PathExists(folder + "/b.sock"));
 }

@@ -26,6 +26,11 @@ inline std::string FieldOf(const Pod& pod, const Volume& volume) {
   return fmt::format("spec.volumes[{}]", &volume - pod.spec.volumes.data());
 }
 
+// Whether podloop cannot honour something below `field`.
+inline bool HasUnsupportedPart(const Pod& pod, const std::string& field) {
+  return std::ranges::any_of(pod.unsupported, [&](const std::string& entry) { return entry.starts_with(field + "."); });
+}
+
 // The field goes last, so that the message starts with the kubelet's words.
 inline Error InField(Error error, std::string_view field) {
   error.message += fmt::format(" ({})", field);

@@ -1,0 +1,14 @@
+#pragma once
+
+// The podloop.io/ annotations of a pod.
+
+#include "api/pod.h"
+#include "api/schema/findings.h"
+
+namespace podloop {
+
+// Values that cannot be read are left out.
+PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source);
+void CheckPodloopAnnotations(const Cursor& annotations);
+
+}  // namespace podloop
