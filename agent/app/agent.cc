@@ -3,6 +3,7 @@
 #include "agent/app/device_plugins.h"
 #include "agent/app/event_log.h"
 #include "agent/app/plugin_registration.h"
+#include "agent/app/resource_managers.h"
 #include "agent/app/runtime_adapters.h"
 #include "agent/cluster/cluster.h"
 #include "agent/debug/debug_endpoint.h"
@@ -59,6 +60,7 @@ class Agent::Parts {
     if (Status joined = OpenCluster(); !joined) return joined;
     if (cluster_) StartCsi();
     if (Status opened = OpenDra(); !opened) return opened;
+    if (Status opened = managers_.Open(node_, devices_.allocator(), runtime_, statuses_); !opened) return opened;
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -144,6 +146,7 @@ class Agent::Parts {
       }
     }
     std::vector<Allocator*> allocators{&user_namespaces_};
+    managers_.AddTo(allocators);
     devices_.AddTo(allocators);
     if (dra_) allocators.push_back(&dra_->allocator());
     core_.emplace(CoreParts{
@@ -269,6 +272,7 @@ class Agent::Parts {
     debug.provider_waits = [this] { return images_.ProviderWaits(); };
     debug.channels = [this] { return core_->Channels(); };
     debug.plugins = [this] { return registration_.registry().Report(); };
+    debug.cgroup_driver = [this] { return cgroups_.knows_driver() ? std::optional(cgroups_.driver()) : std::nullopt; };
     debug.health = [this] {
       const Status health = core_->Health();
       return health ? "" : health.error().message;
@@ -304,6 +308,7 @@ class Agent::Parts {
     releases_->WriteMetrics(writer);
     registration_.registry().WriteMetrics(writer);
     devices_.WriteMetrics(writer);
+    managers_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
     if (cluster_) cluster_->WriteMetrics(writer);
     if (csi_) csi_->WriteMetrics(writer);
@@ -352,6 +357,7 @@ class Agent::Parts {
                            core_->RetryRefused();
                            if (cluster_) cluster_->NodeChanged();
                          }};
+  ResourceManagers managers_{loop_, settings_, checkpoints_};
   // Before the core, whose workers may be waiting inside them.
   std::optional<csi::Storage> csi_;
   std::unique_ptr<dra::DynamicResources> dra_;

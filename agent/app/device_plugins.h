@@ -23,6 +23,9 @@ class DevicePlugins {
     }
   }
 
+  // Null if this agent takes no device plugins.
+  DeviceAllocator* allocator() { return allocator_ ? &*allocator_ : nullptr; }
+
   void AddTo(std::vector<Allocator*>& allocators) {
     if (allocator_) allocators.push_back(&*allocator_);
   }

@@ -35,6 +35,7 @@ std::string ValueName(config::Type type) {
   if (type == kList) return "A,B";
   if (type == kMap || type == kGates) return "KEY=VALUE,...";
   if (type == kHeaders) return "NAME:VALUE,...";
+  if (type == kNodeAmounts) return "NODE:KEY=VALUE,...;...";
   return type == kTaints ? "KEY=VALUE:EFFECT,..." : "TEXT";
 }
 

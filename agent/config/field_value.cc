@@ -80,6 +80,25 @@ Result<json::value> ParseTaintFlag(std::string_view text) {
   return json::value(std::move(taints));
 }
 
+// 0:memory=1Gi,hugepages-1Gi=2Gi;1:memory=2Gi
+Result<json::value> ParseNodeAmountsFlag(std::string_view text) {
+  json::array nodes;
+  for (const std::string_view entry : Split(text, ';')) {
+    if (Trim(entry).empty()) continue;
+    const auto halves = Split(entry, ':');
+    const auto node = halves.size() == 2 ? ParseGoInt(Trim(halves[0])) : std::nullopt;
+    if (!node) return Wanted("node:name=amount,... such as 0:memory=1Gi", json::value(entry));
+    json::object limits;
+    for (const std::string_view pair : Split(halves[1], ',')) {
+      const auto sides = Split(pair, '=');
+      if (sides.size() != 2) return Wanted("name=amount", json::value(pair));
+      limits[Trim(sides[0])] = Trim(sides[1]);
+    }
+    nodes.push_back(json::object{{"numaNode", *node}, {"limits", std::move(limits)}});
+  }
+  return json::value(std::move(nodes));
+}
+
 Result<json::value> ParseMapFlag(Type type, std::string_view text) {
   json::object map;
   for (const std::string_view pair : Split(text, ',')) {
@@ -135,6 +154,9 @@ Result<json::value> Normalize(Type type, const json::value& value) {
     case Type::kTaints:
       if (!value.is_array()) return Wanted("a list of taints", value);
       return value;
+    case Type::kNodeAmounts:
+      if (!value.is_array()) return Wanted("a list of numaNode and limits", value);
+      return value;
     case Type::kAny: break;
   }
   return value == json::value(0) ? json::value() : value;
@@ -160,6 +182,7 @@ Result<json::value> ParseFlag(Type type, std::string_view text) {
     case Type::kGates:
     case Type::kHeaders: return ParseMapFlag(type, text);
     case Type::kTaints: return ParseTaintFlag(text);
+    case Type::kNodeAmounts: return ParseNodeAmountsFlag(text);
     default: return json::value(text);
   }
 }

@@ -21,6 +21,7 @@ enum class Type {
   kGates,
   kHeaders,
   kTaints,
+  kNodeAmounts,  // Resources by NUMA node.
   kAny,
 };
 

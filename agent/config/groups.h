@@ -11,6 +11,8 @@ namespace podloop::config {
 void ReadPodSettings(Values& values, Settings& settings);
 // The node's identity and size, cgroups, eviction and shutdown.
 void ReadNodeSettings(Values& values, Settings& settings);
+// The CPU, memory and topology managers. It follows ReadNodeSettings.
+void ReadPinningSettings(Values& values, Settings& settings);
 // Addresses, listeners and the cluster.
 void ReadNetworkSettings(Values& values, Settings& settings);
 

@@ -16,8 +16,9 @@ constexpr int kDebugVerbosity = 4;
 // As in the kubelet, repeats of a list or map flag add up, and only feature gates add to the file's.
 void ApplyFlag(const Field& field, const std::vector<std::string>& given, Values& values) {
   const bool adds_up = field.type == Type::kList || field.type == Type::kMap || field.type == Type::kGates ||
-                       field.type == Type::kHeaders;
-  const auto value = ParseFlag(field.type, adds_up ? Join(given, ",") : given.back());
+                       field.type == Type::kHeaders || field.type == Type::kNodeAmounts;
+  const char* const separator = field.type == Type::kNodeAmounts ? ";" : ",";
+  const auto value = ParseFlag(field.type, adds_up ? Join(given, separator) : given.back());
   if (!value) return values.Report({.file = std::string(field.flag), .message = value.error().message});
   values.Set(field, *value, {std::string(field.flag)}, field.type == Type::kGates, ".");
 }
@@ -99,6 +100,7 @@ Loaded Load(const Flags& flags) {
   NoteUnsupported(values);
   ReadPodSettings(values, settings);
   ReadNodeSettings(values, settings);
+  ReadPinningSettings(values, settings);
   ReadNetworkSettings(values, settings);
   ReadLogging(values, settings);
   settings.effective_json = EffectiveJson(values);

@@ -1,6 +1,9 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "agent/config/groups.h"
 #include "api/schema/formats.h"
 #include "base/text.h"
@@ -112,6 +115,24 @@ std::string ReadTlsMinVersion(Values& values) {
   return "VersionTLS12";
 }
 
+// A list in a file, and 29,23 in the flag.
+std::vector<int> ReadTlsCurves(Values& values) {
+  constexpr std::string_view kKey = "tlsCurvePreferences";
+  const json::value given = values.Get(kKey);
+  std::vector<int> curves;
+  if (given.is_string()) {
+    for (const std::string_view item : Split(JsonView(given).Text(), ',')) {
+      if (!Trim(item).empty()) curves.push_back(ParseNumber<uint16_t>(Trim(item)).value_or(0));
+    }
+  }
+  for (const JsonView item : JsonView(given).Items()) {
+    curves.push_back(std::in_range<uint16_t>(item.Int()) ? static_cast<int>(item.Int()) : 0);
+  }
+  if ((given.is_null() || given.is_string() || given.is_array()) && std::ranges::count(curves, 0) == 0) return curves;
+  values.Reject(kKey, "must be a list of numbers from 1 to 65535, such as [29, 23] for X25519 and P-256");
+  return {};
+}
+
 SecureServerSettings ReadSecureServer(Values& values, std::string address) {
   SecureServerSettings server{
       .enabled = values.Bool("enableServer"),
@@ -121,6 +142,7 @@ SecureServerSettings ReadSecureServer(Values& values, std::string address) {
       .key_file = values.Text("tlsPrivateKeyFile"),
       .tls_min_version = ReadTlsMinVersion(values),
       .tls_cipher_suites = values.List("tlsCipherSuites"),
+      .tls_curves = ReadTlsCurves(values),
       .bootstrap_serving_certificate = values.Bool("serverTLSBootstrap"),
       .client_ca_file = values.Text("authentication.x509.clientCAFile"),
       .anonymous = values.Bool("authentication.anonymous.enabled"),
@@ -129,7 +151,10 @@ SecureServerSettings ReadSecureServer(Values& values, std::string address) {
       .token_ttl = values.TimeOrOff("authentication.webhook.cacheTTL"),
       .allowed_ttl = values.TimeOrOff("authorization.webhook.cacheAuthorizedTTL"),
       .denied_ttl = values.TimeOrOff("authorization.webhook.cacheUnauthorizedTTL"),
-      .debugging_handlers = values.Bool("enableDebuggingHandlers")};
+      .debugging_handlers = values.Bool("enableDebuggingHandlers"),
+      .system_log_handler = values.Bool("enableSystemLogHandler"),
+      .system_log_query = values.Bool("enableSystemLogQuery"),
+      .debug_flags_handler = values.Bool("enableDebugFlagsHandler")};
   if (server.cert_file.empty() != server.key_file.empty()) {
     values.Reject(server.key_file.empty() ? "tlsCertFile" : "tlsPrivateKeyFile",
                   "tlsCertFile and tlsPrivateKeyFile must be set together");

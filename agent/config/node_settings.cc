@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 #include "agent/config/groups.h"
 #include "agent/resources/sysctls.h"
@@ -13,7 +12,6 @@
 namespace podloop::config {
 namespace {
 
-constexpr int kMostCpus = 8192;
 constexpr int64_t kMostPids = 1 << 22;  // The kernel has no more, and refuses a higher limit.
 constexpr int64_t kLongestStageSeconds = 24 * 3600;
 
@@ -46,20 +44,6 @@ bool NodeMaySetLabel(std::string_view key) {
   return under("node.kubernetes.io") || under("kubelet.kubernetes.io") || std::ranges::count(kAllowed, key) > 0;
 }
 
-// How many CPUs a list such as 0-2,5 names.
-std::optional<size_t> CountCpus(std::string_view list) {
-  std::set<int> cpus;
-  for (const std::string_view range : Split(list, ',')) {
-    const auto ends = Split(Trim(range), '-');
-    if (ends.empty() || ends.size() > 2) return std::nullopt;
-    const auto first = ParseNumber<int>(ends.front());
-    const auto last = ParseNumber<int>(ends.back());
-    if (!first || !last || *first > *last || *last >= kMostCpus) return std::nullopt;
-    for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(cpu);
-  }
-  return cpus.size();
-}
-
 ResourceList ReadReserved(Values& values) {
   ResourceList reserved;
   for (const std::string_view key : {"kubeReserved", "systemReserved"}) {
@@ -75,9 +59,6 @@ ResourceList ReadReserved(Values& values) {
       }
     }
   }
-  const auto cpus = CountCpus(values.Text("reservedSystemCPUs"));
-  if (!cpus) values.Reject("reservedSystemCPUs", "must be a list of CPUs such as 0-1,4");
-  if (cpus > 0U) reserved["cpu"] = Quantity::Of(static_cast<int64_t>(*cpus));
   return reserved;
 }
 
@@ -128,11 +109,37 @@ NodeSettings ReadNode(Values& values) {
   }
   for (const std::string& pattern : node.allowed_unsafe_sysctls) {
     if (IsNamespacedSysctl(pattern)) continue;
-    values.Reject("allowedUnsafeSysctls", fmt::format("{} is not known to be namespaced; net.*, kernel.shm*, "
-                                                      "kernel.msg*, kernel.sem and fs.mqueue.* are",
-                                                      pattern));
+    values.Reject("allowedUnsafeSysctls",
+                  fmt::format("{} is not known to be namespaced; net.*, kernel.shm*, "
+                              "kernel.msg*, kernel.sem, kernel.domainname, fs.mqueue.* and user.* are",
+                              pattern));
   }
   return node;
+}
+
+// Unset, true or false.
+std::optional<bool> MemoryQosGate(const Values& values) {
+  const json::value gates = values.Get("featureGates");
+  const JsonView gate = JsonView(gates)["MemoryQoS"];
+  return gate ? std::optional(gate.Bool()) : std::nullopt;
+}
+
+double ReadThrottlingFactor(Values& values) {
+  // A kubelet 1.34 fills this in with its gate off, so a copy of its /configz does not ask for throttling.
+  constexpr double kKubeletsDefault = 0.9;
+  const json::value given = values.Get("memoryThrottlingFactor");
+  if (given.is_null()) return 0;
+  const double factor = given.is_number() ? given.to_number<double>() : 0;
+  if (factor > 0 && factor <= 1) return MemoryQosGate(values).value_or(factor != kKubeletsDefault) ? factor : 0;
+  values.Reject("memoryThrottlingFactor", "must be a number above 0 and at most 1, such as 0.8");
+  return 0;
+}
+
+bool ReadTieredReservation(Values& values) {
+  if (values.Choice("memoryReservationPolicy", {"None", "TieredReservation"}) != "TieredReservation") return false;
+  if (MemoryQosGate(values).value_or(true)) return true;
+  values.Warn("memoryReservationPolicy", "has no effect while the MemoryQoS gate is off");
+  return false;
 }
 
 CgroupSettings ReadCgroups(Values& values) {
@@ -149,7 +156,9 @@ CgroupSettings ReadCgroups(Values& values) {
                          .cpu_cfs_quota = values.Bool("cpuCFSQuota"),
                          .cpu_cfs_period = values.Time("cpuCFSQuotaPeriod", 1ms, 1s),
                          .pod_pids_limit = pids > 0 && pids <= kMostPids ? pids : -1,
-                         .single_process_oom_kill = values.Bool("singleProcessOOMKill")};
+                         .single_process_oom_kill = values.Bool("singleProcessOOMKill"),
+                         .memory_throttling_factor = ReadThrottlingFactor(values),
+                         .tiered_memory_reservation = ReadTieredReservation(values)};
   for (const std::string& level : values.List("enforceNodeAllocatable")) {
     if (level == "pods") {
       cgroups.enforce_allocatable = cgroups.per_qos;

@@ -5,6 +5,7 @@
 #include "agent/config/credential_providers.h"
 #include "agent/config/groups.h"
 #include "agent/config/image_verification.h"
+#include "agent/resources/sysctls.h"
 #include "base/net/url.h"
 #include "base/text.h"
 
@@ -60,7 +61,16 @@ std::string SocketEndpoint(Values& values, std::string_view key) {
 // Returns whether ReduceDefaultCrashLoopBackOffDecay is on.
 bool ReadGates(Values& values) {
   constexpr std::string_view kReducedDecay = "ReduceDefaultCrashLoopBackOffDecay";
-  constexpr std::string_view kAlwaysOn[] = {"KubeletCgroupDriverFromCRI",
+  constexpr std::string_view kAlwaysOn[] = {"CPUManagerPolicyAlphaOptions",
+                                            "CPUManagerPolicyBetaOptions",
+                                            "CPUManagerPolicyOptions",
+                                            "DefaultPodSysctls",
+                                            "MemoryManager",
+                                            "NodeLogQuery",
+                                            "TopologyManagerPolicyAlphaOptions",
+                                            "TopologyManagerPolicyBetaOptions",
+                                            "TopologyManagerPolicyOptions",
+                                            "KubeletCgroupDriverFromCRI",
                                             "KubeletCrashLoopBackOffMax",
                                             "KubeletServiceAccountTokenForCredentialProviders",
                                             "GracefulNodeShutdown",
@@ -73,7 +83,7 @@ bool ReadGates(Values& values) {
   const json::value gates = values.Get("featureGates");
   for (const auto& [key, on] : JsonView(gates).Members()) {
     const std::string_view name = key;
-    if (name == kReducedDecay || name == kVerificationGate || FeatureOfGate(name)) continue;
+    if (name == kReducedDecay || name == kVerificationGate || name == "MemoryQoS" || FeatureOfGate(name)) continue;
     if (JsonView(on).Bool() && std::ranges::count(kAlwaysOn, name) > 0) continue;
     values.Ignore(fmt::format("featureGates.{}", name));
   }
@@ -118,6 +128,15 @@ ImageSettings ReadImages(Values& values) {
   return images;
 }
 
+StringMap ReadDefaultSysctls(Values& values) {
+  StringMap sysctls = values.Map("defaultPodSysctls");
+  for (const auto& [name, value] : sysctls) {
+    if (name.find('*') == std::string::npos && IsNamespacedSysctl(name)) continue;
+    values.Reject("defaultPodSysctls", fmt::format("{} is not the name of a namespaced sysctl", name), "." + name);
+  }
+  return sysctls;
+}
+
 }  // namespace
 
 void ReadPodSettings(Values& values, Settings& settings) {
@@ -135,7 +154,8 @@ void ReadPodSettings(Values& values, Settings& settings) {
                    .monitor_interval = values.Time("containerLogMonitorInterval", 3s)};
   settings.pod_defaults = {.cluster_domain = values.Text("clusterDomain"),
                            .resolv_conf = values.Text("resolvConf"),
-                           .seccomp_default = values.Bool("seccompDefault")};
+                           .seccomp_default = values.Bool("seccompDefault"),
+                           .sysctls = ReadDefaultSysctls(values)};
 }
 
 }  // namespace podloop::config

@@ -1,1 +1,2 @@
 podloop_library(agent_resources runtime)
+podloop_subfolders()

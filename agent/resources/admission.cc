@@ -64,18 +64,6 @@ bool NeedsAppArmor(const PodSpec& spec) {
   });
 }
 
-std::optional<Cause> CheckPinning(const PodSpec& spec, const NodeSettings& settings) {
-  const bool cpus = settings.static_cpu_policy && std::ranges::any_of(spec.containers, [](const Container& container) {
-                      const int64_t millicores = AmountOf(container.resources.requests, "cpu").MilliValue();
-                      return millicores > 0 && millicores % 1000 == 0;
-                    });
-  if ((!cpus && !settings.static_memory_policy) || QosOf(spec) != Qos::kGuaranteed) return std::nullopt;
-  return Cause{Reason::kUnexpectedAdmissionError,
-               fmt::format("{} promises this Guaranteed pod {}, which podloop cannot give",
-                           cpus ? "cpuManagerPolicy: static" : "memoryManagerPolicy: Static",
-                           cpus ? "CPUs of its own" : "memory on chosen NUMA nodes")};
-}
-
 std::optional<Cause> CheckFeatures(const Pod& pod, const NodeSettings& settings, const RuntimeHealth& runtime) {
   for (const Feature feature : FeaturesOf(pod.spec)) {
     if (!settings.disabled_features.contains(feature)) continue;
@@ -138,7 +126,6 @@ std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
     return Cause{Reason::kSysctlForbidden, sysctls.error().message};
   }
   if (auto refusal = CheckFeatures(pod, settings_, runtime_)) return refusal;
-  if (auto refusal = CheckPinning(pod.spec, settings_)) return refusal;
   if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
     return Cause{Reason::kPodOSSelectorNodeLabelDoesNotMatch,
                  "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};

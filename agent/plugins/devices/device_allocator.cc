@@ -50,9 +50,29 @@ std::vector<PodUid> DeviceAllocator::Holders() const {
   return holders;
 }
 
-Task<Status> DeviceAllocator::Reserve(PodPtr pod, Occasion occasion) {
+bool DeviceAllocator::MayPlace(const Pod& pod) const {
+  return std::ranges::any_of(NeedsOf(pod), [&](const DeviceNeed& need) {
+    const DeviceResource& resource = inventory_.resources().at(need.resource);
+    return resource.serving() == nullptr || HasNumaNodes(resource.devices());
+  });
+}
+
+std::optional<std::vector<UnitPool>> DeviceAllocator::PoolsFor(const Pod& pod) const {
+  std::map<std::string, std::vector<DeviceNeed>> by_resource;
+  for (const DeviceNeed& need : NeedsOf(pod)) by_resource[need.resource].push_back(need);
+  std::vector<UnitPool> pools;
+  for (const auto& [name, needs] : by_resource) {
+    const DeviceResource& resource = inventory_.resources().at(name);
+    if (resource.serving() == nullptr) return std::nullopt;
+    if (!HasNumaNodes(resource.devices())) continue;
+    pools.push_back(PoolFor(needs, resource.devices(), ledger_.Taken(name), ledger_.Of(pod.uid)));
+  }
+  return pools;
+}
+
+Task<Status> DeviceAllocator::ReserveAmong(PodPtr pod, Occasion occasion, AllowedDevices allowed) {
   co_await calls_.AwaitEndOfCalls(pod->uid);
-  DeviceReservation reservation(parts_, pod, NeedsOf(*pod));
+  DeviceReservation reservation(parts_, pod, NeedsOf(*pod), std::move(allowed));
   const Status reserved = co_await reservation.Run(occasion);
   if (!reserved) co_return NoteFailure(*pod, reserved.error());
   waits_.erase(pod->uid);

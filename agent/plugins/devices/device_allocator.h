@@ -6,7 +6,7 @@
 namespace podloop {
 
 // Gives pods the devices of device plugins, and keeps NodeFacts::devices.
-class DeviceAllocator final : public Allocator {
+class DeviceAllocator final : public Allocator, public NumaDevices {
  public:
   // `on_offers` is called after each later change to `node`.
   DeviceAllocator(Loop& loop, NodeFacts& node, DeviceLedger::Disks disks, DevicePluginAt plugin_at,
@@ -18,13 +18,17 @@ class DeviceAllocator final : public Allocator {
   bool IsNeededBy(const Pod& pod) const override { return !NeedsOf(pod).empty(); }
   bool Holds(const PodUid& uid) const override { return !ledger_.Of(uid).empty(); }
   std::vector<PodUid> Holders() const override;
-  Task<Status> Reserve(PodPtr pod, Occasion occasion) override;
+  Task<Status> Reserve(PodPtr pod, Occasion occasion) override { return ReserveAmong(std::move(pod), occasion, {}); }
   Task<Status> BeforeCreate(PodPtr pod, std::string container) override;
   void Edit(const Pod& pod, const Container& container, cri::ContainerEdits& edits) const override;
   Task<Status> Release(PodUid uid) override;
   void Describe(const Pod& pod, const Container& container, Holdings& holdings) const override;
   void DescribeAllocatable(Holdings& holdings) const override;
   std::string Activity(const PodUid& uid) const override { return calls_.Activity(uid); }
+
+  bool MayPlace(const Pod& pod) const override;
+  std::optional<std::vector<UnitPool>> PoolsFor(const Pod& pod) const override;
+  Task<Status> ReserveAmong(PodPtr pod, Occasion occasion, AllowedDevices allowed) override;
 
  private:
   // A pod that is short of devices or of their plugin.

@@ -1,5 +1,7 @@
 #include "agent/plugins/devices/device_choice.h"
 
+#include <algorithm>
+
 namespace podloop {
 
 const Assignment* FindAssignment(const Assignments& held, std::string_view container, std::string_view resource) {
@@ -36,6 +38,39 @@ DeviceWish WishFor(size_t count, const DeviceList& listed, const DeviceIds& take
     if (reused || !taken.contains(id)) wish.available.insert(wish.available.end(), id);
   }
   return wish;
+}
+
+bool HasNumaNodes(const DeviceList& listed) {
+  return std::ranges::any_of(listed, [](const auto& device) { return !device.second.numa_nodes.empty(); });
+}
+
+UnitPool PoolFor(const std::vector<DeviceNeed>& needs, const DeviceList& listed, const DeviceIds& taken,
+                 const Assignments& held) {
+  UnitPool pool{needs.front().resource, {}, {}};
+  std::map<std::string_view, int> healthy;
+  for (const auto& [id, device] : listed) {
+    const int unit = static_cast<int>(pool.device_ids.size());
+    pool.device_ids.push_back(id);
+    IdSet& nodes = pool.nodes_of[unit];
+    for (const int64_t node : device.numa_nodes) nodes.insert(static_cast<int>(node));
+    if (device.healthy) healthy[id] = unit;
+    if (device.healthy && !taken.contains(id)) pool.free.insert(unit);
+  }
+  bool fit = true;
+  for (const DeviceNeed& need : needs) {
+    pool.wanted[need.container] = need.count;
+    const Assignment* assignment = FindAssignment(held, need.container, need.resource);
+    if (assignment == nullptr) continue;
+    IdSet& units = pool.given[need.container];
+    for (const auto& [id, nodes] : assignment->devices) {
+      if (healthy.contains(id)) units.insert(healthy.at(id));
+    }
+    fit &= units.size() == need.count && assignment->devices.size() == need.count;
+  }
+  if (fit) return pool;
+  for (auto& [container, units] : pool.given) pool.free.merge(units);
+  pool.given.clear();
+  return pool;
 }
 
 DeviceIds ChooseDevices(const DeviceWish& wish, const std::vector<std::string>& preferred) {

@@ -3,6 +3,7 @@
 // Which devices a container gets. Pure functions.
 
 #include "agent/plugins/devices/device_record.h"
+#include "agent/resources/numa_devices.h"
 #include "api/pod.h"
 
 namespace podloop {
@@ -21,6 +22,11 @@ DeviceIds ReusableDevices(const Pod& pod, const Assignments& held, const DeviceN
 // What there is to choose from. There are too few if `available` is smaller than `size`, and there is no choice if
 // `included` is as large. `taken` are all that any pod holds.
 DeviceWish WishFor(size_t count, const DeviceList& listed, const DeviceIds& taken, const DeviceIds& reusable);
+
+bool HasNumaNodes(const DeviceList& listed);
+// For the topology manager. `needs` are all of one resource. If a held device is unfit, the pod counts as having none.
+UnitPool PoolFor(const std::vector<DeviceNeed>& needs, const DeviceList& listed, const DeviceIds& taken,
+                 const Assignments& held);
 
 // Of `preferred`, only what is available counts. The lowest ids make up the rest.
 DeviceIds ChooseDevices(const DeviceWish& wish, const std::vector<std::string>& preferred);

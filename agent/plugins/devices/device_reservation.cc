@@ -65,12 +65,22 @@ Task<Status> DeviceReservation::ChooseAll() {
   co_return {};
 }
 
+Result<DeviceWish> DeviceReservation::Narrowed(const DeviceNeed& need, DeviceWish wish) const {
+  const auto allowed = allowed_.find({need.container, need.resource});
+  if (allowed == allowed_.end()) return wish;
+  std::erase_if(wish.available,
+                [&](const std::string& id) { return !allowed->second.contains(id) && !wish.included.contains(id); });
+  if (wish.available.size() >= wish.size) return wish;
+  return Error{fmt::format("the devices of {} on the NUMA nodes chosen for container {} are no longer free",
+                           need.resource, need.container)};
+}
+
 Result<DeviceWish> DeviceReservation::WishOf(const DeviceNeed& need) const {
   if (const Status served = parts_.calls.CheckServed(need.resource); !served) return served.error();
   const DeviceList& listed = parts_.inventory.resources().at(need.resource).devices();
   DeviceWish wish =
       WishFor(need.count, listed, parts_.ledger.Taken(need.resource), ReusableDevices(*pod_, held(), need));
-  if (wish.available.size() >= wish.size) return wish;
+  if (wish.available.size() >= wish.size) return Narrowed(need, std::move(wish));
   return Error{
       fmt::format("container {} needs {} of {}; of the {} that its device plugin lists, {} are healthy and free",
                   need.container, need.count, need.resource, listed.size(), wish.available.size()),

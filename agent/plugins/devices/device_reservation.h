@@ -17,8 +17,8 @@ class DeviceReservation {
     std::function<void(const PodUid&, Assignments)> assign;
   };
 
-  DeviceReservation(const Parts& parts, PodPtr pod, std::vector<DeviceNeed> needs)
-      : parts_(parts), pod_(std::move(pod)), needs_(std::move(needs)) {}
+  DeviceReservation(const Parts& parts, PodPtr pod, std::vector<DeviceNeed> needs, AllowedDevices allowed)
+      : parts_(parts), pod_(std::move(pod)), needs_(std::move(needs)), allowed_(std::move(allowed)) {}
 
   // Too few devices are Code::kNotFound with no reason. Other errors are those of DeviceCalls or of the ledger.
   Task<Status> Run(Occasion occasion);
@@ -31,6 +31,7 @@ class DeviceReservation {
   bool IsHealthy(const Assignment& assignment) const;
   void DropUnfit(Occasion occasion);
   void DropIf(const std::function<bool(const Assignment&)>& unwanted);
+  Result<DeviceWish> Narrowed(const DeviceNeed& need, DeviceWish wish) const;
   Result<DeviceWish> WishOf(const DeviceNeed& need) const;
   Task<Status> ChooseAll();
   Task<Status> Choose(DeviceNeed need);
@@ -39,6 +40,7 @@ class DeviceReservation {
   const Parts& parts_;
   PodPtr pod_;
   std::vector<DeviceNeed> needs_;
+  AllowedDevices allowed_;
 };
 
 }  // namespace podloop

@@ -29,6 +29,19 @@ void Put(const HeldClaim& claim, podresources::Claim& message) {
   }
 }
 
+// What a container's share and the node's allocatable resources have in common.
+template <class Message>
+void PutHoldings(const Holdings& holdings, Message& message) {
+  for (const PluginDevice& device : holdings.devices) Put(device, *message.add_devices());
+  for (const int64_t cpu : holdings.cpus) message.add_cpus(cpu);
+  for (const PinnedMemory& memory : holdings.memory) {
+    podresources::Memory& added = *message.add_memory();
+    added.set_type(memory.type);
+    added.set_size(static_cast<uint64_t>(memory.bytes));
+    for (const int64_t node : memory.numa_nodes) added.mutable_topology()->add_nodes()->set_id(node);
+  }
+}
+
 class PodResourcesLister {
  public:
   PodResourcesLister(Loop& loop, const PodDirectory& pods, const Allocators& allocators)
@@ -54,7 +67,7 @@ class PodResourcesLister {
 
   rpc::Answer<podresources::Allocatable> GetAllocatable(const rpc::Empty& /*request*/) const {
     podresources::Allocatable reply;
-    for (const PluginDevice& device : allocators_.Allocatable().devices) Put(device, *reply.add_devices());
+    PutHoldings(allocators_.Allocatable(), reply);
     return reply;
   }
 
@@ -86,7 +99,7 @@ class PodResourcesLister {
       podresources::ContainerShare& share = *message.add_containers();
       share.set_name(container.name);
       const Holdings holdings = allocators_.HoldingsOf(pod, container);
-      for (const PluginDevice& device : holdings.devices) Put(device, *share.add_devices());
+      PutHoldings(holdings, share);
       for (const HeldClaim& claim : holdings.claims) Put(claim, *share.add_claims());
     }
   }

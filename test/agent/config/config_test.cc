@@ -12,6 +12,7 @@ namespace podloop::config {
 namespace {
 
 const std::string kHead = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
+const std::string kStatic = "cpuManagerPolicy: static\nreservedSystemCPUs: '0'\n";
 
 Loaded LoadText(const std::string& body, Flags flags = {}) {
   const TempFolder folder;
@@ -110,6 +111,23 @@ TEST_CASE("a wrong value is an error with its line and field") {
       {"tlsCertFile: a.crt", 3, "tlsCertFile", "together"},
       {"reservedSystemCPUs: 3-1", 3, "reservedSystemCPUs", "0-1,4"},
       {"featureGates: {A: 1}", 3, "featureGates", "true or false"},
+      {"tlsCurvePreferences: [X25519]", 3, "tlsCurvePreferences", "[29, 23]"},
+      {"defaultPodSysctls:\n  vm.swappiness: '1'", 4, "defaultPodSysctls.vm.swappiness", "namespaced"},
+      {"memoryThrottlingFactor: 1.5", 3, "memoryThrottlingFactor", "at most 1"},
+      {"memoryReservationPolicy: Hard", 3, "memoryReservationPolicy", "TieredReservation"},
+      {"memorySwap:\n  swapBehavior: UnlimitedSwap", 4, "memorySwap.swapBehavior", "LimitedSwap"},
+      {"userNamespaces:\n  idsPerPod: 70000", 4, "userNamespaces.idsPerPod", "multiple of 65536"},
+      {"topologyManagerPolicy: strict", 3, "topologyManagerPolicy", "single-numa-node"},
+      {"topologyManagerPolicy: restricted\ntopologyManagerPolicyOptions:\n  max-allowable-numa-nodes: '4'", 5,
+       "topologyManagerPolicyOptions.max-allowable-numa-nodes", "at least 8"},
+      {kStatic + "cpuManagerPolicyOptions:\n  full-cpus: 'true'", 6, "cpuManagerPolicyOptions.full-cpus",
+       "full-pcpus-only"},
+      {kStatic + "cpuManagerPolicyOptions: {full-pcpus-only: 'true', distribute-cpus-across-cores: 'true'}", 5,
+       "cpuManagerPolicyOptions", "rules out"},
+      {"reservedMemory:\n- {numaNode: 0, limits: {cpu: 1}}", 4, "reservedMemory[0]", "only memory"},
+      {"reservedMemory:\n- limits: {memory: 1Gi}\n- limits: {memory: 1Gi}", 5, "reservedMemory[1]", "twice"},
+      {"memoryManagerPolicy: Static\nreservedMemory: [{numaNode: 0, limits: {memory: 1Gi}}]", 4, "reservedMemory",
+       "104857600"},
       {"runOnce: true", 3, "runOnce", "only false"},
   }));
   INFO(row.body);
@@ -138,18 +156,17 @@ TEST_CASE("unknown fields warn with a suggestion, and those without effect are l
   const Loaded loaded = LoadText(R"(staticPodpath: /a
 logging: {fromat: json}
 hairpinMode: none
-cpuManagerPolicy: static
-topologyManagerPolicy: none
-featureGates: {MemoryQoS: true, SidecarContainers: true})",
+contentType: application/json
+containerLogMaxWorkers: 1
+featureGates: {KubeletTracing: true, SidecarContainers: true})",
                                  {{"--runtime-cgroups", {"/x"}}});
   REQUIRE(loaded.problems.size() == 2);
   CHECK_FALSE(HasErrors(loaded.problems));
   CHECK(loaded.problems[0].message == "unknown field; did you mean staticPodPath?");
   CHECK(loaded.problems[1].field == "logging.fromat");
   REQUIRE(loaded.ignored.size() == 4);
-  CHECK(loaded.ignored[0].starts_with("cpuManagerPolicy ("));
-  CHECK(loaded.ignored[3] == "featureGates.MemoryQoS");
-  CHECK(loaded.settings.node.static_cpu_policy);
+  CHECK(loaded.ignored[0].starts_with("contentType ("));
+  CHECK(loaded.ignored[3] == "featureGates.KubeletTracing");
 }
 
 TEST_CASE("a TLS version below the floor starts with a warning") {
@@ -263,6 +280,61 @@ TEST_CASE("settings that depend on each other") {
   CHECK(stages[1].grace == 10s);
 }
 
+TEST_CASE("memory is throttled only where that was asked for") {
+  const auto factor = [](const std::string& body) { return Good(body).cgroups.memory_throttling_factor; };
+  CHECK(factor("featureGates: {MemoryQoS: true}") == 0);
+  CHECK(factor("memoryThrottlingFactor: 0.9") == 0);
+  CHECK(factor("memoryThrottlingFactor: 0.9\nfeatureGates: {MemoryQoS: true}") == 0.9);
+  CHECK(factor("memoryThrottlingFactor: 1") == 1);
+  CHECK(factor("memoryThrottlingFactor: 0.8\nfeatureGates: {MemoryQoS: false}") == 0);
+  CHECK(Good("memoryReservationPolicy: TieredReservation").cgroups.tiered_memory_reservation);
+}
+
+TEST_CASE("the switches of newer features are read") {
+  const Loaded loaded = LoadText(R"(enableSystemLogHandler: false
+enableSystemLogQuery: true
+enableDebugFlagsHandler: false
+tlsCurvePreferences: [29, 23]
+defaultPodSysctls: {net.ipv4.tcp_syncookies: 1}
+memorySwap: {swapBehavior: LimitedSwap}
+userNamespaces: {idsPerPod: 131072}
+featureGates: {ImageVolume: false, EnvFiles: true})");
+  CHECK((loaded.problems.empty() && loaded.ignored.empty()));
+  const Settings& got = loaded.settings;
+  const SecureServerSettings& server = got.secure_server;
+  CHECK((!server.system_log_handler && server.system_log_query && !server.debug_flags_handler));
+  CHECK(server.tls_curves == std::vector{29, 23});
+  CHECK(got.pod_defaults.sysctls == StringMap{{"net.ipv4.tcp_syncookies", "1"}});
+  CHECK((got.node.limited_swap && got.node.ids_per_pod == 131072));
+  CHECK(got.node.disabled_features == Features{Feature::kImageVolumes});
+  CHECK(Good("", {{"--tls-curve-preferences", {"24, 29"}}}).secure_server.tls_curves == std::vector{24, 29});
+}
+
+TEST_CASE("the CPU, memory and topology managers are configured in a file or by flags") {
+  const Settings got = Good(kStatic + R"(cpuManagerPolicyOptions: {full-pcpus-only: 'true', align-by-socket: 'false'}
+cpuManagerReconcilePeriod: 1s
+topologyManagerPolicy: restricted
+topologyManagerScope: pod
+topologyManagerPolicyOptions: {prefer-closest-numa-nodes: 'true', max-allowable-numa-nodes: '16'}
+memoryManagerPolicy: Static
+kubeReserved: {memory: 1Gi}
+reservedMemory: [{numaNode: 0, limits: {memory: 100Mi}}, {numaNode: 1, limits: {memory: 1Gi}}])");
+  const PinningSettings& pinning = got.pinning;
+  CHECK((got.node.static_cpu_policy && got.node.static_memory_policy));
+  CHECK(pinning.reserved_cpus == std::set{0});
+  CHECK((pinning.full_cores_only && !pinning.align_by_socket && pinning.reconcile_period == 1s));
+  CHECK((pinning.topology_policy == TopologyPolicy::kRestricted && pinning.pod_scope));
+  CHECK((pinning.prefer_closest_numa && pinning.max_numa_nodes == 16));
+  CHECK(pinning.reserved_memory.at(1).at("memory") == Quantity::Of(1 << 30));
+  using Words = std::vector<std::string>;
+  for (const Words& words : {Words{"0:memory=100Mi;1:memory=1Gi"}, Words{"0:memory=100Mi", "1:memory=1Gi"}}) {
+    CHECK(Good("", {{"--reserved-memory", words}}).pinning.reserved_memory == pinning.reserved_memory);
+  }
+
+  const Loaded unreserved = LoadText("cpuManagerPolicy: static\nmemoryManagerPolicy: Static");
+  CHECK((unreserved.problems.size() == 2 && !HasErrors(unreserved.problems)));
+}
+
 TEST_CASE("credentials stay out of the effective configuration and of errors") {
   const Settings got =
       Good("staticPodURL: http://me:hush@127.0.0.1/a@b?key=hush\nstaticPodURLHeader: {Authorization: [hush]}");
@@ -318,7 +390,7 @@ TEST_CASE("a wrong flag ends the program with 1") {
       GENERATE("--max-pod=1", "stray", "--max-pods", "--max-pods=x", "--fail-swap-on=maybe",
                "--debug-address=0.0.0.0:80", "--debug-address=:80", "--debug-address=127.0.0.1",
                "--node-ip=10.0.0.1,10.0.0.2", "--node-labels=node-role.kubernetes.io/x=", "--log-level=loud",
-               "--cloud-provider=aws", "--hostname-override=../x");
+               "--cloud-provider=aws", "--reserved-memory=memory=1Gi", "--hostname-override=../x");
   INFO(word);
   const auto outcome = Run({word});
   REQUIRE(std::holds_alternative<int>(outcome));

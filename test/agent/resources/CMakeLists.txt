@@ -1,1 +1,2 @@
 podloop_test(admission_test agent_resources test_support_pods)
+podloop_subfolders()

@@ -32,8 +32,16 @@ struct Fixture {
       .allocatable = {{"cpu", Quantity::Of(2)}, {"memory", Quantity::Of(1 << 30)}, {"pods", Quantity::Of(4)}},
       .labels = {{"zone", "a"}, {"rank", "5"}}};
   RuntimeHealth health;
-  Admission admission{node, {.allowed_unsafe_sysctls = {"net.core.*", "kernel.sem"}}, health};
+  Admission admission{
+      node, {.allowed_unsafe_sysctls = {"net.core.*", "kernel.sem", "user.*", "kernel.domainname"}}, health};
 };
+
+TEST_CASE_METHOD(Fixture, "an extended resource that a claim backs need not be the node's") {
+  Pod pod = *MakePod("p", "resources: {limits: {example.com/gpu: 1}}");
+  REQUIRE(admission.Check(pod));
+  pod.claims = std::make_shared<PodClaims>(PodClaims{.mappings = {{"app", "example.com/gpu", "r0"}}});
+  CHECK_FALSE(admission.Check(pod));
+}
 
 TEST_CASE_METHOD(Fixture, "a pod is refused with the kubelet's reason") {
   const auto affinity = [](std::string_view terms) {
@@ -66,6 +74,11 @@ TEST_CASE_METHOD(Fixture, "a pod is refused with the kubelet's reason") {
       {"", "os: {name: windows}", "PodOSNotSupported"},
       {"", sysctl("net/ipv4/tcp_syncookies"), ""},
       {"", sysctl("net.core.somaxconn"), ""},
+      {"", sysctl("net.ipv4.tcp_notsent_lowat"), ""},
+      {"", sysctl("net.ipv4.tcp_slow_start_after_idle"), ""},
+      {"", sysctl("kernel.domainname"), ""},
+      {"", "hostNetwork: true, " + sysctl("kernel.domainname"), "SysctlForbidden"},
+      {"", sysctl("user.max_user_namespaces"), "SysctlForbidden"},
       {"", sysctl("kernel.msgmax"), "SysctlForbidden"},
       {"", "securityContext: {supplementalGroupsPolicy: Strict}", "SupplementalGroupsPolicyNotSupported"},
       {"securityContext: {appArmorProfile: {type: RuntimeDefault}}", "", "AppArmor"},
@@ -126,14 +139,6 @@ TEST_CASE_METHOD(Fixture, "pressure and taints spare static pods, and a shutdown
   CHECK(Refusal(MakePod("p", "", "tolerations: [{key: gone, operator: Exists}]")).empty());
   node.shutting_down = true;
   CHECK(Refusal(from_file) == "NodeShutdown");
-}
-
-TEST_CASE_METHOD(Fixture, "a static CPU policy refuses only the pods that it would pin") {
-  const Admission pinning(node, {.static_cpu_policy = true}, health);
-  CHECK_THAT(pinning.Check(*MakePod("p", "resources: {limits: {cpu: 1, memory: 1Mi}}"))->message,
-             Contains("cpuManagerPolicy"));
-  CHECK_FALSE(pinning.Check(*MakePod("p", "resources: {limits: {cpu: 500m, memory: 1Mi}}")));
-  CHECK_FALSE(pinning.Check(*MakePod("p", Cpu("1"))));
 }
 
 TEST_CASE_METHOD(Fixture,

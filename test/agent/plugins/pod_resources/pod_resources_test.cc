@@ -11,7 +11,7 @@
 namespace podloop {
 namespace {
 
-// Each container holds a device that is named after it, and a claim.
+// Each container holds a device that is named after it, a claim, CPUs and memory.
 struct GenerousAllocator final : Allocator {
   bool IsNeededBy(const Pod& /*pod*/) const override { return true; }
   bool Holds(const PodUid& /*uid*/) const override { return true; }
@@ -21,9 +21,15 @@ struct GenerousAllocator final : Allocator {
   Task<Status> Release(PodUid /*uid*/) override { co_return {}; }
   void Describe(const Pod& /*pod*/, const Container& container, Holdings& holdings) const override {
     holdings.devices.push_back({"vendor.test/gpu", container.name, {1}});
+    holdings.cpus = {2, 3};
+    holdings.memory.push_back({"memory", 1024, {0, 1}});
     holdings.claims.push_back({"gears", "default", {{"driver.test", "pool", "left", "share", {"vendor.test/gear=0"}}}});
   }
-  void DescribeAllocatable(Holdings& holdings) const override { holdings.devices.push_back({"vendor.test/gpu", "a"}); }
+  void DescribeAllocatable(Holdings& holdings) const override {
+    holdings.devices.push_back({"vendor.test/gpu", "a"});
+    holdings.cpus = {7};
+    holdings.memory.push_back({"hugepages-2Mi", 4096, {1}});
+  }
   std::string Activity(const PodUid& /*uid*/) const override { return ""; }
 };
 
@@ -65,6 +71,9 @@ TEST_CASE_METHOD(ListerRig, "pods that have not ended are listed, with sidecars 
   const podresources::ContainerShare& app = pod.containers(1);
   CHECK(app.devices(0).resource() + "=" + app.devices(0).ids(0) == "vendor.test/gpu=app");
   CHECK(app.devices(0).topology().nodes(0).id() == 1);
+  CHECK(std::vector(app.cpus().begin(), app.cpus().end()) == std::vector<int64_t>{2, 3});
+  CHECK(
+      (app.memory(0).type() == "memory" && app.memory(0).size() == 1024 && app.memory(0).topology().nodes_size() == 2));
   const podresources::Claim::Device& claimed = app.claims(0).devices(0);
   CHECK(fmt::format("{} {} {} {} {} {}", app.claims(0).name(), claimed.driver(), claimed.pool(), claimed.name(),
                     claimed.share_id(),
@@ -73,7 +82,9 @@ TEST_CASE_METHOD(ListerRig, "pods that have not ended are listed, with sidecars 
   CHECK(Get("web", "default")->pod().SerializeAsString() == pod.SerializeAsString());
   CHECK(Get("web", "other").status() == rpc::StatusCode::kUnknown);
   CHECK(Get("done", "default").error().message == "pod done in namespace default not found");
-  CHECK(Call(podresources::kGetAllocatable)->devices(0).ids(0) == "a");
+  const auto allocatable = Call(podresources::kGetAllocatable);
+  CHECK(allocatable->devices(0).ids(0) == "a");
+  CHECK((allocatable->cpus(0) == 7 && allocatable->memory(0).type() == "hugepages-2Mi"));
 }
 
 TEST_CASE_METHOD(ListerRig, "a pod deleted by force is not listed beside its successor") {

@@ -1,0 +1,1 @@
+podloop_library(agent_resources_pinning agent_resources status)

@@ -1,0 +1,1 @@
+podloop_test(pinning_test agent_resources_pinning fakedevices simnode test_support_pods)
