@@ -76,7 +76,8 @@ Task<Status> ServingTls::Load() {
   if (!identity) co_return identity.error();
   TlsServerOptions options{.identity = std::move(*identity),
                            .tls13_only = secure.tls_min_version == "VersionTLS13",
-                           .cipher_suites = secure.tls_cipher_suites};
+                           .cipher_suites = secure.tls_cipher_suites,
+                           .curves = secure.tls_curves};
   if (!secure.client_ca_file.empty()) {
     Result<std::string> ca = co_await Offload(loop_, [path = secure.client_ca_file] { return ReadFile(path); });
     if (!ca) co_return ca.error();

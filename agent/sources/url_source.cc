@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/net/http_client.h"
+#include "base/net/proxy_rules.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -60,8 +61,8 @@ Task<> UrlSource::Poll() {
 Task<Result<std::string>> UrlSource::Fetch() {
   const auto url = ParseUrl(settings_.static_pod_url);
   if (!url) co_return url.error();
-  auto answer =
-      co_await WithTimeout(loop_, kFetchTimeout, HttpGet(loop_, *url, settings_.static_pod_url_headers, kMaxFileBytes));
+  auto get = HttpGet(loop_, *url, settings_.static_pod_url_headers, kMaxFileBytes, ProxyRules::FromEnvironment());
+  auto answer = co_await WithTimeout(loop_, kFetchTimeout, std::move(get));
   if (!answer) co_return Error{"no answer in " + FormatDuration(kFetchTimeout), Code::kTimeout};
   Result<HttpResponse>& response = *answer;
   if (!response) co_return response.error();

@@ -33,15 +33,21 @@ Task<Status> StartTls(UvLoop& loop, Stream& stream, TlsContextPtr tls, std::stri
   co_return co_await tls->Connect(stream, std::move(server_name));
 }
 
-Task<Result<StreamPtr>> Tunnel(UvLoop& loop, Url proxy, Url url) {
+Task<Result<StreamPtr>> ConnectProxy(UvLoop& loop, Url proxy) {
   if (proxy.https) co_return Error{"a proxy must be an http:// one", Code::kUnimplemented};
+  Result<StreamPtr> stream = co_await ConnectTcp(loop, proxy.host, proxy.port);
+  if (stream) co_return std::move(stream);
+  co_return Error{fmt::format("proxy {}: {}", proxy.Authority(), stream.error().message), stream.error().code};
+}
+
+Task<Result<StreamPtr>> Tunnel(UvLoop& loop, Url proxy, Url url) {
   HttpRequest request{.method = "CONNECT", .target = JoinHostPort(url.host, url.port)};
   request.headers.emplace_back("Host", request.target);
   if (!proxy.credentials.empty()) request.headers.emplace_back("Proxy-Authorization", BasicAuthorization(proxy));
   const Result<std::string> head = FormatHead(request);
   if (!head) co_return head.error();
 
-  Result<StreamPtr> stream = co_await ConnectTcp(loop, proxy.host, proxy.port);
+  Result<StreamPtr> stream = co_await ConnectProxy(loop, proxy);
   if (!stream) co_return stream.error();
   const Status sent = co_await (*stream)->Write(*head);
   if (!sent) co_return sent.error();
@@ -59,7 +65,9 @@ Task<Result<StreamPtr>> Tunnel(UvLoop& loop, Url proxy, Url url) {
 
 Task<Result<StreamPtr>> Reach(UvLoop& loop, const HttpOrigin& origin) {
   if (!origin.unix_socket.empty()) return ConnectUnix(loop, origin.unix_socket);
-  if (origin.proxy) return Tunnel(loop, *origin.proxy, origin.url);
+  // Most proxies tunnel only to HTTPS ports.
+  if (origin.proxy)
+    return origin.url.https ? Tunnel(loop, *origin.proxy, origin.url) : ConnectProxy(loop, *origin.proxy);
   return ConnectTcp(loop, origin.url.host, origin.url.port);
 }
 
@@ -73,7 +81,9 @@ Task<Result<std::unique_ptr<HttpConnection>>> HttpConnection::Open(UvLoop& loop,
     const Status secured = co_await StartTls(loop, **stream, origin.tls, name);
     if (!secured) co_return secured.error();
   }
-  co_return std::make_unique<HttpConnection>(std::move(*stream), std::move(origin.url));
+  auto connection = std::make_unique<HttpConnection>(std::move(*stream), origin.url);
+  if (!origin.url.https && origin.unix_socket.empty()) connection->forwarder_ = std::move(origin.proxy);
+  co_return std::move(connection);
 }
 
 HttpConnection::HttpConnection(StreamPtr stream, Url url)
@@ -94,6 +104,10 @@ Task<Status> HttpConnection::WriteRequest(HttpRequest request) {
     headers.emplace(headers.begin(), "Host", url_.host.empty() ? "localhost" : url_.Authority());
   if (!url_.credentials.empty() && !FindHeader(headers, "Authorization")) {
     headers.emplace_back("Authorization", BasicAuthorization(url_));
+  }
+  if (forwarder_) {
+    request.target.insert(0, "http://" + url_.Authority());
+    if (!forwarder_->credentials.empty()) headers.emplace_back("Proxy-Authorization", BasicAuthorization(*forwarder_));
   }
   RemoveHeader(headers, "Content-Length");
   RemoveHeader(headers, "Transfer-Encoding");
@@ -170,9 +184,12 @@ std::unique_ptr<HttpConnection> HttpClient::TakeIdle() {
   return nullptr;
 }
 
-Task<Result<HttpResponse>> HttpGet(UvLoop& loop, Url url, HttpHeaders headers, size_t body_limit) {
+Task<Result<HttpResponse>> HttpGet(UvLoop& loop, Url url, HttpHeaders headers, size_t body_limit,
+                                   ChooseProxy choose_proxy) {
   for (int redirects = 0; redirects < kMostRedirects; ++redirects) {
-    HttpClient client(loop, {.url = url});
+    Result<std::optional<Url>> proxy = choose_proxy ? choose_proxy(url) : std::optional<Url>();
+    if (!proxy) co_return proxy.error();
+    HttpClient client(loop, {.url = url, .proxy = std::move(*proxy)});
     Result<HttpResponse> response = co_await client.Fetch({.target = url.target, .headers = headers}, body_limit);
     const std::optional<std::string_view> location = response ? RedirectOf(*response) : std::nullopt;
     if (!location) co_return std::move(response);

@@ -2,6 +2,7 @@
 
 // HTTP/1.1. Nothing here has a deadline: wrap a call in WithTimeout().
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,7 +24,7 @@ struct HttpOrigin {
   std::string unix_socket{};   // If set, it is dialled instead of the URL's host.
   TlsContextPtr tls{};         // For an https URL. Null: verify against the system's CAs.
   std::string server_name{};   // Empty: the URL's host.
-  std::optional<Url> proxy{};  // An http:// one, tunnelled through with CONNECT.
+  std::optional<Url> proxy{};  // An http:// one. It tunnels to an https URL, and forwards requests for an http one.
 };
 
 // One connection, which carries one request at a time.
@@ -52,6 +53,7 @@ class HttpConnection {
  private:
   StreamPtr stream_;
   Url url_;
+  std::optional<Url> forwarder_;  // The proxy at the other end, unless it only tunnels.
   std::unique_ptr<HttpReader> reader_;
   bool asked_for_head_ = false;
 };
@@ -85,8 +87,12 @@ class HttpClient {
   Timer expiry_;
 };
 
+// The proxy for a URL; nothing to go direct.
+using ChooseProxy = std::function<Result<std::optional<Url>>(const Url&)>;
+
 // One GET on a connection of its own, following redirects. `headers` go to the first host only.
-Task<Result<HttpResponse>> HttpGet(UvLoop& loop, Url url, HttpHeaders headers, size_t body_limit);
+Task<Result<HttpResponse>> HttpGet(UvLoop& loop, Url url, HttpHeaders headers, size_t body_limit,
+                                   ChooseProxy choose_proxy = {});
 
 // The Location of a response that asks to be followed.
 std::optional<std::string_view> RedirectOf(const HttpResponse& response);

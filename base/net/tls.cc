@@ -2,6 +2,7 @@
 
 #include <openssl/ssl.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/log.h"
@@ -141,6 +142,31 @@ void UseCiphers(SSL_CTX* context, const std::vector<std::string>& suites) {
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
 }
 
+// Which groups there are depends on OpenSSL's version: the post-quantum ones came with 3.5.
+Status UseCurves(SSL_CTX* context, const std::vector<int>& curves) {
+  using Group = std::pair<int, const char*>;
+  static constexpr Group kGroups[] = {{23, "P-256"},
+                                      {24, "P-384"},
+                                      {25, "P-521"},
+                                      {29, "X25519"},
+                                      {4587, "SecP256r1MLKEM768"},
+                                      {4588, "X25519MLKEM768"},
+                                      {4589, "SecP384r1MLKEM1024"}};
+  if (curves.empty()) return {};
+  std::vector<std::string> names;
+  for (const int curve : curves) {
+    const auto* group = std::ranges::find(kGroups, curve, &Group::first);
+    if (group == std::end(kGroups) || SSL_CTX_set1_groups_list(context, group->second) != 1) {
+      log::Warn("the TLS key exchange group {} is not available, and is left out", curve);
+    } else if (std::ranges::count(names, group->second) == 0) {
+      names.emplace_back(group->second);
+    }
+  }
+  ERR_clear_error();
+  if (!names.empty() && SSL_CTX_set1_groups_list(context, Join(names, ":").c_str()) == 1) return {};
+  return Error{"none of the TLS key exchange groups is available", Code::kInvalid};
+}
+
 std::vector<std::string> NameEntries(const X509_NAME* name, int kind) {
   std::vector<std::string> values;
   for (int at = -1; (at = X509_NAME_get_index_by_NID(name, kind, at)) >= 0;) {
@@ -181,6 +207,7 @@ Result<TlsContextPtr> TlsContext::ForServer(const TlsServerOptions& options) {
   auto owner = std::make_shared<const TlsContext>(context);
   if (options.tls13_only) SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
   UseCiphers(context, options.cipher_suites);
+  if (const Status used = UseCurves(context, options.curves); !used) return used.error();
   if (const Status used = UseIdentity(context, options.identity); !used) return used.error();
   if (!options.client_ca.empty()) {
     if (const Status trusted = Trust(context, options.client_ca); !trusted) return trusted.error();

@@ -30,6 +30,7 @@ struct TlsServerOptions {
   std::string client_ca;  // PEM. With it, clients are asked for a certificate, and let in with any or none.
   bool tls13_only = false;
   std::vector<std::string> cipher_suites;  // IANA names, for TLS 1.2.
+  std::vector<int> curves{};               // IANA numbers of the key exchange groups. Empty: OpenSSL's.
   bool operator==(const TlsServerOptions&) const = default;
 };
 

@@ -15,6 +15,8 @@ struct ApiRequest {
   std::string method = "GET";  // A PATCH is always a strategic merge patch.
   std::string path;            // With its query.
   std::string body{};          // JSON.
+  // For a long answer. If the status is 200, the client may pass the body here as it arrives, and not in the reply.
+  std::function<void(std::string_view)> on_bytes{};
 };
 
 struct ApiReply {
@@ -33,6 +35,8 @@ class ApiClient {
   // A GET whose body, if the status is 200, goes to `on_bytes` as it arrives.
   virtual Task<Result<ApiReply>> Stream(std::string path, std::function<void(std::string_view)> on_bytes) = 0;
   virtual void CloseIdleConnections() = 0;
+  // The server, as metrics name it.
+  virtual std::string host() const { return ""; }
 };
 
 }  // namespace podloop

@@ -1,5 +1,6 @@
 #include "agent/cluster/client/api_server.h"
 
+#include "agent/cluster/client/list_cutter.h"
 #include "base/log.h"
 #include "base/net/url.h"
 #include "base/text.h"
@@ -14,6 +15,7 @@ constexpr Duration kLongestRetryAfter = 1min;
 // HTTP/1.1 has no ping, but the server sends a bookmark every minute.
 constexpr Duration kSilenceLimit = 100s;
 constexpr size_t kMaxEventBytes = 16 << 20;
+constexpr double kRequestBounds[] = {.005, .025, .1, .25, .5, 1, 2, 4, 8, 15, 30, 60};  // client-go's.
 
 Code CodeOfStatus(int64_t status) {
   if (status == 404) return Code::kNotFound;
@@ -35,6 +37,11 @@ std::optional<Error> FailureOf(const Result<ApiReply>& reply) {
   if (reply->status >= 200 && reply->status < 300) return std::nullopt;
   const auto status = ParseJson(reply->body);
   return Refusal(reply->status, status ? JsonView(*status)["message"].Text() : std::string_view(reply->body));
+}
+
+std::optional<Duration> WaitAskedBy(const Result<ApiReply>& reply) {
+  if (!reply || !reply->retry_after || (reply->status != 429 && reply->status < 500)) return std::nullopt;
+  return std::min<Duration>(*reply->retry_after, kLongestRetryAfter);
 }
 
 }  // namespace
@@ -59,6 +66,8 @@ struct ApiServer::Stream {
     const JsonView event(*parsed);
     if (event["type"].Text() == "ERROR") {
       outcome = Refusal(event["object"]["code"].Int(), event["object"]["message"].Text());
+      const int64_t seconds = event["object"]["details"]["retryAfterSeconds"].Int();
+      asked_wait = Seconds(std::clamp<int64_t>(seconds, 0, kLongestRetryAfter / 1s));
     } else {
       on_event(event["type"].Text(), event["object"]);
     }
@@ -69,6 +78,7 @@ struct ApiServer::Stream {
   TimePoint heard_at;
   std::string partial{};
   Status outcome{};
+  Duration asked_wait{};
 };
 
 ApiServer::ApiServer(Loop& loop, ApiClient& client, RateLimit main, RateLimit events)
@@ -88,18 +98,35 @@ Task<ApiServer::Answer> ApiServer::Send(std::string method, std::string path, co
 }
 
 Task<ApiServer::Answer> ApiServer::Call(ApiRequest request, Traffic traffic) {
+  const Result<std::string> body = co_await Exchange(std::move(request), traffic);
+  if (!body) co_return body.error();
+  Answer answer = ParseJson(*body);
+  if (!answer) co_return Error{"the API server's answer is not JSON: " + answer.error().message};
+  co_return answer;
+}
+
+Task<ApiServer::Answer> ApiServer::GetItems(std::string path, std::function<void(JsonView)> on_item) {
+  ListCutter cutter(std::move(on_item));
+  ApiRequest request{.path = std::move(path), .on_bytes = [&cutter](std::string_view bytes) { cutter.Take(bytes); }};
+  const Result<std::string> rest = co_await Exchange(std::move(request), Traffic::kMain);
+  if (!rest) co_return rest.error();
+  cutter.Take(*rest);
+  co_return cutter.Finish();
+}
+
+Task<Result<std::string>> ApiServer::Exchange(ApiRequest request, Traffic traffic) {
+  const TimePoint began = loop_.Now();
   for (int resends = 0;; ++resends) {
-    const Result<ApiReply> reply = co_await SendOnce(request, traffic);
+    Result<ApiReply> reply = co_await SendOnce(request, traffic);
     Record(request, reply);
-    const bool asked_to_wait = reply && reply->retry_after && (reply->status == 429 || reply->status >= 500);
-    if (asked_to_wait && resends < kMaxResends && traffic != Traffic::kHeartbeat) {
-      co_await Sleep(loop_, std::min<Duration>(*reply->retry_after, kLongestRetryAfter));
+    const std::optional<Duration> wait = WaitAskedBy(reply);
+    if (wait && resends < kMaxResends && traffic != Traffic::kHeartbeat) {
+      co_await Sleep(loop_, *wait);
       continue;
     }
+    durations_.try_emplace(request.method, kRequestBounds).first->second.Observe(loop_.Now() - began);
     if (auto failure = FailureOf(reply)) co_return std::move(*failure);
-    Answer answer = ParseJson(reply->body);
-    if (!answer) co_return Error{"the API server's answer is not JSON: " + answer.error().message};
-    co_return answer;
+    co_return std::move(reply->body);
   }
 }
 
@@ -125,8 +152,10 @@ Task<Status> ApiServer::Watch(std::string path, std::function<void(std::string_v
     if (!stream.outcome) streams_changed_.Notify();
   };
   const auto reply = co_await Unless(loop_, UntilBroken(stream), client_.Stream(path, on_bytes));
+  if (stream.asked_wait > 0s) co_await Sleep(loop_, stream.asked_wait);
   if (!reply || !stream.outcome) co_return stream.outcome;
   Record({.path = std::move(path)}, *reply);
+  if (const std::optional<Duration> wait = WaitAskedBy(*reply)) co_await Sleep(loop_, *wait);
   if (auto failure = FailureOf(*reply)) co_return std::move(*failure);
   co_return Status();
 }
@@ -178,10 +207,14 @@ void ApiServer::MarkReachable() {
 
 void ApiServer::WriteMetrics(MetricsWriter& out) const {
   out.Gauge("podloop_api_server_connected", "Whether the API server answered the last request.").Add(connected());
-  out.Counter("rest_client_requests_total", "Requests to the API server, by status code and method.");
+  const std::string host = client_.host();
+  out.Counter("rest_client_requests_total", "Requests to the API server, by status code, host and method.");
   for (const auto& [key, count] : counts_) {
-    out.Add(count, {{"code", key.second == 0 ? "<error>" : std::to_string(key.second)}, {"method", key.first}});
+    const std::string code = key.second == 0 ? "<error>" : std::to_string(key.second);
+    out.Add(count, {{"code", code}, {"host", host}, {"method", key.first}});
   }
+  out.Histograms("rest_client_request_duration_seconds", "Time taken by a request other than a watch, waits included.");
+  for (const auto& [method, durations] : durations_) out.Add(durations, {{"host", host}, {"verb", method}});
 }
 
 std::string CorePath(std::string_view ns, std::string_view resource, std::string_view name) {

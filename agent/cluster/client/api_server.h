@@ -30,6 +30,8 @@ class ApiServer {
   Task<Answer> Call(ApiRequest request, Traffic traffic);
   Task<Answer> Get(std::string path, Traffic traffic = Traffic::kMain);
   Task<Answer> Send(std::string method, std::string path, const json::value& body, Traffic traffic = Traffic::kMain);
+  // A list of any length, whose items go to `on_item` as they arrive. The answer is the list without them.
+  Task<Answer> GetItems(std::string path, std::function<void(JsonView)> on_item);
   // Succeeds if the watch can be taken up again where it ended.
   Task<Status> Watch(std::string path, std::function<void(std::string_view type, JsonView object)> on_event);
 
@@ -54,6 +56,8 @@ class ApiServer {
     RateLimit rate;
     Semaphore in_flight;  // Each request in flight is a TLS connection.
   };
+  // The body of a successful answer.
+  Task<Result<std::string>> Exchange(ApiRequest request, Traffic traffic);
   Task<Result<ApiReply>> SendOnce(ApiRequest request, Traffic traffic);
   Task<> UntilBroken(const Stream& stream);
   void Record(const ApiRequest& request, const Result<ApiReply>& reply);
@@ -71,6 +75,7 @@ class ApiServer {
   TimePoint last_failed_at_;
   std::string last_failed_;                                 // The method and resource that `last_error_` is about.
   std::map<std::pair<std::string, int>, uint64_t> counts_;  // By method and status; 0 for no answer.
+  std::map<std::string, Histogram> durations_;              // By method.
 };
 
 // /api/v1/namespaces/<ns>/<resource>[/<name>]

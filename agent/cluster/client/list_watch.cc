@@ -20,7 +20,8 @@ Task<Result<std::string>> ListPages(ApiServer& api, Selection selection, WatchHa
   const std::string first = QueryOf(selection) + (paged ? fmt::format("&limit={}", selection.page_size) : "");
   handler.BeginList();
   for (std::string path = first;;) {
-    const ApiServer::Answer answer = co_await api.Get(path);
+    const auto listed = [&handler](JsonView item) { handler.Listed(item); };
+    const ApiServer::Answer answer = co_await (paged ? api.Get(path) : api.GetItems(path, listed));
     if (answer.Is(Code::kInvalid) && path != first) {  // The continue token has expired.
       co_return co_await ListPages(api, selection, handler, /*paged=*/false);
     }
@@ -76,7 +77,7 @@ Task<std::string> ListUntilHeard(ApiServer& api, Selection selection, WatchHandl
   RetryDelay delay(100ms, 20s);
   LastFailure failure;
   for (int failures = 1;; ++failures) {
-    const Result<std::string> version = co_await ListPages(api, selection, handler, /*paged=*/true);
+    const Result<std::string> version = co_await ListPages(api, selection, handler, /*paged=*/selection.page_size > 0);
     if (version) co_return *version;
     handler.Failed(version.error());
     if (failures > 3 && api.reachable() && failure.IsNews(version.error())) {

@@ -10,7 +10,8 @@ namespace podloop {
 struct Selection {
   std::string path;  // Of the collection.
   std::string field_selector;
-  int page_size = 50;  // A page is parsed whole, so this sets the peak of memory.
+  // A page is parsed whole, so this sets the peak of memory. With 0 there is one answer, which is read item by item.
+  int page_size = 50;
 };
 
 // Keeps a copy of a selection. The views last only for the call.

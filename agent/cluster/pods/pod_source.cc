@@ -44,8 +44,9 @@ std::vector<PodPtr> OldestFirst(std::vector<PodPtr> pods) {
 }
 
 void PodSource::Start() {
+  // Only a first page comes from the server's index of pods by node. Each later one is a scan of the cluster's pods.
   if (tasks_.empty())
-    tasks_.Spawn(ListAndWatch(api_, {"/api/v1/pods", "spec.nodeName=" + node_name_, /*page_size=*/10}, *this));
+    tasks_.Spawn(ListAndWatch(api_, {"/api/v1/pods", "spec.nodeName=" + node_name_, /*page_size=*/0}, *this));
 }
 
 const ServerPod* PodSource::Find(const std::string& name) const {

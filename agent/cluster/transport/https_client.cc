@@ -1,6 +1,7 @@
 #include "agent/cluster/transport/https_client.h"
 
 #include "base/log.h"
+#include "base/net/proxy_rules.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -19,9 +20,12 @@ HttpsApiClient::HttpsApiClient(UvLoop& loop, Kubeconfig config, std::string rota
       config_(std::move(config)),
       rotated_pem_(std::move(rotated_pem)),
       on_new_identity_(std::move(on_new_identity)),
-      http_(loop, {.url = config_.server, .server_name = config_.server_name, .proxy = config_.proxy}),
+      proxy_(config_.proxy ? config_.proxy : ProxyRules::FromEnvironment()(config_.server)),
+      http_(loop,
+            {.url = config_.server, .server_name = config_.server_name, .proxy = proxy_ ? *proxy_ : std::nullopt}),
       reload_(loop),
       loaded_(loop) {
+  if (proxy_ && *proxy_) log::Info("the API server is reached through the proxy {}", (*proxy_)->Authority());
   tasks_.Spawn(KeepCredentialsFresh());
 }
 
@@ -67,6 +71,7 @@ Status HttpsApiClient::Use(ApiCredentials credentials) {
 }
 
 Task<Result<HttpRequest>> HttpsApiClient::Prepare(ApiRequest request) {
+  if (!proxy_) co_return proxy_.error();
   while (!credentials_) co_await loaded_.Wait();
   if (!*credentials_) co_return credentials_->error();
   std::string_view prefix = config_.server.target;
@@ -95,17 +100,21 @@ ApiReply HttpsApiClient::ReplyOf(HttpResponse response) {
 }
 
 Task<Result<ApiReply>> HttpsApiClient::Send(ApiRequest request) {
+  std::function<void(std::string_view)> on_bytes = std::exchange(request.on_bytes, nullptr);
   Result<HttpRequest> prepared = co_await Prepare(std::move(request));
   if (!prepared) co_return prepared.error();
+  if (on_bytes) co_return co_await Receive(std::move(*prepared), std::move(on_bytes));
   Result<HttpResponse> response = co_await http_.Fetch(std::move(*prepared), kMaxReplyBytes);
   if (!response) co_return response.error();
   co_return ReplyOf(std::move(*response));
 }
 
 Task<Result<ApiReply>> HttpsApiClient::Stream(std::string path, std::function<void(std::string_view)> on_bytes) {
-  Result<HttpRequest> prepared = co_await Prepare({.path = std::move(path)});
-  if (!prepared) co_return prepared.error();
-  Result<HttpStream> stream = co_await http_.Open(std::move(*prepared));
+  return Send({.path = std::move(path), .on_bytes = std::move(on_bytes)});
+}
+
+Task<Result<ApiReply>> HttpsApiClient::Receive(HttpRequest request, std::function<void(std::string_view)> on_bytes) {
+  Result<HttpStream> stream = co_await http_.Open(std::move(request));
   if (!stream) co_return stream.error();
   if (stream->response.status != 200) {
     Result<std::string> body = co_await stream->connection->ReadAll(64 << 10);

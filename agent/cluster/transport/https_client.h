@@ -20,6 +20,7 @@ class HttpsApiClient final : public ApiClient {
   Task<Result<ApiReply>> Send(ApiRequest request) override;
   Task<Result<ApiReply>> Stream(std::string path, std::function<void(std::string_view)> on_bytes) override;
   void CloseIdleConnections() override { http_.DropConnections(); }
+  std::string host() const override { return config_.server.Authority(); }
 
   void ReloadCredentials();
   const Url& server() const { return config_.server; }
@@ -28,12 +29,14 @@ class HttpsApiClient final : public ApiClient {
   Task<> KeepCredentialsFresh();
   Status Use(ApiCredentials credentials);
   Task<Result<HttpRequest>> Prepare(ApiRequest request);
+  Task<Result<ApiReply>> Receive(HttpRequest request, std::function<void(std::string_view)> on_bytes);
   ApiReply ReplyOf(HttpResponse response);
 
   UvLoop& loop_;
   Kubeconfig config_;
   std::string rotated_pem_;
   std::function<void()> on_new_identity_;
+  Result<std::optional<Url>> proxy_;  // The kubeconfig's, or else the environment's.
   HttpClient http_;
   std::optional<Result<ApiCredentials>> credentials_;  // Nothing until the first attempt has ended.
   bool reload_asked_ = false;

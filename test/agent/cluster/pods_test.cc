@@ -46,20 +46,11 @@ PodPtr StaticWeb(const std::string& image = "web:1") {
 
 }  // namespace
 
-TEST_CASE_METHOD(PodsRig, "a list of many pages arrives as one set of this node's pods") {
+TEST_CASE_METHOD(PodsRig, "one request lists this node's pods, however many") {
   for (int i = 0; i < 60; ++i) fake.CreatePod(PodObject("p" + std::to_string(i)), "node");
   fake.CreatePod(PodObject("elsewhere"), "other");
-  SECTION("page by page") {
-    Boot();
-    CHECK(fake.served["GET pods"] == 6);
-  }
-  SECTION("whole, if the continue token expires") {
-    fake.fault = [&](const ApiRequest& request) {
-      if (request.path.find("continue=") != std::string::npos) fake.store.Compact();
-      return Fault::kNone;
-    };
-    Boot();
-  }
+  Boot();
+  CHECK(fake.served["GET pods"] == 1);
   CHECK(core.pods.size() == 60);
   CHECK(core.replaces == 1);
   CHECK(core.complete);
@@ -67,7 +58,8 @@ TEST_CASE_METHOD(PodsRig, "a list of many pages arrives as one set of this node'
 
 TEST_CASE_METHOD(PodsRig, "a list that fails, or that is not a list, is not an empty one") {
   fake.CreatePod(PodObject("web"), "node");
-  ApiReply reply = GENERATE(ApiReply{500, "{}"}, ApiReply{403, ""}, ApiReply{200, "{}"}, ApiReply{200, "<html>"});
+  ApiReply reply = GENERATE(ApiReply{500, "{}"}, ApiReply{403, ""}, ApiReply{200, "{}"}, ApiReply{200, "<html>"},
+                            ApiReply{200, R"({"kind":"PodList","metadata":{"resourceVersion":"1"},"items":[)"});
   fake.intercept = [&](const ApiRequest&) { return reply; };
   Boot();
   loop.RunFor(10min);

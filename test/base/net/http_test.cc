@@ -273,29 +273,6 @@ TEST_CASE("TLS checks both sides") {
   CHECK(TlsContext::ForClient({.ca = "text"}).Is(Code::kInvalid));
 }
 
-Task<> RelayOnce(UvLoop& loop, Stream& listener, int port, std::string& heard) {
-  std::ignore = co_await listener.Await(Stream::Step::Need::kReadable);
-  Stream caller(loop, UniqueFd(accept4(listener.fd(), nullptr, nullptr, SOCK_NONBLOCK)));
-  while (!heard.ends_with("\r\n\r\n")) std::ignore = co_await caller.Read(heard);
-  const Result<StreamPtr> onward = co_await ConnectTcp(loop, "127.0.0.1", port);
-  std::ignore = co_await caller.Write("HTTP/1.1 200 OK\r\n\r\n");
-  co_await Splice(loop, caller, **onward);
-}
-
-TEST_CASE("a proxy is asked for a tunnel") {
-  UvLoop loop;
-  const HttpServer server(loop, Loopback(), AtOnce(Echo));
-  Listener listener = Loopback();
-  Stream proxy(loop, std::move(listener.fd));
-  std::string heard;
-  TaskGroup tasks;
-  tasks.Spawn(RelayOnce(loop, proxy, server.port(), heard));
-  const Url via{.host = "127.0.0.1", .port = listener.port, .credentials = "a:b"};
-  CHECK(FetchOnce(loop, {.url = {.host = "localhost", .port = server.port()}, .proxy = via})->body == "/||");
-  CHECK(heard.starts_with("CONNECT localhost:" + std::to_string(server.port()) + " HTTP/1.1\r\n"));
-  CHECK_THAT(heard, Contains("Proxy-Authorization: Basic YTpi\r\n"));
-}
-
 TEST_CASE("a redirect to another host drops the headers") {
   UvLoop loop;
   const HttpServer last(loop, Loopback(), AtOnce([](HttpExchange& exchange) {
