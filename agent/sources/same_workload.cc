@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "runtime/spec/container_config.h"
 #include "runtime/spec/sandbox_config.h"
+#include "runtime/spec/security.h"
 
 // containerd's verbose status holds the CRI configuration that it was given, with protobuf's field names and numbers
 // for enums, and without the fields that are zero.
@@ -165,8 +166,8 @@ std::string_view SandboxDifference(const Pod& pod, JsonView config, const HostFa
        pod.spec.host_users !=
            static_cast<bool>(config["linux"]["security_context"]["namespace_options"]["userns_options"]["uids"])},
       {"ports", SamePorts(wanted->ports, config["port_mappings"])},
-      // The runtime may add sysctls of its own, and the node adds to the DNS settings.
-      {"sysctls", std::ranges::includes(config["linux"]["sysctls"].Map(), wanted->sysctls)},
+      // The runtime and the node may add sysctls of their own, and the node adds to the DNS settings.
+      {"sysctls", std::ranges::includes(config["linux"]["sysctls"].Map(), SysctlsOf(pod))},
       {"dnsConfig", HasAll(dns["servers"], extra.servers) && HasAll(dns["searches"], extra.searches) &&
                         HasAll(dns["options"], extra.options)},
   });

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/pod_facts.h"
+#include "api/sysctl_names.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/spec/hosts_file.h"
 #include "runtime/spec/resources.h"
@@ -49,6 +50,10 @@ Result<cri::SandboxConfig> BuildSandboxConfig(const Pod& pod, const HostFacts& h
   config.annotations[std::string(kCreatorAnnotation)] = "podloop";
   config.security = SandboxSecurity(pod);
   config.sysctls = SysctlsOf(pod);
+  for (const auto& [spelled, value] : host.defaults.sysctls) {
+    const std::string name = DottedSysctl(spelled);
+    if (!ReachesHost(pod.spec, NamespaceOfSysctl(name))) config.sysctls.try_emplace(name, value);
+  }
 
   Resources total{TotalRequests(pod.spec), TotalLimits(pod.spec)};
   for (const auto& [resource, overhead] : pod.spec.overhead) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "api/sysctl_names.h"
+
 namespace podloop {
 namespace {
 
@@ -97,13 +99,7 @@ Result<cri::SecurityContext> SecurityOf(const Pod& pod, const Container& contain
 
 StringMap SysctlsOf(const Pod& pod) {
   StringMap sysctls;
-  for (auto [name, value] : pod.spec.security.sysctls) {
-    // In net/ipv4/conf/eth0.100/rp_filter the dot is part of a name; the dotted form writes it as a slash.
-    if (name.find('/') < name.find('.')) {
-      for (char& c : name) c = c == '/' ? '.' : c == '.' ? '/' : c;
-    }
-    sysctls[name] = value;
-  }
+  for (const auto& [name, value] : pod.spec.security.sysctls) sysctls[DottedSysctl(name)] = value;
   return sysctls;
 }
 

@@ -27,6 +27,31 @@ Result<ContainerPlan> PlanOf(const PodPtr& pod, cri::Image image = {}, const Hos
   return PlanContainer(*pod, *pod->FindContainer(name), request, SomeData(), SmallNode(), host);
 }
 
+TEST_CASE("a default sysctl yields to the pod's own, and never reaches the host") {
+  HostFacts host;
+  host.defaults.sysctls = {{"net/core/somaxconn", "n"},
+                           {"kernel.sem", "i"},
+                           {"kernel.domainname", "d"},
+                           {"user.max_ipc_namespaces", "u"},
+                           {"vm.swappiness", "v"}};
+  const auto values_for = [&](const PodSpec& spec) {
+    const cri::SandboxConfig config = *BuildSandboxConfig({.name = "web", .spec = spec}, host);
+    std::string values;
+    for (const auto& [name, value] : config.sysctls) values += value;
+    return values;
+  };
+  PodSpec spec;
+  CHECK(values_for(spec) == "din");
+  spec.host_users = false;
+  spec.security.sysctls = {{"net.core.somaxconn", "own"}};
+  CHECK(values_for(spec) == "diownu");
+  spec = {};
+  spec.host_network = true;
+  CHECK(values_for(spec) == "i");
+  spec.host_ipc = true;
+  CHECK(values_for(spec).empty());
+}
+
 TEST_CASE("variables expand as Kubernetes expands them") {
   const auto [text, want] = GENERATE(table<std::string, std::string>({
       {"$(A)-$(A)", "1-1"},
