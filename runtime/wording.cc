@@ -57,7 +57,10 @@ bool SaysUnimplemented(std::string_view message) { return Mentions(message, "not
 std::string NameHolderIn(std::string_view message) {
   constexpr std::string_view kHex = "0123456789abcdef";
   constexpr size_t kIdLength = 64;
-  for (size_t begin = message.find_first_of(kHex); begin != std::string_view::npos;) {
+  // Only containerd goes on to name the holder. The id in CRI-O's message is that of the request which it refused.
+  const size_t after = message.rfind("is reserved for ");
+  if (after == std::string_view::npos) return "";
+  for (size_t begin = message.find_first_of(kHex, after); begin != std::string_view::npos;) {
     const size_t end = std::min(message.find_first_not_of(kHex, begin), message.size());
     if (end - begin == kIdLength) return std::string(message.substr(begin, kIdLength));
     begin = message.find_first_of(kHex, end);

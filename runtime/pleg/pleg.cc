@@ -14,6 +14,7 @@ namespace {
 constexpr Duration kWatchedRelistPeriod = 30s;
 constexpr Duration kUnwatchedRelistPeriod = 1s;
 constexpr Duration kLongestRelistGap = 3min;
+constexpr Duration kLongestDecline = 5s;
 
 // Sums up a pod's ids and states in any order, so that the relist compares without building anything.
 uint64_t StateDigest(std::string_view id, int state) { return (Fingerprint(id) | 1) * (2 * state + 1); }
@@ -99,11 +100,16 @@ Task<Status> Pleg::Relist() {
 
 Task<> Pleg::ReadRuntimeEvents() {
   while (true) {
-    const Status ended = co_await runtime_.WatchEvents([this](const PodUid& uid, ContainerId container) {
+    const TimePoint opened = loop_.Now();
+    bool heard = false;
+    const Status ended = co_await runtime_.WatchEvents([this, &heard](const PodUid& uid, ContainerId container) {
+      heard = true;
       if (pods_.contains(uid)) Changed(uid, std::move(container));
     });
+    // So CRI-O answers unless its events are turned on. A stream that has lasted was ended by the runtime's shutdown.
+    const bool declined = ended && !heard && loop_.Now() - opened < kLongestDecline;
+    const bool offered = !declined && !ended.Is(Code::kUnimplemented);
     // An upgrade of the runtime may bring the stream.
-    const bool offered = !ended.Is(Code::kUnimplemented);
     co_await Sleep(loop_, offered ? Duration(1s) : Duration(10min));
     if (offered) RelistSoon();
   }

@@ -123,7 +123,9 @@ Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runti
     auto status = co_await runtime.SandboxStatus(entry.id, /*verbose=*/entry.ready);
     if (status.Is(Code::kNotFound)) continue;
     if (!status) co_return status.error();
-    if (status->ready) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
+    // CRI-O pins a pod's namespaces with mounts, so its sandbox has no process that could die.
+    const bool has_no_process = status->pid == 0 && !status->info.empty();
+    if (status->ready && !has_no_process) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
     sandboxes.push_back({entry.id, entry.metadata.attempt, status->ready, status->host_network, std::move(status->ips),
                          LifeIn(status->labels).value_or(kUnlabelled)});
   }

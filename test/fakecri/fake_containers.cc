@@ -30,7 +30,7 @@ cri::ContainerStatus StatusOf(const FakeContainer& container, bool verbose) {
                               .state = container.state,
                               .started_at = container.started_at,
                               .image = container.image,
-                              .image_ref = container.image_id,
+                              .image_ref = container.image_ref,
                               .labels = container.config.labels,
                               .annotations = container.config.annotations,
                               .mounts = container.config.mounts};
@@ -76,7 +76,9 @@ Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::Con
   if (home == nullptr) co_return gone;
   if (!home->ready) co_return Error{"failed to get sandbox container task: no running task found", Code::kNotFound};
   const ContainerId id(NewId());
-  Reservation name(*this, ContainerName(*home, config), id.value);
+  const std::string wanted = ContainerName(*home, config);
+  if (const ContainerId holder(HolderOf(wanted)); is_crio() && Find(holder) != nullptr) co_return holder;
+  Reservation name(*this, wanted, id.value);
   if (!name) co_return name.Conflict("container");
   co_await Sleep(loop_, takes);
 
@@ -93,7 +95,8 @@ Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::Con
                      .pod = pod,
                      .config = std::move(config),
                      .image = image->tags.empty() ? image->id : image->tags.front(),
-                     .image_id = image->id};
+                     .image_id = image->id,
+                     .image_ref = is_crio() && !image->digests.empty() ? image->digests.front() : image->id};
   pods_[pod].containers.push_back(id);
   Emit(pod, id.value);
   co_return id;

@@ -131,7 +131,14 @@ std::string FakeRuntime::NewId() {
 FakeProcess FakeRuntime::NewProcess() { return {.pid = kFirstFakePid + static_cast<int>(++serial_), .alive = true}; }
 
 std::string FakeRuntime::InfoOf(const std::string& id, int pid) const {
-  return verbose_info ? verbose_info(id) : fmt::format(R"({{"pid":{}}})", pid);
+  if (verbose_info) return verbose_info(id);
+  if (is_crio() && sandboxes_.contains(SandboxId(id))) return R"({"runtimeSpec":{}})";
+  return fmt::format(R"({{"pid":{}}})", pid);
+}
+
+std::string FakeRuntime::HolderOf(const std::string& name) const {
+  const auto found = names_.find(name);
+  return found == names_.end() ? "" : found->second;
 }
 
 void FakeRuntime::EndProcess(FakeProcess& process) {
@@ -175,16 +182,18 @@ Task<> FakeRuntime::Deliver(PodUid pod, ContainerId id, Duration delay) {
 
 Task<Status> FakeRuntime::WatchEvents(std::function<void(PodUid, ContainerId)> on_event) {
   const Status opened = co_await Answer<Status>({Operation::kWatchEvents}, [this] {
-    return has_events ? Status() : Error{"unknown method GetContainerEvents", Code::kUnimplemented};
+    return has_events || is_crio() ? Status() : Error{"unknown method GetContainerEvents", Code::kUnimplemented};
   });
-  if (!opened) co_return opened;
+  if (!opened || is_crio()) co_return opened;
   const Subscription listening = events_.Subscribe(std::move(on_event));
   if (up_) co_await went_down_.Wait();
   co_return RuntimeIsDown();
 }
 
 Task<Result<cri::Version>> FakeRuntime::Version() {
-  return Answer<Result<cri::Version>>({Operation::kVersion}, [] { return cri::Version{"fakecri", "1.0.0"}; });
+  return Answer<Result<cri::Version>>({Operation::kVersion}, [this] {
+    return is_crio() ? cri::Version{"cri-o", "1.34.0"} : cri::Version{"fakecri", "1.0.0"};
+  });
 }
 
 Task<Result<cri::RuntimeStatus>> FakeRuntime::RuntimeStatus(bool verbose) {
@@ -198,6 +207,7 @@ Task<Result<cri::RuntimeStatus>> FakeRuntime::RuntimeStatus(bool verbose) {
 
 Task<Result<CgroupDriver>> FakeRuntime::RuntimeConfig() {
   return Answer<Result<CgroupDriver>>({Operation::kRuntimeConfig}, [this]() -> Result<CgroupDriver> {
+    if (is_crio()) return cgroup_driver.value_or(CgroupDriver::kCgroupfs);
     if (!cgroup_driver) return Error{"unknown method RuntimeConfig", Code::kUnimplemented};
     return *cgroup_driver;
   });
@@ -213,11 +223,22 @@ Task<Status> FakeRuntime::UpdatePodCidr(std::string cidr) {
 cri::Image& FakeRuntime::AddImage(std::string_view name) {
   const std::string canonical = CanonicalOrAsGiven(name);
   const auto names = canonical.find('@') == std::string::npos ? &cri::Image::tags : &cri::Image::digests;
-  if (const cri::Image* old = FindImage(canonical)) std::erase(images_[old->id].*names, canonical);
+  if (const cri::Image* old = FindImage(canonical)) {
+    cri::Image& former = images_[old->id];
+    std::erase(former.*names, canonical);
+    // CRI-O derives the digests that it lists from the names that an image still has.
+    if (is_crio() && former.tags.empty()) {
+      for (const std::string& digest : std::exchange(former.digests, {})) image_ids_.erase(digest);
+    }
+  }
   const std::string id = "sha256:" + NewId();
   image_ids_[canonical] = id;
   cri::Image& image = images_[id] = {.id = id, .size_bytes = 1 << 20};
   (image.*names).push_back(canonical);
+  if (is_crio() && image.digests.empty()) {
+    image.digests.push_back(canonical.substr(0, canonical.rfind(':')) + "@sha256:" + NewId());
+    image_ids_[image.digests.front()] = id;
+  }
   return image;
 }
 
@@ -262,9 +283,14 @@ Task<Result<std::string>> FakeRuntime::PullImage(std::string image, std::optiona
 }
 
 Task<Status> FakeRuntime::RemoveImage(std::string image) {
-  return Answer<Status>({Operation::kRemoveImage, {}, image}, [this, image] {
+  return Answer<Status>({Operation::kRemoveImage, {}, image}, [this, image]() -> Status {
+    const cri::Image* found = FindImage(image);
+    const auto uses = [found](const auto& entry) { return entry.second.image_id == found->id; };
+    if (is_crio() && found != nullptr && std::ranges::any_of(containers_, uses)) {
+      return Error{"image is in use by a container"};
+    }
     DropImage(image);
-    return Status();
+    return {};
   });
 }
 

@@ -28,6 +28,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   std::function<std::string(const std::string& id)> verbose_info;
   std::function<void(const FakeChange&)> on_change;
 
+  FakeDialect dialect = FakeDialect::kContainerd;
   Duration latency = 1ms;   // Of every call.
   Duration exit_lag = 0ms;  // From a process's death until the runtime reports it.
   bool has_events = false;  // As containerd 1.6.
@@ -145,6 +146,9 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   FakeProcess NewProcess();
   std::string InfoOf(const std::string& id, int pid) const;
   std::string NewId();
+  bool is_crio() const { return dialect == FakeDialect::kCrio; }
+  // The id that holds a name, whose sandbox or container may still be in the making. Empty if it is free.
+  std::string HolderOf(const std::string& name) const;
 
   Loop& loop_;
   bool up_ = true;

@@ -30,7 +30,9 @@ Task<Result<SandboxId>> FakeRuntime::RunSandbox(cri::SandboxConfig config) {
 
 Task<Result<SandboxId>> FakeRuntime::MakeSandbox(cri::SandboxConfig config, Duration takes) {
   const SandboxId id(NewId());
-  Reservation name(*this, ReservedName(config.metadata, config.metadata.attempt), id.value);
+  const std::string wanted = ReservedName(config.metadata, config.metadata.attempt);
+  if (const SandboxId holder(HolderOf(wanted)); is_crio() && Find(holder) != nullptr) co_return holder;
+  Reservation name(*this, wanted, id.value);
   if (!name) co_return name.Conflict("sandbox");
   co_await Sleep(loop_, takes);
   if (!network_ready && !OnHostNetwork(config)) {
@@ -112,7 +114,7 @@ Task<Result<cri::SandboxStatus>> FakeRuntime::SandboxStatus(SandboxId id, bool v
                               .labels = sandbox->config.labels,
                               .annotations = sandbox->config.annotations};
     if (!sandbox->ip.empty()) status.ips = {sandbox->ip};
-    if (verbose && sandbox->ready) status.pid = sandbox->process.pid;
+    if (verbose && sandbox->ready && !is_crio()) status.pid = sandbox->process.pid;
     if (verbose) status.info = InfoOf(id.value, status.pid);
     return status;
   });

@@ -11,6 +11,15 @@
 
 namespace podloop {
 
+// Whose ways the runtime has where CRI leaves them open.
+enum class FakeDialect {
+  kContainerd,
+  // As CRI-O with its defaults: the event stream ends at once with no error; a sandbox has no process; the verbose
+  // status shows no configuration; a container's image_ref is a digest; an image in use cannot be removed; and a
+  // repeated creation is answered with the id of what the first one made.
+  kCrio,
+};
+
 // How a container's process acts.
 struct FakeBehaviour {
   std::string start_error;  // If set, making its process fails with it and the container is EXITED with 128.
@@ -86,6 +95,7 @@ struct FakeContainer {
   int exit_code = 0;
   std::string reason;
   std::string message;
+  std::string image_ref;  // As the runtime reports it.
   std::unique_ptr<Timer> next_step;
 };
 

@@ -11,8 +11,9 @@ inline Error RuntimeIsDown() { return {"the fake runtime is down", Code::kUnavai
 // Holds a name while its sandbox or container is being made.
 class FakeRuntime::Reservation {
  public:
-  Reservation(FakeRuntime& fake, std::string name, std::string id) : fake_(fake), name_(std::move(name)) {
-    held_ = fake_.names_.emplace(name_, std::move(id)).second;
+  Reservation(FakeRuntime& fake, std::string name, std::string id)
+      : fake_(fake), name_(std::move(name)), id_(std::move(id)) {
+    held_ = fake_.names_.emplace(name_, id_).second;
   }
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
@@ -23,6 +24,11 @@ class FakeRuntime::Reservation {
   explicit operator bool() const { return held_; }
   void Keep() { held_ = false; }
   Error Conflict(const std::string& kind) const {
+    if (fake_.is_crio()) {
+      const std::string noun = kind == "sandbox" ? "pod" : "ctr";
+      return {"error reserving " + noun + " name k8s_" + name_ + " for id " + id_ + ": name is reserved",
+              Code::kAlreadyExists};
+    }
     return {"failed to reserve " + kind + " name \"" + name_ + "\": name \"" + name_ + "\" is reserved for \"" +
                 fake_.names_[name_] + "\"",
             Code::kAlreadyExists};
@@ -31,6 +37,7 @@ class FakeRuntime::Reservation {
  private:
   FakeRuntime& fake_;
   std::string name_;
+  std::string id_;
   bool held_ = false;
 };
 

@@ -62,9 +62,14 @@ TEST_CASE("a name conflict is recognised, with the holder if it is named") {
     std::string holder;
   };
   const Row rows[] = {
-      {taken + " for \"" + id + "\"", true, id}, {taken + " for " + id, true, id},
-      {taken + " for " + id + "0", true, ""},    {taken, true, ""},
-      {"no space left on device", false, ""},    {"", false, ""},
+      {"error reserving ctr name k8s_app_web_0 for id " + id + ": name is reserved", true, ""},
+      {"name \"" + std::string(64, 'b') + "_0\" is reserved for " + id, true, id},
+      {taken + " for \"" + id + "\"", true, id},
+      {taken + " for " + id, true, id},
+      {taken + " for " + id + "0", true, ""},
+      {taken, true, ""},
+      {"no space left on device", false, ""},
+      {"", false, ""},
   };
   for (const Row& row : rows) {
     INFO(row.message);

@@ -36,13 +36,15 @@ bool ReportExcuses(const ExcuseTallies& tallies) {
 int RunSeeds(const char* program, uint64_t first, uint64_t count, Simulation::Options options, uint64_t most_failures) {
   uint64_t passed = 0, failed = 0;
   ExcuseTallies excuses{};
+  Simulation::Options quiet = options;
+  quiet.verbose = false;
   for (uint64_t seed = first; seed < first + count && failed < most_failures; ++seed) {
     *fmt::format_to_n(replay_line.data(), replay_line.size() - 1,
-                      "seed {0} failed; replay: {1} --first {0} --count 1 --trace{2}\n", seed, program,
-                      options.drivers ? " --drivers" : "")
+                      "seed {0} failed; replay: {1} --first {0} --count 1 --trace{2}{3}\n", seed, program,
+                      options.drivers ? " --drivers" : "", options.crio ? " --crio" : "")
          .out = '\0';
     SimulationResult result = Simulation(seed, options).Run();
-    if (result.violation.empty() && seed % 64 == 0 && Simulation(seed, {options.drivers}).Run().trace != result.trace) {
+    if (result.violation.empty() && seed % 64 == 0 && Simulation(seed, quiet).Run().trace != result.trace) {
       result.violation = "the same seed gave another trace";
     }
     if (!result.violation.empty()) fmt::print("{}\n  {}", result.violation, replay_line.data());
@@ -65,6 +67,7 @@ int main(int argc, char** argv) {
   app.add_option("--count", count, "How many seeds")->capture_default_str();
   app.add_option("--max-failures", most_failures, "Stop after this many")->capture_default_str();
   app.add_flag("--drivers", options.drivers, "Add CSI drivers, device plugins and DRA drivers");
+  app.add_flag("--crio", options.crio, "Give the runtime CRI-O's ways");
   app.add_flag("--trace", options.verbose, "Print all that happens");
   CLI11_PARSE(app, argc, argv);
 

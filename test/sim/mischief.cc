@@ -226,7 +226,8 @@ void Simulation::HurtProcess() {
   if (roll < 2) {
     node_.runtime.ExitContainer(container.id, dice_.Pick(std::array{0, 1, 137}));
   } else if (roll == 2) {
-    node_.runtime.KillSandbox(container.sandbox);
+    // On CRI-O a sandbox has no process that could die.
+    if (!options_.crio) node_.runtime.KillSandbox(container.sandbox);
   } else {
     const std::pair probe{container.id, static_cast<ProbeKind>(roll - 3)};
     if (failing_probes_.erase(probe) == 0) failing_probes_.insert(probe);

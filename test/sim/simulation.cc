@@ -35,6 +35,7 @@ Simulation::Simulation(uint64_t seed, Options options) : node_(seed), options_(o
     return releases_->Keep(std::move(pod), std::move(instance));
   };
   node_.runtime.behaviour = [this](const FakeContainer& container) { return BehaviourOf(dice_, container, calm_); };
+  if (options_.crio) node_.runtime.dialect = FakeDialect::kCrio;
   if (options_.verbose) {
     events_ = node_.recorder.Subscribe([](const Pod* pod, const Event& event) {
       if (pod == nullptr) return;

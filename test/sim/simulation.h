@@ -20,6 +20,7 @@ class Simulation final : private PodSink {
  public:
   struct Options {
     bool drivers = false;
+    bool crio = false;
     bool verbose = false;
   };
 

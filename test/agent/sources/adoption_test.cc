@@ -10,6 +10,7 @@
 #include "test/support/memory_disk.h"
 #include "test/support/pods/pods.h"
 #include "test/support/sim_loop.h"
+#include "test/support/temp_folder.h"
 
 // test/samples/takeover holds a manifest, and what containerd 1.6 showed after the kubelet 1.34 had started it.
 
@@ -87,6 +88,13 @@ TEST_CASE("a runtime that shows no configuration is taken over if the manifest i
   workload.file_is_as_read = true;
   CHECK(DifferenceOf(*SamplePod(), workload).empty());
   CHECK_THAT(DifferenceOf(*SamplePod("busybox:1", "busybox:2"), workload), Contains("image"));
+}
+
+TEST_CASE("default sysctls that the kubelet did not have make no difference") {
+  Pod pod = *SamplePod();
+  pod.uid = kTheirs;
+  const HostFacts host{.defaults = {.sysctls = {{"net.core.somaxconn", "9"}}}};
+  CHECK_FALSE(FindDifference(pod, SampleWorkload(), {.capacity = {{"memory", Quantity::Of(1 << 30)}}}, host));
 }
 
 TEST_CASE("a cluster's service variables make no difference") {
@@ -207,6 +215,18 @@ TEST_CASE_METHOD(Takeover, "a pod is not adopted if it differs, is podloop's own
   StartWith({wanted});
   CHECK(pods == std::vector{wanted});
   CHECK(disk->files.empty());
+}
+
+TEST_CASE_METHOD(Takeover, "on CRI-O a pod is adopted if the kubelet read its file after the last change") {
+  const bool as_read = GENERATE(true, false);
+  runtime.dialect = FakeDialect::kCrio;
+  runtime.verbose_info = nullptr;
+  const TempFolder folder;
+  auto filed = std::make_shared<Pod>(*web);
+  filed->origin = folder.Write("web.yaml", "");
+  RunAsTheKubelet({{"kubernetes.io/config.seen", as_read ? "2200-01-01T00:00:00Z" : "2000-01-01T00:00:00Z"}});
+  StartWith({filed});
+  CHECK(pods.value().at(0)->uid == (as_read ? kTheirs : web->uid));
 }
 
 TEST_CASE_METHOD(Takeover, "a pod that the kubelet runs with a misspelt field is not held back") {

@@ -190,6 +190,14 @@ TEST_CASE_METHOD(Folder, "the images of every manifest are spared, valid or not"
     CHECK_THAT(WithManifestImages(Names{"other"}, {&rig->store, nullptr}).value(), VectorContains(image));
 }
 
+TEST_CASE_METHOD(Folder, "an image that a pod mounts as a volume is spared") {
+  Write("a.yaml", PodText("web", "used",
+                          "    volumeMounts: [{name: v, mountPath: /v}]\n"
+                          "  volumes: [{name: v, image: {reference: mounted}}]\n"));
+  CHECK_THAT(WithManifestImages(std::vector<std::string>(), {&rig->store}).value(),
+             VectorContains(std::string("mounted")));
+}
+
 TEST_CASE_METHOD(Folder, "a damaged copy goes with its Secret") {
   Write("a.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {a: b}\n");
   loop.RunFor(1s);

@@ -156,6 +156,20 @@ wire::ContainerEntry Encode(const cri::ContainerEntry& container) {
   return item;
 }
 
+// CRI-O lists a container with a digest, and its image's id in a field of its own. Other runtimes give no digest.
+struct ListedContainer {
+  cri::ContainerEntry container;
+  std::string digest;
+};
+
+wire::ContainerEntry Encode(const ListedContainer& entry) {
+  wire::ContainerEntry item = Encode(entry.container);
+  if (entry.digest.empty()) return item;
+  item.set_image_id(entry.container.image_ref);
+  item.set_image_ref(entry.digest);
+  return item;
+}
+
 wire::ExecSyncReply Encode(const cri::ExecOutput& output) {
   wire::ExecSyncReply reply;
   reply.set_out(output.out);
@@ -253,6 +267,19 @@ Task<Result<std::string>> ServePull(Runtime& runtime, const wire::ImageRequest& 
   return runtime.PullImage(request.image().image(), credentials, ConfigOf(request.sandbox_config()));
 }
 
+Task<Result<std::vector<ListedContainer>>> ServeContainerList(FakeRuntime& runtime, PodUid pod) {
+  auto listed = co_await runtime.ListContainers(std::move(pod));
+  if (!listed) co_return listed.error();
+  std::vector<ListedContainer> entries;
+  entries.reserve(listed->size());
+  for (cri::ContainerEntry& entry : *listed) {
+    const auto found = runtime.containers().find(entry.id);
+    const bool by_digest = runtime.dialect == FakeDialect::kCrio && found != runtime.containers().end();
+    entries.push_back({std::move(entry), by_digest ? found->second.image_ref : ""});
+  }
+  co_return entries;
+}
+
 void OfferNode(rpc::Service& service, Runtime& runtime) {
   Offer(service, wire::kVersion, [&](const auto&) { return runtime.Version(); });
   Offer(service, wire::kRuntimeStatus, [&](const auto& request) { return runtime.RuntimeStatus(request.verbose()); });
@@ -275,7 +302,7 @@ void OfferSandboxes(rpc::Service& service, Runtime& runtime) {
   Offer(service, wire::kListSandboxes, [&](const auto& request) { return runtime.ListSandboxes(PodIn(request)); });
 }
 
-void OfferContainers(rpc::Service& service, Runtime& runtime) {
+void OfferContainers(rpc::Service& service, FakeRuntime& runtime) {
   Offer(service, wire::kCreateContainer, [&](const auto& request) {
     return runtime.CreateContainer(SandboxId(request.sandbox()), ConfigOf(request.config()),
                                    ConfigOf(request.sandbox_config()));
@@ -289,7 +316,8 @@ void OfferContainers(rpc::Service& service, Runtime& runtime) {
         [&](const auto& request) { return runtime.RemoveContainer(ContainerId(request.value())); });
   Offer(service, wire::kContainerStatus,
         [&](const auto& request) { return runtime.ContainerStatus(ContainerId(request.id()), request.verbose()); });
-  Offer(service, wire::kListContainers, [&](const auto& request) { return runtime.ListContainers(PodIn(request)); });
+  Offer(service, wire::kListContainers,
+        [&](const auto& request) { return ServeContainerList(runtime, PodIn(request)); });
   Offer(service, wire::kUpdateContainer, [&](const auto& request) {
     return runtime.UpdateContainer(ContainerId(request.id()), LimitsOf(request.resources()));
   });
@@ -316,7 +344,7 @@ void OfferImages(rpc::Service& service, Runtime& runtime) {
 
 }  // namespace
 
-rpc::Service CriService(Runtime& runtime) {
+rpc::Service CriService(FakeRuntime& runtime) {
   rpc::Service service;
   OfferNode(service, runtime);
   OfferSandboxes(service, runtime);

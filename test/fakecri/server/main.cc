@@ -21,6 +21,8 @@ Usage: podloop-fakecri --socket PATH [OPTION...]
   --commands          Read commands from standard input, which must be a pipe or a terminal.
   --latency DURATION  How long each call takes (default 0s).
   --no-events         Do not offer GetContainerEvents, like containerd 1.6.
+  --crio              Act as CRI-O does with its defaults: no events, sandboxes without a process, digests as
+                      image_ref, and a repeated creation answered with the first one's id.
   --help
 
 It prints "ready" once it listens. Any image can be pulled. A container runs until it is stopped, and every
@@ -55,14 +57,19 @@ struct Options {
   std::string socket;
   bool commands = false;
   bool events = true;
+  bool crio = false;
   bool help = false;
   Duration latency{};
 };
 
 std::optional<Options> ParseOptions(int argc, char** argv) {
-  const option known[] = {{"socket", required_argument, nullptr, 's'},  {"commands", no_argument, nullptr, 'c'},
-                          {"latency", required_argument, nullptr, 'l'}, {"no-events", no_argument, nullptr, 'n'},
-                          {"help", no_argument, nullptr, 'h'},          {}};
+  const option known[] = {{"socket", required_argument, nullptr, 's'},
+                          {"commands", no_argument, nullptr, 'c'},
+                          {"latency", required_argument, nullptr, 'l'},
+                          {"no-events", no_argument, nullptr, 'n'},
+                          {"crio", no_argument, nullptr, 'o'},
+                          {"help", no_argument, nullptr, 'h'},
+                          {}};
   Options options;
   for (int letter = 0; (letter = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     const auto latency = letter == 'l' ? ParseDuration(optarg) : options.latency;
@@ -71,6 +78,7 @@ std::optional<Options> ParseOptions(int argc, char** argv) {
     if (letter == 's') options.socket = optarg;
     if (letter == 'c') options.commands = true;
     if (letter == 'n') options.events = false;
+    if (letter == 'o') options.crio = true;
     if (letter == 'h') options.help = true;
   }
   if (!options.help && (options.socket.empty() || optind != argc)) return std::nullopt;
@@ -100,6 +108,7 @@ Status Serve(const Options& options) {
   FakeRuntime fake(loop);
   fake.latency = options.latency;
   fake.has_events = options.events;
+  if (options.crio) fake.dialect = FakeDialect::kCrio;
   RemoteControl control(fake);
   const auto server = rpc::Server::Listen(loop, options.socket, CriService(fake));
   if (!server) return server.error();

@@ -20,6 +20,25 @@ TEST_CASE("a CRI call ends at the request timeout, and a stop has its grace peri
   CHECK_FALSE(Await(loop, client.StopContainer(ContainerId("absent"), 30s)).Is(Code::kTimeout));
 }
 
+TEST_CASE("CRI-O's events end without an error, and its containers are listed by their images' ids") {
+  UvLoop loop;
+  const TempFolder folder;
+  FakeRuntime fake(loop);
+  fake.dialect = FakeDialect::kCrio;
+  const cri::Image image = fake.AddImage("app:1");
+  const auto server = rpc::Server::Listen(loop, folder / "a", CriService(fake));
+  CriClient client(loop, {.endpoint = folder / "a"});
+  CHECK(Await(loop, client.WatchEvents([](const PodUid&, const ContainerId&) {})));
+
+  const cri::SandboxConfig config{.metadata = {.name = "web", .uid = PodUid("uid")}};
+  const SandboxId sandbox = *Await(loop, client.RunSandbox(config));
+  CHECK(*Await(loop, client.RunSandbox(config)) == sandbox);
+  CHECK(Await(loop, client.SandboxStatus(sandbox, /*verbose=*/true))->pid == 0);
+  const ContainerId id = *Await(loop, client.CreateContainer(sandbox, {.name = "app", .image_ref = image.id}, config));
+  CHECK(Await(loop, client.ListContainers({}))->at(0).image_ref == image.id);
+  CHECK(Await(loop, client.ContainerStatus(id, /*verbose=*/false))->image_ref == image.digests.at(0));
+}
+
 TEST_CASE("CRI events arrive, images can have a socket of their own, and text need not be UTF-8") {
   UvLoop loop;
   const TempFolder folder;

@@ -250,6 +250,20 @@ TEST_CASE_METHOD(ImageBench, "images that are needed are never removed") {
   CHECK(reasons == Names{"FreeDiskSpaceFailed"});
 }
 
+TEST_CASE_METHOD(ImageBench, "on CRI-O an image is in use though its tag has moved and its digest is gone") {
+  fake.dialect = FakeDialect::kCrio;
+  const std::string old_id = fake.AddImage("app:1").id;
+  Use("app:1");
+  AddImages({"app:1", "junk:1"});
+  REQUIRE(fake.FindImage(old_id)->digests.empty());
+  spared = Names{"app:1"};
+  StartGc({.gc_maximum_age = 10min});
+  loop.RunFor(1h);
+  CHECK(Present({old_id, "app:1", "junk:1"}) == Names{old_id, "app:1"});
+  CHECK(fake.calls(Operation::kRemoveImage) == 1);
+  CHECK(reasons.empty());
+}
+
 TEST_CASE_METHOD(ImageBench, "nothing is removed while the runtime will not say what is in use") {
   const Operation spoilt = GENERATE(Operation::kListContainers, Operation::kRuntimeStatus, Operation::kListSandboxes);
   AddImages({"a"});
