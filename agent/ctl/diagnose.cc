@@ -10,6 +10,10 @@ namespace {
 
 using enum Check::Result;
 
+Check Skipped(std::string name, std::string_view why) {
+  return {kSkipped, std::move(name), fmt::format("not checked: {}", why)};
+}
+
 Check CheckAgent(const Machine& machine) {
   if (machine.agent.Is(Code::kDenied))
     return {kWarning, "agent", "its socket is for root only", "Run `sudo podloopctl doctor`."};
@@ -64,8 +68,11 @@ Check CheckNetwork(const Machine& machine, JsonView config) {
         fmt::format("Put a CNI configuration, such as a bridge network, in {}. Until then only hostNetwork pods start.",
                     folder.empty() ? "/etc/cni/net.d" : folder)};
   }
-  if (machine.missing_plugins.empty()) return {kOk, "network", "the CNI network is ready"};
-  return {kFailed, "network", "the CNI configuration needs " + Join(machine.missing_plugins, ", "),
+  if (!machine.missing_plugins) {
+    return {kOk, "network", "the runtime calls it ready, and does not show which CNI programs to look for"};
+  }
+  if (machine.missing_plugins->empty()) return {kOk, "network", "the CNI network is ready"};
+  return {kFailed, "network", "the CNI configuration needs " + Join(*machine.missing_plugins, ", "),
           "Install them, as in `apt install containernetworking-plugins`, and set containerd's cni bin_dir to their "
           "folder, which on Debian is /usr/lib/cni."};
 }
@@ -73,23 +80,65 @@ Check CheckNetwork(const Machine& machine, JsonView config) {
 std::string_view DriverName(CgroupDriver driver) { return driver == CgroupDriver::kSystemd ? "systemd" : "cgroupfs"; }
 
 Check CheckCgroups(const Machine& machine) {
-  const CgroupDriver ours = machine.runtime_driver.value_or(machine.settings.cgroups.driver);
+  if (!machine.agent_driver) return Skipped("cgroups", machine.agent_driver.error().message);
+  const Result<CgroupDriver>& theirs = machine.runtime_driver;
+  if (!theirs && !theirs.Is(Code::kUnimplemented)) {
+    return Skipped("cgroups", "the runtime was asked for its driver: " + theirs.error().message);
+  }
+  const CgroupDriver ours = machine.agent_driver->value_or(theirs ? *theirs : machine.settings.cgroups.driver);
+  if (theirs && ours != *theirs) {
+    return {kFailed, "cgroups",
+            fmt::format("podloop uses {}, but the runtime uses {}", DriverName(ours), DriverName(*theirs)),
+            "`systemctl restart podloop` makes it follow the runtime, and leaves the pods running."};
+  }
   if (ours == CgroupDriver::kSystemd && !machine.systemd) {
     return {kFailed, "cgroups", "the driver is systemd, but systemd does not run this machine",
             "Set cgroupDriver: cgroupfs, and SystemdCgroup = false in containerd's configuration."};
   }
-  if (machine.runtime_driver)
-    return {kOk, "cgroups", fmt::format("podloop follows the runtime's driver, {}", DriverName(ours))};
+  if (theirs) return {kOk, "cgroups", fmt::format("podloop follows the runtime's driver, {}", DriverName(ours))};
   return {kWarning, "cgroups",
           fmt::format("podloop uses {}, and the runtime does not say what it uses", DriverName(ours)),
           "Make sure that cgroupDriver is the same as the runtime's."};
 }
 
-Check CheckSandboxImage(const Machine& machine, std::string_view image) {
-  if (machine.sandbox_image_present) return {kOk, "sandbox image", fmt::format("{} is present", image)};
-  return {kWarning, "sandbox image",
-          fmt::format("{} is absent, and no pod starts until the runtime has pulled it", image),
+Check CheckSandboxImage(const Machine& machine) {
+  const Result<std::string>& image = machine.sandbox_image;
+  if (!image) return Skipped("sandbox image", "the runtime does not say which it uses: " + image.error().message);
+  const Status& found = machine.sandbox_image_found;
+  if (found) return {kOk, "sandbox image", *image + " is present"};
+  if (!found.Is(Code::kNotFound)) {
+    return Skipped("sandbox image", fmt::format("the runtime was asked for {}: {}", *image, found.error().message));
+  }
+  return {kWarning, "sandbox image", *image + " is absent, and no pod starts until the runtime has pulled it",
           "With no way to its registry, import it: `ctr -n k8s.io images import FILE`."};
+}
+
+Check CheckSwap(const Machine& machine) {
+  if (!machine.swap.empty()) return {kFailed, "swap", machine.swap};
+  const bool runs = machine.agent || machine.agent.Is(Code::kDenied) || machine.agent.Is(Code::kTimeout);
+  return {kOk, "swap", runs ? "it did not keep podloop from starting" : "it will not keep podloop from starting"};
+}
+
+Check CheckTunables(const Machine& machine) {
+  std::vector<std::string> differences;
+  std::vector<std::string> unread;
+  for (const auto& [name, wanted] : kKubeletTunables) {
+    const auto found = machine.tunables.find(name);
+    if (found == machine.tunables.end()) {
+      unread.emplace_back(name);
+    } else if (found->second != wanted) {
+      differences.push_back(fmt::format("{} is {}, not {}", name, found->second, wanted));
+    }
+  }
+  const std::string unreadable = "cannot read " + Join(unread, ", ");
+  if (differences.empty()) {
+    return unread.empty() ? Check{kOk, "kernel", "its tunables are as on a kubelet's node"}
+                          : Skipped("kernel", unreadable);
+  }
+  if (!unread.empty()) differences.push_back(unreadable);
+  return {kWarning, "kernel", "its tunables are not as on a kubelet's node: " + Join(differences, "; "),
+          "podloop sets none. Put them in a file under /etc/sysctl.d, as `podloop-kubeadm enable` does, and run "
+          "`sysctl -p FILE`."};
 }
 
 Check CheckManifests(const Machine& machine) {
@@ -107,6 +156,9 @@ Check CheckManifests(const Machine& machine) {
     return {kFailed, "manifests", fmt::format("any user can write to {}, and so run anything as root", path),
             fmt::format("Run `chmod o-w {}`.", path)};
   }
+  if (machine.faulty_manifests == 0 && machine.unread_manifests > 0) {
+    return Skipped("manifests", "no right to read all of " + path);
+  }
   if (machine.faulty_manifests == 0) return {kOk, "manifests", path + " can be read"};
   return {kFailed, "manifests",
           fmt::format("{} in {} with errors", words::Count(machine.faulty_manifests, "file"), path),
@@ -121,12 +173,15 @@ std::vector<Check> Diagnose(const Machine& machine) {
     const json::value config = cri::ContainerdConfig(machine.runtime_status);
     checks.push_back(CheckNetwork(machine, config));
     checks.push_back(CheckCgroups(machine));
-    const std::string_view image = JsonView(config)["sandboxImage"].Text();
-    if (!image.empty()) checks.push_back(CheckSandboxImage(machine, image));
+    checks.push_back(CheckSandboxImage(machine));
+  } else {
+    for (const char* name : {"network", "cgroups", "sandbox image"})
+      checks.push_back(Skipped(name, "it takes the runtime"));
   }
   checks.push_back(machine.kubelet.empty() ? Check{kOk, "kubelet", "none is running"}
                                            : Check{kFailed, "kubelet", machine.kubelet});
-  if (!machine.swap.empty()) checks.push_back({kFailed, "swap", machine.swap});
+  checks.push_back(CheckSwap(machine));
+  if (!machine.settings.cluster.kubeconfig.empty()) checks.push_back(CheckTunables(machine));
   for (const auto& [setting, port] : machine.taken_ports) {
     checks.push_back({kFailed, "ports", fmt::format("another program listens on port {}", port),
                       fmt::format("`ss -ltnp sport = :{}` names it. Stop it, or change {}.", port, setting)});
@@ -135,7 +190,9 @@ std::vector<Check> Diagnose(const Machine& machine) {
     checks.push_back(
         {kOk, "ports",
          machine.agent || machine.agent.Is(Code::kTimeout) ? "podloop holds its ports" : "podloop's ports are free"});
+  if (!machine.root) checks.push_back(Skipped("ports", "it takes root"));
   checks.push_back(CheckManifests(machine));
+  if (!machine.agent) checks.push_back(Skipped("plugins", "it takes a podloop that answers"));
   if (!machine.registered_plugins.empty()) {
     checks.push_back({kOk, "plugins", "registered: " + Join(machine.registered_plugins, ", ")});
   }

@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "agent/config/command_line.h"
 #include "agent/ctl/commands.h"
+#include "agent/ctl/containerd_dump.h"
 #include "agent/ctl/formats.h"
 #include "agent/node/startup.h"
 #include "api/schema/manifest.h"
@@ -54,13 +56,13 @@ std::variant<Settings, int> ReadSettings(const Options& options) {
 }
 
 // containerd calls its network ready without looking for the programs.
-std::vector<std::string> MissingPlugins(const cri::RuntimeStatus& status, JsonView config) {
+std::optional<std::vector<std::string>> MissingPlugins(const cri::RuntimeStatus& status, JsonView config) {
   std::vector<std::string> missing;
   std::vector<std::string> folders = config["cni"]["binDirs"].Strings();
   if (!config["cni"]["binDir"].Text().empty()) folders.push_back(config["cni"]["binDir"].String());
   const auto text = status.info.find("cniconfig");
   const Result<json::value> cni = ParseJson(text != status.info.end() ? text->second : "");
-  if (!cni || folders.empty()) return missing;
+  if (!cni || folders.empty()) return std::nullopt;
   for (const JsonView network : JsonView(*cni)["Networks"].Items()) {
     for (const JsonView plugin : network["Config"]["Plugins"].Items()) {
       for (const std::string& type : {plugin["Network"]["type"].String(), plugin["Network"]["ipam"]["type"].String()}) {
@@ -79,11 +81,15 @@ Task<> AskRuntime(Runtime& runtime, Machine& machine) {
   machine.runtime = status ? version : status.error();
   if (!status) co_return;
   machine.runtime_status = *status;
-  if (const Result<CgroupDriver> driver = co_await runtime.RuntimeConfig()) machine.runtime_driver = *driver;
-  const json::value config = cri::ContainerdConfig(*status);
-  machine.missing_plugins = MissingPlugins(*status, config);
-  const Result<cri::Image> image = co_await runtime.ImageStatus(JsonView(config)["sandboxImage"].String());
-  machine.sandbox_image_present = static_cast<bool>(image);
+  machine.missing_plugins = MissingPlugins(*status, cri::ContainerdConfig(*status));
+  machine.runtime_driver = co_await runtime.RuntimeConfig();
+}
+
+Task<Result<std::string>> SandboxImageName(UvLoop& loop, const Machine& machine, int socket) {
+  const json::value config = cri::ContainerdConfig(machine.runtime_status);
+  if (std::string named = JsonView(config)["sandboxImage"].String(); !named.empty()) co_return named;
+  if (machine.runtime->runtime_name != "containerd") co_return Error{"its status names none"};
+  co_return co_await DumpedSandboxImage(loop, socket);
 }
 
 void LookAtRuntime(UvLoop& loop, Machine& machine) {
@@ -96,6 +102,11 @@ void LookAtRuntime(UvLoop& loop, Machine& machine) {
   machine.runtime = Error{"it does not answer in " + FormatDuration(kAnswerLimit), Code::kTimeout};
   CriClient runtime(loop, machine.settings.runtime);
   RunToEnd(loop, WithTimeout(loop, kAnswerLimit, AskRuntime(runtime, machine)));
+  if (!machine.runtime) return;
+  machine.sandbox_image = RunToEnd(loop, SandboxImageName(loop, machine, (*dialled)->fd()));
+  if (!machine.sandbox_image) return;
+  const auto image = RunToEnd(loop, WithTimeout(loop, kAnswerLimit, runtime.ImageStatus(*machine.sandbox_image)));
+  if (image) machine.sandbox_image_found = *image ? Status() : image->error();
 }
 
 void LookAtPorts(Machine& machine) {
@@ -128,6 +139,7 @@ void LookAtManifests(Machine& machine) {
   for (const std::string& name : names ? *names : std::vector<std::string>{""}) {
     if (names && !SkipReason(name).empty()) continue;
     const auto bytes = ReadFile(names ? fmt::format("{}/{}", path, name) : path);
+    if (bytes.Is(Code::kDenied)) ++machine.unread_manifests;
     if (bytes && !ReadManifest(*bytes, name).IsValid()) ++machine.faulty_manifests;
   }
 }
@@ -142,6 +154,13 @@ void LookAtHost(Machine& machine) {
   if (const Status alone = RefuseBesideKubelet(settings.paths.root_dir); !alone)
     machine.kubelet = alone.error().message;
   LookAtManifests(machine);
+  for (const auto& tunable : kKubeletTunables) {
+    std::string path(tunable.first);
+    std::ranges::replace(path, '.', '/');
+    if (std::string value = ReadTrimmed("/proc/sys/" + path); !value.empty()) {
+      machine.tunables.emplace(tunable.first, std::move(value));
+    }
+  }
   // An agent that runs has passed these.
   if (machine.agent || machine.agent.Is(Code::kDenied) || machine.agent.Is(Code::kTimeout)) return;
   if (const Status swap = RefuseSwap(); !swap && settings.node.fail_swap_on) machine.swap = swap.error().message;
@@ -157,9 +176,27 @@ void NotePlugins(JsonView plugins, Machine& machine) {
   }
 }
 
+Result<std::optional<CgroupDriver>> AgentDriver(JsonView runtime) {
+  if (!runtime.Members().contains("cgroupDriver")) return Error{"podloop does not say which driver it uses"};
+  const std::string_view name = runtime["cgroupDriver"].Text();
+  if (name.empty()) return std::optional<CgroupDriver>();
+  return std::optional(name == "systemd" ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs);
+}
+
+std::string Verdict(const std::vector<Check>& checks) {
+  const auto count = [&](Check::Result result) { return std::ranges::count(checks, result, &Check::result); };
+  if (count(Check::Result::kOk) == std::ssize(checks)) return "All is well";
+  std::string text = fmt::format("{}, {}", words::Count(count(Check::Result::kFailed), "failure"),
+                                 words::Count(count(Check::Result::kWarning), "warning"));
+  if (const int64_t skipped = count(Check::Result::kSkipped); skipped > 0) {
+    text += fmt::format(", {} skipped", words::Count(skipped, "check"));
+  }
+  return text;
+}
+
 int Report(const std::vector<Check>& checks, const Options& options) {
-  constexpr std::array<std::pair<std::string_view, Ink>, 3> kResults{
-      {{"ok", Ink::kGreen}, {"warning", Ink::kYellow}, {"failed", Ink::kRed}}};
+  constexpr std::array<std::pair<std::string_view, Ink>, 4> kResults{
+      {{"ok", Ink::kGreen}, {"warning", Ink::kYellow}, {"failed", Ink::kRed}, {"skipped", Ink::kYellow}}};
   const Terminal terminal = Terminal::Of(stdout);
   std::string text;
   json::array items;
@@ -171,10 +208,7 @@ int Report(const std::vector<Check>& checks, const Options& options) {
     if (!check.remedy.empty()) text += terminal.Paragraph(ink, "", 24, check.remedy);
   }
   const int64_t failed = std::ranges::count(checks, Check::Result::kFailed, &Check::result);
-  const int64_t warned = std::ranges::count(checks, Check::Result::kWarning, &Check::result);
-  text += failed + warned == 0
-              ? "\nAll is well.\n"
-              : fmt::format("\n{}, {}.\n", words::Count(failed, "failure"), words::Count(warned, "warning"));
+  text += fmt::format("\n{}.\n", Verdict(checks));
   const json::value data = json::object{{"items", std::move(items)}};
   Print(options.output == "json" ? ToPrettyJson(data) : options.output == "yaml" ? ToYaml(data) : text);
   return failed > 0 ? kExitFailed : 0;
@@ -198,6 +232,11 @@ Result<int> Doctor(Client& client, const Options& options) {
     auto settings = ReadSettings(options);
     if (std::holds_alternative<int>(settings)) return Error{"podloop would not start with this configuration"};
     machine.settings = std::move(std::get<Settings>(settings));
+  }
+  if (config && JsonView(*node)["runtime"]["endpoint"].Text() == machine.settings.runtime.endpoint) {
+    machine.agent_driver = AgentDriver(JsonView(*node)["runtime"]);
+  } else if (machine.agent.Is(Code::kDenied) || machine.agent.Is(Code::kTimeout)) {
+    machine.agent_driver = Error{"podloop cannot be asked which driver it uses"};
   }
   LookAtHost(machine);
   LookAtRuntime(client.loop(), machine);

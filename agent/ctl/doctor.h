@@ -1,11 +1,23 @@
 #pragma once
 
+#include <array>
+
 #include "agent/ctl/terminal.h"
 #include "api/settings.h"
 #include "base/result.h"
 #include "runtime/cri_types.h"
 
 namespace podloop::ctl {
+
+// What the kubelet writes to the kernel as it starts, and podloop does not. `podloop-kubeadm` has the same list.
+inline constexpr auto kKubeletTunables = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"kernel.keys.root_maxbytes", "25000000"},
+    {"kernel.keys.root_maxkeys", "1000000"},
+    {"kernel.panic", "10"},
+    {"kernel.panic_on_oops", "1"},
+    {"vm.overcommit_memory", "1"},
+    {"vm.panic_on_oom", "0"},
+});
 
 // What `doctor` has found out. `kubelet`, `swap` and `manifests` say what is wrong, and are empty if nothing is.
 struct Machine {
@@ -17,10 +29,15 @@ struct Machine {
   std::vector<std::pair<std::string, std::string>> refused_plugins;  // Each socket, and why.
   Result<cri::Version> runtime = Error{};
   cri::RuntimeStatus runtime_status;
-  std::optional<CgroupDriver> runtime_driver;  // If the runtime tells it.
+  Result<CgroupDriver> runtime_driver = Error{"it does not answer"};  // kUnimplemented if it does not tell.
+  // That of an agent which runs on this runtime. Nothing while none is bound to one.
+  Result<std::optional<CgroupDriver>> agent_driver = std::optional<CgroupDriver>();
   bool systemd = false;
-  bool sandbox_image_present = false;
-  std::vector<std::string> missing_plugins;  // Paths that the CNI configuration needs.
+  Result<std::string> sandbox_image = Error{"it does not answer"};
+  Status sandbox_image_found = Error{"it does not answer"};
+  // Paths that the CNI configuration needs. Nothing if the runtime does not show that.
+  std::optional<std::vector<std::string>> missing_plugins;
+  StringMap tunables;  // Those of kKubeletTunables that could be read.
   std::string kubelet;
   std::string swap;
   std::vector<std::pair<std::string, int>> taken_ports;  // With the setting that names each.
@@ -28,10 +45,11 @@ struct Machine {
   std::string manifests;
   bool manifests_open_to_all = false;
   int faulty_manifests = 0;
+  int unread_manifests = 0;
 };
 
 struct Check {
-  enum class Result { kOk, kWarning, kFailed };
+  enum class Result { kOk, kWarning, kFailed, kSkipped };
   Result result = Result::kOk;
   std::string name;
   std::string finding;

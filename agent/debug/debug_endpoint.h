@@ -35,6 +35,8 @@ struct DebugParts {
   // ImagePuller::ProviderWaits.
   std::function<std::vector<std::pair<PodPtr, std::string>>()> provider_waits{};
   std::function<std::vector<PluginReport>()> plugins{};
+  // That of new pods. Nothing while the agent is to ask the runtime before it makes the next.
+  std::function<std::optional<CgroupDriver>()> cgroup_driver{};
 };
 
 // Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug

@@ -45,6 +45,17 @@ std::vector<std::string> NodeProblems(const DebugParts& parts) {
   return problems;
 }
 
+json::object EncodeRuntime(const DebugParts& parts) {
+  const cri::Version& version = parts.runtime_health.version;
+  json::object runtime{{"name", version.runtime_name},
+                       {"version", version.runtime_version},
+                       {"endpoint", parts.settings.runtime.endpoint}};
+  if (!parts.cgroup_driver) return runtime;
+  const std::optional<CgroupDriver> driver = parts.cgroup_driver();
+  runtime["cgroupDriver"] = !driver ? "" : *driver == CgroupDriver::kSystemd ? "systemd" : "cgroupfs";
+  return runtime;
+}
+
 json::object EncodeCluster(const ClusterState& cluster) {
   return {{"server", cluster.server},
           {"connected", cluster.connected},
@@ -118,7 +129,6 @@ json::object EncodeNode(const DebugParts& parts, WallTime started_at) {
   for (const Leftover& leftover : parts.pods.Leftovers()) {
     leftovers.push_back(json::object{{"uid", leftover.uid.value}, {"name", leftover.name}, {"why", leftover.why}});
   }
-  const cri::Version& runtime = parts.runtime_health.version;
   return {{"name", parts.node.name},
           {"version", kVersion},
           {"startedAt", FormatTime(started_at)},
@@ -127,9 +137,7 @@ json::object EncodeNode(const DebugParts& parts, WallTime started_at) {
           {"rootDir", parts.settings.paths.root_dir},
           {"logLevel", log::Name(log::CurrentLevel())},
           {"problems", ToJson(NodeProblems(parts))},
-          {"runtime", json::object{{"name", runtime.runtime_name},
-                                   {"version", runtime.runtime_version},
-                                   {"endpoint", parts.settings.runtime.endpoint}}},
+          {"runtime", EncodeRuntime(parts)},
           {"cluster", parts.cluster ? json::value(EncodeCluster(parts.cluster())) : json::value()},
           {"channels", std::move(channels)},
           {"calls", std::move(calls)},

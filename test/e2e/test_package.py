@@ -143,6 +143,15 @@ def test_the_systemd_cgroup_driver_is_followed(deb):
         until("the pod's slice goes", lambda: machine.unit(pod_slice, "ActiveState") == "inactive", step=0.5)
 
 
+def test_the_unit_starts_containerd_unless_the_machine_uses_crio(machine):
+    machine.run("systemctl stop containerd; systemctl start podloop")
+    assert machine.unit("containerd", "ActiveState") == "active"
+    Path("/etc/systemd/system/crio.service").write_text(
+        "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n")
+    machine.run("systemctl stop podloop containerd; systemctl enable crio; systemctl start podloop")
+    assert machine.unit("containerd", "ActiveState") == "inactive"
+
+
 def test_kubeadm_starts_podloop_as_its_kubelet(machine):
     if not (PROGRAMS / "kubeadm").exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PODLOOP_KUBERNETES has no bin/kubeadm")
@@ -152,6 +161,8 @@ def test_kubeadm_starts_podloop_as_its_kubelet(machine):
                    printf '[Service]\\nExecStart=\\nExecStart=/bin/false\\n' > kubelet.service.d/10-kubeadm.conf
                    systemctl daemon-reload; podloop-kubeadm enable""")
     assert machine.run("kubelet --version").startswith("Kubernetes v1.34")
+    tunables = Path("/etc/sysctl.d/60-podloop-kubeadm.conf")
+    assert "vm.overcommit_memory = 1" in tunables.read_text()
 
     version = "kubeadm.k8s.io/v1beta4"
     documents = [
@@ -169,6 +180,7 @@ def test_kubeadm_starts_podloop_as_its_kubelet(machine):
 
     machine.run("systemctl stop podloop; podloop-kubeadm disable")
     assert machine.unit("kubelet", "Id") == "kubelet.service" and not Path("/usr/local/bin/kubelet").exists()
+    assert not tunables.exists()
 
 
 def test_cmake_install_stays_in_its_prefix_and_keeps_the_configuration(tmp_path):

@@ -47,6 +47,7 @@ def test_pods_live_in_slices(make_node):
         f"/kubepods.slice/kubepods-burstable.slice/{unit}/{scope}"]
     limits = systemctl(f"show --value -p CPUQuotaPerSecUSec,MemoryLimit,MemoryMax {unit}")
     assert {"260ms", str(32 << 20)} <= set(limits)
+    assert systemctl(f"show --value -p IOAccounting {unit}") == ["yes"]
 
     before = node.running("sliced")
     systemctl("restart agent.service")

@@ -1,7 +1,9 @@
+#include "agent/ctl/containerd_dump.h"
 #include "agent/ctl/doctor.h"
 #include "agent/ctl/formats.h"
 #include "agent/ctl/views.h"
 #include "api/document/document.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "test/support/catch.h"
@@ -74,9 +76,11 @@ Machine HealthyMachine() {
                   .runtime_status = {.runtime_ready = true, .network_ready = true},
                   .runtime_driver = CgroupDriver::kCgroupfs,
                   .systemd = true,
-                  .sandbox_image_present = true};
+                  .sandbox_image = std::string("pause:3"),
+                  .sandbox_image_found = Status(),
+                  .missing_plugins = std::vector<std::string>()};
   machine.settings.sources.static_pod_path = "/m";
-  machine.runtime_status.info["config"] = R"({"sandboxImage": "pause:3"})";
+  for (const auto& [name, value] : kKubeletTunables) machine.tunables.emplace(name, value);
   return machine;
 }
 
@@ -96,14 +100,22 @@ TEST_CASE("doctor names each fault and its remedy") {
       {"runtime", kFailed, "containerRuntimeEndpoint", [](Machine& m) { m.runtime = Error{"", Code::kNotFound}; }},
       {"runtime", kFailed, "disabled_plugins", [](Machine& m) { m.runtime = Error{"", Code::kUnimplemented}; }},
       {"network", kFailed, "/etc/cni/net.d", [](Machine& m) { m.runtime_status.network_ready = false; }},
-      {"network", kFailed, "bin_dir", [](Machine& m) { m.missing_plugins = {"/opt/cni/bin/bridge"}; }},
+      {"network", kFailed, "bin_dir", [](Machine& m) { m.missing_plugins->emplace_back("/opt/cni/bin/bridge"); }},
       {"cgroups", kFailed, "cgroupDriver: cgroupfs",
        [](Machine& m) {
          m.runtime_driver = CgroupDriver::kSystemd;
          m.systemd = false;
        }},
-      {"cgroups", kWarning, "does not say", [](Machine& m) { m.runtime_driver.reset(); }},
-      {"sandbox image", kWarning, "images import", [](Machine& m) { m.sandbox_image_present = false; }},
+      {"cgroups", kWarning, "does not say", [](Machine& m) { m.runtime_driver = Error{"", Code::kUnimplemented}; }},
+      {"cgroups", kFailed, "podloop uses systemd, but the runtime uses cgroupfs",
+       [](Machine& m) { m.agent_driver = std::optional(CgroupDriver::kSystemd); }},
+      {"kernel", kWarning, "vm.overcommit_memory is 0, not 1",
+       [](Machine& m) {
+         m.settings.cluster.kubeconfig = "/k";
+         m.tunables["vm.overcommit_memory"] = "0";
+       }},
+      {"sandbox image", kWarning, "images import",
+       [](Machine& m) { m.sandbox_image_found = Error{"", Code::kNotFound}; }},
       {"kubelet", kFailed, "pid 7", [](Machine& m) { m.kubelet = "pid 7"; }},
       {"swap", kFailed, "swapoff", [](Machine& m) { m.swap = "swapoff -a"; }},
       {"ports", kFailed, "healthzPort", [](Machine& m) { m.taken_ports = {{"healthzPort", 10248}}; }},
@@ -118,12 +130,71 @@ TEST_CASE("doctor names each fault and its remedy") {
     Machine machine = HealthyMachine();
     row.spoil(machine);
     std::vector<Check> faults = Diagnose(machine);
-    std::erase_if(faults, [](const Check& check) { return check.result == kOk; });
+    std::erase_if(faults, [](const Check& check) { return check.result == kOk || check.result == kSkipped; });
     REQUIRE(faults.size() == 1);
     CHECK(faults[0].name == row.name);
     CHECK(faults[0].result == row.result);
     CHECK_THAT(faults[0].finding + faults[0].remedy, Contains(row.says));
   }
+}
+
+TEST_CASE("doctor says which checks it cannot make, and why") {
+  struct Row {
+    const char* skipped;
+    const char* says;
+    void (*spoil)(Machine&);
+  };
+  const std::vector<Row> rows{
+      {"", "", [](Machine&) {}},
+      {"network,cgroups,sandbox image", "the runtime", [](Machine& m) { m.runtime = Error{"", Code::kNotFound}; }},
+      {"cgroups", "too old", [](Machine& m) { m.agent_driver = Error{"too old"}; }},
+      {"cgroups", "broke", [](Machine& m) { m.runtime_driver = Error{"broke"}; }},
+      {"sandbox image", "no dump", [](Machine& m) { m.sandbox_image = Error{"no dump"}; }},
+      {"sandbox image", "pause:3: broke", [](Machine& m) { m.sandbox_image_found = Error{"broke"}; }},
+      {"ports", "root", [](Machine& m) { m.root = false; }},
+      {"manifests", "no right", [](Machine& m) { m.unread_manifests = 1; }},
+      {"plugins", "podloop", [](Machine& m) { m.agent = Error{"", Code::kNotFound}; }},
+      {"kernel", "kernel.panic",
+       [](Machine& m) {
+         m.settings.cluster.kubeconfig = "/k";
+         m.tunables.erase("kernel.panic");
+       }},
+      {"", "", [](Machine& m) { m.tunables.clear(); }},  // A lone machine's kernel is its owner's affair.
+  };
+  for (const Row& row : rows) {
+    INFO(row.says);
+    Machine machine = HealthyMachine();
+    row.spoil(machine);
+    std::vector<std::string> skipped;
+    for (const Check& check : Diagnose(machine)) {
+      if (check.result != Check::Result::kSkipped) continue;
+      skipped.push_back(check.name);
+      CHECK_THAT(check.finding, Contains(row.says));
+    }
+    CHECK(Join(skipped, ",") == row.skipped);
+  }
+}
+
+TEST_CASE("podloop-kubeadm writes the tunables that doctor looks for") {
+  const std::string script = *ReadFile("packaging/kubeadm/podloop-kubeadm");
+  for (const auto& [name, value] : kKubeletTunables)
+    CHECK_THAT(script, Contains(fmt::format("\n{} = {}", name, value)));
+}
+
+TEST_CASE("containerd's configuration file and sandbox image are found") {
+  const auto file_in = [](std::string words) {
+    std::ranges::replace(words, ' ', '\0');
+    return ConfigFileIn(words);
+  };
+  CHECK(file_in("containerd --log-level debug ").empty());
+  CHECK(file_in("containerd --config ").empty());
+  for (const char* flag : {"-c ", "-c=", "--config ", "--config=", "-config "}) {
+    CHECK(file_in(fmt::format("containerd {}/a=b.toml -l info ", flag)) == "/a=b.toml");
+  }
+  const std::string pinned = "  [plugins.'io.containerd.cri.v1.images'.pinned_images]\n    sandbox = 'pause:3.10'\n";
+  CHECK(SandboxImageIn(pinned + "[other]\nsandbox = 'no'\nsandboxer = 'shim'\n") == "pause:3.10");
+  CHECK(SandboxImageIn(pinned + "[old]\nsandbox_image = \"own:1\"\n") == "own:1");
+  CHECK(SandboxImageIn("[other]\nsandbox = 'no'\nsandbox_image = ''\n").empty());
 }
 
 }  // namespace

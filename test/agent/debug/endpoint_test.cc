@@ -89,7 +89,8 @@ struct Idle final : PodDirectory, PodSink, References, Prober, Stats {
   Task<ProbeOutcome> RunProbe(ProbeRequest) override { co_return ProbeOutcome(); }
   Task<Status> RunHook(ProbeRequest) override { co_return Status(); }
   Task<Result<NodeUsage>> Gather(bool) override { co_return NodeUsage(); }
-  Task<Result<std::string>> Summary(bool) override { co_return ""; }
+  Task<Result<Pieces>> Summary(bool) override { co_return Error{}; }
+  Task<Pieces> CadvisorMetrics() override { co_return Pieces(); }
   Task<std::string> ResourceMetrics() override { co_return ""; }
 };
 
@@ -112,6 +113,7 @@ struct Served {
                     .effective_json = "{}"};
   NodeFacts node{.name = "node"};
   RuntimeHealth health{.problem = ""};
+  std::optional<CgroupDriver> driver;
   Recorder recorder;
   Idle idle;
   FakeRuntime runtime{loop};
@@ -126,9 +128,23 @@ struct Served {
 
   static std::string FreeAddress() { return JoinHostPort("127.0.0.1", ListenTcp("127.0.0.1", 0)->port); }
   Result<std::unique_ptr<DebugEndpoint>> Open() {
-    return DebugEndpoint::Open({loop, settings, node, health, runtime, calls, idle, statuses, probes, recorder,
-                                releases, idle, [] { return std::vector<SourceReport>(); },
-                                [] { return std::vector<ChannelStats>{{"config"}}; }, [] { return std::string(); }});
+    DebugParts parts{loop,
+                     settings,
+                     node,
+                     health,
+                     runtime,
+                     calls,
+                     idle,
+                     statuses,
+                     probes,
+                     recorder,
+                     releases,
+                     idle,
+                     [] { return std::vector<SourceReport>(); },
+                     [] { return std::vector<ChannelStats>{{"config"}}; },
+                     [] { return std::string(); }};
+    parts.cgroup_driver = [this] { return driver; };
+    return DebugEndpoint::Open(std::move(parts));
   }
   PodPtr Add(const std::string& ns, const std::string& name) {
     PodPtr pod = PodFromYaml(
@@ -139,6 +155,12 @@ struct Served {
   HttpResponse Ask(HttpClient& client, HttpRequest request) { return *Await(loop, client.Fetch(std::move(request))); }
   HttpResponse Get(HttpClient& client, std::string target) { return Ask(client, {.target = std::move(target)}); }
 };
+
+TEST_CASE_METHOD(Served, "the node's report names the cgroup driver that is in use") {
+  CHECK_THAT(Get(root, "/v1/node").body, Contains(R"("cgroupDriver":"")"));
+  driver = CgroupDriver::kSystemd;
+  CHECK_THAT(Get(root, "/v1/node").body, Contains(R"("cgroupDriver":"systemd")"));
+}
 
 TEST_CASE_METHOD(Served, "the debug address is read-only and keeps manifests' text to itself") {
   Add("default", "web");
