@@ -37,6 +37,7 @@ void HideFilesAt(const std::string& path, Redaction& redaction) {
 
 bool ProjectsSecret(const Volume& volume) {
   return std::ranges::any_of(std::get<FilesVolume>(volume.source).sources, [](const Projection& source) {
+    if (std::holds_alternative<CertificateProjection>(source)) return true;  // Its successor is another key.
     const auto* const data = std::get_if<DataProjection>(&source);
     return data != nullptr && data->object.kind == DataKind::kSecret;
   });

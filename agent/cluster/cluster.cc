@@ -33,10 +33,13 @@ class JoinedCluster final : public Cluster {
         connection_(parts.loop, parts.settings.cluster, parts.node.name, std::move(kubeconfig)),
         events_(api(), parts.node.name, parts.recorder),
         reviewer_(api(), parts.node.name),
-        references_(api(), parts.node, parts.statuses, offline_copy_,
-                    [this](const PodUid& uid) {
-                      if (sink_ != nullptr) sink_->Resync(uid);
-                    }),
+        references_({.api = api(),
+                     .node = parts.node,
+                     .statuses = parts.statuses,
+                     .recorder = parts.recorder,
+                     .offline_copy = offline_copy_,
+                     .node_uid = [this] { return node_.uid(); },
+                     .resync = [this](const PodUid& uid) { Resync(uid); }}),
         node_(api(), parts.node, offline_copy_),
         lease_(api(), node_, parts.node.name, parts.settings.cluster.lease_duration) {
     if (parts.settings.cluster.external_cloud_provider) parts.node.cloud_addresses.emplace();
@@ -97,6 +100,10 @@ class JoinedCluster final : public Cluster {
  private:
   std::vector<std::string> Hosts() const { return ServingHosts(parts_.node); }
 
+  void Resync(const PodUid& uid) {
+    if (sink_ != nullptr) sink_->Resync(uid);
+  }
+
   void FollowAddresses() {
     if (serving_) serving_->HostsChanged();
     const NodeFacts& node = parts_.node;
@@ -118,10 +125,11 @@ class JoinedCluster final : public Cluster {
 
   void WriteRotationMetrics(MetricsWriter& out, const std::string& side, const CertificateRotation* rotation) const {
     if (rotation == nullptr) return;
-    out.Counter(side == "client" ? "kubelet_certificate_manager_client_expiration_renew_errors_total"
-                                 : "kubelet_server_expiration_renew_errors_total",
-                "Failed attempts to get a new certificate.")
-        .Add(rotation->failures());
+    const std::string errors = side == "client" ? "kubelet_certificate_manager_client_expiration_renew_errors"
+                                                : "kubelet_server_expiration_renew_errors";
+    out.Counter(errors + "_total", "Failed attempts to get a new certificate.").Add(rotation->failures());
+    // The name that the usual alerts ask for. A counter may not have it, for want of the suffix.
+    out.Gauge(errors, "Failed attempts to get a new certificate, under the kubelet's name.").Add(rotation->failures());
     if (!rotation->current()) return;
     out.Gauge("kubelet_certificate_manager_" + side + "_ttl_seconds", "Seconds until the certificate expires.")
         .Add(ToSeconds(rotation->expires_at() - parts_.loop.WallNow()));

@@ -67,19 +67,48 @@ std::optional<int64_t> CommonUser(const PodSpec& spec) {
   return common;
 }
 
+// For the pod's own user or group alone, where the spec names one. The kubelet treats trust bundles so too.
+ProjectedFile GuardedFile(std::string bytes, int default_mode, const Pod& pod) {
+  const auto owner = CommonUser(pod.spec);
+  return {std::move(bytes), owner || pod.spec.security.fs_group ? 0600 : default_mode, owner};
+}
+
 Status AddToken(ProjectedFiles& files, const TokenProjection& source, int default_mode, const Pod& pod,
                 const Resolved& resolved) {
   const auto token = resolved.tokens.find(source.path);
   if (token == resolved.tokens.end()) return Error{"no service account token for " + source.path};
-  const auto owner = CommonUser(pod.spec);
-  return AddFile(files, source.path, {token->second, owner || pod.spec.security.fs_group ? 0600 : default_mode, owner});
+  return AddFile(files, source.path, GuardedFile(token->second, default_mode, pod));
+}
+
+Status AddTrustBundle(ProjectedFiles& files, const TrustBundleProjection& source, size_t place, int default_mode,
+                      const Pod& pod, const Resolved& resolved) {
+  const auto pem = resolved.trust_bundles.find(place);
+  if (pem == resolved.trust_bundles.end()) return Error{"no trust bundle for " + source.path};
+  return AddFile(files, source.path, GuardedFile(pem->second, default_mode, pod));
+}
+
+Status AddCredential(ProjectedFiles& files, const CertificateProjection& source, size_t place, int default_mode,
+                     const Pod& pod, const Resolved& resolved) {
+  const auto found = resolved.credentials.find(place);
+  if (found == resolved.credentials.end()) return Error{"no certificate from signer " + source.signer};
+  const auto add = [&](const std::string& path, std::string bytes) {
+    return path.empty() ? Status() : AddFile(files, path, GuardedFile(std::move(bytes), default_mode, pod));
+  };
+  const PodCredential& credential = found->second;
+  Status added = add(source.bundle_path, credential.key + credential.chain);
+  if (added) added = add(source.key_path, credential.key);
+  return added ? add(source.chain_path, credential.chain) : added;
 }
 
 }  // namespace
 
-Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, const FilesVolume& volume) {
+Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, std::string volume_name,
+                                      const FilesVolume& volume) {
   Resolved resolved;
-  for (const Projection& source : volume.sources) {
+  // A certificate that is not there yet does not end the round, so that the signers work side by side.
+  Status certified;
+  for (size_t place = 0; place < volume.sources.size(); ++place) {
+    const Projection& source = volume.sources[place];
     if (const auto* data = std::get_if<DataProjection>(&source)) {
       const Status asked = co_await ResolveData(pod, references, data->object, resolved);
       if (!asked) co_return asked.error();
@@ -87,15 +116,28 @@ Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, const 
       auto token = co_await references.Token(pod, *wanted);
       if (!token) co_return token.error();
       resolved.tokens[wanted->path] = std::move(*token);
+    } else if (const auto* bundle = std::get_if<TrustBundleProjection>(&source)) {
+      auto pem = co_await references.TrustBundle(pod, *bundle);
+      if (!pem) co_return pem.error();
+      resolved.trust_bundles[place] = std::move(*pem);
+    } else if (const auto* certificate = std::get_if<CertificateProjection>(&source)) {
+      auto credential = co_await references.Certificate(pod, fmt::format("{}/{}", volume_name, place), *certificate);
+      if (credential) {
+        resolved.credentials[place] = std::move(*credential);
+      } else if (certified) {
+        certified = credential.error();
+      }
     }
   }
+  if (!certified) co_return certified.error();
   co_return resolved;
 }
 
 Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const Resolved& resolved,
                                const NodeFacts& node) {
   ProjectedFiles files;
-  for (const Projection& source : volume.sources) {
+  for (size_t place = 0; place < volume.sources.size(); ++place) {
+    const Projection& source = volume.sources[place];
     Status added;
     if (const auto* data = std::get_if<DataProjection>(&source)) {
       added = AddData(files, *data, volume.default_mode, pod, resolved);
@@ -103,6 +145,10 @@ Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const 
       added = AddDownward(files, *downward, volume.default_mode, pod, node);
     } else if (const auto* token = std::get_if<TokenProjection>(&source)) {
       added = AddToken(files, *token, volume.default_mode, pod, resolved);
+    } else if (const auto* bundle = std::get_if<TrustBundleProjection>(&source)) {
+      added = AddTrustBundle(files, *bundle, place, volume.default_mode, pod, resolved);
+    } else if (const auto* certificate = std::get_if<CertificateProjection>(&source)) {
+      added = AddCredential(files, *certificate, place, volume.default_mode, pod, resolved);
     }
     if (!added) return added.error();
   }

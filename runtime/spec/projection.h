@@ -15,8 +15,9 @@ struct ProjectedFile {
 };
 using ProjectedFiles = std::map<std::string, ProjectedFile>;  // By clean relative path.
 
-// Asks for the objects and tokens that the volume names.
-Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, const FilesVolume& volume);
+// Asks for the objects, tokens and certificates that the volume names.
+Task<Result<Resolved>> ResolveSources(PodPtr pod, References& references, std::string volume_name,
+                                      const FilesVolume& volume);
 // Pure.
 Result<ProjectedFiles> Project(const Pod& pod, const FilesVolume& volume, const Resolved& resolved,
                                const NodeFacts& node);

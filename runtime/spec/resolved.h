@@ -8,7 +8,9 @@ namespace podloop {
 struct Resolved {
   // An object that is not here is absent.
   std::map<std::pair<DataKind, std::string>, DataPtr> data;
-  StringMap tokens;  // By path, for one volume.
+  StringMap tokens;                             // By path, for one volume.
+  std::map<size_t, std::string> trust_bundles;  // These two by their place in that volume's sources.
+  std::map<size_t, PodCredential> credentials;
   StringMap service_variables;
   std::map<size_t, std::string> file_variables;            // By their place in the container's env.
   std::map<std::string, BoundVolume, std::less<>> claims;  // By volume name.

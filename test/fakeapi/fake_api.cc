@@ -12,6 +12,7 @@ json::object StatusObject(int code, std::string_view message) {
 }
 
 ApiReply Failure(int code, std::string_view message) { return {code, json::serialize(StatusObject(code, message))}; }
+ApiReply NoSuchResource() { return Failure(404, "the server could not find the requested resource"); }
 ApiReply Success(JsonView object, int code = 200) { return {code, json::serialize(object.Value())}; }
 
 json::object Nested(std::string_view key, json::value value) { return {{key, std::move(value)}}; }
@@ -36,8 +37,10 @@ FakeApi::Target FakeApi::ParseTarget(std::string_view path) {
   const size_t mark = std::min(path.find('?'), path.size());
   Target target{.query = ParseQuery(path.substr(std::min(mark + 1, path.size()))).value()};
   std::vector<std::string_view> parts = Split(path.substr(1, mark - 1), '/');
-  parts.erase(parts.begin(), parts.begin() + (parts.at(0) == "api" ? 2 : 3));
-  if (parts.at(0) == "namespaces") {
+  const bool is_core = parts.at(0) == "api";
+  target.group_version = is_core ? std::string(parts.at(1)) : fmt::format("{}/{}", parts.at(1), parts.at(2));
+  parts.erase(parts.begin(), parts.begin() + (is_core ? 2 : 3));
+  if (!parts.empty() && parts[0] == "namespaces") {
     target.key.ns = parts.at(1);
     parts.erase(parts.begin(), parts.begin() + 2);
   }
@@ -80,6 +83,7 @@ Task<Result<ApiReply>> FakeApi::Stream(std::string path, std::function<void(std:
   if (auto rejection = Rejection(met)) co_return std::move(*rejection);
   if (met == Fault::kReplyLost) co_return Broken();
   const Target target = ParseTarget(path);
+  if (!IsServed(target)) co_return NoSuchResource();
   ++served["WATCH " + target.key.resource];
   const std::unique_ptr<int, decltype([](int* count) { --*count; })> open(&++open_watches);
   const TimePoint end = loop_.Now() + Seconds(ParseNumber<int>(target.query.Get("timeoutSeconds")).value());
@@ -115,8 +119,10 @@ Task<Result<ApiReply>> FakeApi::Stream(std::string path, std::function<void(std:
 
 ApiReply FakeApi::Serve(const ApiRequest& request) {
   const Target target = ParseTarget(request.path);
+  if (!IsServed(target)) return NoSuchResource();
   ++served[request.method + " " + target.key.resource + (target.subresource.empty() ? "" : "/" + target.subresource)];
   if (auto reply = intercept ? intercept(request) : std::nullopt) return std::move(*reply);
+  if (target.key.resource.empty()) return Discover(target);
   const auto body = ParseJson(request.body.empty() ? "{}" : request.body);
   if (!body) return Failure(400, body.error().message);
   if (target.key.name.empty()) return request.method == "POST" ? Create(target.key, *body) : List(target);
@@ -124,6 +130,20 @@ ApiReply FakeApi::Serve(const ApiRequest& request) {
   if (request.method == "GET") return Success(store.Find(target.key));
   if (request.method == "DELETE") return Delete(target.key, *body);
   return Update(target, request.method == "PUT", *body);
+}
+
+bool FakeApi::IsServed(const Target& target) const {
+  const auto listed = versions.find(target.key.resource);
+  return listed == versions.end() || listed->second.contains(target.group_version);
+}
+
+ApiReply FakeApi::Discover(const Target& target) const {
+  json::array resources;
+  for (const auto& [resource, served_in] : versions) {
+    if (served_in.contains(target.group_version)) resources.push_back(Nested("name", json::string(resource)));
+  }
+  if (resources.empty()) return NoSuchResource();
+  return {200, json::serialize(Nested("resources", std::move(resources)))};
 }
 
 ApiReply FakeApi::List(const Target& target) {

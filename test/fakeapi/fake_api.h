@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "agent/cluster/client/api_client.h"
@@ -54,6 +55,9 @@ class FakeApi final : public ApiClient {
   std::function<Fault(const ApiRequest&)> fault;
   // May answer in the server's place, as for tokens and reviews.
   std::function<std::optional<ApiReply>(const ApiRequest&)> intercept;
+  // By resource, the group versions that serve it, such as "certificates.k8s.io/v1". Discovery lists these, and any
+  // other version of such a resource is not found. A resource that is not here is served in every version.
+  std::map<std::string, std::set<std::string>> versions;
   // What got through, as "PATCH pods/status" or "WATCH nodes".
   std::map<std::string, int> served;
   int open_watches = 0;
@@ -63,11 +67,14 @@ class FakeApi final : public ApiClient {
     ObjectStore::Key key;
     std::string subresource;
     Query query;
+    std::string group_version;
   };
   static Target ParseTarget(std::string_view path);
   static bool Selects(const Target& target, const ObjectStore::Key& key, JsonView object);
   Task<Fault> Arrive(ApiRequest request);
   ApiReply Serve(const ApiRequest& request);
+  bool IsServed(const Target& target) const;
+  ApiReply Discover(const Target& target) const;
   ApiReply List(const Target& target);
   ApiReply Create(ObjectStore::Key key, json::value object);
   ApiReply Update(const Target& target, bool whole, const json::value& body);

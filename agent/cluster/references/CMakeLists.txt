@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_references agent_cluster_client agent_resources api_schema status)
+podloop_library(agent_cluster_references agent_cluster_client agent_cluster_transport agent_resources api_schema status)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/cluster/references/objects.h"
+#include "agent/cluster/references/trust_bundles.h"
 #include "api/pod_facts.h"
 #include "api/schema/pod_codec.h"
 #include "base/net/url.h"
@@ -51,20 +52,23 @@ std::string Named(std::string_view kind, std::string_view name) { return fmt::fo
 
 }  // namespace
 
-ClusterReferences::ClusterReferences(ApiServer& api, const NodeFacts& node, StatusManager& statuses,
-                                     Checkpoints* offline_copy, std::function<void(const PodUid&)> resync)
-    : api_(api),
-      node_(node),
-      statuses_(statuses),
-      lookups_(api, offline_copy, std::move(resync)),
-      forget_unused_(api.loop(), [this] { lookups_.ForgetUnused(); }),
-      status_changes_(statuses.OnChange([this](const PodUid& uid) { OnStatus(uid); })) {}
+ClusterReferences::ClusterReferences(const Parts& parts)
+    : api_(parts.api),
+      node_(parts.node),
+      statuses_(parts.statuses),
+      certificates_api_(api_),
+      certificate_requests_(api_, certificates_api_, node_.name, parts.node_uid),
+      certificates_(api_, certificate_requests_, parts.recorder, parts.resync),
+      lookups_(api_, parts.offline_copy, parts.resync),
+      forget_unused_(api_.loop(), [this] { lookups_.ForgetUnused(); }),
+      status_changes_(parts.statuses.OnChange([this](const PodUid& uid) { OnStatus(uid); })) {}
 
 void ClusterReferences::OnStatus(const PodUid& uid) {
   const StatusManager::Entry* entry = statuses_.Find(uid);
   if (entry == nullptr || entry->finished) {
     prefetched_.erase(uid);
     lookups_.Release(uid);
+    certificates_.Release(uid);
   } else if (!entry->pod->IsStatic() && !IsTerminal(entry->status.phase)) {
     Prefetch(entry->pod);
   }
@@ -99,6 +103,24 @@ Task<Result<std::string>> ClusterReferences::Token(PodPtr pod, TokenProjection t
   const auto fetch = [&](Lookup& lookup) { return KeepTokenFresh(lookup, pod, token); };
   return Ask<std::string>(pod, lookups_.Use(pod->uid, key, fetch),
                           Named("a token of service account", pod->spec.service_account));
+}
+
+Task<Result<std::string>> ClusterReferences::TrustBundle(PodPtr pod, TrustBundleProjection source) {
+  if (source.name.empty() && !source.selector) {
+    if (source.optional) co_return std::string();
+    co_return Error{DescribeBundles(source) + " not found: without a labelSelector none matches", Code::kNotFound};
+  }
+  const std::string what = DescribeBundles(source);
+  const auto fetch = [&](Lookup& lookup) { return FollowBundles(lookup, source); };
+  const std::string key = fmt::format("trust/{}/{} {}", source.name, source.signer, source.selector.value_or(""));
+  Result<std::string> pem = co_await Ask<std::string>(pod, lookups_.Use(pod->uid, key, fetch), what);
+  if (pem && pem->empty() && !source.optional) co_return Error{what + " not found", Code::kNotFound};
+  co_return pem;
+}
+
+Task<Result<PodCredential>> ClusterReferences::Certificate(PodPtr pod, std::string source_name,
+                                                           CertificateProjection source) {
+  return certificates_.Get(std::move(pod), std::move(source_name), std::move(source));
 }
 
 Task<Result<ServiceAccount>> ClusterReferences::Account(PodPtr pod) {
@@ -177,6 +199,15 @@ Task<> ClusterReferences::FollowData(Lookup& lookup, Selection selection, DataKi
   };
   SingleObject handler(publish, [&](const Error& error) { lookup.Fail(error); });
   co_await Follow(lookup, std::move(selection), handler);
+}
+
+Task<> ClusterReferences::FollowBundles(Lookup& lookup, TrustBundleProjection source) {
+  TrustBundleSet bundles(certificates_api_, std::move(source), lookup);
+  // A bundle may hold a mebibyte, hence the short pages.
+  const auto follow = [&](std::string path) {
+    return Follow(lookup, {std::move(path), bundles.FieldSelector(), /*page_size=*/10}, bundles);
+  };
+  co_await certificates_api_.Follow(CertificatesApi::kBundles, bundles, follow);
 }
 
 // A node may read its pods' accounts, but not watch them.

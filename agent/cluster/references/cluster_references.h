@@ -4,6 +4,7 @@
 
 #include "agent/cluster/client/list_watch.h"
 #include "agent/cluster/references/lookups.h"
+#include "agent/cluster/references/pod_certificates.h"
 #include "api/node.h"
 #include "status/status_manager.h"
 
@@ -15,12 +16,22 @@ class ClusterReferences final : public References {
   // Each watch is a TLS connection. Objects beyond this many are read for each new pod, and once a minute.
   static constexpr size_t kMaxWatches = 48;
 
-  // `resync` is called for a pod when something that it has asked for changes or appears.
-  ClusterReferences(ApiServer& api, const NodeFacts& node, StatusManager& statuses, Checkpoints* offline_copy,
-                    std::function<void(const PodUid&)> resync);
+  struct Parts {
+    ApiServer& api;
+    const NodeFacts& node;
+    StatusManager& statuses;
+    Recorder& recorder;
+    Checkpoints* offline_copy;
+    std::function<std::string()> node_uid;  // Gives nothing while there is no Node.
+    // Is called for a pod when something that it has asked for changes or appears.
+    std::function<void(const PodUid&)> resync;
+  };
+  explicit ClusterReferences(const Parts& parts);
 
   Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
   Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
+  Task<Result<std::string>> TrustBundle(PodPtr pod, TrustBundleProjection source) override;
+  Task<Result<PodCredential>> Certificate(PodPtr pod, std::string source_name, CertificateProjection source) override;
   Task<Result<ServiceAccount>> Account(PodPtr pod) override;
   Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
   Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
@@ -28,7 +39,7 @@ class ClusterReferences final : public References {
 
   // After the pods have been listed, what the local copy holds for others can go.
   void PodsListed() { forget_unused_.StartNoLaterThan(api_.loop().Now() + 1min); }
-  size_t size() const { return lookups_.size(); }
+  size_t size() const { return lookups_.size() + certificates_.size(); }
 
  private:
   using Lookup = Lookups::Lookup;
@@ -44,6 +55,7 @@ class ClusterReferences final : public References {
 
   Task<> Follow(Lookup& lookup, Selection selection, WatchHandler& handler);
   Task<> FollowData(Lookup& lookup, Selection selection, DataKind kind);
+  Task<> FollowBundles(Lookup& lookup, TrustBundleProjection source);
   Task<> PollAccount(Lookup& lookup, std::string path);
   Task<> FollowServices(Lookup& lookup, Selection selection);
   Task<Result<Seconds>> RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token);
@@ -57,6 +69,9 @@ class ClusterReferences final : public References {
   const StatusManager& statuses_;
   size_t watches_ = 0;
   std::set<PodUid> prefetched_;
+  CertificatesApi certificates_api_;
+  CertificateRequests certificate_requests_;
+  PodCertificates certificates_;
   Lookups lookups_;
   Timer forget_unused_;
   Subscription status_changes_;

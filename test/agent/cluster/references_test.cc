@@ -20,7 +20,8 @@ struct ReferencesRig : ApiRig {
     Boot();
   }
   void Boot(Checkpoints* offline_copy = nullptr) {
-    references.emplace(api, node, statuses, offline_copy, [this](const PodUid& uid) { core.Resync(uid); });
+    references.emplace(ClusterReferences::Parts{api, node, statuses, recorder, offline_copy, [] { return "node-uid"; },
+                                                [this](const PodUid& uid) { core.Resync(uid); }});
   }
   PodPtr Run(const std::string& name, const std::string& spec = "") {
     fake.CreatePod(PodObject(name, spec), "node");
@@ -48,6 +49,7 @@ struct ReferencesRig : ApiRig {
   }
 
   NodeFacts node{.name = "node", .labels = {{"zone", "a"}}};
+  Recorder recorder;
   int tokens = 0;
   json::value token_request;
   std::optional<ClusterReferences> references;

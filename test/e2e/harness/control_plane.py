@@ -62,9 +62,15 @@ def why_no_kubernetes() -> str:
 
 
 class ControlPlane:
-    """Its programs end with `node`. `monitor_grace` is how long a node may be silent before it counts as lost."""
+    """Its programs end with `node`. `monitor_grace` is how long a node may be silent before it counts as lost.
 
-    def __init__(self, node: Node, monitor_grace: str = "50s") -> None:
+    Without `controllers` there is only the API server, which is up sooner: the test binds its pods and makes their
+    accounts.
+    """
+
+    def __init__(
+        self, node: Node, monitor_grace: str = "50s", api_flags: Sequence[str] = (), controllers: bool = True
+    ) -> None:
         self.node = node
         self.command = f"{PROGRAMS}/kubectl --kubeconfig={CONF}/super-admin.conf --cache-dir={SCRATCH}/kubectl"
         node.enter()
@@ -72,8 +78,11 @@ class ControlPlane:
         self.kubeadm_init("kubeconfig all")
         urls = [f"--listen-client-urls={_ETCD_URL}", f"--advertise-client-urls={_ETCD_URL}"]
         node.spawn("etcd", [str(_etcd()), f"--data-dir={SCRATCH}/etcd", *urls])
-        node.spawn("apiserver", [PROGRAMS / "kube-apiserver", f"--advertise-address={node.ip}", *_API_SERVER_FLAGS])
+        flags = [f"--advertise-address={node.ip}", *_API_SERVER_FLAGS, *api_flags]
+        node.spawn("apiserver", [PROGRAMS / "kube-apiserver", *flags])
         until("the API server is ready", lambda: self.kubectl("get --raw /readyz"), 180, 1)
+        if not controllers:
+            return
         grace = f"--node-monitor-grace-period={monitor_grace}"
         node.spawn("controller-manager", [PROGRAMS / "kube-controller-manager", *_CONTROLLER_FLAGS, grace])
         scheduler = [f"--kubeconfig={CONF}/scheduler.conf", "--leader-elect=false", "--secure-port=0"]
