@@ -302,6 +302,7 @@ class Agent::Parts {
   void WriteMetrics(MetricsWriter& writer) const {
     core_->WriteMetrics(writer);
     calls_.WriteMetrics(writer);
+    host_.WriteMetrics(writer);
     image_gc_->WriteMetrics(writer);
     credential_providers_.WriteMetrics(writer);
     eviction_->WriteMetrics(writer);

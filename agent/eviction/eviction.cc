@@ -15,20 +15,22 @@ constexpr Duration kAgeOfLayerSizes = 25s;
 
 bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
 
-// Some filesystems have no id.
-bool IsSameFilesystem(const FilesystemLevel& a, const FilesystemLevel& b) {
-  return a.id == b.id && a.bytes.capacity == b.bytes.capacity;
+const std::optional<FilesystemLevel>& FilesystemOf(const Reading& reading, const NodeLevels& disks) {
+  if (reading.signal.starts_with("nodefs")) return disks.nodefs;
+  return reading.signal.starts_with("imagefs") ? disks.imagefs : disks.containerfs;
 }
 
-// With images on a disk of their own, only what a pod has on the disk that is short counts.
-int64_t DiskUsageFor(const Reading& reading, const PodDisk& disk, bool separate_imagefs) {
+// Only what a pod has on the disk that is short counts.
+int64_t DiskUsageFor(const Reading& reading, const PodDisk& disk, const NodeLevels& disks) {
   const auto amount = [&](const TreeUsage& usage) {
     return reading.scarce == Scarce::kDisk ? usage.bytes : usage.inodes;
   };
-  if (!separate_imagefs) return amount(disk.total);
+  const auto is_short = [&short_one = FilesystemOf(reading, disks)](const std::optional<FilesystemLevel>& other) {
+    return !short_one || !other || IsSameFilesystem(*short_one, *other);
+  };
   int64_t layers = 0;
   for (const auto& [name, layer] : disk.layers) layers += amount(layer);
-  return reading.signal.starts_with("imagefs") ? layers : amount(disk.total) - layers;
+  return (is_short(disks.OfLayers()) ? layers : 0) + (is_short(disks.nodefs) ? amount(disk.total) - layers : 0);
 }
 
 Seconds GraceFor(const Breach& breach, const Pod& pod, Seconds most) {
@@ -94,9 +96,7 @@ Task<bool> Eviction::RelievePressure() {
 
 Task<std::vector<Breach>> Eviction::Observe() {
   const NodeLevels levels = co_await meter_.Levels();
-  separate_imagefs_ = levels.nodefs && levels.imagefs && !IsSameFilesystem(*levels.nodefs, *levels.imagefs);
-  if (levels.nodefs) nodefs_id_ = levels.nodefs->id;
-  if (levels.imagefs) imagefs_id_ = levels.imagefs->id;
+  levels_ = levels;
   readings_ = ReadingsOf(levels, settings_);
   std::vector<Breach> breaches = tracker_.Observe(levels, loop_.Now());
   if (const NodePressure pressure = tracker_.Pressure(loop_.Now()); pressure != node_.pressure) {
@@ -186,7 +186,7 @@ Task<std::vector<Consumer>> Eviction::Measure(Reading reading, std::vector<PodPt
       consumer.usage = 0;
     } else if (IsAboutDisk(reading.scarce)) {
       const PodDisk disk = co_await meter_.Disk(pod);
-      consumer.usage = DiskUsageFor(reading, disk, separate_imagefs_);
+      consumer.usage = DiskUsageFor(reading, disk, levels_);
       consumer.partial = disk.lacks_layers;
       consumer.on_host = co_await MeasureOnHost(reading, pod);
     } else if (const auto usage = co_await meter_.PodUsage(pod)) {
@@ -203,7 +203,9 @@ Task<std::optional<HostUse>> Eviction::MeasureOnHost(Reading reading, PodPtr pod
   // No counter says who has made a file.
   if (reading.scarce != Scarce::kDisk) co_return std::nullopt;
   if (!hooks_.measure_host_paths || !pod->IsStatic() || IsSparedFromEviction(*pod)) co_return std::nullopt;
-  co_return co_await hooks_.measure_host_paths(pod, reading.signal.starts_with("imagefs") ? imagefs_id_ : nodefs_id_);
+  const std::optional<FilesystemLevel>& disk = FilesystemOf(reading, levels_);
+  if (!disk) co_return std::nullopt;
+  co_return co_await hooks_.measure_host_paths(pod, disk->id);
 }
 
 // A pod that has ended still has its writable layers and its logs.

@@ -47,15 +47,13 @@ class Eviction {
   Evictor evictor_{loop_, pods_, recorder_};
   std::optional<StorageLimits> storage_limits_;
   PressureTracker tracker_{settings_};
+  NodeLevels levels_;  // What `readings_` are of.
   std::vector<Reading> readings_;
   std::map<std::string_view, Baseline> baselines_;  // By signal.
   // The runtime measures writable layers only now and then, so a disk's baseline is taken again, and the finding that
   // no pod has filled it stands only, at these times.
   std::map<std::string_view, TimePoint> second_looks_;
   std::map<std::string_view, TimePoint> acquittals_;
-  uint64_t nodefs_id_ = 0;
-  uint64_t imagefs_id_ = 0;
-  bool separate_imagefs_ = false;
   bool gave_time_to_observe_ = false;
   std::set<PodUid> victims_;              // Evicted under pressure, and not yet running again.
   std::set<std::string_view> announced_;  // Signals whose present breach has been reported.

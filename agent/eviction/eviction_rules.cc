@@ -24,12 +24,20 @@ std::vector<Signal> SignalsOf(const NodeLevels& levels) {
   const auto part = [](const std::optional<FilesystemLevel>& disk, Level FilesystemLevel::* member) {
     return disk ? std::optional(*disk.*member) : std::nullopt;
   };
+  // Writable layers on the disk of the root folder or of the images are watched with it.
+  const auto holds_layers = [&](const std::optional<FilesystemLevel>& disk) {
+    return disk && levels.containerfs && IsSameFilesystem(*disk, *levels.containerfs);
+  };
+  const auto third_disk =
+      holds_layers(levels.nodefs) || holds_layers(levels.imagefs) ? std::nullopt : levels.containerfs;
   return {{"memory.available", Scarce::kMemory, levels.memory},
           {"allocatableMemory.available", Scarce::kMemory, levels.pods_memory, "memory.available"},
           {"nodefs.available", Scarce::kDisk, part(levels.nodefs, &FilesystemLevel::bytes)},
           {"nodefs.inodesFree", Scarce::kInodes, part(levels.nodefs, &FilesystemLevel::inodes)},
           {"imagefs.available", Scarce::kDisk, part(levels.imagefs, &FilesystemLevel::bytes)},
           {"imagefs.inodesFree", Scarce::kInodes, part(levels.imagefs, &FilesystemLevel::inodes)},
+          {"containerfs.available", Scarce::kDisk, part(third_disk, &FilesystemLevel::bytes), "imagefs.available"},
+          {"containerfs.inodesFree", Scarce::kInodes, part(third_disk, &FilesystemLevel::inodes), "imagefs.inodesFree"},
           {"pid.available", Scarce::kPids, levels.pids}};
 }
 

@@ -1,1 +1,1 @@
-podloop_library(agent_server agent_loop_interfaces agent_stats api_schema base_net probes)
+podloop_library(agent_server agent_config agent_loop_interfaces agent_stats api_schema base_net base_process probes)

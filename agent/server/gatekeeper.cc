@@ -32,7 +32,8 @@ std::string VerbOf(std::string_view method) {
 
 // Any one of them lets the request in.
 std::vector<std::string> SubresourcesOf(const std::string& segment) {
-  if (segment == "stats" || segment == "metrics" || segment == "checkpoint") return {segment};
+  if (segment == "stats" || segment == "metrics" || segment == "checkpoint" || segment == "statusz") return {segment};
+  if (segment == "flagz") return {"configz"};
   if (segment == "logs") return {"log"};
   if (segment == "pods" || segment == "runningpods") return {"pods", "proxy"};
   if (segment == "healthz" || segment == "configz") return {segment, "proxy"};

@@ -4,7 +4,10 @@
 
 namespace podloop {
 
-// Prometheus' usual process_* series, and kubernetes_build_info. What /proc does not give is left out.
+// Prometheus' usual process_* series, and kubernetes_build_info.
 void WriteProcessMetrics(MetricsWriter& metrics);
+// Only process_start_time_seconds.
+void WriteProcessStart(MetricsWriter& metrics);
+WallTime ProcessStart();
 
 }  // namespace podloop

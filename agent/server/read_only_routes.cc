@@ -2,8 +2,10 @@
 
 #include "agent/loop/interfaces/pod_directory.h"
 #include "agent/server/process_metrics.h"
+#include "agent/stats/pod_state_format.h"
 #include "agent/stats/stats.h"
 #include "api/schema/pod_codec.h"
+#include "base/loop/async.h"
 #include "base/text.h"
 #include "probes/probe_manager.h"
 
@@ -11,63 +13,80 @@ namespace podloop {
 namespace {
 
 constexpr std::string_view kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
-constexpr size_t kPodListPiece = 32 << 10;
+constexpr size_t kPieceBytes = 32 << 10;
 
-void ServeHealth(const ServerSources& sources, HttpExchange& exchange) {
-  const Status health = sources.health();
-  exchange.Respond(health ? 200 : 500, health ? "ok" : "healthz check failed: " + health.error().message + "\n");
-}
-
-// A piece at a time, so that the list costs the same memory at any length.
-Task<> ServePods(const PodDirectory& pods, HttpExchange& exchange) {
-  std::string text = R"({"kind":"PodList","apiVersion":"v1","metadata":{},"items":[)";
-  std::string_view separator;
+// `text` goes first. A short page is sent whole.
+Task<> SendPieces(Loop& loop, std::string_view type, std::string text, Pieces more, HttpExchange& exchange) {
   bool streaming = false;
-  for (const PodUid& uid : pods.Uids()) {
-    if (const std::optional<PodView> view = pods.Find(uid); view && view->wanted) {
-      text.append(std::exchange(separator, ",")).append(EncodePod(*view->pod, view->status));
-    }
-    if (text.size() < kPodListPiece) continue;
-    if (!std::exchange(streaming, true)) std::ignore = co_await exchange.BeginStream(200, kJsonType);
+  while (more(text)) {
+    if (text.size() < kPieceBytes) continue;
+    if (!std::exchange(streaming, true)) std::ignore = co_await exchange.BeginStream(200, type);
     const Status sent = co_await exchange.Write(text);
     if (!sent) co_return;
     text.clear();
+    // A write to a fast reader does not wait, so probes would.
+    co_await Sleep(loop, 0s);
   }
-  text += "]}\n";
-  if (!streaming) co_return exchange.Respond(200, std::move(text), kJsonType);
+  if (!streaming) co_return exchange.Respond(200, std::move(text), type);
   std::ignore = co_await exchange.Write(text);
 }
 
-Task<> ServeSummary(Stats& stats, HttpExchange& exchange) {
-  Result<std::string> summary = co_await stats.Summary(QueryFlag(exchange.query(), "only_cpu_and_memory"));
-  if (!summary) co_return exchange.Respond(500, "Internal Error: " + summary.error().message + "\n");
-  exchange.Respond(200, std::move(*summary), kJsonType);
+Pieces PodListItems(const PodDirectory& pods) {
+  return [&pods, uids = pods.Uids(), next = size_t{0}, separator = std::string_view()](std::string& text) mutable {
+    if (next == uids.size()) {
+      text += "]}\n";
+      return false;
+    }
+    if (const std::optional<PodView> view = pods.Find(uids[next++]); view && view->wanted) {
+      text.append(std::exchange(separator, ",")).append(EncodePod(*view->pod, view->status));
+    }
+    return true;
+  };
 }
 
 }  // namespace
 
-Task<> ServeReadOnly(const ServerSources& sources, HttpExchange& exchange) {
+Task<> ReadOnlyRoutes::Serve(HttpExchange& exchange) {
   if (!RequireGet(exchange)) co_return;
   const std::string route = Join(exchange.segments(), "/");
   MetricsWriter metrics;
-  if (route == "healthz") {
-    ServeHealth(sources, exchange);
+  if (route == "healthz" || route.starts_with("healthz/")) {
+    const HttpResponse answer = route == "healthz" ? checks_.RunAll(exchange.query()) : checks_.RunOne(route.substr(8));
+    exchange.Respond(answer.status, answer.body);
   } else if (route == "pods") {
-    co_await ServePods(sources.pods, exchange);
+    co_await SendPieces(loop_, kJsonType, R"({"kind":"PodList","apiVersion":"v1","metadata":{},"items":[)",
+                        PodListItems(sources_.pods), exchange);
   } else if (route == "metrics") {
-    sources.write_metrics(metrics);
-    WriteProcessMetrics(metrics);
-    exchange.Respond(200, metrics.Take(), kMetricsType);
+    co_await ServeMetrics(exchange);
+  } else if (route == "metrics/cadvisor") {
+    Pieces page = co_await sources_.stats.CadvisorMetrics();
+    co_await SendPieces(loop_, kMetricsType, "", std::move(page), exchange);
   } else if (route == "metrics/probes") {
-    sources.probes.WriteMetrics(metrics);
+    sources_.probes.WriteMetrics(metrics);
     exchange.Respond(200, metrics.Take(), kMetricsType);
   } else if (route == "metrics/resource") {
-    exchange.Respond(200, co_await sources.stats.ResourceMetrics(), kMetricsType);
+    exchange.Respond(200, co_await sources_.stats.ResourceMetrics(), kMetricsType);
+  } else if (route == "metrics/slis") {
+    checks_.WriteMetrics(metrics);
+    WriteProcessStart(metrics);
+    exchange.Respond(200, metrics.Take(), kMetricsType);
   } else if (route == "stats/summary") {
-    co_await ServeSummary(sources.stats, exchange);
+    Result<Pieces> page = co_await sources_.stats.Summary(QueryFlag(exchange.query(), "only_cpu_and_memory"));
+    if (!page) co_return exchange.Respond(500, "Internal Error: " + page.error().message + "\n");
+    co_await SendPieces(loop_, kJsonType, "", std::move(*page), exchange);
   } else {
     RespondNotFound(exchange);
   }
+}
+
+Task<> ReadOnlyRoutes::ServeMetrics(HttpExchange& exchange) {
+  MetricsWriter metrics;
+  sources_.write_metrics(metrics);
+  WriteProcessMetrics(metrics);
+  // In a cluster these series are kube-state-metrics' own, and each pod would count twice.
+  if (!settings_.cluster.kubeconfig.empty()) co_return exchange.Respond(200, metrics.Take(), kMetricsType);
+  co_await SendPieces(loop_, kMetricsType, metrics.Take(), EncodePodStateMetrics(sources_.pods, settings_.node.name),
+                      exchange);
 }
 
 void RespondNotFound(HttpExchange& exchange) { exchange.Respond(404, "404 page not found\n"); }

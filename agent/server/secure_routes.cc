@@ -1,14 +1,20 @@
 #include "agent/server/secure_routes.h"
 
+#include <algorithm>
+
+#include "agent/server/agent_pages.h"
 #include "agent/server/container_routes.h"
+#include "agent/server/node_logs.h"
 #include "agent/server/read_only_routes.h"
 
 namespace podloop {
 
-SecureRoutes::SecureRoutes(UvLoop& loop, const Settings& settings, const ServerSources& sources)
+SecureRoutes::SecureRoutes(UvLoop& loop, const Settings& settings, const ServerSources& sources,
+                           ReadOnlyRoutes& read_only)
     : loop_(loop),
       settings_(settings),
       sources_(sources),
+      read_only_(read_only),
       tls_(loop, settings, sources.issued_certificate, sources.serving_hosts),
       gatekeeper_(loop, settings.secure_server, sources.reviewer) {}
 
@@ -27,10 +33,11 @@ Task<> SecureRoutes::Serve(HttpExchange& exchange) {
 
 Task<> SecureRoutes::Route(std::string_view first_segment, HttpExchange& exchange) {
   const std::optional<cri::StreamRequest::Kind> stream = StreamKindOf(first_segment);
-  const bool debugging =
-      stream || first_segment == "containerLogs" || first_segment == "runningpods" || first_segment == "configz";
-  if (!debugging) co_return co_await ServeReadOnly(sources_, exchange);
+  constexpr std::string_view kDebugging[] = {"containerLogs", "runningpods", "configz", "statusz",
+                                             "flagz",         "logs",        "debug"};
+  if (!stream && std::ranges::count(kDebugging, first_segment) == 0) co_return co_await read_only_.Serve(exchange);
   if (!settings_.secure_server.debugging_handlers) co_return exchange.Respond(405, "Debug endpoints are disabled.\n");
+  if (first_segment == "debug") co_return ServeDebugFlags(settings_, exchange);
   if (stream) {
     const StreamOpener open = std::bind_front(&Runtime::OpenStream, &sources_.runtime);
     co_return co_await ServeStream(loop_, sources_.pods, open, *stream, exchange);
@@ -38,10 +45,16 @@ Task<> SecureRoutes::Route(std::string_view first_segment, HttpExchange& exchang
   if (!RequireGet(exchange)) co_return;
   if (first_segment == "containerLogs") {
     co_await ServeContainerLogs(loop_, sources_.pods, settings_.paths, exchange);
+  } else if (first_segment == "logs") {
+    co_await ServeNodeLogs(loop_, settings_, "/var/log", exchange);
   } else if (exchange.segments().size() > 1) {
     RespondNotFound(exchange);
   } else if (first_segment == "runningpods") {
     co_await ServeRunningPods(sources_.runtime, exchange);
+  } else if (first_segment == "statusz") {
+    exchange.Respond(200, StatusPage(loop_.WallNow()));
+  } else if (first_segment == "flagz") {
+    exchange.Respond(200, FlagsPage(settings_));
   } else {
     exchange.Respond(200, "{\"kubeletconfig\":" + settings_.effective_json + "}", kJsonType);
   }

@@ -10,7 +10,7 @@ namespace podloop {
 // What the HTTPS port serves. Every request passes the gatekeeper first.
 class SecureRoutes {
  public:
-  SecureRoutes(UvLoop& loop, const Settings& settings, const ServerSources& sources);
+  SecureRoutes(UvLoop& loop, const Settings& settings, const ServerSources& sources, ReadOnlyRoutes& read_only);
 
   Task<> Serve(HttpExchange& exchange);
   ServingTls& tls() { return tls_; }
@@ -21,6 +21,7 @@ class SecureRoutes {
   UvLoop& loop_;
   const Settings& settings_;
   const ServerSources& sources_;
+  ReadOnlyRoutes& read_only_;
   ServingTls tls_;
   Gatekeeper gatekeeper_;
 };

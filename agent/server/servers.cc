@@ -3,6 +3,7 @@
 #include "agent/server/read_only_routes.h"
 #include "agent/server/secure_routes.h"
 #include "base/log.h"
+#include "base/net/socket.h"
 
 namespace podloop {
 namespace {
@@ -10,9 +11,15 @@ namespace {
 // Followed logs and exec sessions stay open, and their reader may be a pager that waits for a key.
 constexpr HttpServerLimits kSecureLimits{.connections = 512, .header_bytes = 256 << 10, .write_time = 4h};
 
-Task<> ServeHealthzPort(const ServerSources& sources, HttpExchange& exchange) {
-  if (exchange.path() != "/healthz") co_return RespondNotFound(exchange);
-  co_await ServeReadOnly(sources, exchange);
+// By default a lone machine has no other port for its Prometheus to read. Only the machine itself gets metrics here.
+bool HealthPortServesMetrics(const Settings& settings) {
+  return settings.cluster.kubeconfig.empty() && IsLoopbackAddress(settings.server.healthz_address);
+}
+
+Task<> ServeHealthzPort(ReadOnlyRoutes& routes, bool with_metrics, HttpExchange& exchange) {
+  const std::string first_segment = exchange.segments().empty() ? "" : exchange.segments()[0];
+  if (first_segment != "healthz" && !(with_metrics && first_segment == "metrics")) co_return RespondNotFound(exchange);
+  co_await routes.Serve(exchange);
 }
 
 }  // namespace
@@ -23,6 +30,8 @@ Servers::~Servers() = default;
 Result<std::unique_ptr<Servers>> Servers::Start(UvLoop& loop, const Settings& settings, ServerSources sources) {
   auto servers = std::make_unique<Servers>(std::move(sources));
   const ServerSources& shown = servers->sources_;
+  servers->read_only_routes_ = std::make_unique<ReadOnlyRoutes>(loop, settings, shown);
+  ReadOnlyRoutes& read_only = *servers->read_only_routes_;
   const auto listen = [&](std::string_view field, const std::string& address, int port, auto... how) -> Status {
     if (port == 0) return {};
     Result<Listener> listener = ListenTcp(address, port);
@@ -33,10 +42,12 @@ Result<std::unique_ptr<Servers>> Servers::Start(UvLoop& loop, const Settings& se
 
   const ServerSettings& plain = settings.server;
   Status status = listen("healthzPort", plain.healthz_address, plain.healthz_port,
-                         [&shown](HttpExchange& exchange) { return ServeHealthzPort(shown, exchange); });
+                         [&read_only, with_metrics = HealthPortServesMetrics(settings)](HttpExchange& exchange) {
+                           return ServeHealthzPort(read_only, with_metrics, exchange);
+                         });
   if (!status) return status.error();
   status = listen("readOnlyPort", plain.address, plain.read_only_port,
-                  [&shown](HttpExchange& exchange) { return ServeReadOnly(shown, exchange); });
+                  [&read_only](HttpExchange& exchange) { return read_only.Serve(exchange); });
   if (!status) return status.error();
 
   const SecureServerSettings& secure = settings.secure_server;
@@ -45,7 +56,7 @@ Result<std::unique_ptr<Servers>> Servers::Start(UvLoop& loop, const Settings& se
   if (secure.authorization_webhook && shown.reviewer == nullptr) {
     log::Warn("authorization.mode is Webhook and there is no cluster to ask, so port {} refuses everyone", secure.port);
   }
-  servers->secure_routes_ = std::make_unique<SecureRoutes>(loop, settings, shown);
+  servers->secure_routes_ = std::make_unique<SecureRoutes>(loop, settings, shown, read_only);
   SecureRoutes& routes = *servers->secure_routes_;
   status = listen(
       "port", secure.address, secure.port, [&routes](HttpExchange& exchange) { return routes.Serve(exchange); },

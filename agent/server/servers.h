@@ -14,6 +14,7 @@ namespace podloop {
 class HttpServer;
 class PodDirectory;
 class ProbeManager;
+class ReadOnlyRoutes;
 class Runtime;
 class SecureRoutes;
 class Stats;
@@ -43,6 +44,7 @@ class Servers {
 
  private:
   ServerSources sources_;
+  std::unique_ptr<ReadOnlyRoutes> read_only_routes_;
   std::unique_ptr<SecureRoutes> secure_routes_;
   std::vector<std::unique_ptr<HttpServer>> listeners_;
 };

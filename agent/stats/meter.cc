@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "api/pod_facts.h"
 #include "base/loop/async.h"
@@ -36,27 +37,37 @@ std::optional<Level> PidLevel() {
 
 }  // namespace
 
+int64_t OrdinaryMemory(const ResourceList& capacity) {
+  int64_t bytes = AmountOf(capacity, "memory").Value();
+  for (const auto& [name, amount] : capacity) bytes -= name.starts_with("hugepages-") ? amount.Value() : 0;
+  return std::max<int64_t>(bytes, 0);
+}
+
 Task<NodeLevels> MachineMeter::Levels() {
   NodeLevels levels;
   if (image_folder_.empty()) {
     const auto images = co_await WithTimeout(loop_, kLongestReading, runtime_.ImageFilesystem());
-    if (images && *images) image_folder_ = (*images)->mountpoint;
+    if (images && *images) {
+      image_folder_ = (*images)->mountpoint;
+      if ((*images)->container_mountpoint != image_folder_) layer_folder_ = (*images)->container_mountpoint;
+    }
   }
   // The token lives as long as the job, so a dead disk ties up one thread and no more.
   if (measuring_disks_.expired()) {
     auto token = std::make_shared<bool>();
     measuring_disks_ = token;
-    auto measure = [token = std::move(token), root = settings_.paths.root_dir, images = image_folder_]() mutable {
-      std::pair both(MeasureFilesystem(root), MeasureFilesystem(images));
+    auto measure = [token = std::move(token), root = settings_.paths.root_dir, images = image_folder_,
+                    layers = layer_folder_]() mutable {
+      std::tuple all(MeasureFilesystem(root), MeasureFilesystem(images), MeasureFilesystem(layers));
       token.reset();
-      return both;
+      return all;
     };
     const auto disks = co_await WithTimeout(loop_, kLongestReading, Offload(loop_, std::move(measure)));
-    if (disks) std::tie(levels.nodefs, levels.imagefs) = *disks;
+    if (disks) std::tie(levels.nodefs, levels.imagefs, levels.containerfs) = *disks;
   }
   const int64_t memory = AmountOf(node_.capacity, "memory").Value();
   const int64_t reserved = AmountOf(settings_.node.reserved, "memory").Value();
-  levels.memory = MemoryLevel("/", memory);
+  levels.memory = MemoryLevel("/", OrdinaryMemory(node_.capacity));
   if (reserved > 0 && settings_.cgroups.enforce_allocatable) {
     levels.pods_memory = MemoryLevel(cgroups_.Kubepods(), memory - reserved);
   }
@@ -104,6 +115,21 @@ Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
   }
   for (const auto& [name, layer] : layers) disk.Add(disk.layers[name], layer);
   co_return disk;
+}
+
+Task<Survey> MachineMeter::Surveyed(std::vector<SurveyedPod> pods, Detail detail) {
+  // The job holds the turn, so callers that hang up cannot make many threads work at once.
+  struct Turn {
+    std::shared_ptr<Semaphore> queue;
+    Semaphore::Permit permit;
+  };
+  Semaphore::Permit permit = co_await one_survey_->Acquire();
+  auto take = [turn = Turn{one_survey_, std::move(permit)}, tree = cgroups_, pods = std::move(pods), detail]() mutable {
+    return TakeSurvey(tree, std::move(pods), detail);
+  };
+  Survey survey = co_await Offload(loop_, std::move(take));
+  survey.at = loop_.WallNow();
+  co_return survey;
 }
 
 }  // namespace podloop

@@ -3,11 +3,13 @@
 // Readings of the node and its pods, for eviction and statistics.
 
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "agent/stats/pod_disk.h"
+#include "agent/stats/survey.h"
 #include "api/node.h"
-#include "base/loop/loop.h"
+#include "base/loop/async.h"
 #include "runtime/cgroups/cgroups.h"
 #include "runtime/runtime.h"
 
@@ -31,7 +33,17 @@ struct NodeLevels {
   std::optional<Level> pids;
   std::optional<FilesystemLevel> nodefs;
   std::optional<FilesystemLevel> imagefs;
+  std::optional<FilesystemLevel> containerfs;  // Only if the runtime names a folder of its own for writable layers.
+
+  const std::optional<FilesystemLevel>& OfLayers() const { return containerfs ? containerfs : imagefs; }
 };
+
+// Some filesystems have no id.
+inline bool IsSameFilesystem(const FilesystemLevel& a, const FilesystemLevel& b) {
+  return a.id == b.id && a.bytes.capacity == b.bytes.capacity;
+}
+// The capacity less the huge page pools, which no cgroup counts as used and no ordinary allocation can have.
+int64_t OrdinaryMemory(const ResourceList& capacity);
 
 class Meter {
  public:
@@ -41,6 +53,7 @@ class Meter {
   virtual Task<Result<CgroupUsage>> PodUsage(PodPtr pod) = 0;
   // Walks the pod's volumes, which is slow. What cannot be measured counts as nothing.
   virtual Task<PodDisk> Disk(PodPtr pod) = 0;
+  virtual Task<Survey> Surveyed(std::vector<SurveyedPod> pods, Detail detail) = 0;
 };
 
 class MachineMeter final : public Meter {
@@ -52,6 +65,7 @@ class MachineMeter final : public Meter {
   Result<CgroupUsage> NodeUsage() override { return cgroups_.Usage("/"); }
   Task<Result<CgroupUsage>> PodUsage(PodPtr pod) override;
   Task<PodDisk> Disk(PodPtr pod) override;
+  Task<Survey> Surveyed(std::vector<SurveyedPod> pods, Detail detail) override;
 
  private:
   std::optional<Level> MemoryLevel(std::string_view cgroup, int64_t capacity) const;
@@ -62,7 +76,9 @@ class MachineMeter final : public Meter {
   const NodeFacts& node_;
   const Settings& settings_;
   std::string image_folder_;
+  std::string layer_folder_;
   std::weak_ptr<void> measuring_disks_;
+  std::shared_ptr<Semaphore> one_survey_ = std::make_shared<Semaphore>(loop_, 1);
 };
 
 }  // namespace podloop

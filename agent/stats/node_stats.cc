@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "agent/stats/stats_format.h"
+#include "agent/stats/cadvisor_format.h"
+#include "agent/stats/resource_format.h"
+#include "agent/stats/summary_format.h"
 #include "base/loop/async.h"
-#include "base/proc.h"
 
 namespace podloop {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 // Two readings give a rate if they are this far apart.
 constexpr Duration kShortestRateWindow = 500ms;
 constexpr Duration kLongestRateWindow = 2min;
-
-WallTime BootTime() { return WallTime(Seconds(LeadingNumber(ValueAfter(ReadTrimmed("/proc/stat"), "btime ")))); }
 
 Usage UsageOf(const CgroupUsage& cgroup, WallTime at) {
   return {.at = at,
@@ -36,12 +35,15 @@ std::optional<ContainerUsage> UsageOf(const cri::ContainerStats& stats, const Ob
                                   .usage_bytes = stats.usage_bytes,
                                   .rss_bytes = stats.rss_bytes},
                         .writable_layer_bytes = stats.writable_layer_bytes,
-                        .writable_layer_inodes = stats.writable_layer_inodes};
+                        .writable_layer_inodes = stats.writable_layer_inodes,
+                        .id = stats.id};
 }
 
-// Calls `visit` with a pod's uid, a container's name and their usage. Either name is empty for a total.
+// Calls `visit` with a pod's uid, a container's name and their usage. The name is empty for a total, and the uid
+// outside pods.
 void ForEachUsage(auto& node, const auto& visit) {
   visit(PodUid(), "", node.usage);
+  for (auto& cgroup : node.system) visit(PodUid(), cgroup.name, cgroup.usage);
   for (auto& pod : node.pods) {
     visit(pod.pod->uid, "", pod.usage);
     for (auto& container : pod.containers) visit(pod.pod->uid, container.name, container.usage);
@@ -71,7 +73,10 @@ struct NodeStats::CpuReading {
   std::map<std::pair<PodUid, std::string>, uint64_t> nanoseconds;
 };
 
-Task<Result<NodeUsage>> NodeStats::Read() {
+Task<Result<Readings>> NodeStats::Read(Detail detail) {
+  // First, so that its varying length does not skew the containers' rates.
+  Readings readings;
+  readings.survey = co_await meter_.Surveyed(PodsToSurvey(pods_), detail);
   const auto listed = co_await runtime_.ListStats({});
   if (!listed) co_return listed.error();
   std::map<PodUid, PodUsage> by_pod;
@@ -85,53 +90,73 @@ Task<Result<NodeUsage>> NodeStats::Read() {
   }
   const auto machine = meter_.NodeUsage();
   if (!machine) co_return machine.error();
-  NodeUsage node{UsageOf(*machine, loop_.WallNow())};
+  NodeUsage& node = readings.usage;
+  node.usage = UsageOf(*machine, loop_.WallNow());
+  for (const auto& [name, cgroup] : readings.survey.system) {
+    if (!name.empty())
+      node.system.push_back({name, readings.survey.booted_at, UsageOf(cgroup.figures.usage, loop_.WallNow())});
+  }
   for (auto& [uid, pod] : by_pod) {
-    const auto cgroup = co_await meter_.PodUsage(pod.pod);
-    pod.usage = UsageOf(cgroup ? *cgroup : CgroupUsage(), loop_.WallNow());
+    if (const CgroupFigures* figures = readings.FiguresOf(pod)) {
+      pod.usage = UsageOf(figures->usage, readings.survey.at);
+    } else {
+      const auto sum = co_await meter_.PodUsage(pod.pod);
+      pod.usage = UsageOf(sum ? *sum : CgroupUsage(), loop_.WallNow());
+    }
     std::ranges::sort(pod.containers, {}, &ContainerUsage::name);
     node.pods.push_back(std::move(pod));
   }
-  co_return node;
+  co_return readings;
 }
 
-Task<Result<NodeUsage>> NodeStats::Gather(bool with_rates) {
-  if (!with_rates) co_return co_await Read();
+Task<Result<Readings>> NodeStats::ReadWithRates(Detail detail) {
   // Each request keeps its own starting point, which another that ends meanwhile must not move.
   std::shared_ptr<const CpuReading> earlier = last_reading_;
   if (!earlier || loop_.Now() - earlier->at > kLongestRateWindow) {
-    auto first = co_await Read();
+    auto first = co_await Read(Detail::kUsage);
     if (!first) co_return first;
-    earlier = std::make_shared<const CpuReading>(*first, loop_.Now());
+    earlier = std::make_shared<const CpuReading>(first->usage, loop_.Now());
   }
   co_await Sleep(loop_, earlier->at + kShortestRateWindow - loop_.Now());
-  auto usage = co_await Read();
-  if (!usage) co_return usage;
-  earlier->FillRates(*usage, loop_.Now());
-  last_reading_ = std::make_shared<const CpuReading>(*usage, loop_.Now());
-  co_return usage;
+  auto readings = co_await Read(detail);
+  if (!readings) co_return readings;
+  earlier->FillRates(readings->usage, loop_.Now());
+  last_reading_ = std::make_shared<const CpuReading>(readings->usage, loop_.Now());
+  co_return readings;
 }
 
-Task<Result<std::string>> NodeStats::Summary(bool only_cpu_and_memory) {
-  auto usage = co_await Gather(true);
-  if (!usage) co_return usage.error();
-  std::optional<StorageReadings> storage;
+Task<Result<NodeUsage>> NodeStats::Gather(bool with_rates) {
+  Task<Result<Readings>> reading = with_rates ? ReadWithRates(Detail::kUsage) : Read(Detail::kUsage);
+  auto readings = co_await reading;
+  if (!readings) co_return readings.error();
+  co_return std::move(readings->usage);
+}
+
+Task<Result<Pieces>> NodeStats::Summary(bool only_cpu_and_memory) {
+  auto readings = co_await ReadWithRates(only_cpu_and_memory ? Detail::kUsage : Detail::kAll);
+  if (!readings) co_return readings.error();
   if (!only_cpu_and_memory) {
-    storage = StorageReadings{co_await meter_.Levels()};
+    StorageReadings& storage = readings->storage.emplace();
+    storage.levels = co_await meter_.Levels();
     const auto images = co_await runtime_.ImageFilesystem();
-    if (images) storage->image_bytes = static_cast<int64_t>(images->used_bytes);
-    for (const PodUsage& pod : usage->pods) {
+    if (images) storage.image_bytes = static_cast<int64_t>(images->used_bytes);
+    for (const PodUsage& pod : readings->usage.pods) {
       PodDisk disk = co_await meter_.Disk(pod.pod);
       if (driver_usage_) disk.driven = driver_usage_(pod.pod->uid);
-      storage->pods[pod.pod->uid] = std::move(disk);
+      storage.pods[pod.pod->uid] = std::move(disk);
     }
   }
-  co_return EncodeStatsSummary(node_, BootTime(), *usage, storage);
+  co_return EncodeStatsSummary(node_, std::move(*readings));
 }
 
 Task<std::string> NodeStats::ResourceMetrics() {
-  const auto usage = co_await Gather(false);
-  co_return EncodeResourceMetrics(usage);
+  const auto readings = co_await Read(Detail::kUsage);
+  co_return EncodeResourceMetrics(readings);
+}
+
+Task<Pieces> NodeStats::CadvisorMetrics() {
+  Survey survey = co_await meter_.Surveyed(PodsToSurvey(pods_), Detail::kAll);
+  co_return EncodeCadvisorMetrics(node_, std::move(survey));
 }
 
 }  // namespace podloop

@@ -2,6 +2,7 @@
 
 #include "agent/loop/interfaces/pod_directory.h"
 #include "agent/stats/meter.h"
+#include "agent/stats/readings.h"
 #include "agent/stats/stats.h"
 
 namespace podloop {
@@ -21,13 +22,15 @@ class NodeStats final : public Stats {
         driver_usage_(std::move(driver_usage)) {}
 
   Task<Result<NodeUsage>> Gather(bool with_rates) override;
-  Task<Result<std::string>> Summary(bool only_cpu_and_memory) override;
+  Task<Result<Pieces>> Summary(bool only_cpu_and_memory) override;
   Task<std::string> ResourceMetrics() override;
+  Task<Pieces> CadvisorMetrics() override;
 
  private:
   struct CpuReading;
 
-  Task<Result<NodeUsage>> Read();
+  Task<Result<Readings>> Read(Detail detail);
+  Task<Result<Readings>> ReadWithRates(Detail detail);
 
   Loop& loop_;
   Runtime& runtime_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -42,6 +43,17 @@ TreeUsage* PartHolding(PodDisk& disk, const Pod& pod, std::string_view path) {
   return empty_dir != nullptr && !empty_dir->in_memory ? &disk.volumes[volume->name] : nullptr;
 }
 
+std::optional<VolumeUsage> MeasureWrittenVolume(const std::string& path, const std::string& name) {
+  const auto used = MeasureTree(path);
+  struct statvfs disk{};
+  if (!used || statvfs(path.c_str(), &disk) != 0) return std::nullopt;
+  const auto bytes = [&](fsblkcnt_t blocks) { return static_cast<int64_t>(uint64_t{blocks} * disk.f_frsize); };
+  return VolumeUsage{
+      .volume = name,
+      .bytes = {{bytes(disk.f_blocks), used->bytes, bytes(disk.f_bavail)}},
+      .inodes = {{static_cast<int64_t>(disk.f_files), used->inodes, static_cast<int64_t>(disk.f_ffree)}}};
+}
+
 }  // namespace
 
 void PodDisk::Add(TreeUsage& part, const TreeUsage& more) {
@@ -54,6 +66,10 @@ void PodDisk::Add(TreeUsage& part, const TreeUsage& more) {
 PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod) {
   PodDisk disk;
   for (const Volume& volume : pod.spec.volumes) {
+    if (std::holds_alternative<FilesVolume>(volume.source)) {
+      if (auto usage = MeasureWrittenVolume(VolumePath(paths, pod.uid, volume), volume.name))
+        disk.written.push_back(std::move(*usage));
+    }
     const auto* empty_dir = std::get_if<EmptyDirVolume>(&volume.source);
     if (empty_dir == nullptr) continue;
     const auto usage = MeasureTree(VolumePath(paths, pod.uid, volume));

@@ -20,6 +20,8 @@ struct PodDisk {
   TreeUsage total;                  // Without the volumes that are in memory.
   bool lacks_layers = false;        // The runtime did not answer.
   std::vector<VolumeUsage> driven;  // Volumes that drivers measure. They are no part of the total.
+  // ConfigMaps, Secrets and their like, which the agent writes. No part of the total either, and without a time.
+  std::vector<VolumeUsage> written;
 
   // To one of the parts above, and to the total.
   void Add(TreeUsage& part, const TreeUsage& more);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/stats/pieces.h"
 #include "api/pod.h"
 #include "base/loop/task.h"
 
@@ -26,6 +27,7 @@ struct ContainerUsage {
   Usage usage;
   uint64_t writable_layer_bytes = 0;
   uint64_t writable_layer_inodes = 0;
+  ContainerId id{};
 };
 
 struct PodUsage {
@@ -37,7 +39,8 @@ struct PodUsage {
 
 struct NodeUsage {
   Usage usage;
-  std::vector<PodUsage> pods;  // Those with a running container.
+  std::vector<PodUsage> pods;            // Those with a running container.
+  std::vector<ContainerUsage> system{};  // The cgroups of the agent, of the runtime and of all pods.
 };
 
 class Stats {
@@ -47,9 +50,11 @@ class Stats {
   // With `with_rates`, it takes two readings a moment apart unless an earlier request can serve as the first.
   virtual Task<Result<NodeUsage>> Gather(bool with_rates) = 0;
   // The JSON of /stats/summary.
-  virtual Task<Result<std::string>> Summary(bool only_cpu_and_memory) = 0;
+  virtual Task<Result<Pieces>> Summary(bool only_cpu_and_memory) = 0;
   // The text of /metrics/resource. A failure shows as resource_scrape_error.
   virtual Task<std::string> ResourceMetrics() = 0;
+  // The text of /metrics/cadvisor. The runtime is not asked.
+  virtual Task<Pieces> CadvisorMetrics() = 0;
 };
 
 }  // namespace podloop

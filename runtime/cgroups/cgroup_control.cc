@@ -16,6 +16,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "runtime/cgroups/cgroup_timings.h"
 #include "runtime/cgroups/slices.h"
 
 namespace podloop {
@@ -164,6 +165,7 @@ Status StopEmptySlice(const CgroupTree& tree, const std::string& cgroup) {
 }  // namespace
 
 Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits) {
+  const CgroupStopwatch stopwatch(CgroupExists(tree, cgroup) ? "update" : "create");
   const bool systemd = tree.driver() == CgroupDriver::kSystemd;
   if (systemd) {
     if (auto started = EnsureSlice(SliceOf(cgroup), ToSliceProperties(limits, tree.v2())); !started) return started;
@@ -209,6 +211,7 @@ void KillLostProcesses(const CgroupTree& tree, const PodUid& uid) {
 
 Status RemovePodCgroup(const CgroupTree& tree, const PodUid& uid) {
   if (!tree.per_qos()) return {};
+  const CgroupStopwatch stopwatch("destroy");
   for (const Qos qos : kQosClasses) {
     const std::string cgroup = tree.OfPod(uid, qos);
     if (tree.driver() == CgroupDriver::kSystemd) {

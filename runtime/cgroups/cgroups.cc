@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "runtime/cgroups/stat_text.h"
 
 namespace podloop {
 namespace {
@@ -15,12 +16,6 @@ namespace {
 std::optional<uint64_t> ReadCounter(const std::string& path) {
   const auto text = ReadFile(path);
   return text ? ParseNumber<uint64_t>(Trim(*text)) : std::nullopt;
-}
-
-// From lines of "key value".
-uint64_t StatValue(const std::vector<std::string_view>& words, std::string_view key) {
-  const auto found = std::ranges::find(words, key);
-  return words.end() - found < 2 ? 0 : ParseNumber<uint64_t>(found[1]).value_or(0);
 }
 
 bool HasChildCgroup(const std::string& folder) {
@@ -129,18 +124,7 @@ Result<CgroupUsage> CgroupTree::MemoryUsage(std::string_view cgroup) const {
   const std::string folder = Folder(cgroup, "memory");
   const auto text = ReadFile(folder + "/memory.stat");
   if (!text) return text.error();
-  const std::vector<std::string_view> stat = Words(*text);
-  CgroupUsage usage;
-  usage.rss_bytes = StatValue(stat, v2_ ? "anon" : "total_rss");
-  usage.page_faults = StatValue(stat, v2_ ? "pgfault" : "total_pgfault");
-  usage.major_page_faults = StatValue(stat, v2_ ? "pgmajfault" : "total_pgmajfault");
-  // The root of v2 has no memory.current.
-  usage.memory_bytes = ReadCounter(folder + (v2_ ? "/memory.current" : "/memory.usage_in_bytes"))
-                           .value_or(usage.rss_bytes + StatValue(stat, "file"));
-  usage.active_file_bytes = StatValue(stat, v2_ ? "active_file" : "total_active_file");
-  const uint64_t inactive = StatValue(stat, v2_ ? "inactive_file" : "total_inactive_file");
-  usage.working_set_bytes = usage.memory_bytes - std::min(inactive, usage.memory_bytes);
-  return usage;
+  return MemoryUsageOf(v2_, *text, ReadCounter(folder + (v2_ ? "/memory.current" : "/memory.usage_in_bytes")));
 }
 
 Result<CgroupUsage> CgroupTree::Usage(std::string_view cgroup) const {
@@ -149,7 +133,7 @@ Result<CgroupUsage> CgroupTree::Usage(std::string_view cgroup) const {
   if (!v2_) {
     usage->cpu_nanoseconds = ReadCounter(Folder(cgroup, "cpuacct") + "/cpuacct.usage").value_or(0);
   } else if (const auto stat = ReadFile(Folder(cgroup, "cpu") + "/cpu.stat")) {
-    usage->cpu_nanoseconds = StatValue(Words(*stat), "usage_usec") * 1000;
+    usage->cpu_nanoseconds = StatValue(*stat, "usage_usec") * 1000;
   }
   usage->processes = ReadCounter(Folder(cgroup, "pids") + "/pids.current").value_or(0);
   return usage;

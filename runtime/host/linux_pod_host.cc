@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "runtime/abilities.h"
 #include "runtime/cgroups/cgroup_control.h"
+#include "runtime/cgroups/cgroup_timings.h"
 #include "runtime/cgroups/pod_resize.h"
 #include "runtime/host/gather_facts.h"
 #include "runtime/host/node_resolver.h"
@@ -116,7 +117,7 @@ Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& refere
     work.claim.read_only |= claim->read_only;
     if (const Status fits = CheckVolumeMode(*pod, volume, work.claim.IsBlock()); !fits) co_return fits.error();
   } else if (const auto* source = std::get_if<FilesVolume>(&volume.source)) {
-    const auto resolved = co_await ResolveSources(pod, references, *source);
+    const auto resolved = co_await ResolveSources(pod, references, volume.name, *source);
     if (auto files = resolved ? Project(*pod, *source, *resolved, node_) : resolved.error()) {
       work.version = {std::move(*files), VersionFolderName(loop_.WallNow(), loop_.Random()),
                       pod->spec.security.fs_group, NestedMountPoints(*pod, volume.name)};
@@ -138,6 +139,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   std::vector<VolumeRequest> requests;
   for (const Volume* volume : MountedVolumes(pod->spec)) {
     auto work = co_await PlanVolume(pod, references, *volume);
+    if (work) volume_metrics_.Want(pod->uid, *volume, work->claim);
     if (!work) {
       if (claims) claims = VolumeError(*pod, *volume, work.error());
     } else if (VolumeRequest request{pod, volume, work->claim}; drivers_.Serve(request)) {
@@ -155,11 +157,13 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
 
 Task<Status> LinuxPodHost::SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests) {
   pods_[pod->uid].uses_drivers = true;
+  const TimePoint began = loop_.Now();
   const std::vector<Result<BoundVolume>> places = co_await drivers_.SetUp(requests);
   Status first_failure;
   std::vector<VolumeWork> works;
   for (size_t i = 0; i < places.size(); ++i) {
     const Volume& volume = *requests[i].volume;
+    volume_metrics_.NoteSetUp(pod->uid, volume.name, static_cast<bool>(places[i]), loop_.Now() - began);
     if (!places[i]) {
       if (first_failure) first_failure = VolumeError(*pod, volume, places[i].error());
     } else if (places[i]->honours_fs_group) {
@@ -188,6 +192,7 @@ Task<Status> LinuxPodHost::WriteVolumes(PodPtr pod, std::vector<VolumeWork> plan
   const bool has_folders = state.has_folders;
   if (has_folders && works->empty()) co_return {};
 
+  const TimePoint began = loop_.Now();
   const auto results = co_await jobs_.Run(
       pod->uid, [pod, works, has_folders, cgroups = cgroups_, host = host_]() -> Result<std::vector<Status>> {
         if (auto made = has_folders ? Status() : MakeCgroupAndFolders(*pod, cgroups, *host); !made) return made.error();
@@ -197,6 +202,10 @@ Task<Status> LinuxPodHost::WriteVolumes(PodPtr pod, std::vector<VolumeWork> plan
   pods_[pod->uid].has_folders = true;
   pods_[pod->uid].log_folder = PodLogFolder(host_->paths, *pod);
   CountBurstableRequest(*pod);
+  for (size_t i = 0; i < works->size(); ++i) {
+    volume_metrics_.NoteSetUp(pod->uid, (*works)[i].volume->name, static_cast<bool>((*results)[i]),
+                              loop_.Now() - began);
+  }
   co_return NoteVolumes(*pod, *works, *results);
 }
 
@@ -404,6 +413,7 @@ Task<Status> LinuxPodHost::TearDownThroughDrivers(PodUid uid, bool uses_drivers)
 Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (!IsUsableUid(uid)) co_return UnusableUid(uid);
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
+  const TimePoint began = loop_.Now();
   const auto old = pods_.extract(uid);
   const std::string log_folder = old ? old.mapped().log_folder : "";
   bool uses_drivers = old && old.mapped().uses_drivers;
@@ -434,7 +444,14 @@ Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
     if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
     return driven ? status : driven;
   };
-  co_return co_await jobs_.Run(uid, std::move(and_check), with_files ? kRun : kDrop);
+  const Status done = co_await jobs_.Run(uid, std::move(and_check), with_files ? kRun : kDrop);
+  if (!IsWantedAgain(uid)) volume_metrics_.NoteTearDown(uid, static_cast<bool>(done), loop_.Now() - began);
+  co_return done;
+}
+
+void LinuxPodHost::WriteMetrics(MetricsWriter& metrics) const {
+  volume_metrics_.Write(metrics);
+  WriteCgroupTimings(metrics);
 }
 
 Task<Result<std::vector<PodUid>>> LinuxPodHost::ListPods() {

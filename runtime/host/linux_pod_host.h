@@ -8,6 +8,7 @@
 #include "runtime/cgroups/node_cgroups.h"
 #include "runtime/host/pod_jobs.h"
 #include "runtime/host/volume_drivers.h"
+#include "runtime/host/volume_metrics.h"
 #include "runtime/pod_host.h"
 #include "runtime/runtime.h"
 #include "runtime/runtime_health.h"
@@ -48,6 +49,7 @@ class LinuxPodHost final : public PodHost {
   void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
   // The machine's /etc/hosts has changed, of which a host-network pod has a copy.
   void FollowNodesHostsFile(PodPtr pod);
+  void WriteMetrics(MetricsWriter& metrics) const;
 
  private:
   // Only what saves work. All of it can be rebuilt from the pod and the disk.
@@ -89,6 +91,7 @@ class LinuxPodHost final : public PodHost {
   std::shared_ptr<const HostFacts> host_;  // Shared with jobs, which may outlive this.
   NodeCgroups node_cgroups_;
   std::map<PodUid, PodState> pods_;
+  VolumeMetrics volume_metrics_;
   VolumeDrivers drivers_;
   PodJobs jobs_;
   PodJobs message_reads_;  // Apart from `jobs_`, so that a hung volume does not hold up the news of an exit.

@@ -35,7 +35,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--pods", type=positive, default=usual.pods, help="on a full node (default: %(default)s)")
     parser.add_argument("--window", type=positive, default=usual.window,
                         help="seconds of each CPU reading, a multiple of 10 (default: %(default)s)")
-    parser.add_argument("--trials", type=positive, default=usual.trials, help="of each reaction (default: %(default)s)")
+    parser.add_argument("--trials", type=positive, default=usual.trials,
+                        help="of each reaction and scrape (default: %(default)s)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures, after each workload")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
@@ -54,6 +55,7 @@ def measure(workload: str, program: Path, size: Size) -> list[Figure]:
 
 
 def compare(theirs: Figure, ours: Figure) -> Json:
+    most = theirs.value * ours.target if ours.target else ours.limit
     return {
         "name": ours.name,
         "unit": ours.unit,
@@ -61,13 +63,15 @@ def compare(theirs: Figure, ours: Figure) -> Json:
         "podloop": ours.value,
         "ratio": ours.value / theirs.value if theirs.value else None,
         "target": ours.target,
-        "met": ours.value <= theirs.value * ours.target if ours.target else None,
+        "limit": ours.limit,
+        "met": None if most is None else ours.value <= most,
     }
 
 
 def print_row(row: Json) -> None:
     ratio = "" if row["ratio"] is None else f"{row['ratio']:.3f}"
-    verdict = f"{row['target']:8.3f}  {'met' if row['met'] else 'MISSED'}" if row["target"] else ""
+    target = f"{row['limit']:g} {row['unit']}" if row["limit"] else f"{row['target'] or 0:.3f}"
+    verdict = "" if row["met"] is None else f"{target:>8}  {'met' if row['met'] else 'MISSED'}"
     title = f"{row['name']}, {row['unit']}"
     print(f"{title:64}{row['kubelet']:10.2f}{row['podloop']:10.2f}{ratio:>8}{verdict}", flush=True)
 

@@ -23,6 +23,13 @@ def peak_mib(pid: int) -> float:
     return sum(kib(member, "status", "VmHWM") for member in family(pid)) / 1024
 
 
+def forget_peak(pid: int) -> float:
+    """Lowers the peak to the present resident size, which it returns in MiB."""
+    for member in family(pid):
+        Path(f"/proc/{member}/clear_refs").write_text("5")
+    return peak_mib(pid)
+
+
 def node_mib(agent: int) -> float:
     """The agent, containerd and its shims together. A page that several share is counted once."""
     total = sum(kib(member, "smaps_rollup", "Pss") for member in family(agent))

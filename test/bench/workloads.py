@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import SERVE, Json, Node, container, is_ready, pod, until
+from harness import SERVE, Json, Node, container, get, is_ready, pod, until
 from harness.control_plane import ControlPlane
 from harness.kubelet import CONFINED_CONFIG
-from load import ProbeTarget, await_all_ready, probed_pods, require_rate
-from meters import cpu_seconds, family, node_mib, peak_mib
+from harness.node import READ_ONLY_URL
+from load import ProbeTarget, await_all_ready, probed_pods, require, require_rate
+from meters import cpu_seconds, family, forget_peak, node_mib, peak_mib
 
 # The kubelet puts off each first probe by up to a period during its own first period.
 SETTLE_SECONDS = 12
@@ -31,6 +32,7 @@ class Figure(NamedTuple):
     unit: str
     value: float
     target: float | None = None  # The most that podloop's value may be, as a share of the kubelet's.
+    limit: float | None = None  # The same in the figure's unit.
 
 
 class Cost(NamedTuple):
@@ -158,4 +160,28 @@ def react(node: Node, program: Path, size: Size) -> Iterator[Figure]:
         yield Figure(title, "ms", statistics.median(samples[title]), share)
 
 
-WORKLOADS = {workload.__name__: workload for workload in (rest, storm, react, cluster)}
+def scrape(node: Node, program: Path, size: Size) -> Iterator[Figure]:
+    """What one request for /metrics/cadvisor costs on a full node."""
+    node.start_agent(CONFINED_CONFIG, program=program)
+    for index in range(size.pods):
+        node.put(pod(f"steady{index}", container(command=["sleep", "inf"])))
+    await_all_ready(node, size.pods)
+    time.sleep(SETTLE_SECONDS)
+
+    agent, title = node.agent.pid, f"One cadvisor scrape, {size.pods} pods"
+    resident = forget_peak(agent)
+    costs = []
+    for _ in range(size.trials):
+        began, cpu_before = time.monotonic(), cpu_seconds(agent)
+        text = get(f"{READ_ONLY_URL}/metrics/cadvisor")
+        cpu_after, seconds = cpu_seconds(agent), time.monotonic() - began
+        # What the agent does meanwhile, as measured just afterwards, is not the scrape's cost.
+        time.sleep(1)
+        costs.append(max(cpu_after - cpu_before - (cpu_seconds(agent) - cpu_after) * seconds, 0))
+        shown = text.count('container_memory_working_set_bytes{container="app"')
+        require(shown == size.pods, f"the scrape has {shown} containers of {size.pods}")
+    yield Figure(f"{title}: CPU", "ms", statistics.median(costs) * 1000, 1 / 2)
+    yield Figure(f"{title}: added peak memory", "MiB", peak_mib(agent) - resident, limit=2)
+
+
+WORKLOADS = {workload.__name__: workload for workload in (rest, storm, react, cluster, scrape)}

@@ -69,8 +69,10 @@ struct FakeMeter final : Meter {
     ++walks;
     co_return disks[pod->name];
   }
+  Task<Survey> Surveyed(std::vector<SurveyedPod> /*pods*/, Detail /*detail*/) override { co_return survey; }
 
   NodeLevels levels;
+  Survey survey;
   CgroupUsage node;
   std::map<std::string, CgroupUsage> pods;
   std::map<std::string, PodDisk> disks;

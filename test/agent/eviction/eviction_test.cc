@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "test/fakecri/fake_runtime.h"
 #include "test/fakenode/fakes.h"
+#include "test/fakenode/whole_page.h"
 #include "test/support/catch.h"
 #include "test/support/sim_loop.h"
 #include "test/support/temp_folder.h"
@@ -128,6 +129,29 @@ TEST_CASE_METHOD(Pressed, "only what a pod has on the disk that is short counts,
   Start();
   REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
   CHECK(pods.stops[0].pod == "layers");
+}
+
+TEST_CASE_METHOD(Pressed, "writable layers count on the disk that holds them, when it is not that of the images") {
+  struct Row {
+    const char* why;
+    FilesystemLevel nodefs, containerfs;
+    const char* victim;
+  };
+  const FilesystemLevel short_root{.bytes = {10, 100}, .id = 1};
+  const FilesystemLevel roomy_root{.bytes = {60, 100}, .id = 1};
+  const Row row = GENERATE_COPY(values<Row>({
+      {"a third disk has the images' thresholds", roomy_root, {.bytes = {10, 100}, .id = 3}, "layers"},
+      {"and its layers take nothing from the root disk", short_root, {.bytes = {60, 100}, .id = 3}, "volumes"},
+      {"on the root disk they do", short_root, short_root, "layers"},
+  }));
+  INFO(row.why);
+  settings.hard["imagefs.available"] = settings.hard["nodefs.available"] = {.amount = 50};
+  for (const char* name : {"layers", "volumes"}) pods.Add(ClusterPod(name));
+  meter.disks = {{"layers", {.layers = {{"app", {30}}}, .total = {30}}}, {"volumes", {.total = {20}}}};
+  meter.levels = {.nodefs = row.nodefs, .imagefs = {{.bytes = {60, 100}, .id = 2}}, .containerfs = row.containerfs};
+  Start();
+  REQUIRE(loop.RunUntil([&] { return !pods.stops.empty(); }));
+  CHECK(pods.stops[0].pod == row.victim);
 }
 
 TEST_CASE_METHOD(Pressed, "a soft threshold must be met throughout its grace period") {
@@ -257,7 +281,7 @@ TEST_CASE("the meter reads cgroups and disks, even while the runtime hangs") {
   folder.Write("pods/a/volumes/kubernetes.io~empty-dir/v/file", std::string(100'000, 'x'));
   const Settings settings{.paths = {.root_dir = folder.path()}};
   const CgroupTree cgroups(settings.cgroups, folder / "cgroup");
-  const NodeFacts node{.capacity = {{"memory", Quantity::Of(1000)}}};
+  const NodeFacts node{.capacity = {{"memory", Quantity::Of(1300)}, {"hugepages-2Mi", Quantity::Of(300)}}};
   MachineMeter meter(loop, runtime, cgroups, node, settings);
   for (int round = 0; round < 2; ++round) {
     const NodeLevels levels = loop.Await(meter.Levels());
@@ -317,11 +341,11 @@ TEST_CASE("statistics cover the running containers, in both of the kubelet's for
   CHECK_THAT(text, Contains("\nnode_cpu_usage_seconds_total 1 ") && Contains("\nresource_scrape_error 0\n") &&
                        Contains(R"(pod_memory_working_set_bytes{namespace="default",pod="web"} 7 )") &&
                        Contains(R"(container_start_time_seconds{container="app",namespace="default",pod="web"})"));
-  CHECK_THAT(*loop.Await(stats.Summary(true)), !Contains("ephemeral-storage"));
+  CHECK_THAT(WholePage(*loop.Await(stats.Summary(true))), !Contains("ephemeral-storage"));
   CHECK(meter.walks == 0);
   loop.RunFor(10s);
   meter.node.cpu_nanoseconds += 5'000'000'000;
-  const json::value parsed = *ParseJson(*loop.Await(stats.Summary(false)));
+  const json::value parsed = *ParseJson(WholePage(*loop.Await(stats.Summary(false))));
   const JsonView summary(parsed);
   CHECK(summary["node"]["cpu"]["usageNanoCores"].Int() == Approx(5e8).epsilon(0.01));
   CHECK(summary["node"]["memory"]["availableBytes"].Int() == 700);

@@ -78,7 +78,9 @@ TEST_CASE_METHOD(Gate, "the path and the method say what is asked, and nobody sk
   };
   for (const Row& row : {Row{"GET", "stats", "get stats;"}, Row{"GET", "runningpods", "get pods;get proxy;"},
                          Row{"GET", "configz", "get configz;get proxy;"}, Row{"POST", "exec", "create proxy;"},
-                         Row{"GET", "containerLogs", "get proxy;"}, Row{"DELETE", "", "delete proxy;"}}) {
+                         Row{"GET", "containerLogs", "get proxy;"}, Row{"GET", "logs", "get log;"},
+                         Row{"GET", "statusz", "get statusz;"}, Row{"GET", "flagz", "get configz;"},
+                         Row{"PUT", "debug", "update proxy;"}, Row{"DELETE", "", "delete proxy;"}}) {
     questions.clear();
     loop.RunFor(1min);
     CHECK(AsAdmin(row.method, row.segment) == 403);

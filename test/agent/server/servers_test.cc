@@ -1,8 +1,12 @@
 #include "agent/server/servers.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
 
 #include "agent/server/container_routes.h"
+#include "agent/server/node_logs.h"
 #include "agent/server/serving_tls.h"
 #include "agent/stats/stats.h"
 #include "probes/probe_manager.h"
@@ -43,7 +47,14 @@ struct ListedPods : PodDirectory {
 
 struct QuietParts : Stats, Prober {
   Task<Result<NodeUsage>> Gather(bool) override { co_return NodeUsage(); }
-  Task<Result<std::string>> Summary(bool brief) override { co_return brief ? "brief" : "full"; }
+  static Pieces Repeated(std::string part, int times) {
+    return [part = std::move(part), times](std::string& text) mutable {
+      text += part;
+      return --times > 0;
+    };
+  }
+  Task<Result<Pieces>> Summary(bool brief) override { co_return Repeated(brief ? "brief" : "full", 1); }
+  Task<Pieces> CadvisorMetrics() override { co_return Repeated("sample 1\n", 20'000); }
   Task<std::string> ResourceMetrics() override { co_return "usage"; }
   Task<ProbeOutcome> RunProbe(ProbeRequest) override { co_return ProbeOutcome(); }
   Task<Status> RunHook(ProbeRequest) override { co_return Status(); }
@@ -123,13 +134,103 @@ TEST_CASE_METHOD(Ports, "the plain ports serve only what is theirs") {
   CHECK(Plain(healthz, "/healthz") == "500 healthz check failed: the runtime is stuck\n");
   CHECK(Plain(healthz, "/pods").starts_with("404"));
   CHECK(Plain(read_only, "/pods", "POST").starts_with("405"));
-  for (const char* target : {"/configz", "/runningpods/", "/containerLogs/default/web-node/app", "/exec/a/b/c"}) {
+  for (const char* target : {"/configz", "/runningpods/", "/containerLogs/default/web-node/app", "/exec/a/b/c",
+                             "/logs/", "/flagz", "/statusz", "/debug/flags/v"}) {
     CHECK(Plain(read_only, target).starts_with("404"));
   }
   CHECK_THAT(Plain(read_only, "/metrics"), Contains("\nown 1\n") && Contains("\nprocess_resident_memory_bytes "));
   CHECK(Plain(read_only, "/metrics/resource") == "200 usage");
   CHECK(Plain(read_only, "/stats/summary?only_cpu_and_memory=true") == "200 brief");
   CHECK_THAT(Start().error().message, Contains("healthzPort") && Contains("in use"));
+}
+
+TEST_CASE_METHOD(Ports, "only a lone machine exports its pods' states, and serves metrics on the health port") {
+  const bool alone = GENERATE(true, false);
+  if (!alone) settings.cluster.kubeconfig = "/kubeconfig";
+  REQUIRE(Start());
+  const std::string metrics = Plain(settings.server.read_only_port, "/metrics");
+  CHECK((metrics.find("\nkube_pod_container_status_restarts_total{") != std::string::npos) == alone);
+  CHECK(Plain(settings.server.healthz_port, "/metrics").starts_with(alone ? "200" : "404"));
+  CHECK(Plain(settings.server.healthz_port, "/stats/summary").starts_with("404"));
+  CHECK(Plain(settings.server.read_only_port, "/metrics/cadvisor").size() == 4 + 9 * 20'000);
+}
+
+TEST_CASE_METHOD(Ports, "health checks have names, and are counted") {
+  REQUIRE(Start());
+  const int port = settings.server.healthz_port;
+  CHECK(Plain(port, "/healthz?verbose") == "200 [+]ping ok\n[+]log ok\n[+]syncloop ok\nhealthz check passed\n");
+  health = Error{"stuck"};
+  CHECK_THAT(Plain(port, "/healthz?verbose"), StartsWith("500") && Contains("[-]syncloop failed: stuck\n"));
+  CHECK(Plain(port, "/healthz?exclude=syncloop") == "200 ok");
+  CHECK(Plain(port, "/healthz/ping") == "200 ok");
+  CHECK(Plain(port, "/healthz/syncloop") == "500 internal server error: stuck\n");
+  CHECK(Plain(port, "/healthz/other").starts_with("404"));
+  CHECK_THAT(Secure("/metrics/slis"),
+             Contains(R"(kubernetes_healthcheck{name="syncloop",type="healthz"} 0)") &&
+                 Contains(R"(kubernetes_healthchecks_total{name="syncloop",status="success",type="healthz"} 1)") &&
+                 Contains(R"(kubernetes_healthchecks_total{name="syncloop",status="error",type="healthz"} 2)"));
+}
+
+TEST_CASE_METHOD(Ports, "the agent shows its flags, and its log level can be set") {
+  settings.effective_json =
+      R"({"maxPods":7,"staticPodURL":"http://<hidden>@host/","authorization":{"mode":"Webhook"}})";
+  REQUIRE(Start());
+  CHECK_THAT(Secure("/statusz"), StartsWith("200 \nkubelet statusz") && Contains("Binary version: 1."));
+  CHECK_THAT(Secure("/flagz"), Contains("\nmax-pods=7\n") && Contains("\nauthorization-mode=Webhook\n") &&
+                                   Contains("\nmanifest-url=http://<hidden>@host/\n"));
+  const auto put = [&](const char* body) { return Ask(SecureOrigin(admin), {"PUT", "/debug/flags/v", {}, body}); };
+  const log::Level before = log::CurrentLevel();
+  CHECK(put("4\n").starts_with("200"));
+  CHECK(put("loud").starts_with("400"));
+  CHECK(log::CurrentLevel() == log::Level::kDebug);
+  CHECK(put("2").starts_with("200"));
+  CHECK(Secure("/debug/flags/v").starts_with("406"));
+  CHECK(Secure("/debug/pprof").starts_with("404"));
+  settings.secure_server.debug_flags_handler = false;
+  CHECK(put("4").starts_with("405"));
+  CHECK(log::CurrentLevel() == log::Level::kInfo);
+  log::SetLevel(before);
+}
+
+TEST_CASE_METHOD(Ports, "the node's logs are served, and nothing that lies outside them") {
+  settings.paths.pod_logs_dir = folder / "elsewhere";
+  const std::string big(200'000, 'x');
+  folder.Write("log/app/today.log", "one\ntwo\n");
+  folder.Write("log/app/<b>\"&.log", "odd");
+  folder.Write("log/big", big);
+  folder.Write("elsewhere/0.log", "a pod's");
+  folder.Write("logger/secret", "secret");
+  std::filesystem::create_symlink(folder / "log/app/today.log", folder / "log/inside");
+  std::filesystem::create_symlink(folder / "elsewhere", folder / "log/pods");
+  std::filesystem::create_symlink(folder / "logger", folder / "log/outside");
+  REQUIRE(mkfifo((folder / "log/pipe").c_str(), 0600) == 0);
+  const HttpServer node(loop, Loopback(), [&](HttpExchange& exchange) {
+    return ServeNodeLogs(loop, settings, folder / "log", exchange);
+  });
+  const auto get = [&](const std::string& path, HttpHeaders headers = {}) {
+    return Ask({.url = {false, "127.0.0.1", node.port()}}, {"GET", "/logs" + path, std::move(headers)});
+  };
+  CHECK(get("/inside") == "200 one\ntwo\n");
+  CHECK(get("/pods/0.log") == "200 a pod's");
+  CHECK(get("/big") == "200 " + big);
+  CHECK(get("/app/today.log", {{"Range", "bytes=4-6"}}) == "206 two");
+  CHECK(get("/app/today.log", {{"Range", "bytes=8-"}}).starts_with("416"));
+  CHECK(get("/app") == "301 ");
+  CHECK_THAT(get("/"), Contains(R"(<a href="app/">app/</a>)"));
+  CHECK_THAT(get("/app/"), Contains(R"(<a href="%3Cb%3E%22%26.log">&#60;b&#62;&#34;&#38;.log</a>)"));
+  CHECK(get("/app/%3Cb%3E%22%26.log") == "200 odd");
+  for (const char* path : {"/absent", "/pipe", "/outside/", "/outside/secret", "/../logger/secret",
+                           "/%2e%2e/logger/secret", "/..%2Flogger%2Fsecret", "/big%00"}) {
+    INFO(path);
+    CHECK(get(path).starts_with("404"));
+  }
+  CHECK_THAT(get("/?query=podloop"), StartsWith("405") && Contains("enableSystemLogQuery"));
+  settings.secure_server.system_log_query = true;
+  CHECK(get("/?query=/app/today.log") == "200 one\ntwo\n");
+  CHECK(get("/?query=/../logger/secret").starts_with("404"));
+  CHECK(get("/?query=a&boot=x").starts_with("400"));
+  settings.secure_server.system_log_handler = false;
+  CHECK(get("/inside").starts_with("405"));
 }
 
 TEST_CASE_METHOD(Ports, "the pod list holds the wanted pods, however many") {

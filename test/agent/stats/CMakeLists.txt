@@ -1,0 +1,1 @@
+podloop_test(stats_test agent_stats fakecri fakenode runtime_host)
