@@ -3,6 +3,7 @@ install(PROGRAMS kubeadm/podloop-kubeadm DESTINATION sbin)
 install(FILES kubeadm/20-kubeadm.conf DESTINATION share/podloop)
 install(FILES systemd/podloop.service DESTINATION lib/systemd/system)
 install(DIRECTORY examples DESTINATION share/podloop)
+install(FILES alerts/podloop.rules.yml DESTINATION share/podloop/alerts)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/podloop)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/podloop RENAME copyright)
 
@@ -25,9 +26,7 @@ set(CPACK_PACKAGE_DESCRIPTION "podloop runs Kubernetes pods from a folder of man
 with the kubelet's configuration file, on containerd or another CRI runtime.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libsystemd is loaded at run time, so dpkg-shlibdeps does not see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, libsystemd0")
+include(libraries.cmake)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "containerd | containerd.io | cri-o, containernetworking-plugins, iptables")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)

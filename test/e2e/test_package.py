@@ -58,6 +58,12 @@ def containers():
     return sorted(sh("ctr -n k8s.io tasks ls").splitlines()[1:])
 
 
+def test_openssl_is_shared_and_what_is_built_in_is_declared(deb):
+    assert "libssl3" in sh(f"dpkg-deb --field {deb} Depends")
+    built_in = {source.split()[0] for source in sh(f"dpkg-deb --field {deb} Static-Built-Using").split(",")}
+    assert {"grpc", "protobuf", "spdlog"} <= built_in and "openssl" not in built_in
+
+
 def test_installing_starts_nothing_and_the_examples_run(machine):
     assert machine.unit("podloop", "ActiveState") == "inactive"
     assert machine.unit("podloop", "UnitFileState") == "disabled"
@@ -69,7 +75,6 @@ def test_installing_starts_nothing_and_the_examples_run(machine):
         start_with(machine, f"{example}.yaml", pod)
     until("doctor finds no failure", lambda: machine.run("podloopctl doctor"), step=0.5)
     assert "KUBE-FIREWALL" in machine.run("iptables -S INPUT")
-    assert "libssl3" in machine.run("dpkg-query --show --showformat='${Depends}' podloop")
     assert " /www tmpfs " in machine.run("podloopctl exec web -- cat /proc/mounts")
     assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
 

@@ -1,0 +1,15 @@
+# For the preset arm64. packaging/arm64 makes the folders that this names.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_CXX_COMPILER_TARGET aarch64-linux-gnu)
+set(CMAKE_STRIP aarch64-linux-gnu-strip CACHE FILEPATH "")
+
+cmake_path(SET arm64_folder NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build-arm64)
+set(CMAKE_SYSROOT ${arm64_folder}/sysroot)
+set(CMAKE_CROSSCOMPILING_EMULATOR ${arm64_folder}/qemu/usr/bin/qemu-aarch64 -L ${CMAKE_SYSROOT})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)
