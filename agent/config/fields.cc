@@ -215,7 +215,7 @@ constexpr Field kFields[] = {
     {"logging.options.text.splitStream", "--log-text-split-stream", kBool, kCarried, "false", ""},
     {"logging.vmodule", "--vmodule", kAny, kCarried, "", ""},
     {"protectKernelDefaults", "--protect-kernel-defaults", kBool, kCarried, "false",
-     "podloop neither changes nor checks kernel settings"},
+     "podloop changes no kernel settings; doctor names those that differ"},
     {"qosReserved", "--qos-reserved", kMap, kCarried, "", ""},
     {"showHiddenMetricsForVersion", "", kText, kCarried, "", ""},
     {"streamingConnectionIdleTimeout", "--streaming-connection-idle-timeout", kDuration, kCarried, "4h", ""},

@@ -185,19 +185,40 @@ def test_a_credential_provider_gets_the_token_and_annotations_of_the_pods_accoun
     cluster.kubectl("delete pod private --timeout=90s")
 
 
-def test_runtime_class_extended_resource_and_resize(cluster):
+def test_runtime_class_and_extended_resource(cluster):
     cluster.kubectl("""patch node node --subresource=status -p '{"status":{"capacity":{"example.test/key":"1"}}}'""")
-    app = container(resources={"requests": {"cpu": "10m"}, "limits": {"example.test/key": "1"}})
+    app = container(resources={"limits": {"example.test/key": "1"}})
     runtime_class = resource("RuntimeClass", "plain", "node.k8s.io/v1", handler="runc")
     cluster.apply(runtime_class, pod("special", app, runtimeClassName="plain"))
-    cluster.await_ready("pod special")
+    assert cluster.await_ready("pod special")["spec"]["nodeName"] == "node"
 
-    more = {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "20m"}}}]}}
-    cluster.kubectl(f"patch pod special --subresource=resize -p '{json.dumps(more)}'")
-    refusal = until("it is answered", lambda: condition(cluster.get("pod special"), "PodResizePending"), step=0.5)
+
+def test_a_resize_reaches_the_kernel_and_one_that_can_never_fit_changes_nothing(cluster):
+    def sized(cpu, memory):
+        return {"requests": {"cpu": cpu, "memory": "16Mi"}, "limits": {"memory": memory}}
+
+    def resize(resources):
+        patch = {"spec": {"containers": [{"name": "app", "resources": resources}]}}
+        cluster.kubectl(f"patch pod elastic --subresource=resize -p '{json.dumps(patch)}'")
+
+    def app():
+        return cluster.get("pod elastic")["status"]["containerStatuses"][0]
+
+    def limit():
+        files = "/sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes"
+        return int(cluster.kubectl(f"exec elastic -- sh -c 'cat {files} 2>/dev/null; true'"))
+
+    cluster.apply(pod("elastic", container(resources=sized("10m", "64Mi")), **HERE))
+    cluster.await_ready("pod elastic")
+    resize(sized("20m", "96Mi"))
+    until("the status has the new size", lambda: app()["resources"] == sized("20m", "96Mi"), step=0.5)
+    assert limit() == 96 << 20
+
+    resize(sized("10000", "128Mi"))
+    refusal = until("it is answered", lambda: condition(cluster.get("pod elastic"), "PodResizePending"), step=0.5)
     assert refusal["reason"] == "Infeasible"
-    status = cluster.get("pod special")["status"]["containerStatuses"][0]
-    assert (status["restartCount"], status["resources"]["requests"]["cpu"]) == (0, "10m")
+    assert (app()["restartCount"], app()["resources"], limit()) == (0, sized("20m", "96Mi"), 96 << 20)
+    cluster.kubectl("delete pod elastic --timeout=90s")
 
 
 def test_a_second_node_joins_is_cut_off_reboots_and_comes_back(cluster, make_node):

@@ -267,12 +267,12 @@ TEST_CASE_METHOD(Rig, "a pod waits, saying why, until what it lacks appears") {
 
 TEST_CASE_METHOD(Rig, "a field that cannot be honoured holds the pod back by name") {
   const PodPtr pod =
-      SpecPod("web", "containers: [{name: app, image: 'app:1'}], volumes: [{name: v, image: {reference: r}}]");
+      SpecPod("web", "containers: [{name: app, image: 'app:1'}], volumes: [{name: v, gitRepo: {repository: r}}]");
   Want({pod});
   loop.RunFor(5min);
   CHECK(runtime.sandboxes().empty());
   CHECK(StatusOf(pod)->reason == "UnsupportedField");
-  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Contains("spec.volumes[0].image"));
+  CHECK_THAT(std::get<Waiting>(App(pod).state).message, Contains("spec.volumes[0].gitRepo"));
 }
 
 TEST_CASE_METHOD(Rig, "a host port goes to the pod that runs, and to a refused one once it is free") {

@@ -1,1 +1,1 @@
-podloop_library(test_support_pods api_schema)
+podloop_library(test_support_pods api_schema test_support)
