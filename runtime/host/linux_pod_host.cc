@@ -4,9 +4,7 @@
 
 #include "api/fields.h"
 #include "api/pod_facts.h"
-#include "base/files.h"
 #include "base/log.h"
-#include "base/loop/disk_reserve.h"
 #include "base/text.h"
 #include "runtime/abilities.h"
 #include "runtime/cgroups/cgroup_control.h"
@@ -17,13 +15,11 @@
 #include "runtime/host/pod_files.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/spec/dns.h"
-#include "runtime/spec/pod_paths.h"
 #include "runtime/spec/sandbox_config.h"
 #include "runtime/volumes/env_files.h"
 #include "runtime/volumes/host_paths.h"
 #include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/planned_paths.h"
-#include "runtime/volumes/tear_down.h"
 
 namespace podloop {
 namespace {
@@ -31,9 +27,6 @@ namespace {
 constexpr Reason kCgroupFailure = Reason::kFailedCreatePodContainer;
 constexpr Reason kSandboxFailure = Reason::kFailedCreatePodSandBox;
 constexpr Reason kConfigFailure = Reason::kCreateContainerConfigError;
-// With a driver's own limit, these stay below the 30 s that a caller waits.
-constexpr Duration kLongestLook = 1s;
-constexpr Duration kLongestLettingGo = 8s;
 
 Error UnusableUid(const PodUid& uid) { return {"\"" + uid.value + "\" cannot be a pod's uid", Code::kInvalid}; }
 
@@ -53,13 +46,6 @@ Status CheckVolumeMode(const Pod& pod, const Volume& volume, bool is_block) {
                    Code::kInvalid};
   }
   return {};
-}
-
-// Fails while anything of the pod still runs, and then its volumes must stay.
-Status RemoveLastProcesses(const PodUid& uid, const CgroupTree& cgroups, const PathSettings& paths) {
-  // Without a folder here, the cgroup may be that of another agent's pod.
-  if (PathExists(PodFolder(paths, uid))) KillLostProcesses(cgroups, uid);
-  return RemovePodCgroup(cgroups, uid);
 }
 
 Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const HostFacts& host) {
@@ -106,7 +92,9 @@ LinuxPodHost::LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts
       node_cgroups_(loop, runtime, cgroups, node, *host_),
       drivers_(loop),
       jobs_(loop),
-      message_reads_(loop) {}
+      message_reads_(loop),
+      hosts_files_(jobs_, host_),
+      take_downs_(loop, jobs_, drivers_, cgroups, host_) {}
 
 Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& references, const Volume& volume) {
   VolumeWork work{.volume = &volume, .tmpfs_bytes = TmpfsBytes(*pod, volume, node_)};
@@ -130,7 +118,7 @@ Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& refere
 
 Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
   if (!IsUsableUid(pod->uid)) co_return UnusableUid(pod->uid);
-  pods_[pod->uid].wanted = true;
+  take_downs_.NoteWanted(pod->uid);
   if (const Status made = co_await node_cgroups_.Ensure(); !made) co_return WithReason(made.error(), kCgroupFailure);
 
   // A claim that cannot be had does not keep a running pod's token from being renewed.
@@ -156,7 +144,7 @@ Task<Status> LinuxPodHost::Prepare(PodPtr pod, References& references) {
 }
 
 Task<Status> LinuxPodHost::SetUpThroughDrivers(PodPtr pod, std::vector<VolumeRequest> requests) {
-  pods_[pod->uid].uses_drivers = true;
+  take_downs_.NoteDrivers(pod->uid);
   const TimePoint began = loop_.Now();
   const std::vector<Result<BoundVolume>> places = co_await drivers_.SetUp(requests);
   Status first_failure;
@@ -200,7 +188,7 @@ Task<Status> LinuxPodHost::WriteVolumes(PodPtr pod, std::vector<VolumeWork> plan
       });
   if (!results) co_return results.error();
   pods_[pod->uid].has_folders = true;
-  pods_[pod->uid].log_folder = PodLogFolder(host_->paths, *pod);
+  take_downs_.NoteLogFolder(pod->uid, PodLogFolder(host_->paths, *pod));
   CountBurstableRequest(*pod);
   for (size_t i = 0; i < works->size(); ++i) {
     volume_metrics_.NoteSetUp(pod->uid, (*works)[i].volume->name, static_cast<bool>((*results)[i]),
@@ -332,7 +320,7 @@ Task<Result<cri::ContainerConfig>> LinuxPodHost::ContainerConfig(PodPtr pod, Ref
   auto files =
       co_await jobs_.Run(pod->uid,
                          [pod, container, host = host_, plan = std::move(*plan), ips = std::move(request.pod_ips),
-                          names = LocalNamesOf(pod->uid)]() mutable -> Result<InstanceFiles> {
+                          names = hosts_files_.LocalNamesOf(pod->uid)]() mutable -> Result<InstanceFiles> {
                            // A device may have been unplugged since the pod was prepared.
                            if (auto there = CheckDevices(*pod); !there) return there.error();
                            return MakeInstanceFiles(*pod, *container, std::move(plan), ips, names, *host);
@@ -380,72 +368,15 @@ Task<Status> LinuxPodHost::Release(PodUid uid) { return TakeDown(std::move(uid),
 
 Task<Status> LinuxPodHost::Remove(PodUid uid) { return TakeDown(std::move(uid), /*with_files=*/true); }
 
-// Under an earlier agent. A folder that does not answer may hold anything.
-Task<bool> LinuxPodHost::UsedDriversEarlier(PodUid uid) {
-  Task<bool> look = Offload(loop_, [uid, host = host_] { return HasDriversFolders(uid, host->paths); });
-  const auto found = co_await WithTimeout(loop_, kLongestLook, std::move(look));
-  co_return found.value_or(true);
-}
-
-bool LinuxPodHost::IsWantedAgain(const PodUid& uid) const {
-  const auto state = pods_.find(uid);
-  return state != pods_.end() && state->second.wanted;
-}
-
-Task<Status> LinuxPodHost::TearDownThroughDrivers(PodUid uid, bool uses_drivers) {
-  Task<Status> letting_go = jobs_.Run(uid, [uid, cgroups = cgroups_, host = host_] {
-    const Status stopped = RemoveLastProcesses(uid, cgroups, host->paths);
-    return stopped ? TearDownSubPaths(uid, host->paths) : stopped;
-  });
-  Status status;
-  if (uses_drivers) {
-    // The caller's own deadline would not say that a volume is still mounted, and the pod would finish.
-    const auto outcome = co_await WithTimeout(loop_, kLongestLettingGo, std::move(letting_go));
-    status = outcome.value_or(Error{"its folder or one of its mounts does not answer", Code::kTimeout});
-    if (!status) status = WithReason(status.error(), Reason::kFailedUnmount);
-  } else {
-    status = co_await letting_go;
-  }
-  if (status) status = co_await drivers_.TearDown(uid);
-  co_return status;
-}
-
 Task<Status> LinuxPodHost::TakeDown(PodUid uid, bool with_files) {
   if (!IsUsableUid(uid)) co_return UnusableUid(uid);
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
-  const TimePoint began = loop_.Now();
-  const auto old = pods_.extract(uid);
-  const std::string log_folder = old ? old.mapped().log_folder : "";
-  bool uses_drivers = old && old.mapped().uses_drivers;
-  if (old && !with_files)
-    pods_[uid] = {.local_names = old.mapped().local_names, .log_folder = log_folder, .uses_drivers = uses_drivers};
+  if (pods_.erase(uid) > 0 && !with_files) pods_.try_emplace(uid);
+  if (with_files) hosts_files_.Forget(uid);
   node_cgroups_.SetBurstableRequest(uid, 0);
-  Status driven;
-  if (!drivers_.empty()) {
-    if (!uses_drivers) uses_drivers = co_await UsedDriversEarlier(uid);
-    if (!IsWantedAgain(uid)) driven = co_await TearDownThroughDrivers(uid, uses_drivers);
-  }
-  if (IsWantedAgain(uid)) co_return Error{"the pod is wanted again"};
-  // What follows would queue behind the same job.
-  if (uses_drivers && jobs_.IsBusy(uid) && !driven) co_return driven;
-  // A driver that is away does not keep the scratch space from being freed.
-  auto take_down = [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
-    if (auto stopped = RemoveLastProcesses(uid, cgroups, host->paths); !stopped) return stopped;
-    const Status volumes = TearDownVolumes(uid, host->paths);
-    const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
-    // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
-    SpendReserveIfFull(StateFolder(host->paths));
-    return volumes ? files : volumes;
-  };
-  using enum PodJobs::IfAbandoned;
-  auto and_check = [uid, driven, host = host_, take_down = std::move(take_down)] {
-    const Status status = take_down();
-    if (!driven && driven.error().reason == Reason::kFailedUnmount) return driven;
-    if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
-    return driven ? status : driven;
-  };
-  const Status done = co_await jobs_.Run(uid, std::move(and_check), with_files ? kRun : kDrop);
-  if (!IsWantedAgain(uid)) volume_metrics_.NoteTearDown(uid, static_cast<bool>(done), loop_.Now() - began);
+  const TimePoint began = loop_.Now();
+  const Status done = co_await take_downs_.Run(uid, with_files);
+  if (!take_downs_.IsWanted(uid)) volume_metrics_.NoteTearDown(uid, static_cast<bool>(done), loop_.Now() - began);
   co_return done;
 }
 
@@ -466,39 +397,14 @@ Task<Result<std::vector<PodUid>>> LinuxPodHost::ListPods() {
   });
 }
 
-std::vector<HostAlias> LinuxPodHost::LocalNamesOf(const PodUid& uid) {
-  return pods_[uid].local_names.value_or(std::vector<HostAlias>());
-}
-
 void LinuxPodHost::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
   if (!IsUsableUid(uid) || (names.empty() && !pods_.contains(uid))) return;
-  PodState& state = pods_[uid];
-  if (state.local_names == names) return;
-  state.local_names = std::move(names);
-  if (!std::exchange(state.writing_names, true)) tasks_.Spawn(WriteLocalNames(uid));
+  pods_.try_emplace(uid);
+  hosts_files_.SetLocalNames(uid, std::move(names));
 }
 
 void LinuxPodHost::FollowNodesHostsFile(PodPtr pod) {
-  if (pod->spec.host_network && pods_.contains(pod->uid)) tasks_.Spawn(RewriteHostsFile(std::move(pod)));
-}
-
-Task<> LinuxPodHost::RewriteHostsFile(PodPtr pod) {
-  const Status written = co_await jobs_.Run(
-      pod->uid, [pod, names = LocalNamesOf(pod->uid), host = host_] { return UpdateHostsFile(*pod, names, *host); });
-  if (!written) log::Warn("{}: cannot update its /etc/hosts: {}", pod->FullName(), written.error().message);
-}
-
-// Changes that come during a write cause one more write.
-Task<> LinuxPodHost::WriteLocalNames(PodUid uid) {
-  std::optional<std::vector<HostAlias>> written;
-  for (auto pod = pods_.find(uid); pod != pods_.end(); pod = pods_.find(uid)) {
-    pod->second.writing_names = pod->second.local_names && pod->second.local_names != written;
-    if (!pod->second.writing_names) break;
-    written = pod->second.local_names;
-    const Status updated = co_await jobs_.Run(
-        uid, [uid, names = *written, host = host_] { return UpdateLocalNames(uid, names, host->paths); });
-    if (!updated) log::Warn("cannot update the names of local pods: {}", updated.error().message);
-  }
+  if (pod->spec.host_network && pods_.contains(pod->uid)) hosts_files_.Rewrite(std::move(pod));
 }
 
 }  // namespace podloop

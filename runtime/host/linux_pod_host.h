@@ -6,7 +6,9 @@
 #include "api/node.h"
 #include "base/loop/loop.h"
 #include "runtime/cgroups/node_cgroups.h"
+#include "runtime/host/hosts_files.h"
 #include "runtime/host/pod_jobs.h"
+#include "runtime/host/take_downs.h"
 #include "runtime/host/volume_drivers.h"
 #include "runtime/host/volume_metrics.h"
 #include "runtime/pod_host.h"
@@ -58,11 +60,6 @@ class LinuxPodHost final : public PodHost {
     std::map<std::string, uint64_t> volumes;  // Those that are set up, each with a fingerprint of what it was given.
     std::map<std::string, BoundVolume, std::less<>> claims;  // And what drivers have set up.
     bool warned_of_dns = false;
-    std::optional<std::vector<HostAlias>> local_names;
-    bool writing_names = false;
-    std::string log_folder;
-    bool uses_drivers = false;
-    bool wanted = false;  // Prepare has been called since it was last taken down.
   };
 
   using CgroupChange = Status (*)(const CgroupTree&, const std::string& cgroup, const CgroupLimits&);
@@ -75,13 +72,7 @@ class LinuxPodHost final : public PodHost {
   Status NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works, const std::vector<Status>& results);
   Task<Result<Resolved>> ResolveForContainer(PodPtr pod, References& references, const Container& container);
   void DoubtOwnVolumes(const Pod& pod);
-  Task<bool> UsedDriversEarlier(PodUid uid);
-  bool IsWantedAgain(const PodUid& uid) const;
-  Task<Status> TearDownThroughDrivers(PodUid uid, bool uses_drivers);
   Task<Status> TakeDown(PodUid uid, bool with_files);
-  std::vector<HostAlias> LocalNamesOf(const PodUid& uid);
-  Task<> WriteLocalNames(PodUid uid);
-  Task<> RewriteHostsFile(PodPtr pod);
 
   Loop& loop_;
   const NodeFacts& node_;
@@ -95,7 +86,8 @@ class LinuxPodHost final : public PodHost {
   VolumeDrivers drivers_;
   PodJobs jobs_;
   PodJobs message_reads_;  // Apart from `jobs_`, so that a hung volume does not hold up the news of an exit.
-  TaskGroup tasks_;
+  HostsFiles hosts_files_;
+  TakeDowns take_downs_;
 };
 
 }  // namespace podloop

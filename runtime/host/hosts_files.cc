@@ -1,0 +1,39 @@
+#include "runtime/host/hosts_files.h"
+
+#include "base/log.h"
+#include "runtime/host/pod_files.h"
+
+namespace podloop {
+
+void HostsFiles::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
+  Names& state = pods_[uid];
+  if (state.wanted == names) return;
+  state.wanted = std::move(names);
+  if (!std::exchange(state.writing, true)) tasks_.Spawn(WriteLocalNames(uid));
+}
+
+std::vector<HostAlias> HostsFiles::LocalNamesOf(const PodUid& uid) const {
+  const auto pod = pods_.find(uid);
+  return pod == pods_.end() ? std::vector<HostAlias>() : pod->second.wanted.value_or(std::vector<HostAlias>());
+}
+
+Task<> HostsFiles::WriteWhole(PodPtr pod) {
+  const Status written = co_await jobs_.Run(
+      pod->uid, [pod, names = LocalNamesOf(pod->uid), host = host_] { return UpdateHostsFile(*pod, names, *host); });
+  if (!written) log::Warn("{}: cannot update its /etc/hosts: {}", pod->FullName(), written.error().message);
+}
+
+// Changes that come during a write cause one more write.
+Task<> HostsFiles::WriteLocalNames(PodUid uid) {
+  std::optional<std::vector<HostAlias>> written;
+  for (auto pod = pods_.find(uid); pod != pods_.end(); pod = pods_.find(uid)) {
+    pod->second.writing = pod->second.wanted && pod->second.wanted != written;
+    if (!pod->second.writing) break;
+    written = pod->second.wanted;
+    const Status updated = co_await jobs_.Run(
+        uid, [uid, names = *written, host = host_] { return UpdateLocalNames(uid, names, host->paths); });
+    if (!updated) log::Warn("cannot update the names of local pods: {}", updated.error().message);
+  }
+}
+
+}  // namespace podloop

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/host/pod_jobs.h"
+#include "runtime/spec/container_config.h"
+
+namespace podloop {
+
+// Keeps the /etc/hosts of running pods current.
+class HostsFiles {
+ public:
+  HostsFiles(PodJobs& jobs, std::shared_ptr<const HostFacts> host) : jobs_(jobs), host_(std::move(host)) {}
+
+  void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
+  std::vector<HostAlias> LocalNamesOf(const PodUid& uid) const;
+  void Rewrite(PodPtr pod) { tasks_.Spawn(WriteWhole(std::move(pod))); }
+  void Forget(const PodUid& uid) { pods_.erase(uid); }
+
+ private:
+  struct Names {
+    std::optional<std::vector<HostAlias>> wanted;
+    bool writing = false;
+  };
+
+  Task<> WriteLocalNames(PodUid uid);
+  Task<> WriteWhole(PodPtr pod);
+
+  PodJobs& jobs_;
+  std::shared_ptr<const HostFacts> host_;
+  std::map<PodUid, Names> pods_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop
