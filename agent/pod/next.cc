@@ -233,6 +233,7 @@ void Take(Transition& step, Input input) {
     const bool resized = NoteAllocation(state, *update->pod);
     if (resized) state.obstacles.Clear(Concern::kResize);
     if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json || resized) {
+      state.evidence.edited_at = step.facts.now;
       step.Accuse();
       // An ephemeral container may mount a volume that nothing did before.
       DoubtVolumes(step);

@@ -62,6 +62,7 @@ struct EvidenceTimes {
   TimePoint looked_at;   // When the last look that succeeded began.
   TimePoint changed_at;  // When a call of ours that changes the pod last ended.
   TimePoint accused_at;  // When a new cause to stop something last arose.
+  TimePoint edited_at;   // When the spec last changed.
 };
 
 // How far the stop of one instance has come.

@@ -16,6 +16,8 @@ namespace podloop {
 namespace {
 
 constexpr int kTriesToStart = 8;
+// An edit that is corrected or undone at once costs no restart, and its author can still read the status it met.
+constexpr Duration kEditSettles = 1s;
 
 // A container's obstacle shows only while it is due to start.
 void NoteBackOffs(Transition& step, const Plan& plan) {
@@ -213,7 +215,10 @@ void KeepRunning(Transition& step) {
   const bool clear = ClearOut(step, sandbox);
   if (IsHeldBack(step)) return DropConfigsBut(step, {});
 
-  for (const StopAction& stop : plan.stops) Terminate(step, stop.id, stop.cause);
+  for (const StopAction& stop : plan.stops) {
+    if (stop.cause != StopCause::kImageChanged || step.HasCome(state.evidence.edited_at + kEditSettles))
+      Terminate(step, stop.id, stop.cause);
+  }
   KeepVolumes(step);
   RunPostStartHooks(step);
   const bool reserved = KeepReservation(step, /*has_sandbox=*/sandbox != nullptr, clear);
