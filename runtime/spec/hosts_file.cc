@@ -32,10 +32,10 @@ Result<std::string> KernelHostname(const Pod& pod, std::string_view cluster_doma
   if (!pod.spec.hostname_as_fqdn || !HasDomain(pod)) return ShortHostname(pod);
   std::string name = FullHostname(pod, cluster_domain);
   if (name.size() <= 64) return name;
-  return Error{
-      fmt::format("FQDN {} is too long (64 characters is the max, {} characters requested) (spec.setHostnameAsFQDN)",
-                  name, name.size()),
-      Code::kInvalid};
+  return Error{fmt::format("failed to construct FQDN from pod hostname and cluster domain, FQDN {} is too long (64 "
+                           "characters is the max, {} characters requested) (spec.setHostnameAsFQDN)",
+                           name, name.size()),
+               Code::kInvalid};
 }
 
 std::string HostsText(const Pod& pod, const std::vector<std::string>& pod_ips, std::string_view cluster_domain,

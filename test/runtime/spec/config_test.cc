@@ -278,7 +278,9 @@ TEST_CASE("host names and the hosts file") {
 
   const PodPtr full = PodWith("", "hostname: box, subdomain: sub, setHostnameAsFQDN: true");
   CHECK(*KernelHostname(*full, "k8s") == "box.sub.default.svc.k8s");
-  CHECK_FALSE(KernelHostname(*full, std::string(50, 'k')));
+  const Result<std::string> too_long = KernelHostname(*full, std::string(50, 'k'));
+  REQUIRE_FALSE(too_long);
+  CHECK_THAT(too_long.error().message, StartsWith("failed to construct FQDN from pod hostname and cluster domain"));
   CHECK(*KernelHostname(Pod{.name = std::string(61, 'a') + ".-node"}, "") == std::string(61, 'a'));
 }
 
