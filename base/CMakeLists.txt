@@ -1,6 +1,6 @@
 find_package(spdlog REQUIRED)
 set(Boost_USE_STATIC_LIBS ${PODLOOP_STATIC})
-find_package(Boost 1.81 REQUIRED COMPONENTS json url GLOBAL)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url GLOBAL)
 
 podloop_library(base Boost::json Threads::Threads)
 # spdlog is used as headers, on the fmt of format.cc.
