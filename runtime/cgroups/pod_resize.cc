@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/proc.h"
 #include "runtime/cgroups/cgroup_control.h"
@@ -25,10 +27,11 @@ Status CheckMemoryFits(const CgroupTree& tree, const std::string& cgroup, int64_
   if (limit == 0 || limit >= MemoryLimitOf(tree, cgroup)) return {};
   const Result<CgroupUsage> usage = tree.MemoryUsage(cgroup);
   if (!usage) return usage.error();
-  if (std::cmp_less(usage->memory_bytes, limit)) return {};
-  return Error{
-      fmt::format("cannot decrease memory limits: attempting to set pod memory limit ({}) below current usage ({})",
-                  limit, usage->memory_bytes)};
+  // The file cache of a container that has ended stays charged to the pod, and only a lower limit would reclaim it.
+  const uint64_t used = usage->working_set_bytes - std::min(usage->working_set_bytes, usage->active_file_bytes);
+  if (std::cmp_less(used, limit)) return {};
+  return Error{fmt::format(
+      "cannot decrease memory limits: attempting to set pod memory limit ({}) below current usage ({})", limit, used)};
 }
 
 }  // namespace

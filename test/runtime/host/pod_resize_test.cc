@@ -30,6 +30,11 @@ TEST_CASE("a pod's cgroup is first only widened, and never fitted to less memory
   REQUIRE(WidenCgroup(tree, "/p", limits(20, 9000)));
   CHECK(written() == "70 100, 9000");
 
+  folder.Write("p/memory.stat", "anon 1000\ninactive_file 4000\nactive_file 3000\n");
+  folder.Write("p/memory.current", "8000\n");
+  REQUIRE(FitCgroup(tree, "/p", limits(70, 2000)));
+  CHECK(written() == "70 100, 2000");
+
   REQUIRE(EnsureCgroup(tree, "/p", {.cpu_shares = 2, .huge_pages = {{"2MB", 4096}}}));
   CHECK(Contents(folder / "p/hugetlb.2MB.max") == "4096");
 }
