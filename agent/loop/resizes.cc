@@ -7,6 +7,13 @@ namespace {
 
 Cause NotYetJudged() { return {Reason::kDeferred, "The node has yet to look at the pod's containers"}; }
 
+// The scheduler sets room aside for a deferred resize, so one that was infeasible must not pass for one meanwhile.
+Cause LastVerdict(const Pod& pod) {
+  const PodCondition* told = pod.api_status ? pod.api_status->FindCondition(kResizePending) : nullptr;
+  if (told == nullptr || told->observed_generation != pod.generation) return NotYetJudged();
+  return {told->reason == Name(Reason::kInfeasible) ? Reason::kInfeasible : Reason::kDeferred, told->message};
+}
+
 // Another pod may have other containers: one of which only the name is known has none.
 bool HasSizes(const Pod& pod, const PodSizes& sizes) {
   return std::ranges::all_of(SizesOf(pod.spec), [&](const auto& own) {
@@ -21,7 +28,7 @@ PodPtr Resizes::Resume(PodPtr desired, const PodSizes& stored) {
   if (!desired->MayHaveBeenResized()) return desired;
   const PodSizes sizes = stored.empty() ? SizesInStatus(*desired) : stored;
   if (HasSizes(*desired, sizes)) return desired;
-  return Hold(*desired, sizes, {.cause = NotYetJudged(), .allocated_generation = desired->generation - 1});
+  return Hold(*desired, sizes, {.cause = LastVerdict(*desired), .allocated_generation = desired->generation - 1});
 }
 
 PodPtr Resizes::Allocate(PodPtr desired, const PodPtr& current, bool may_judge) {
@@ -31,15 +38,16 @@ PodPtr Resizes::Allocate(PodPtr desired, const PodPtr& current, bool may_judge) 
     Forget(desired->uid);
     return desired;
   }
-  const std::optional<Cause> obstacle = may_judge ? Judge(*desired, *current) : NotYetJudged();
+  const PendingResize* before = current->pending_resize.get();
+  const bool same_ask = before != nullptr && current->generation == desired->generation;
+  std::optional<Cause> obstacle = same_ask ? before->cause : NotYetJudged();
+  if (may_judge) obstacle = Judge(*desired, *current);
   if (!obstacle) {
     Forget(desired->uid);
     recorder_.Send(desired.get(), {Event::Kind::kNormal, "ResizeStarted", "Pod resize started"});
     return desired;
   }
-  const PendingResize* before = current->pending_resize.get();
-  const bool repeats = before != nullptr && before->judged && before->cause.reason == obstacle->reason &&
-                       current->generation == desired->generation;
+  const bool repeats = same_ask && before->judged && before->cause.reason == obstacle->reason;
   if (may_judge && !repeats)
     recorder_.Send(desired.get(), {Event::Kind::kWarning, "Resize" + Name(*obstacle), obstacle->message});
   return Hold(*desired, sizes,
@@ -55,7 +63,7 @@ std::optional<Cause> Resizes::Judge(const Pod& desired, const Pod& current) cons
 PodPtr Resizes::Hold(const Pod& desired, const PodSizes& sizes, PendingResize pending) {
   auto held = std::make_shared<Pod>(desired);
   SetSizes(held->spec, sizes);
-  if (pending.cause.reason == Reason::kDeferred) {
+  if (!pending.judged || pending.cause.reason == Reason::kDeferred) {
     deferred_.try_emplace(desired.uid, Wait{.turn = ++turns_}).first->second.rank = RankOfResize(*held, desired);
   } else {
     Forget(desired.uid);

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "test/agent/loop/cluster_rig.h"
 
 namespace podloop {
@@ -172,6 +174,17 @@ TEST_CASE_METHOD(ResizeRig, "a resize that has no room waits, whole, and one tha
   const PodPtr late = Put("late", Sized(100, 64));
   UntilPhase(late, Phase::kFailed);
   CHECK(StatusOf(late)->reason == "OutOfcpu");
+}
+
+TEST_CASE_METHOD(ResizeRig, "an infeasible resize is never shown as deferred by a restarted agent") {
+  const PodPtr pod = RunPod("web", Sized(100, 64));
+  Change("web", Sized(4100, 64));
+  Kill();
+  Revive();
+  std::set<Story> shown;
+  const Subscription watch = agent->core.status().OnChange([&](const PodUid&) { shown.insert(Marks(pod)); });
+  loop.RunFor(5s);
+  CHECK(shown == std::set<Story>{Story{"PendingInfeasible"}});
 }
 
 TEST_CASE_METHOD(ResizeRig, "room that comes free goes to the higher priority, then to the longest wait") {
