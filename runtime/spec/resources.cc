@@ -82,11 +82,13 @@ void AddMemoryQos(const Pod& pod, const Container& container, const NodeFacts& n
   const int64_t request = MemoryRequest(container);
   if (settings.tiered_memory_reservation && request > 0)
     resources.unified[QosOf(pod.spec) == Qos::kGuaranteed ? "memory.min" : "memory.low"] = std::to_string(request);
+  if (settings.memory_throttling_factor == 0) return;
   const int64_t limit =
       resources.memory_limit > 0 ? resources.memory_limit : AmountOf(node.allocatable, "memory").Value();
   const auto above = static_cast<int64_t>(settings.memory_throttling_factor * static_cast<double>(limit - request));
-  if (const int64_t high = (request + above) / kPage * kPage; high > request)
-    resources.unified["memory.high"] = std::to_string(high);
+  const int64_t high = (request + above) / kPage * kPage;
+  // A resize that left it out would leave the container throttled at its former size.
+  resources.unified["memory.high"] = high > request ? std::to_string(high) : "max";
 }
 
 }  // namespace

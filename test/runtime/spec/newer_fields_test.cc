@@ -107,6 +107,12 @@ TEST_CASE("memory QoS throttles between request and limit, and protects the requ
       StringMap{{"memory.high", std::to_string(150 << 20)}, {"memory.low", std::to_string(100 << 20)}});
 }
 
+TEST_CASE("memory QoS lifts the throttle from a container that requests its limit") {
+  const PodPtr pod = PodWith("resources: {requests: {memory: 400Mi}, limits: {memory: 400Mi}}");
+  const HostFacts host{.cgroups = {.memory_throttling_factor = 0.5}, .cgroup_v2 = true};
+  CHECK(ContainerResources(*pod, pod->spec.containers[0], SmallNode(), host).unified.at("memory.high") == "max");
+}
+
 TEST_CASE("a pod's cgroup is held to its huge pages, and a volume has the size that the pod asks for") {
   const auto page_bytes = [](const PodPtr& pod) {
     return HugePageBytes(pod->spec, std::get<EmptyDirVolume>(pod->spec.volumes[0].source));
