@@ -1,5 +1,7 @@
 #include "agent/pod/resize.h"
 
+#include "base/json.h"
+
 namespace podloop {
 namespace {
 
@@ -36,6 +38,32 @@ std::vector<job::Resize::Update> DueUpdates(const PodState& state) {
 bool AwaitsReplacement(const PodState& state, const Container& container) {
   const Instance* instance = state.seen.Newest(container.name);
   return instance != nullptr && instance->notes.stop && instance->notes.stop->cause == StopCause::kResized;
+}
+
+json::object EncodeAmounts(const Resources& resources) {
+  json::object encoded;
+  const auto put = [&](std::string_view key, const ResourceList& list) {
+    if (list.empty()) return;
+    json::object& amounts = encoded[key].emplace_object();
+    for (const auto& [resource, amount] : list) amounts[resource] = amount.String();
+  };
+  put("limits", resources.limits);
+  put("requests", resources.requests);
+  return encoded;
+}
+
+// As the kubelet's podResizeCompletionMsg. Without the sizes, the events of two resizes would be counted as one.
+std::string CompletionMessage(const PodSpec& spec) {
+  json::object summary;
+  if (spec.resources != Resources()) summary["resources"] = EncodeAmounts(spec.resources);
+  for (const Container& container : spec.containers) {
+    if (container.role == ContainerRole::kEphemeral) continue;
+    json::value& list = summary[container.role == ContainerRole::kRegular ? "containers" : "initContainers"];
+    if (list.is_null()) list.emplace_array();
+    list.get_array().push_back(
+        json::object{{"name", container.name}, {"resources", EncodeAmounts(container.resources)}});
+  }
+  return "Pod resize completed: " + json::serialize(summary);
 }
 
 void BeginResize(Transition& step, std::vector<job::Resize::Update> updates) {
@@ -83,7 +111,7 @@ bool KeepSize(Transition& step, const Plan& plan) {
   if (updates.empty() && state.sizing.cgroup == TotalSize(pod.spec) && state.FindJob<job::Resize>() == nullptr) {
     state.obstacles.Clear(Concern::kResize);
     if (!IsResizing(state) && std::exchange(state.sizing.under_way, false))
-      step.Record(Event::Kind::kNormal, "ResizeCompleted", "Pod resize completed");
+      step.Record(Event::Kind::kNormal, "ResizeCompleted", CompletionMessage(pod.spec));
     return true;
   }
   state.sizing.under_way |= !updates.empty();

@@ -73,6 +73,9 @@ TEST_CASE_METHOD(ResizeRig, "a pod is resized in place, up and down") {
   CHECK(story == Story{"start app"});
   CHECK(StatusOf(pod)->observed_generation == 4);
   CHECK(runtime.calls(Operation::kUpdateContainer) == 3);
+  CHECK(events.at("ResizeCompleted") ==
+        R"(Pod resize completed: {"containers":[{"name":"app","resources":{"limits":{"cpu":"200m","memory":"32Mi"},)"
+        R"("requests":{"cpu":"200m","memory":"32Mi"}}}]})");
 }
 
 TEST_CASE_METHOD(ResizeRig, "a resize is in progress until the runtime has answered") {
