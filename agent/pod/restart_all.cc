@@ -12,10 +12,10 @@ const Instance* FindCauseToRestartAll(const PodState& state) {
   for (const Container& container : state.pod->spec.containers) {
     const Instance* exited = container.restart_rules.empty() ? nullptr : CurrentInstance(state, container);
     if (exited == nullptr || RuleFor(container, *exited) != RestartAction::kRestartAll) continue;
-    // What podloop stops for reasons of its own has not failed.
+    // What podloop stops for reasons of its own has not failed. But if only the rule brings it back, the rest come too.
     const std::optional<StopIntent>& stop = exited->notes.stop;
     if (!stop || stop->cause == StopCause::kLiveness || stop->cause == StopCause::kStartup ||
-        stop->cause == StopCause::kPostStart)
+        stop->cause == StopCause::kPostStart || !RestartsAfter(*state.pod, container, stop->cause))
       return exited;
   }
   return nullptr;

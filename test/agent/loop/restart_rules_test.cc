@@ -87,6 +87,19 @@ TEST_CASE_METHOD(Rig, "RestartAllContainers begins the pod again in its sandbox,
   CHECK(StatusOf(pod)->FindCondition(kAllContainersRestarting)->status == "False");
 }
 
+TEST_CASE_METHOD(Rig, "RestartAllContainers brings every container back after the loss of the sandbox") {
+  const PodPtr pod = SpecPod("job",
+                             "restartPolicy: Never, containers: [{name: other, image: 'app:1'}, "
+                             "{name: app, image: 'app:1', " +
+                                 Rule("RestartAllContainers", "NotIn", "42") + "}]");
+  Run(pod);
+  runtime.KillSandbox(runtime.SandboxesOf(pod->uid).front()->id);
+  loop.RunFor(2min);
+  CHECK(IsReady(pod));
+  CHECK(App(pod).restart_count == 1);
+  CHECK(App(pod, "other").restart_count == 1);
+}
+
 TEST_CASE_METHOD(Rig, "a container gets the stop signal that it names, and SIGKILL after its grace period") {
   const PodPtr pod =
       SpecPod("web", "os: {name: linux}, containers: [{name: app, image: 'app:1', lifecycle: {stopSignal: SIGQUIT}}]");
