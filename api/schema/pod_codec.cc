@@ -72,7 +72,10 @@ void DropMisreadProbes(Pod& pod) {
     const std::string field = FieldOf(pod, container);
     if (HasUnsupportedPart(pod, field + ".livenessProbe")) container.liveness.reset();
     if (HasUnsupportedPart(pod, field + ".readinessProbe")) container.readiness.reset();
-    if (HasUnsupportedPart(pod, field + ".startupProbe")) container.startup.reset();
+    if (!HasUnsupportedPart(pod, field + ".startupProbe")) continue;
+    container.startup.reset();
+    // Nothing would hold it off while the container starts.
+    container.liveness.reset();
   }
 }
 

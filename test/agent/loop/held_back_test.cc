@@ -46,7 +46,10 @@ TEST_CASE_METHOD(ClusterRig, "a probe that podloop would get wrong kills nothing
   const PodPtr pod = Put("web", AppWith(""));
   UntilReady(pod);
   prober.passes = [](const ProbeRequest&, ProbeKind, bool) { return false; };
-  Put("web", AppWith(R"(, "livenessProbe": {"grpc": {"port": 80, "mode": "TLS"}})"));
+  const std::string probes = GENERATE(
+      as<std::string>(), R"(, "livenessProbe": {"grpc": {"port": 80, "mode": "TLS"}})",
+      R"(, "startupProbe": {"grpc": {"port": 80, "mode": "TLS"}}, "livenessProbe": {"tcpSocket": {"port": 80}})");
+  Put("web", AppWith(probes));
   loop.RunFor(10min);
   CHECK(story == Story{"start app"});
 }
