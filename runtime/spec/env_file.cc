@@ -49,7 +49,8 @@ class EnvFileReader {
       TakeLine();
       return std::string();
     }
-    if (!rest_.starts_with('\'')) return Fault("needs single quotes around its value");
+    // The kubelet 1.34 knows no quotes, and takes the rest of the line. Later ones insist on them.
+    if (!rest_.starts_with('\'')) return std::string(Trim(TakeLine()));
     const size_t end = rest_.find('\'', 1);
     if (end == std::string_view::npos) return Fault("has a quote that is never closed");
     std::string value(rest_.substr(1, end - 1));
