@@ -96,8 +96,11 @@ bool IsServing(const Pod& pod, const PodStatus& status) {
   const auto serves = [](const Container& container) {
     return container.role == ContainerRole::kRegular && container.readiness;
   };
+  const auto runs_once = [](const Container& container) {
+    return container.role == ContainerRole::kRegular && container.restart_policy == RestartPolicy::kNever;
+  };
   return pod.spec.restart_policy == RestartPolicy::kOnFailure && !IsTerminal(status.phase) &&
-         std::ranges::any_of(pod.spec.containers, serves);
+         std::ranges::any_of(pod.spec.containers, serves) && std::ranges::none_of(pod.spec.containers, runs_once);
 }
 
 bool MayRevertTo(const Revision& revision, const Pod& pod) {
