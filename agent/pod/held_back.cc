@@ -12,6 +12,13 @@ bool RunsAlready(const PodState& state) {
   return sandbox != nullptr && std::ranges::count(state.seen.instances, sandbox->id, &Instance::sandbox) > 0;
 }
 
+// An ephemeral container cannot be taken out of the spec, so its trouble must stay its own.
+std::string UnsupportedOfPod(const Pod& pod) {
+  std::vector<std::string> entries = pod.unsupported;
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with("spec.ephemeralContainers["); });
+  return Join(entries, "; ");
+}
+
 void WarnOnce(Transition& step, const char* reason, std::string message) {
   if (step.state.warnings.insert(Fingerprint(message)).second)
     step.Record(Event::Kind::kWarning, reason, std::move(message));
@@ -24,7 +31,7 @@ bool IsHeldBack(Transition& step) {
   if (!pod.unknown_fields.empty())
     WarnOnce(step, "UnknownField",
              "The pod runs without what podloop does not know: " + Join(pod.unknown_fields, ", "));
-  const std::string fields = Join(pod.unsupported, "; ");
+  const std::string fields = UnsupportedOfPod(pod);
   const bool held = !fields.empty() && !RunsAlready(step.state);
   if (held) {
     if (step.state.obstacles.Wait({Concern::kSpec}, {Reason::kUnsupportedField, fields}))

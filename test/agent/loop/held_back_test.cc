@@ -65,6 +65,10 @@ TEST_CASE_METHOD(ClusterRig, "an ephemeral container with such a field is not st
   loop.RunFor(1min);
   CHECK(story == Story{"start app", "start b"});
   CHECK(std::get<Waiting>(App(pod, "a").state).reason == "UnsupportedField");
+
+  runtime.KillSandbox(runtime.SandboxesOf(pod->uid).front()->id);
+  loop.RunFor(2min);
+  CHECK(runtime.FindAlive(pod->uid, "app") != nullptr);
 }
 
 }  // namespace podloop
