@@ -20,10 +20,19 @@ Task<Result<std::string>> ListPages(ApiServer& api, Selection selection, WatchHa
   const std::string first = QueryOf(selection) + (paged ? fmt::format("&limit={}", selection.page_size) : "");
   handler.BeginList();
   for (std::string path = first;;) {
-    const auto listed = [&handler](JsonView item) { handler.Listed(item); };
+    bool begun = false;
+    const auto listed = [&handler, &begun](JsonView item) {
+      begun = true;
+      handler.Listed(item);
+    };
     const ApiServer::Answer answer = co_await (paged ? api.Get(path) : api.GetItems(path, listed));
     if (answer.Is(Code::kInvalid) && path != first) {  // The continue token has expired.
       co_return co_await ListPages(api, selection, handler, /*paged=*/false);
+    }
+    // On a slow link one answer outlasts the time limit at every attempt, while each page has a limit of its own.
+    if (!answer && begun && selection.page_size == 0) {
+      selection.page_size = 10;
+      co_return co_await ListPages(api, selection, handler, /*paged=*/true);
     }
     if (!answer) co_return answer.error();
     const JsonView page(*answer);

@@ -50,6 +50,32 @@ TEST_CASE_METHOD(ApiRig, "a paged list is read whole if its continue token expir
   CHECK(listed == (expires ? 10 + 25 : 25));
 }
 
+// Only a page arrives in time.
+struct SlowLink final : ApiClient {
+  explicit SlowLink(Loop& loop) : loop(loop) {}
+  Task<Result<ApiReply>> Send(ApiRequest request) override {
+    if (request.on_bytes) {
+      request.on_bytes(R"({"kind":"List","items":[{},)");
+      co_await Sleep(loop, 1h);
+    }
+    co_return ApiReply{200, R"({"kind":"List","metadata":{"resourceVersion":"7"},"items":[{}]})"};
+  }
+  Task<Result<ApiReply>> Stream(std::string /*path*/, std::function<void(std::string_view)> /*on_bytes*/) override {
+    co_return ApiReply();
+  }
+  void CloseIdleConnections() override {}
+
+  Loop& loop;
+};
+
+TEST_CASE("a list that is cut short is asked for again in pages") {
+  SimLoop loop;
+  SlowLink link(loop);
+  ApiServer api(loop, link);
+  SingleObject handler([](JsonView) {});
+  CHECK(loop.Await(ListUntilHeard(api, {"/api/v1/pods", "", /*page_size=*/0}, handler)) == "7");
+}
+
 // Refuses every watch, in its status or in its first event.
 struct BusyServer final : ApiClient {
   Task<Result<ApiReply>> Send(ApiRequest /*request*/) override {
