@@ -82,3 +82,9 @@ tests:
           - {labels: '{alertname="StateCannotBeStored"}', value: 1}
           - {labels: '{alertname="ProbeCannotRun",pod="web"}', value: 1}
           - {labels: '{alertname="PodEvicted"}', value: 2}
+  - name: a failed scrape does not bring an old eviction back
+    interval: 1m
+    input_series:
+      - {series: 'kubelet_evictions{eviction_signal="memory.available"}', values: "1x29 stale 1x30"}
+    alert_rule_test:
+      - {eval_time: 45m, alertname: PodEvicted, exp_alerts: []}

@@ -83,8 +83,10 @@ groups:
         annotations:
           summary: "A pod does not run what its file says ({{ $labels.state }})"
       - alert: PodEvicted
-        # A signal's series begins with its first eviction.
-        expr: kubelet_evictions > kubelet_evictions offset 15m or (kubelet_evictions unless kubelet_evictions offset 15m)
+        # A signal's series begins with its first eviction. The window bridges failed scrapes, which look the same.
+        expr: |
+          kubelet_evictions > last_over_time(kubelet_evictions[10m] offset 15m)
+          or (kubelet_evictions unless last_over_time(kubelet_evictions[10m] offset 15m))
         labels: {severity: warning}
         annotations:
           summary: "A pod was evicted for {{ $labels.eviction_signal }}"
