@@ -41,6 +41,9 @@ def test_a_crashing_pod_shows_on_the_health_port(node):
     until("it backs off", lambda: values("/metrics", status + "waiting_reason", reason="CrashLoopBackOff", **app))
     assert values("/metrics", status + "restarts_total", **app)[0] >= 1
     until("its exit code shows", lambda: values("/metrics", status + "last_terminated_exitcode", **app) == [3])
+    # The next test asks the runtime for every container's figures, once.
+    node.remove("crasher")
+    until("the pod is gone", lambda: not node.runtime_ids("crasher"))
 
 
 def test_a_pod_s_usage_traffic_and_volumes_are_counted(node):
