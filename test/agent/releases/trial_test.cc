@@ -94,6 +94,9 @@ TEST_CASE_METHOD(ReleaseNode, "a revert never runs a job again") {
       {"cut short", {.spec = "restartPolicy: Never"}, "one bad"},
       {"cut short, with retries", {.spec = "restartPolicy: OnFailure", .probe = ""}, "one bad"},
       {"a server", {.spec = "restartPolicy: OnFailure"}, "one bad one"},
+      {"a server that may not restart",
+       {.container = "restartPolicy: Never", .spec = "restartPolicy: OnFailure"},
+       "one bad"},
   }));
   const bool after_another = GENERATE(false, true);
   CAPTURE(row.why, after_another);
