@@ -18,4 +18,10 @@ function(podloop_test name)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# The hidden cases of PART_test that carry this tag, as a test of their own, since they may have to be skipped.
+function(podloop_tagged_test part tag)
+  add_test(NAME ${part}_${tag}_test COMMAND ${part}_test [${tag}] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${part}_${tag}_test PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()
+
 podloop_subfolders()

@@ -1,5 +1,7 @@
 #include "agent/pod/resize.h"
 
+#include <span>
+
 #include "base/json.h"
 
 namespace podloop {

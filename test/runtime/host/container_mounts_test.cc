@@ -294,8 +294,8 @@ TEST_CASE_METHOD(MountsFixture, "a claim that cannot be had does not keep other 
 }
 
 // In a user namespace the kernel refuses noswap, as one before 6.4 always does.
-TEST_CASE("a Secret goes on ramfs where tmpfs cannot be kept out of swap", "[.mount]") {
-  RequireMounts();
+TEST_CASE("a Secret goes on ramfs where tmpfs cannot be kept out of swap", "[.userns]") {
+  constexpr int kNoNamespace = 2;
   const auto [source, want] = GENERATE(table<std::string, std::string>({
       {"secret: {secretName: s}", "ramfs"},
       {"projected: {sources: [{configMap: {name: c}}, {secret: {name: s}}]}", "ramfs"},
@@ -306,12 +306,13 @@ TEST_CASE("a Secret goes on ramfs where tmpfs cannot be kept out of swap", "[.mo
   const MemoryMount memory = MemoryOf(*pod, std::get<FilesVolume>(pod->spec.volumes[0].source), 1 << 20);
   const pid_t child = fork();
   if (child == 0) {
-    const bool mounted =
-        unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && MountMemory(folder.path(), memory) && IsInMemory(folder.path());
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) _exit(kNoNamespace);
+    const bool mounted = MountMemory(folder.path(), memory) && IsInMemory(folder.path());
     _exit(mounted && Contents("/proc/self/mounts").find(folder.path() + " " + want) != std::string::npos ? 0 : 1);
   }
   int status = 1;
   waitpid(child, &status, 0);
+  if (WEXITSTATUS(status) == kNoNamespace) Skip("no user namespace can be made here, as in a chroot");
   CHECK(status == 0);
   CHECK(HoldsSecrets({.sources = {TokenProjection{}}}));
 }

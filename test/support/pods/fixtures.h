@@ -39,14 +39,18 @@ inline std::string Contents(const std::string& path) {
   return text ? *text : "<absent>";
 }
 
-// Gives the process mounts of its own, or fails the test, which must be tagged [.mount]. Catch2 2 cannot skip a test,
-// so CTest does that when it reads "skipped".
+// Catch2 2 cannot skip a test, so it fails, and CTest skips it when it reads "skipped". See podloop_tagged_test.
+inline void Skip(std::string_view why) {
+  const char* ci = std::getenv("CI");
+  const bool may_skip = ci == nullptr || std::string_view(ci) != "true";
+  FAIL((may_skip ? "skipped: " : "") << why);
+}
+
+// Gives the process mounts of its own, or skips the test, which must be tagged [.mount].
 inline void RequireMounts() {
   static const bool isolated =
       unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
-  const char* ci = std::getenv("CI");
-  const bool may_skip = ci == nullptr || std::string_view(ci) != "true";
-  if (!isolated) FAIL((may_skip ? "skipped: " : "") << "mounting needs root");
+  if (!isolated) Skip("mounting needs root");
 }
 
 }  // namespace podloop
