@@ -80,7 +80,8 @@ def test_either_agent_cleans_up_after_the_other(cluster, first):
     run_store(cluster)
     if first == "podloop":
         summary = json.loads(cluster.kubectl("get --raw /api/v1/nodes/node/proxy/stats/summary"))
-        used = {volume["pvcRef"]["name"]: volume["usedBytes"] for volume in summary["pods"][0]["volume"]}
+        volumes = summary["pods"][0]["volume"]
+        used = {volume["pvcRef"]["name"]: volume["usedBytes"] for volume in volumes if "pvcRef" in volume}
         assert used == {"files": 300, "raw": 300}
     cluster.node.stop_agent(signal.SIGKILL)
     cluster.start_agent(CONFINED_CONFIG, programs[1])
