@@ -24,6 +24,8 @@ SCRATCH = Path("/run/throwaway")  # Each machine has its own.
 
 _CGROUP_FS = Path("/sys/fs/cgroup")
 _CLONE_FS = 0x200
+_MS_MOVE = 0x2000
+_MS_RECURSIVELY_PRIVATE = 0x44000
 _NAMESPACES = {"mnt": 0x20000, "cgroup": 0x2000000, "uts": 0x4000000, "ipc": 0x8000000, "net": 0x40000000}
 _PRIVATE_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -45,15 +47,30 @@ def isolate() -> None:
     """Starts this program over with process ids of its own, so that nothing outlives it however it ends."""
     if "PODLOOP_ISOLATED" in os.environ:
         return
+    _keep_root()
     env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
     # The shell is process 1, and reaps the shims that containerd leaves behind.
     command = [*_PRIVATE_PIDS, "bash", "-c", '"$@"; exit $?', "init", sys.executable, *sys.orig_argv[1:]]
     os.execvpe(command[0], command, env | {"PODLOOP_ISOLATED": "1"})
 
 
-def _call(function: str, *arguments: int) -> None:
+def _call(function: str, *arguments: int | bytes | None) -> None:
     if getattr(_libc, function)(*arguments):
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+
+
+def _keep_root() -> None:
+    """Entering a mount namespace ends a chroot. So a chroot's folder is made the root of a namespace of our own."""
+    folder = os.getcwd()
+    _call("unshare", _NAMESPACES["mnt"])
+    root = os.open("/", os.O_PATH)
+    _call("setns", os.open("/proc/self/ns/mnt", os.O_RDONLY), 0)
+    if not os.path.samestat(os.fstat(root), os.stat("/")):
+        _call("mount", None, b"/", None, _MS_RECURSIVELY_PRIVATE, None)
+        os.fchdir(root)
+        _call("mount", b".", b"/", None, _MS_MOVE, None)
+        os.chroot(".")
+    os.chdir(folder)
 
 
 def _hierarchies() -> list[tuple[str, str]]:
