@@ -16,10 +16,18 @@ bool AddNameEntry(X509* certificate, int kind, const std::string& value) {
                                     reinterpret_cast<const unsigned char*>(value.c_str()), -1, -1, 0) == 1;
 }
 
-bool AddExtension(X509* certificate, int kind, const std::string& value) {
+bool AddExtension(X509* certificate, int kind, const std::string& value, X509V3_CTX* context = nullptr) {
   const openssl::Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
-      X509V3_EXT_conf_nid(nullptr, nullptr, kind, value.c_str()));
+      X509V3_EXT_conf_nid(nullptr, context, kind, value.c_str()));
   return extension && X509_add_ext(certificate, extension.get(), -1) == 1;
+}
+
+// Strict clients, such as Python 3.13, refuse a chain without them.
+bool AddKeyIdentifiers(X509* certificate, X509* issuer) {
+  X509V3_CTX context;
+  X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
+  return AddExtension(certificate, NID_subject_key_identifier, "hash", &context) &&
+         (issuer == certificate || AddExtension(certificate, NID_authority_key_identifier, "keyid,issuer", &context));
 }
 
 std::string AlternativeNames(const CertificatePlan& plan) {
@@ -80,10 +88,11 @@ Result<KeyPair> IssueCertificate(const CertificatePlan& plan, const KeyPair* iss
     issuer_key = openssl::ParseKey(issuer->key);
     if (issuer_chain.empty() || !issuer_key) return openssl::LastError("cannot read the issuer");
   }
-  const X509* const signer = issuer != nullptr ? issuer_chain[0].get() : certificate.get();
+  X509* const signer = issuer != nullptr ? issuer_chain[0].get() : certificate.get();
   const openssl::Bio certificate_pem(BIO_new(BIO_s_mem()));
   const openssl::Bio key_pem(BIO_new(BIO_s_mem()));
   if (X509_set_issuer_name(certificate.get(), X509_get_subject_name(signer)) != 1 ||
+      !AddKeyIdentifiers(certificate.get(), signer) ||
       X509_sign(certificate.get(), issuer != nullptr ? issuer_key.get() : key.get(), EVP_sha256()) <= 0 ||
       PEM_write_bio_X509(certificate_pem.get(), certificate.get()) != 1 ||
       PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) != 1) {

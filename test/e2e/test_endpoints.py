@@ -94,6 +94,7 @@ def test_a_client_certificate_opens_logs_and_exec(fresh_node, tmp_path):
     assert ask(ssl._create_unverified_context(), "/pods").startswith(b"HTTP/1.1 401")
     assert serving.with_suffix(".key").stat().st_mode & 0o777 == 0o600
     trusting = ssl.create_default_context(cafile=serving)
+    trusting.verify_flags |= ssl.VERIFY_X509_STRICT
     trusting.load_cert_chain(admin)
     until("the log is served", lambda: b"hello\n" in ask(trusting, "/containerLogs/default/tools-node/app"))
     assert b'"name":"tools-node"' in ask(trusting, "/runningpods/")
