@@ -166,18 +166,19 @@ TEST_CASE("the runtime describes itself and its images") {
   CHECK(Must(bench.Do(runtime.ImageFilesystem())).mountpoint.starts_with('/'));
 }
 
-TEST_CASE("what does not exist is not found, except to be removed") {
+TEST_CASE("what does not exist is not found, except to be stopped or removed") {
   CONTRACT_BENCH();
   const SandboxId sandbox(std::string(64, 'a'));
   const ContainerId container(std::string(64, 'b'));
   CHECK(ErrorOf(bench.Do(runtime.SandboxStatus(sandbox, false))).code == Code::kNotFound);
-  CHECK(ErrorOf(bench.Do(runtime.StopSandbox(sandbox))).code == Code::kNotFound);
   CHECK(ErrorOf(bench.Do(bench.Create(sandbox, kIdles))).code == Code::kNotFound);
   CHECK(ErrorOf(bench.Do(runtime.ContainerStatus(container, false))).code == Code::kNotFound);
   CHECK(ErrorOf(bench.Do(runtime.StartContainer(container))).code == Code::kNotFound);
-  CHECK(ErrorOf(bench.Do(runtime.StopContainer(container, 1s))).code == Code::kNotFound);
   CHECK(ErrorOf(bench.Do(runtime.ExecSync(container, kSpeaks, 1s))).code == Code::kNotFound);
   CHECK(ErrorOf(bench.Do(runtime.Stats(container))).code == Code::kNotFound);
+  // containerd 1.6 says so, and later ones count it as stopped.
+  for (const Status& stopped : {bench.Do(runtime.StopSandbox(sandbox)), bench.Do(runtime.StopContainer(container, 1s))})
+    CHECK((stopped || stopped.Is(Code::kNotFound)));
   Must(bench.Do(runtime.RemoveContainer(container)));
   Must(bench.Do(runtime.RemoveSandbox(sandbox)));
 }

@@ -72,7 +72,8 @@ def test_an_open_registry_needs_no_login(node):
 def test_a_refused_pull_is_retried_with_the_login_that_the_node_has_by_then(node):
     node.put(pod("locked", container(image=publish(f"{LOCKED}/locked:1"))))
     waiting = node.await_waiting("locked", "ImagePullBackOff")["state"]["waiting"]
-    assert "401 Unauthorized" in waiting["message"]
+    # In the words of containerd 1.6, or of later ones.
+    assert "401 Unauthorized" in waiting["message"] or "authorization failed" in waiting["message"]
     NODE_LOGIN.write_text(docker_config(PASSWORD))
     try:
         node.await_ready("locked")
