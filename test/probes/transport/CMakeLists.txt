@@ -1,1 +1,2 @@
 podloop_test(probes_transport_test probes_transport test_support_net)
+podloop_tagged_test(probes_transport tcp_info)

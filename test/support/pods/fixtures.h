@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "test/support/catch.h"
 #include "test/support/pods/pods.h"
+#include "test/support/skip.h"
 
 namespace podloop {
 
@@ -37,13 +38,6 @@ inline NodeFacts SmallNode() {
 inline std::string Contents(const std::string& path) {
   const auto text = ReadFile(path);
   return text ? *text : "<absent>";
-}
-
-// Catch2 2 cannot skip a test, so it fails, and CTest skips it when it reads "skipped". See podloop_tagged_test.
-inline void Skip(std::string_view why) {
-  const char* ci = std::getenv("CI");
-  const bool may_skip = ci == nullptr || std::string_view(ci) != "true";
-  FAIL((may_skip ? "skipped: " : "") << why);
 }
 
 // Gives the process mounts of its own, or skips the test, which must be tagged [.mount].
