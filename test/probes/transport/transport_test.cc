@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 
 #include <fstream>
