@@ -103,7 +103,7 @@ struct PodloopOptions {
 // A change of size that the node has not accepted.
 struct PendingResize {
   Cause cause;                       // kDeferred or kInfeasible.
-  bool judged = false;               // Otherwise it is deferred until the node knows what runs on it.
+  bool judged = false;               // Until the node knows what runs on it, `cause` is only the last verdict.
   int64_t allocated_generation = 0;  // The one whose sizes the pod has.
   bool operator==(const PendingResize&) const = default;
 };
@@ -140,7 +140,8 @@ struct Pod {
   // Such an extended resource is no matter for admission or for a device plugin.
   bool IsBackedByClaim(std::string_view resource) const { return claims && claims->Backs(resource); }
   bool IsStatic() const { return source != Source::kApi; }
-  bool MayHaveBeenResized() const { return !IsStatic() && generation > 1; }
+  // The generation does not tell whether it has been resized: API servers before 1.33 made pods with none.
+  bool IsResizable() const { return !IsStatic(); }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
   std::string FullName() const { return ns + "/" + name; }
   const Container* FindContainer(std::string_view container_name) const {

@@ -38,9 +38,7 @@ json::value EncodeTime(WallTime time) { return time == WallTime() ? json::value(
 WallTime DecodeTime(JsonView time) { return ParseTime(time.Text()).value_or(WallTime()); }
 
 void PutAmounts(json::object& object, std::string_view key, const ResourceList& list) {
-  if (list.empty()) return;
-  json::object& amounts = object[key].emplace_object();
-  for (const auto& [resource, amount] : list) amounts[resource] = amount.String();
+  if (!list.empty()) object[key] = EncodeAmounts(list);
 }
 
 ResourceList DecodeAmounts(JsonView amounts) {
@@ -53,10 +51,7 @@ ResourceList DecodeAmounts(JsonView amounts) {
 
 void PutResources(json::object& object, const ResourceList& allocated, const std::optional<Resources>& actual) {
   PutAmounts(object, "allocatedResources", allocated);
-  if (!actual) return;
-  json::object& resources = object["resources"].emplace_object();
-  PutAmounts(resources, "limits", actual->limits);
-  PutAmounts(resources, "requests", actual->requests);
+  if (actual) object["resources"] = EncodeResources(*actual);
 }
 
 std::optional<Resources> DecodeResources(JsonView resources) {
@@ -226,6 +221,19 @@ bool PodStatus::IsReady() const {
 
 std::string_view Name(Phase phase) { return kPhaseNames.at(static_cast<size_t>(phase)); }
 std::string_view Name(Qos qos) { return kQosNames.at(static_cast<size_t>(qos)); }
+
+json::object EncodeAmounts(const ResourceList& list) {
+  json::object amounts;
+  for (const auto& [resource, amount] : list) amounts[resource] = amount.String();
+  return amounts;
+}
+
+json::object EncodeResources(const Resources& resources) {
+  json::object encoded;
+  PutAmounts(encoded, "limits", resources.limits);
+  PutAmounts(encoded, "requests", resources.requests);
+  return encoded;
+}
 
 json::object EncodePodStatus(const PodStatus& status) {
   json::object object(12);

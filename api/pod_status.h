@@ -120,6 +120,9 @@ inline bool IsTerminal(Phase phase) { return phase == Phase::kSucceeded || phase
 std::string_view Name(Phase phase);
 std::string_view Name(Qos qos);
 
+json::object EncodeAmounts(const ResourceList& list);
+// Leaves out a list that is empty.
+json::object EncodeResources(const Resources& resources);
 // The JSON of a v1 PodStatus.
 json::object EncodePodStatus(const PodStatus& status);
 PodStatus DecodePodStatus(JsonView status);

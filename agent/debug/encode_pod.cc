@@ -67,12 +67,6 @@ json::object EncodeExit(int code, std::string_view reason, std::string_view mess
   return {{"exitCode", code}, {"reason", reason}, {"message", message}, {"finishedAt", TimeOrNull(finished_at)}};
 }
 
-json::object EncodeResources(const ResourceList& list) {
-  json::object object;
-  for (const auto& [name, amount] : list) object[name] = amount.String();
-  return object;
-}
-
 json::object EncodeContainer(const PodView& view, const Container& container, const ContainerStatus& status) {
   constexpr std::array<std::string_view, 4> kRoles{"init", "sidecar", "regular", "ephemeral"};
   json::object object{{"name", container.name},
@@ -83,8 +77,8 @@ json::object EncodeContainer(const PodView& view, const Container& container, co
                       {"state", StateWord(view, status)},
                       {"ready", status.ready},
                       {"restarts", status.restart_count},
-                      {"requests", EncodeResources(container.resources.requests)},
-                      {"limits", EncodeResources(container.resources.limits)}};
+                      {"requests", EncodeAmounts(container.resources.requests)},
+                      {"limits", EncodeAmounts(container.resources.limits)}};
   json::array& ports = object["ports"].emplace_array();
   for (const ContainerPort& port : container.ports) {
     constexpr std::array<std::string_view, 3> kProtocols{"TCP", "UDP", "SCTP"};

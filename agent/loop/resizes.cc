@@ -25,14 +25,15 @@ bool HasSizes(const Pod& pod, const PodSizes& sizes) {
 }  // namespace
 
 PodPtr Resizes::Resume(PodPtr desired, const PodSizes& stored) {
-  if (!desired->MayHaveBeenResized()) return desired;
+  if (!desired->IsResizable()) return desired;
   const PodSizes sizes = stored.empty() ? SizesInStatus(*desired) : stored;
   if (HasSizes(*desired, sizes)) return desired;
-  return Hold(*desired, sizes, {.cause = LastVerdict(*desired), .allocated_generation = desired->generation - 1});
+  const int64_t generation = std::max<int64_t>(desired->generation - 1, 0);
+  return Hold(*desired, sizes, {.cause = LastVerdict(*desired), .allocated_generation = generation});
 }
 
 PodPtr Resizes::Allocate(PodPtr desired, const PodPtr& current, bool may_judge) {
-  if (!desired->MayHaveBeenResized() || current->spec.containers.empty()) return desired;
+  if (!desired->IsResizable() || current->spec.containers.empty()) return desired;
   const PodSizes sizes = SizesOf(current->spec);
   if (HasSizes(*desired, sizes)) {
     Forget(desired->uid);

@@ -42,28 +42,16 @@ bool AwaitsReplacement(const PodState& state, const Container& container) {
   return instance != nullptr && instance->notes.stop && instance->notes.stop->cause == StopCause::kResized;
 }
 
-json::object EncodeAmounts(const Resources& resources) {
-  json::object encoded;
-  const auto put = [&](std::string_view key, const ResourceList& list) {
-    if (list.empty()) return;
-    json::object& amounts = encoded[key].emplace_object();
-    for (const auto& [resource, amount] : list) amounts[resource] = amount.String();
-  };
-  put("limits", resources.limits);
-  put("requests", resources.requests);
-  return encoded;
-}
-
 // As the kubelet's podResizeCompletionMsg. Without the sizes, the events of two resizes would be counted as one.
 std::string CompletionMessage(const PodSpec& spec) {
   json::object summary;
-  if (spec.resources != Resources()) summary["resources"] = EncodeAmounts(spec.resources);
+  if (spec.resources != Resources()) summary["resources"] = EncodeResources(spec.resources);
   for (const Container& container : spec.containers) {
     if (container.role == ContainerRole::kEphemeral) continue;
     json::value& list = summary[container.role == ContainerRole::kRegular ? "containers" : "initContainers"];
     if (list.is_null()) list.emplace_array();
     list.get_array().push_back(
-        json::object{{"name", container.name}, {"resources", EncodeAmounts(container.resources)}});
+        json::object{{"name", container.name}, {"resources", EncodeResources(container.resources)}});
   }
   return "Pod resize completed: " + json::serialize(summary);
 }
@@ -75,7 +63,8 @@ void BeginResize(Transition& step, std::vector<job::Resize::Update> updates) {
     std::optional<Size>& doubt = FindById(state.seen.instances, update.id)->notes.resizing_to;
     doubt = WithHigherLimit(update.size, doubt);
   }
-  const ObservedSandbox* sandbox = SandboxInUse(state);
+  // A new agent only makes sure of the pod's cgroup, which is no news to the runtime.
+  const ObservedSandbox* sandbox = state.sizing.under_way ? SandboxInUse(state) : nullptr;
   step.Begin(job::Resize{.pod = state.pod,
                          .sandbox = sandbox != nullptr ? std::optional(*sandbox) : std::nullopt,
                          .updates = std::move(updates)});
@@ -85,8 +74,7 @@ void BeginResize(Transition& step, std::vector<job::Resize::Update> updates) {
 
 bool NoteAllocation(PodState& state, const Pod& next) {
   const Pod& pod = *state.pod;
-  if (!next.MayHaveBeenResized() || &next == &pod) return false;
-  if (!pod.MayHaveBeenResized()) state.sizing.cgroup = TotalSize(pod.spec);
+  if (!next.IsResizable() || &next == &pod) return false;
   if (SizesOf(pod.spec) == SizesOf(next.spec)) return false;
   state.sizing.under_way = true;
   return true;
@@ -99,14 +87,14 @@ void AssumeSize(const PodState& state, Instance& instance) {
 }
 
 bool MustRestartToResize(const Pod& pod, const Container& container, const Instance& instance) {
-  return pod.MayHaveBeenResized() && !AwaitsJudgement(pod) && instance.notes.size &&
+  return pod.IsResizable() && !AwaitsJudgement(pod) && instance.notes.size &&
          TakesRestart(container, *instance.notes.size, EffectiveSize(pod.spec, container));
 }
 
 bool KeepSize(Transition& step, const Plan& plan) {
   PodState& state = step.state;
   const Pod& pod = *state.pod;
-  if (!pod.MayHaveBeenResized()) return true;
+  if (!pod.IsResizable()) return true;
   // On cgroup v1 the pod's CPU limit cannot go below that of a container in it.
   if (AwaitsJudgement(pod) || std::ranges::count(plan.stops, StopCause::kResized, &StopAction::cause) > 0) return false;
   std::vector<job::Resize::Update> updates = DueUpdates(state);
@@ -124,7 +112,7 @@ bool KeepSize(Transition& step, const Plan& plan) {
 
 bool IsResizing(const PodState& state) {
   const Pod& pod = *state.pod;
-  if (!pod.MayHaveBeenResized()) return false;
+  if (!pod.IsResizable()) return false;
   const Sizing& sizing = state.sizing;
   if (state.obstacles.Find({Concern::kResize}) != nullptr) return true;
   if (sizing.under_way && sizing.cgroup != TotalSize(pod.spec)) return true;

@@ -53,7 +53,7 @@ Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const Hos
   if (auto made = MakePodFolders(pod, host.paths); !made)
     return WithReason(made.error(), Reason::kFailedMakePodDataDirectories);
   const std::string cgroup = cgroups.OfPod(pod.uid, QosOf(pod.spec));
-  if (!cgroups.per_qos() || (pod.MayHaveBeenResized() && CgroupExists(cgroups, cgroup))) return {};
+  if (!cgroups.per_qos() || (pod.IsResizable() && CgroupExists(cgroups, cgroup))) return {};
   const Status made = EnsureCgroup(cgroups, cgroup, PodCgroupLimits(pod, host));
   return made ? made : WithReason(made.error(), kCgroupFailure);
 }

@@ -15,7 +15,7 @@ class ClusterRig : public Rig {
 
   // Adds the pod, or gives it a new generation. `spec` is the inside of a JSON object.
   PodPtr Put(const std::string& name, std::string_view spec) {
-    const int64_t generation = pods.contains(name) ? pods.at(name)->generation + 1 : 1;
+    const int64_t generation = pods.contains(name) ? pods.at(name)->generation + 1 : first_generation;
     const Result<json::value> object =
         ParseJson(fmt::format(R"({{"metadata": {{"name": "{0}", "uid": "{0}", "generation": {1}}}, "spec": {{{2}}}}})",
                               name, generation, spec));
@@ -44,6 +44,7 @@ class ClusterRig : public Rig {
   }
 
   std::map<std::string, PodPtr> pods;
+  int64_t first_generation = 1;
 
  private:
   void PublishAll() {

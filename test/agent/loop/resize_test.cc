@@ -78,6 +78,37 @@ TEST_CASE_METHOD(ResizeRig, "a pod is resized in place, up and down") {
         R"("requests":{"cpu":"200m","memory":"32Mi"}}}]})");
 }
 
+TEST_CASE_METHOD(ResizeRig, "a pod that an older API server made with no generation is resized the first time too") {
+  first_generation = 0;
+  const PodPtr pod = RunPod("web", Sized(100, 64));
+  SECTION("while the agent runs") { Change("web", Sized(300, 128)); }
+  SECTION("while it is down") {
+    Kill();
+    Put("web", Sized(300, 128));
+    Revive();
+  }
+  SECTION("as it dies") {
+    runtime.fault = Once(Operation::kUpdateContainer, {.hang = true});
+    Change("web", Sized(300, 128));
+    Kill();
+    Revive();
+  }
+  loop.RunFor(5s);
+  CheckSettledAt(pod, 300, 128);
+  CHECK(story == Story{"start app"});
+}
+
+TEST_CASE_METHOD(ResizeRig, "a pod that keeps its size shows no resize, though the agent restarts") {
+  const PodPtr pod = RunPod("web", Sized(100, 64));
+  Kill();
+  Revive();
+  loop.RunFor(5s);
+  CheckSettledAt(pod, 100, 64);
+  CHECK(Marks(pod).empty());
+  CHECK_FALSE(events.contains("ResizeCompleted"));
+  CHECK(runtime.calls(Operation::kUpdateContainer) + runtime.calls(Operation::kUpdateSandbox) == 0);
+}
+
 TEST_CASE_METHOD(ResizeRig, "a resize is in progress until the runtime has answered") {
   const PodPtr pod = RunPod("web", Sized(100, 64));
   runtime.fault = Once(Operation::kUpdateContainer, {.delay = 20s});
