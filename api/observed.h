@@ -90,7 +90,8 @@ struct Instance {
   std::string reason;  // The runtime's word, for display.
   std::string message;
   std::string image;
-  std::string image_id;
+  std::string image_id;          // For the status. On CRI-O it is a digest, which an image loses when its tag moves.
+  std::string local_image_id;    // The runtime's own name for the image, where that is another.
   std::string termination_file;  // The host file behind terminationMessagePath.
   std::optional<ContainerUser> user;
   std::optional<Seconds> grace;       // The pod's grace period, as noted on the container.

@@ -185,6 +185,7 @@ struct ContainerStatus {
   std::string message;
   std::string image;
   std::string image_ref;
+  std::string image_id;  // Empty if the runtime does not say.
   StringMap labels;
   StringMap annotations;
   std::vector<Mount> mounts;

@@ -399,7 +399,7 @@ Task<> Release::Judge() {
     co_return;
   RuntimeClock& clock = shared_.clock;
   if (ledger_.trial_left && !clock_watch_) clock_watch_ = clock.Watch();
-  const Trial::Finding found = trial_.Observe(ledger_, *given_, *view->status, clock.Now(), parts().loop.WallNow());
+  const Trial::Finding found = trial_.Observe(ledger_, *given_, *view, clock.Now(), parts().loop.WallNow());
   const DataKeeper::Finding kept =
       data_.Observe(ledger_, *given_, *view->status, found.steady, running_config_, parts().loop.Now());
   if (found.ledger_changed || (kept.ledger_changed && !first_save_at_)) Save();

@@ -20,11 +20,13 @@ bool IsProbed(const PodSpec& spec) {
   });
 }
 
-StringMap ImageIdsOf(const PodStatus& status) {
+StringMap ImageIdsOf(const PodView& view) {
   StringMap ids;
-  for (const auto* containers : {&status.init_containers, &status.containers}) {
+  for (const auto* containers : {&view.status->init_containers, &view.status->containers}) {
     for (const ContainerStatus& container : *containers) {
-      if (!container.image_id.empty()) ids[container.name] = container.image_id;
+      const Instance* newest = view.observed->Newest(container.name);
+      const bool has_local = newest != nullptr && !newest->local_image_id.empty();
+      if (!container.image_id.empty()) ids[container.name] = has_local ? newest->local_image_id : container.image_id;
     }
   }
   return ids;
@@ -32,8 +34,8 @@ StringMap ImageIdsOf(const PodStatus& status) {
 
 }  // namespace
 
-Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodStatus& status, TimePoint now,
-                              WallTime wall_now) {
+Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodView& view, TimePoint now, WallTime wall_now) {
+  const PodStatus& status = *view.status;
   Finding finding;
   begun_ = true;
   const bool succeeded = status.phase == Phase::kSucceeded;
@@ -42,7 +44,7 @@ Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodStatus& s
     const TimePoint steady_at = *ready_since_ + (succeeded || IsProbed(pod.spec) ? 0s : kSteadyWithoutProbe);
     if (now < steady_at) finding.next_look = steady_at;
     finding.steady = now >= steady_at;
-    NoteReady(ledger, status, finding.steady, wall_now, finding);
+    NoteReady(ledger, view, finding.steady, wall_now, finding);
   } else {
     ready_since_.reset();
     if (std::exchange(unproven_, false)) {
@@ -56,12 +58,12 @@ Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodStatus& s
   return finding;
 }
 
-void Trial::NoteReady(Ledger& ledger, const PodStatus& status, bool steady, WallTime wall_now, Finding& finding) {
+void Trial::NoteReady(Ledger& ledger, const PodView& view, bool steady, WallTime wall_now, Finding& finding) {
   Revision& revision = *ledger.Find(ledger.running);
   // It counts from the first moment, since the next edit may come before it is steady.
   const bool first = !revision.WasReady();
   unproven_ = !steady && (first || unproven_);
-  if (StringMap ids = ImageIdsOf(status); first || (steady && ids != revision.image_ids)) {
+  if (StringMap ids = ImageIdsOf(view); first || (steady && ids != revision.image_ids)) {
     if (first) revision.ready_at = wall_now;
     revision.image_ids = std::move(ids);
     finding.ledger_changed = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/loop/interfaces/pod_directory.h"
 #include "agent/releases/ledger.h"
 
 namespace podloop {
@@ -17,13 +18,13 @@ class Trial {
   };
 
   // The first call starts the clock.
-  Finding Observe(Ledger& ledger, const Pod& pod, const PodStatus& status, TimePoint now, WallTime wall_now);
+  Finding Observe(Ledger& ledger, const Pod& pod, const PodView& view, TimePoint now, WallTime wall_now);
   bool HasBegun() const { return begun_; }
   // Nothing if the revision is not on trial.
   std::optional<Duration> TimeLeft(const Ledger& ledger, TimePoint now) const;
 
  private:
-  void NoteReady(Ledger& ledger, const PodStatus& status, bool steady, WallTime wall_now, Finding& finding);
+  void NoteReady(Ledger& ledger, const PodView& view, bool steady, WallTime wall_now, Finding& finding);
   void CountDown(Ledger& ledger, Duration whole, TimePoint now, Finding& finding);
 
   bool begun_ = false;

@@ -120,6 +120,7 @@ cri::ContainerStatus Read(const ContainerStatusReply& message) {
                               .message = ValidUtf8(container.message()),
                               .image = container.image().image(),
                               .image_ref = container.image_ref(),
+                              .image_id = container.image_id(),
                               .labels = Read(container.labels()),
                               .annotations = Read(container.annotations()),
                               .log_path = container.log_path(),

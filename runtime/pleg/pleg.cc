@@ -98,8 +98,17 @@ Task<Status> Pleg::Relist() {
   co_return {};
 }
 
+bool Pleg::AnyLacksPidfd() const {
+  return std::ranges::any_of(pods_, [](const auto& pod) {
+    return std::ranges::any_of(pod.second.watches,
+                               [](const auto& watch) { return !watch.second.pidfd && !watch.second.gone; });
+  });
+}
+
 Task<> Pleg::ReadRuntimeEvents() {
   while (true) {
+    // A listener takes events from the others on containerd 1.7, and one that is frozen holds up containerd 2.
+    while (!AnyLacksPidfd()) co_await verdict_overdue_.Wait();
     const TimePoint opened = loop_.Now();
     bool heard = false;
     const Status ended = co_await runtime_.WatchEvents([this, &heard](const PodUid& uid, ContainerId container) {

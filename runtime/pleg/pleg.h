@@ -83,6 +83,7 @@ class Pleg {
   Task<> RelistForever();
   Task<Status> Relist();
   bool AllWatched() const;
+  bool AnyLacksPidfd() const;
   Task<> ReadRuntimeEvents();
 
   Loop& loop_;
@@ -98,6 +99,7 @@ class Pleg {
   bool relist_asked_ = false;
   Condition relist_bell_;
   Condition process_ended_{loop_};
+  Condition verdict_overdue_{loop_};
   Histogram relist_durations_;
   Histogram relist_intervals_;
   TaskGroup tasks_;

@@ -24,6 +24,7 @@ std::optional<int> LifeIn(const StringMap& labels) {
 
 Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus status) {
   const std::optional<int> life = LifeIn(status.labels);
+  std::string local_image_id = status.image_id != status.image_ref ? std::move(status.image_id) : "";
   Instance instance{.id = entry.id,
                     .sandbox = entry.sandbox,
                     .name = entry.name,
@@ -38,6 +39,7 @@ Instance InstanceFrom(const cri::ContainerEntry& entry, cri::ContainerStatus sta
                     .message = std::move(status.message),
                     .image = std::move(status.image),
                     .image_id = std::move(status.image_ref),
+                    .local_image_id = std::move(local_image_id),
                     .user = std::move(status.user)};
   // An agent that sets no life keeps no record of hooks either, and running one again would disturb the container.
   instance.notes.post_start_passed = !life;
@@ -71,7 +73,6 @@ bool InvitesHarm(const std::vector<Instance>& instances, const std::vector<Obser
 template <class A, class B>
 Task<std::pair<A, B>> Both(Loop& loop, Task<A> first, Task<B> second) {
   Outcome<A> a;
-
   Condition ended(loop);
   TaskGroup group;
   group.Spawn(StoreOutcome(std::move(first), a, ended));
@@ -171,7 +172,7 @@ void Pleg::Watch(const Process& process, int pid) {
   } else if (std::holds_alternative<ProcessGone>(began)) {
     OnProcessGone(process, std::nullopt);
   } else {
-    // It may be a short-lived container that has just ended; otherwise the relist takes over.
+    // It may be a short-lived container that has just ended; otherwise the relist and the events take over.
     pod.inquiries.Spawn(AwaitRuntimeVerdict(process, 500ms));
   }
 }
@@ -204,6 +205,7 @@ Task<> Pleg::AwaitRuntimeVerdict(Process process, Duration patience) {
     if (ended) co_return Changed(process.pod, process.is_sandbox ? ContainerId() : ContainerId(process.id));
   }
   relist_bell_.Notify();
+  verdict_overdue_.Notify();
 }
 
 // The runtime hears of an exit and of its cause apart, and the cause can come second.

@@ -31,6 +31,7 @@ cri::ContainerStatus StatusOf(const FakeContainer& container, bool verbose) {
                               .started_at = container.started_at,
                               .image = container.image,
                               .image_ref = container.image_ref,
+                              .image_id = container.image_id,
                               .labels = container.config.labels,
                               .annotations = container.config.annotations,
                               .mounts = container.config.mounts};

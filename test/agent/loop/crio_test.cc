@@ -13,9 +13,15 @@ TEST_CASE_METHOD(CrioRig, "on CRI-O an idle node is listed twice a minute, and a
   const uint64_t lists = runtime.calls(Operation::kListSandboxes);
   loop.RunFor(5min);
   CHECK(runtime.calls(Operation::kListSandboxes) - lists <= 10);
-  CHECK(runtime.calls(Operation::kWatchEvents) == 1);
   Crash(pod);
   Until([&] { return starts.size() == 2; }, 200ms);
+}
+
+TEST_CASE_METHOD(CrioRig, "on CRI-O an event stream that is declined is not asked for every second") {
+  runtime.has_pidfds = false;
+  Run(SpecPod("web"));
+  loop.RunFor(5min);
+  CHECK(runtime.calls(Operation::kWatchEvents) == 1);
 }
 
 TEST_CASE_METHOD(CrioRig, "on CRI-O a new agent asks about each sandbox no more than twice") {

@@ -102,6 +102,7 @@ TEST_CASE_METHOD(Rig, "one hung call holds up one pod, and is named") {
 
 TEST_CASE_METHOD(Rig, "a runtime restart is ridden out, and health says so meanwhile") {
   runtime.has_events = GENERATE(true, false);
+  runtime.has_pidfds = GENERATE(true, false);
   const PodPtr steady = SpecPod("steady"), dies = SpecPod("dies");
   Want({steady, dies});
   loop.RunFor(1s);
@@ -120,9 +121,13 @@ TEST_CASE_METHOD(Rig, "a runtime restart is ridden out, and health says so meanw
 TEST_CASE_METHOD(Rig, "late, repeated and reordered events start nothing twice") {
   runtime.has_events = true;
   runtime.event_delays = [&] { return std::vector<Duration>{loop.Jitter(5ms), loop.Jitter(50ms), loop.Jitter(2s)}; };
-  Run(SpecPod("web"));
+  runtime.has_pidfds = false;
+  const PodPtr first = SpecPod("first");
+  Run(first);
+  Until([&] { return runtime.calls(Operation::kWatchEvents) == 1; }, 1s);
+  Want({first, SpecPod("second")});
   loop.RunFor(1min);
-  CHECK(story == Story{"start app"});
+  CHECK(story == Story{"start app", "start app"});
 }
 
 TEST_CASE_METHOD(Rig, "a call whose answer is lost, or whose caller dies, makes no twin") {

@@ -107,8 +107,19 @@ TEST_CASE_METHOD(Rig, "without pidfds an exit is found by the event stream or th
   runtime.has_events = GENERATE(true, false);
   const PodPtr pod = SpecPod("web");
   Run(pod);
+  loop.RunFor(1s);
   Crash(pod);
   Until([&] { return starts.size() == 2; }, runtime.has_events ? 50ms : 1100ms);
+}
+
+TEST_CASE_METHOD(Rig, "with pidfds the runtime's events are left to other listeners") {
+  runtime.has_events = true;
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  Crash(pod);
+  loop.RunFor(5min);
+  CHECK(starts.size() == 2);
+  CHECK(runtime.calls(Operation::kWatchEvents) == 0);
 }
 
 TEST_CASE_METHOD(Rig, "a job ends as its policy says, with its last words, and gives up its sandbox") {

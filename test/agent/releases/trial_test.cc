@@ -38,6 +38,17 @@ TEST_CASE_METHOD(ReleaseNode, "a slow runtime does not put off a revert for ever
   CHECK(runtime.calls(Operation::kRuntimeStatus) - calls <= 4);
 }
 
+TEST_CASE_METHOD(ReleaseNode,
+                 "on CRI-O a revert runs the image that was Ready, though it has lost its tag and digest") {
+  runtime.dialect = FakeDialect::kCrio;
+  const std::string good = runtime.AddImage("app:1").id;
+  Release({"one"});
+  runtime.AddImage("app:1");
+  Release({"bad"}, 2min);
+  CHECK(Starts() == "one bad one");
+  CHECK(runtime.FindAlive(Report().running->uid, "app")->image_id == good);
+}
+
 TEST_CASE("no one damaged or missing record keeps or brings back a bad release") {
   const bool by_config = GENERATE(false, true);
   const bool in_trial = GENERATE(false, true);

@@ -135,6 +135,7 @@ wire::ContainerStatusReply Encode(const cri::ContainerStatus& status) {
   container.set_exit_code(status.exit_code);
   container.mutable_image()->set_image(status.image);
   container.set_image_ref(status.image_ref);
+  container.set_image_id(status.image_id);
   container.set_reason(status.reason);
   container.set_message(status.message);
   wire::Put(status.labels, *container.mutable_labels());

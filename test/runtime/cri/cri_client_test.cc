@@ -36,7 +36,9 @@ TEST_CASE("CRI-O's events end without an error, and its containers are listed by
   CHECK(Await(loop, client.SandboxStatus(sandbox, /*verbose=*/true))->pid == 0);
   const ContainerId id = *Await(loop, client.CreateContainer(sandbox, {.name = "app", .image_ref = image.id}, config));
   CHECK(Await(loop, client.ListContainers({}))->at(0).image_ref == image.id);
-  CHECK(Await(loop, client.ContainerStatus(id, /*verbose=*/false))->image_ref == image.digests.at(0));
+  const cri::ContainerStatus status = *Await(loop, client.ContainerStatus(id, /*verbose=*/false));
+  CHECK(status.image_ref == image.digests.at(0));
+  CHECK(status.image_id == image.id);
 }
 
 TEST_CASE("CRI events arrive, images can have a socket of their own, and text need not be UTF-8") {
