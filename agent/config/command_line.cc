@@ -86,9 +86,9 @@ std::string DescribeExtra(std::string_view word) {
 int PrintVersion(std::string_view program) {
   // kubeadm accepts nothing but these two words.
   if (program.substr(program.rfind('/') + 1) == "kubelet") {
-    fmt::print("Kubernetes {}\n", kKubernetesVersion);
+    fmt::print("Kubernetes {}\n", KubernetesVersion());
   } else {
-    fmt::print("podloop {} (Kubernetes {})\n", kVersion, kKubernetesVersion);
+    fmt::print("podloop {} (Kubernetes {})\n", kVersion, KubernetesVersion());
   }
   return 0;
 }
@@ -129,6 +129,7 @@ std::variant<Settings, int> ReadCommandLine(int argc, const char* const* argv) {
     return UsageError(error.what());
   }
   if (const auto extra = app.remaining(); !extra.empty()) return UsageError(DescribeExtra(extra.front()));
+  if (const Status known = CheckKubernetesRelease(); !known) return UsageError(known.error().message);
   if (*version) return PrintVersion(argv[0]);
 
   config::Flags flags;

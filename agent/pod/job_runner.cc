@@ -2,6 +2,7 @@
 
 #include "agent/pod/resize_calls.h"
 #include "agent/pod/stops.h"
+#include "base/version.h"
 #include "runtime/wording.h"
 #include "status/pod_status_builder.h"
 
@@ -188,21 +189,22 @@ Task<JobResult> JobRunner::Perform(job::RunSandbox job) {
 }
 
 Task<JobResult> JobRunner::Perform(job::StartContainer job) {
-  const auto record = [&](const char* reason, const char* words) {
-    tools_.recorder.Send(state_.pod.get(), {Event::Kind::kNormal, reason, words + job.container, job.container});
+  const auto record = [&](const char* reason, const char* before_name, const char* since_1_35) {
+    std::string message = KubernetesMinor() >= 35 ? since_1_35 : before_name + job.container;
+    tools_.recorder.Send(state_.pod.get(), {Event::Kind::kNormal, reason, std::move(message), job.container});
   };
   JobResult result;
   Result<ContainerId> id = job.created;
   if (job.created.empty()) {
     id = co_await runtime().CreateContainer(job.sandbox, *job.configs.container, *job.configs.sandbox);
-    if (id) record("Created", "Created container: ");
+    if (id) record("Created", "Created container: ", "Container created");
   }
   if (!id) {
     result.status = WithReason(id.error(), Reason::kCreateContainerError);
     if (id.Is(Code::kAlreadyExists))
       result.yield = co_await FindNameHolder(runtime(), /*is_sandbox=*/false, id.error().message);
   } else if (const Status started = co_await runtime().StartContainer(*id, job.caller); started) {
-    record("Started", "Started container ");
+    record("Started", "Started container ", "Container started");
   } else {
     result.status = WithReason(started.error(), Reason::kRunContainerError);
     const bool unanswered = started.Is(Code::kUnavailable) || started.Is(Code::kTimeout);

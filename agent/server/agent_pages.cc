@@ -25,7 +25,7 @@ std::string StatusPage(WallTime now) {
   const Duration up = std::chrono::floor<Seconds>(std::max<Duration>(now - ProcessStart(), 0s));
   return fmt::format(
       "\nkubelet statusz\n{}Started: {}\nUp: {}\nBinary version: {}\nPaths: /configz /flagz /healthz /metrics\n",
-      kNotForParsing, FormatTime(ProcessStart()), FormatDuration(up), kKubernetesVersion.substr(1));
+      kNotForParsing, FormatTime(ProcessStart()), FormatDuration(up), KubernetesVersion().substr(1));
 }
 
 std::string FlagsPage(const Settings& settings) {

@@ -55,9 +55,8 @@ void WriteProcessMetrics(MetricsWriter& metrics) {
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     metrics.Gauge("process_max_fds", "The agent's limit on open descriptors.").Add(limit.rlim_cur);
   }
-  const std::vector<std::string_view> version = Split(kKubernetesVersion.substr(1), '.');
   metrics.Gauge("kubernetes_build_info", "Always 1, with the version in its labels.")
-      .Add(1, {{"git_version", kKubernetesVersion}, {"major", version[0]}, {"minor", version[1]}});
+      .Add(1, {{"git_version", KubernetesVersion()}, {"major", "1"}, {"minor", std::to_string(KubernetesMinor())}});
 }
 
 }  // namespace podloop

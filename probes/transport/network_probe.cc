@@ -68,8 +68,7 @@ Result<HostPort> AddressOf(const ProbeRequest& request, const std::string& host,
 }
 
 std::string UserAgent(std::string_view product) {
-  constexpr std::string_view kRelease = kKubernetesVersion.substr(1, kKubernetesVersion.find('.', 3) - 1);
-  return std::string(product).append("/").append(kRelease);
+  return std::string(product) + "/1." + std::to_string(KubernetesMinor());
 }
 
 ProbeOutcome OutcomeOfNoAddress(const Error& error) {

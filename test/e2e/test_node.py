@@ -22,6 +22,21 @@ def test_called_as_kubelet_the_version_is_what_kubeadm_parses(tmp_path):
     assert "--pod-manifest-path" in run(BUILD / "podloop", "--help").stdout
 
 
+def test_another_kubernetes_release_can_be_reported(monkeypatch):
+    monkeypatch.setenv("PODLOOP_KUBERNETES_RELEASE", "1.37")
+    assert "(Kubernetes v1.37.0+podloop." in run(BUILD / "podloop", "--version").stdout
+    monkeypatch.setenv("PODLOOP_KUBERNETES_RELEASE", "1.38")
+    done = run(BUILD / "podloop", "--version")
+    assert done.returncode == 1 and 'PODLOOP_KUBERNETES_RELEASE is "1.38"; it must be' in done.stderr
+
+
+def test_events_have_the_words_of_the_reported_release(fresh_node):
+    fresh_node.start_agent(env={"PODLOOP_KUBERNETES_RELEASE": "1.35"})
+    fresh_node.put(pod("web"))
+    until("the start is recorded", lambda: "container app: Started: Container started" in fresh_node.log())
+    assert 'major="1",minor="35"' in get("http://127.0.0.1:10255/metrics")
+
+
 def test_a_wrong_value_stops_start_up_and_one_warning_names_the_rest(tmp_path):
     config = tmp_path / "config.yaml"
     head = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"

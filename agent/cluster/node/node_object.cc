@@ -89,7 +89,7 @@ json::object NodeInfo(const NodeSources& state) {
                     {"bootID", state.facts.boot_id},
                     {"kernelVersion", state.machine.kernel_version},
                     {"osImage", ValidUtf8(state.machine.os_image)},
-                    {"kubeletVersion", kKubernetesVersion},
+                    {"kubeletVersion", KubernetesVersion()},
                     {"operatingSystem", "linux"},
                     {"architecture", state.machine.architecture}};
   if (!runtime.runtime_name.empty()) {

@@ -77,7 +77,7 @@ Task<Result<HttpRequest>> HttpsApiClient::Prepare(ApiRequest request) {
   std::string_view prefix = config_.server.target;
   if (prefix.ends_with('/')) prefix.remove_suffix(1);
   // The part before the slash names the field manager, and the kubelet's fields are the ones that we own.
-  HttpHeaders headers{{"Accept", "application/json"}, {"User-Agent", fmt::format("kubelet/{}", kKubernetesVersion)}};
+  HttpHeaders headers{{"Accept", "application/json"}, {"User-Agent", fmt::format("kubelet/{}", KubernetesVersion())}};
   if (!request.body.empty()) {
     headers.emplace_back("Content-Type",
                          request.method == "PATCH" ? "application/strategic-merge-patch+json" : "application/json");
