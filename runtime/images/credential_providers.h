@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "api/references.h"
 #include "base/loop/async.h"
 #include "base/metrics.h"
 #include "base/process/command.h"

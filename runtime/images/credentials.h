@@ -1,9 +1,8 @@
 #pragma once
 
-// Registry credentials in Docker's formats, matched to an image by the kubelet's rules.
+// Registry credentials, matched to an image by the kubelet's rules.
 
 #include "api/image_name.h"
-#include "api/references.h"
 #include "runtime/images/pull_record.h"
 
 namespace podloop {
@@ -25,12 +24,6 @@ using Keyring = std::vector<Login>;
 std::string HashOf(const Login& login);
 // Who may use an image that `login` has pulled.
 Access AccessThrough(const Login& login);
-
-// A config.json, or with `legacy` a Secret's .dockercfg. An error never quotes the text.
-Result<Keyring> ParseDockerConfig(std::string_view text, bool legacy);
-Result<Keyring> ParsePullSecret(const DataObject& secret);
-// The first config.json in the places where the kubelet looks. Blocks.
-Result<Keyring> ReadNodeKeyring(const std::string& root_dir);
 
 // For an entry of a provider's matchImages.
 bool MatchesImage(std::string_view pattern, const ImageName& image);

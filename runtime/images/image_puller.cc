@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "runtime/images/docker_config.h"
 #include "runtime/images/pull_attempt.h"
 #include "runtime/images/pull_secrets.h"
 

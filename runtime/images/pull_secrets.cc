@@ -1,5 +1,7 @@
 #include "runtime/images/pull_secrets.h"
 
+#include "runtime/images/docker_config.h"
+
 namespace podloop {
 
 Task<PullSecrets> ReadPullSecrets(References& references, PodPtr pod) {

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "runtime/images/credentials.h"
+#include "runtime/images/docker_config.h"
 #include "runtime/images/image_gc.h"
 #include "runtime/images/image_puller.h"
 #include "test/fakecri/fake_runtime.h"
