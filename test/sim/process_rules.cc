@@ -70,6 +70,7 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   if (last == nullptr || spec.role == ContainerRole::kSidecar) return;
 
   const bool never = pod.spec.restart_policy == RestartPolicy::kNever;
+  const bool always = pod.spec.restart_policy == RestartPolicy::kAlways;
   const bool worked = last->DidItsWork();
   const bool done = spec.role == ContainerRole::kInit ? never || (worked && last->sandbox == container.sandbox)
                     : never                           ? !last->image_changed
@@ -79,7 +80,7 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   const bool runtime_has_it = node_.runtime.containers().contains(story.last_runs.at(spec.name));
   referee_.Expect(!done, &pod, "a container runs again against its restart policy",
                   {{kRecordLost, lost && !runtime_has_it},
-                   {kNotYetStored, never ? last->start_wiped : last->end_wiped},
+                   {kNotYetStored, never ? last->start_wiped : last->end_wiped && !always},
                    {kExitRacedStop, last->raced_stop && !never},
                    {kExitCodeLost, last->code_lost && !never}});
 }
