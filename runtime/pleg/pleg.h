@@ -72,6 +72,10 @@ class Pleg {
     bool is_sandbox;
   };
 
+  using Lists = std::pair<Result<std::vector<ObservedSandbox>>, Result<std::vector<Instance>>>;
+
+  Task<Lists> ListInTurn(Runtime& runtime, PodUid uid);
+  Task<Lists> ListSideBySide(Runtime& runtime, PodUid uid);
   Task<Result<std::vector<ObservedSandbox>>> ObserveSandboxes(Runtime& runtime, PodUid uid);
   Task<Result<std::vector<Instance>>> ObserveInstances(Runtime& runtime, PodUid uid);
   void Watch(const Process& process, int pid);

@@ -84,13 +84,12 @@ Task<std::pair<A, B>> Both(Loop& loop, Task<A> first, Task<B> second) {
 }  // namespace
 
 Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
+  const bool first = !pods_.contains(uid);
   Followed& pod = pods_[uid];
   pod.stale = false;  // First, so that an event which comes meanwhile counts.
-  // Side by side, so that both lists go out in one write and mostly come back in one read.
-  auto [sandboxes, instances] = co_await Both(loop_, ObserveSandboxes(runtime, uid), ObserveInstances(runtime, uid));
-  // The instances may have moved on while the sandboxes were awaited.
-  if (sandboxes && instances && InvitesHarm(*instances, *sandboxes))
-    instances = co_await ObserveInstances(runtime, uid);
+  // First looks come in crowds, where the memory that each open call holds makes the agent's peak.
+  Task<Lists> listing = first ? ListInTurn(runtime, uid) : ListSideBySide(runtime, uid);
+  auto [sandboxes, instances] = co_await listing;
   if (!sandboxes || !instances) {
     pod.stale = true;
     co_return sandboxes ? instances.error() : sandboxes.error();
@@ -109,6 +108,23 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
     if (pod.late_oom_kills.erase(instance.id) > 0) cri::MarkOomKilled(instance);
   }
   co_return {};
+}
+
+Task<Pleg::Lists> Pleg::ListInTurn(Runtime& runtime, PodUid uid) {
+  auto sandboxes = co_await ObserveSandboxes(runtime, uid);
+  if (!sandboxes) co_return Lists(sandboxes.error(), sandboxes.error());
+  auto instances = co_await ObserveInstances(runtime, uid);
+  co_return Lists(std::move(sandboxes), std::move(instances));
+}
+
+// Both lists go out in one write, and mostly come back in one read.
+Task<Pleg::Lists> Pleg::ListSideBySide(Runtime& runtime, PodUid uid) {
+  Lists lists = co_await Both(loop_, ObserveSandboxes(runtime, uid), ObserveInstances(runtime, uid));
+  auto& [sandboxes, instances] = lists;
+  // The instances may have moved on while the sandboxes were awaited.
+  if (sandboxes && instances && InvitesHarm(*instances, *sandboxes))
+    instances = co_await ObserveInstances(runtime, uid);
+  co_return lists;
 }
 
 Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runtime, PodUid uid) {
