@@ -74,7 +74,8 @@ PodRecord RecordFromStatus(const PodStatus& status) {
         !std::holds_alternative<Waiting>(container.state))
       newest->notes.stop = {StopCause::kSandboxLost};
   }
-  if (status.FindCondition(kResizeInProgress) != nullptr) DoubtSizes(status, record.instances);
+  record.resizing = status.FindCondition(kResizeInProgress) != nullptr;
+  if (record.resizing) DoubtSizes(status, record.instances);
   if (!IsTerminal(status.phase)) return record;
   PodEnd end{status.phase};
   if (!status.reason.empty()) end.cause = CauseNamed(status.reason, status.message);

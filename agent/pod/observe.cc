@@ -204,6 +204,7 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
   }
   if (record.has_raw_messages) ReplaceMessagesOfFailures(record, look);
   if (IsBackFromEviction(record, state, look)) record.stage = stage::Queued();
+  RecallSize(state, record, look);
   state.memory = std::move(record.memory);
   state.seen.instances = std::move(record.instances);
   state.stage = std::visit([](auto& stage) { return Stage(std::move(stage)); }, record.stage);

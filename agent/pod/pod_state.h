@@ -46,7 +46,8 @@ struct PodRecord {
   std::variant<stage::Queued, stage::Stopping, stage::Ended, stage::Removing> stage;
   PodMemory memory;
   std::vector<Instance> instances;
-  PodSizes allocated{};  // Only for a cluster's pod.
+  PodSizes allocated{};   // Only for a cluster's pod.
+  bool resizing = false;  // It may not have those yet.
   Origin origin = Origin::kStored;
   int first_usable_sandbox = 0;   // An attempt. Format 1 noted a restart in this way.
   bool has_raw_messages = false;  // Format 1 did not strike secrets from them, so they are read again.

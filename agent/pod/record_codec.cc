@@ -80,6 +80,7 @@ json::object EncodeInstance(const Instance& instance) {
   object["state"] = kStateNames.at(static_cast<size_t>(instance.state));
   object["image"] = instance.image;
   object["imageID"] = instance.image_id;
+  if (!instance.local_image_id.empty()) object["localImageID"] = instance.local_image_id;
   object["startedAt"] = Ticks(instance.started_at);
   object["since"] = Ticks(notes.since);
   object["postStartPassed"] = notes.post_start_passed;
@@ -119,6 +120,7 @@ Instance DecodeInstance(JsonView object, bool same_boot) {
                     .message = exit["message"].String(),
                     .image = object["image"].String(),
                     .image_id = object["imageID"].String(),
+                    .local_image_id = object["localImageID"].String(),
                     .notes = {.since = same_boot ? TimeAt(object["since"]) : TimePoint(),
                               .post_start_passed = object["postStartPassed"].Bool(),
                               .started = object["started"].Bool(),
@@ -158,6 +160,7 @@ json::object EncodeRecord(const PodRecord& record) {
     json::object& allocated = data["allocated"].emplace_object();
     for (const auto& [name, size] : record.allocated) allocated[name] = EncodeSize(size);
   }
+  if (record.resizing) data["resizing"] = true;
   json::array& instances = data["instances"].emplace_array();
   for (const Instance& instance : record.instances) instances.emplace_back(EncodeInstance(instance));
   return data;
@@ -173,6 +176,7 @@ PodRecord DecodeRecord(JsonView data, bool same_boot) {
   for (const auto& [name, text] : data["allocated"].Map()) {
     if (const std::optional<Size> size = DecodeSize(text)) record.allocated[name] = *size;
   }
+  record.resizing = data["resizing"].Bool();
   if (!same_boot) return record;
   if (data["activeSince"]) record.memory.active_since = TimeAt(data["activeSince"]);
   if (const JsonView last = data["eviction"]) {

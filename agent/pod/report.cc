@@ -114,8 +114,8 @@ std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
 
 PodRecord RecordOf(const PodState& state) {
   PodRecord record{.memory = state.memory, .instances = state.seen.instances};
-  if (state.pod->source == Source::kApi && !state.pod->spec.containers.empty())
-    record.allocated = SizesOf(state.pod->spec);
+  if (state.pod->IsResizable() && !state.pod->spec.containers.empty()) record.allocated = SizesOf(state.pod->spec);
+  record.resizing = state.sizing.under_way;
   for (Instance& instance : record.instances) instance.process_gone = instance.remembered = false;
   // A stop for a shutdown is all in the notes on its instances, and a refusal is thought over at each start.
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);

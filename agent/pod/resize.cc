@@ -63,7 +63,7 @@ void BeginResize(Transition& step, std::vector<job::Resize::Update> updates) {
     std::optional<Size>& doubt = FindById(state.seen.instances, update.id)->notes.resizing_to;
     doubt = WithHigherLimit(update.size, doubt);
   }
-  // A new agent only makes sure of the pod's cgroup, which is no news to the runtime.
+  // That a new agent makes sure of the pod's cgroup is no news to the runtime.
   const ObservedSandbox* sandbox = state.sizing.under_way ? SandboxInUse(state) : nullptr;
   step.Begin(job::Resize{.pod = state.pod,
                          .sandbox = sandbox != nullptr ? std::optional(*sandbox) : std::nullopt,
@@ -78,6 +78,14 @@ bool NoteAllocation(PodState& state, const Pod& next) {
   if (SizesOf(pod.spec) == SizesOf(next.spec)) return false;
   state.sizing.under_way = true;
   return true;
+}
+
+void RecallSize(PodState& state, const PodRecord& record, const ObservedPod& look) {
+  const Pod& pod = *state.pod;
+  if (!pod.IsResizable()) return;
+  state.sizing.under_way |= record.resizing;
+  if (!state.sizing.under_way && (look.sandboxes.empty() || record.allocated == SizesOf(pod.spec)))
+    state.sizing.cgroup = TotalSize(pod.spec);
 }
 
 void AssumeSize(const PodState& state, Instance& instance) {
@@ -114,8 +122,8 @@ bool IsResizing(const PodState& state) {
   const Pod& pod = *state.pod;
   if (!pod.IsResizable()) return false;
   const Sizing& sizing = state.sizing;
-  if (state.obstacles.Find({Concern::kResize}) != nullptr) return true;
-  if (sizing.under_way && sizing.cgroup != TotalSize(pod.spec)) return true;
+  const bool failed = state.obstacles.Find({Concern::kResize}) != nullptr;
+  if (sizing.under_way && (failed || sizing.cgroup != TotalSize(pod.spec))) return true;
   return !DueUpdates(state).empty() || std::ranges::any_of(pod.spec.containers, [&](const Container& container) {
     return AwaitsReplacement(state, container);
   });
@@ -134,7 +142,8 @@ void NoteResizeEnd(Transition& step, const job::Resize& job, const JobResult& re
   // The failure of an allocation that has been replaced since says nothing of the present one.
   if (result.status || !state.In<stage::Running>() || state.sizing.tried != SizesOf(state.pod->spec))
     return state.obstacles.Clear(Concern::kResize);
-  step.Fail({Concern::kResize}, {result.status.error().message, Code::kFailed, Reason::kResizeError});
+  const Reason reason = state.sizing.under_way ? Reason::kResizeError : Reason::kFailedCreatePodContainer;
+  step.Fail({Concern::kResize}, {result.status.error().message, Code::kFailed, reason});
 }
 
 }  // namespace podloop

@@ -9,6 +9,8 @@ namespace podloop {
 
 // Before `next` takes the place of the pod. True if it has other sizes.
 bool NoteAllocation(PodState& state, const Pod& next);
+// At the first look. Where neither the record nor the look vouches for the pod's cgroup, a job makes sure of it.
+void RecallSize(PodState& state, const PodRecord& record, const ObservedPod& look);
 // For an instance that was not made with a size on it.
 void AssumeSize(const PodState& state, Instance& instance);
 // Whether the container's resizePolicy has the instance replaced.

@@ -18,14 +18,6 @@ std::optional<uint64_t> ReadCounter(const std::string& path) {
   return text ? ParseNumber<uint64_t>(Trim(*text)) : std::nullopt;
 }
 
-bool HasChildCgroup(const std::string& folder) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (std::error_code ignored; entry->is_directory(ignored)) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 CgroupTree::CgroupTree(const CgroupSettings& settings, std::string mount)
@@ -96,9 +88,18 @@ std::string CgroupTree::OfPod(const PodUid& uid, Qos qos) const {
   return Spell(std::move(parts));
 }
 
+bool CgroupTree::HasChildren(const std::string& cgroup) const {
+  const std::string folder = Folder(cgroup, "cpu");
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (std::error_code ignored; entry->is_directory(ignored)) return true;
+  }
+  return false;
+}
+
 std::string CgroupTree::OfRunningPod(const PodUid& uid, Qos qos) const {
   if (const auto former = Former(); former && per_qos_) {
-    if (std::string cgroup = former->OfPod(uid, qos); HasChildCgroup(Folder(cgroup, "cpu"))) return cgroup;
+    if (std::string cgroup = former->OfPod(uid, qos); HasChildren(cgroup)) return cgroup;
   }
   return OfPod(uid, qos);
 }

@@ -49,6 +49,7 @@ class CgroupTree {
   std::string OfPod(const PodUid& uid, Qos qos) const;
   // The same, unless the pod still has containers in the former tree. It reads only /sys.
   std::string OfRunningPod(const PodUid& uid, Qos qos) const;
+  bool HasChildren(const std::string& cgroup) const;
   // The reverse, for the name of a folder in a QoS cgroup.
   std::optional<PodUid> PodOf(std::string_view folder_name) const;
 

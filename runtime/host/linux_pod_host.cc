@@ -24,6 +24,7 @@
 namespace podloop {
 namespace {
 
+constexpr Duration kLongestCgroupChange = 10s;
 constexpr Reason kCgroupFailure = Reason::kFailedCreatePodContainer;
 constexpr Reason kSandboxFailure = Reason::kFailedCreatePodSandBox;
 constexpr Reason kConfigFailure = Reason::kCreateContainerConfigError;
@@ -53,7 +54,8 @@ Status MakeCgroupAndFolders(const Pod& pod, const CgroupTree& cgroups, const Hos
   if (auto made = MakePodFolders(pod, host.paths); !made)
     return WithReason(made.error(), Reason::kFailedMakePodDataDirectories);
   const std::string cgroup = cgroups.OfPod(pod.uid, QosOf(pod.spec));
-  if (!cgroups.per_qos() || (pod.IsResizable() && CgroupExists(cgroups, cgroup))) return {};
+  // With containers in it, only a resize may change it: that keeps the order, and minds the memory in use.
+  if (!cgroups.per_qos() || (pod.IsResizable() && cgroups.HasChildren(cgroup))) return {};
   const Status made = EnsureCgroup(cgroups, cgroup, PodCgroupLimits(pod, host));
   return made ? made : WithReason(made.error(), kCgroupFailure);
 }
@@ -212,11 +214,14 @@ Task<Status> LinuxPodHost::FitCgroup(PodPtr pod) { return ChangeCgroup(std::move
 Task<Status> LinuxPodHost::ChangeCgroup(PodPtr pod, CgroupChange change) {
   if (Status learnt = co_await node_cgroups_.LearnDriver(); !learnt) co_return learnt;
   CountBurstableRequest(*pod);
-  co_return co_await jobs_.Run(pod->uid, [pod, change, tree = cgroups_, limits = PodCgroupLimits(*pod, *host_)] {
+  Task<Status> work = jobs_.Run(pod->uid, [pod, change, tree = cgroups_, limits = PodCgroupLimits(*pod, *host_)] {
     const Qos qos = QosOf(pod->spec);
     const std::string cgroup = tree.OfRunningPod(pod->uid, qos);
     return change(cgroup == tree.OfPod(pod->uid, qos) ? tree : tree.Former().value_or(tree), cgroup, limits);
   });
+  // The pod cannot be stopped during a resize, and the job before this one may hang on a dead mount.
+  const auto changed = co_await WithTimeout(loop_, kLongestCgroupChange, std::move(work));
+  co_return changed.value_or(Error{"the pod's cgroup waits for work on its volumes", Code::kTimeout});
 }
 
 Status LinuxPodHost::NoteVolumes(const Pod& pod, const std::vector<VolumeWork>& works,

@@ -109,6 +109,22 @@ TEST_CASE_METHOD(ResizeRig, "a pod that keeps its size shows no resize, though t
   CHECK(runtime.calls(Operation::kUpdateContainer) + runtime.calls(Operation::kUpdateSandbox) == 0);
 }
 
+TEST_CASE_METHOD(ResizeRig, "a resize of the pod alone is finished by the next agent") {
+  const auto spec = [](int whole) {
+    return fmt::format(R"("resources": {{"limits": {{"memory": "{}Mi"}}}}, {})", whole, Sized(100, 20));
+  };
+  const PodPtr pod = RunPod("web", spec(200));
+  runtime.fault = Once(Operation::kUpdateSandbox, {.hang = true});
+  Change("web", spec(100));
+  REQUIRE(host.folders.at(pod->uid).cgroup->memory_limit == 200 * kMebibyte);
+  Kill();
+  Revive();
+  loop.RunFor(5s);
+  CHECK(host.folders.at(pod->uid).cgroup->memory_limit == 100 * kMebibyte);
+  CHECK(runtime.calls(Operation::kUpdateSandbox) == 2);
+  CHECK(Marks(pod).empty());
+}
+
 TEST_CASE_METHOD(ResizeRig, "a resize is in progress until the runtime has answered") {
   const PodPtr pod = RunPod("web", Sized(100, 64));
   runtime.fault = Once(Operation::kUpdateContainer, {.delay = 20s});

@@ -73,6 +73,8 @@ TEST_CASE_METHOD(Shelf, "every stage and note survives being stored") {
   stored.record.memory.life = stored.record.instances[0].life = 2;
   stored.record.instances[0].notes.stop = {StopCause::kPodEnds, TimePoint(5s), WallTime(6s)};
   stored.record.instances[1].exit_kind = ExitKind::kCodeLost;
+  stored.record.instances[1].local_image_id = "sha256:1";
+  stored.record.resizing = true;
   CHECK(RoundTrip(stored).record == stored.record);
 }
 

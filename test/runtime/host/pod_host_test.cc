@@ -218,6 +218,21 @@ class Sleeper {
   pid_t pid_;
 };
 
+TEST_CASE_METHOD(HostFixture,
+                 "a cluster pod's half-made cgroup gets its limits, and one with containers keeps its own") {
+  const bool has_containers = GENERATE(false, true);
+  const auto pod = std::make_shared<Pod>(*PodWith("resources: {limits: {memory: 1Mi}}"));
+  pod->source = Source::kApi;
+  const std::string cgroup = "cgroup/kubepods/burstable/pod" + pod->uid.value;
+  folder.Write("cgroup/cgroup.controllers", "cpu memory pids");
+  folder.Write(cgroup + "/memory.max", "max");
+  if (has_containers) folder.Write(cgroup + "/sandbox/cgroup.procs", "");
+  settings.cgroups.per_qos = true;
+  RestartAgent();
+  REQUIRE(Prepare(pod));
+  CHECK(Contents(folder / (cgroup + "/memory.max")) == (has_containers ? "max" : "1048576"));
+}
+
 TEST_CASE_METHOD(HostFixture, "a process that a cgroup's list names, but that is elsewhere, is not killed") {
   Sleeper stranger;
   folder.Write("cgroup/cgroup.controllers", "cpu memory pids");
