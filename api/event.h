@@ -26,6 +26,7 @@ struct Event {
   std::string container{};
   Duration took{};                          // For kCall.
   std::optional<ProbeKind> failed_probe{};  // Set if it tells of a run of that probe that did not pass.
+  std::string app{};                        // Set for what happens to an app as a whole, which has no pod.
 };
 
 // Carries events to the log, the timeline and the cluster. The pod is null for the node's own.

@@ -90,7 +90,8 @@ struct PodSpec {
   std::optional<Qos> qos;  // The API server's verdict, which versions reach by different rules.
 };
 
-enum class Source { kFile, kHttp, kApi };
+enum class Source { kFile, kHttp, kApi, kApp };
+inline constexpr Source kSources[] = {Source::kFile, Source::kHttp, Source::kApi, Source::kApp};
 
 // What the podloop.io/ annotations ask for. Only the back-off cap applies to a pod that is not from a file.
 struct PodloopOptions {
@@ -110,11 +111,11 @@ struct PendingResize {
 
 struct Pod {
   PodUid uid;
-  std::string name;  // For a static pod, with the node suffix.
+  std::string name;  // For a manifest's pod, with the node suffix.
   std::string ns = "default";
   Source source = Source::kFile;
   std::string manifest_name;  // A static pod's name without the suffix.
-  std::string origin;         // A static pod's file or URL.
+  std::string origin;         // A static pod's file, URL or app.
   std::string manifest_hash;  // A static pod's ManifestHash, whatever its UID.
   StringMap labels;
   StringMap annotations;  // The kubernetes.io/config.* ones included.
@@ -139,7 +140,10 @@ struct Pod {
 
   // Such an extended resource is no matter for admission or for a device plugin.
   bool IsBackedByClaim(std::string_view resource) const { return claims && claims->Backs(resource); }
+  // No API server owns it, so nobody would put it elsewhere: it waits for room, and returns after an eviction.
   bool IsStatic() const { return source != Source::kApi; }
+  bool IsFromManifest() const { return source == Source::kFile || source == Source::kHttp; }
+  bool IsFromApp() const { return source == Source::kApp; }
   // The generation does not tell whether it has been resized: API servers before 1.33 made pods with none.
   bool IsResizable() const { return !IsStatic(); }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
@@ -157,6 +161,7 @@ using PodPtr = std::shared_ptr<const Pod>;
 
 // The value of kubernetes.io/config.source.
 inline std::string_view Name(Source source) {
+  if (source == Source::kApp) return "app";
   return source == Source::kFile ? "file" : source == Source::kHttp ? "http" : "api";
 }
 

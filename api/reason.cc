@@ -34,6 +34,7 @@ std::string_view Name(Reason reason) {
     case Reason::kFailedCreatePodSandBox: return "FailedCreatePodSandBox";
     case Reason::kFailedKillPod: return "FailedKillPod";
     case Reason::kFailedSync: return "FailedSync";
+    case Reason::kStopped: return "Stopped";
     case Reason::kDeferred: return "Deferred";
     case Reason::kInfeasible: return "Infeasible";
     case Reason::kResizeError: return "ResizeError";

@@ -41,6 +41,7 @@ enum class Reason : uint8_t {
   kFailedCreatePodSandBox,
   kFailedKillPod,
   kFailedSync,
+  kStopped,  // By podloopctl stop.
   // Why a resize waits.
   kDeferred,
   kInfeasible,

@@ -28,6 +28,8 @@ struct SourceSettings {
   Duration file_check_frequency = 20s;
   Duration http_check_frequency = 20s;
   bool local_pod_names = false;
+  std::string apps_dir;      // Empty: no apps.
+  std::string service_cidr;  // Where Services and local names get their addresses.
   int64_t evidence_budget_bytes = 32 << 20;
 };
 

@@ -49,6 +49,8 @@ struct PodView {
 
   // A static pod then waits to start again.
   bool IsEvicted() const { return obstacle && obstacle->reason == Reason::kEvicted; }
+  // By podloopctl stop.
+  bool IsStopped() const { return obstacle && obstacle->reason == Reason::kStopped; }
 };
 
 }  // namespace podloop

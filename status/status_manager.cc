@@ -76,6 +76,11 @@ void StatusManager::SetHolding(const PodUid& uid, bool holding) {
   if (found != entries_.end() && std::exchange(found->second.holding, holding) != holding) changes_.Send(uid);
 }
 
+void StatusManager::SetLeaving(const PodUid& uid, bool leaving) {
+  const auto found = entries_.find(uid);
+  if (found != entries_.end() && std::exchange(found->second.leaving, leaving) != leaving) changes_.Send(uid);
+}
+
 void StatusManager::Remove(const PodUid& uid) {
   if (const auto removed = entries_.extract(uid)) changes_.Send(removed.key());
 }

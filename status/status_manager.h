@@ -18,6 +18,8 @@ class StatusManager {
     // Its containers have stopped for good, and its volumes and cgroup are released.
     bool finished = false;
     bool holding = false;  // It has devices or claims that it must give back.
+    // It is about to be stopped as a whole, so no Service may send it anything new.
+    bool leaving = false;
   };
 
   explicit StatusManager(Loop& loop) : loop_(loop) {}
@@ -29,6 +31,7 @@ class StatusManager {
   void SetContainerStartup(const PodUid& uid, const ContainerId& id, bool started);
   void SetFinished(const PodUid& uid, bool finished);
   void SetHolding(const PodUid& uid, bool holding);
+  void SetLeaving(const PodUid& uid, bool leaving);
   void Remove(const PodUid& uid);
 
   const Entry* Find(const PodUid& uid) const;

@@ -24,6 +24,8 @@ constexpr Field kFields[] = {
     {"", "--debug-address", kText, kHonoured, "",
      "Also serve the debug page, read-only, on this loopback address:port"},
     {"", "--local-pod-names", kBool, kHonoured, "false", "Let file pods of one namespace reach each other by name"},
+    {"", "--apps-dir", kPath, kHonoured, "", "Run each sub-folder of this folder as an app"},
+    {"", "--service-cidr", kText, kHonoured, "10.96.0.0/16", "The addresses of apps' Services and of local pod names"},
     {"", "--offline-autonomy", kBool, kHonoured, "false",
      "Keep cluster pods on disk, to start them with no API server"},
     {"", "--evidence-budget", kText, kHonoured, "32Mi", "Disk space for the logs and exit causes of past runs"},

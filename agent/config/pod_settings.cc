@@ -25,6 +25,8 @@ SourceSettings ReadSources(Values& values) {
                          .file_check_frequency = values.Time("fileCheckFrequency"),
                          .http_check_frequency = values.Period("httpCheckFrequency"),
                          .local_pod_names = values.Bool("--local-pod-names"),
+                         .apps_dir = values.Text("--apps-dir"),
+                         .service_cidr = values.Text("--service-cidr"),
                          .evidence_budget_bytes = ByteCount(values, "--evidence-budget")};
   const std::string& url = sources.static_pod_url;
   // The other sources work without this one.

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "agent/apps/interfaces/app_directory.h"
+#include "agent/apps/interfaces/app_sink.h"
+#include "agent/apps/parts.h"
+#include "base/metrics.h"
+
+namespace podloop {
+
+class App;
+
+// The stage between the apps' folders and the loop: it releases each app, tells the loop of its pods, and answers what
+// they refer to.
+class Apps final : public AppSink, public AppDirectory, public References, public SourceDoubts {
+ public:
+  // Reads its checkpoints. It is silent until Start.
+  Apps(Loop& loop, Checkpoints& checkpoints);
+  ~Apps() override;
+
+  // Not a constructor argument, because the loop needs these references and doubts.
+  void Start(AppParts parts);
+  // For ImageGc: the names of every revision's images in use, and the ids of those to go back to.
+  std::vector<std::string> ImagesToSpare() const;
+  void WriteMetrics(MetricsWriter& writer) const;
+
+  void Put(const std::string& name, AppReading reading) override;
+  void Listed(const std::set<std::string>& names) override;
+  void SetProblem(std::string problem) override { problem_ = std::move(problem); }
+
+  const std::string& problem() const override { return problem_; }
+  std::vector<std::string> Names() const override;
+  std::optional<AppReport> Report(const std::string& name) const override;
+  Subscription OnChange(std::function<void(const std::string&)> listener) override {
+    return changes_.Subscribe(std::move(listener));
+  }
+  Task<Result<AppPtr>> LoadRevision(std::string name, int number) override;
+  Task<Result<int>> Release(std::string name) override;
+  Task<Result<int>> Rollback(std::string name) override;
+  Task<Status> SetStopped(std::string name, bool stopped) override;
+  Task<Result<std::vector<ClaimReport>>> Claims() override;
+  std::vector<std::string> UsersOfClaim(const std::string& ns, const std::string& name) const override;
+  Task<Status> RemoveClaim(std::string ns, std::string name) override;
+
+  Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
+  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
+  Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
+  Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
+  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
+
+  bool MayWantPod(const std::string& ns, const std::string& name, bool on_record) const override;
+  bool NamesUid(const PodUid& uid) const override;
+  bool IsReadable() const override;
+
+ private:
+  std::string problem_;
+  Broadcast<const std::string&> changes_;
+};
+
+}  // namespace podloop

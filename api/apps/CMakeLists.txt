@@ -1,0 +1,1 @@
+podloop_library(api_apps api_schema)
