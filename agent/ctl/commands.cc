@@ -237,32 +237,6 @@ Result<int> Events(Client& client, const Options& options) {
   }));
 }
 
-Result<int> Logs(Client& client, const Options& options) {
-  Query query{
-      {{"container", options.words.empty() ? options.container : options.words.front()}, {"since", options.since}}};
-  if (options.tail >= 0) query.Add("tail", std::to_string(options.tail));
-  if (options.follow) query.Add("follow", "true");
-  if (options.previous) query.Add("previous", "true");
-  if (options.timestamps) query.Add("timestamps", "true");
-  return CodeOf(
-      client.Stream({.target = PodRoute(options, "logs", query)}, [](std::string_view piece) { Print(piece); }));
-}
-
-Result<int> Exec(Client& client, const Options& options) {
-  const json::object body{{"command", ToJson(options.words)},
-                          {"timeoutSeconds", std::chrono::ceil<Seconds>(options.timeout.value_or(0s)).count()}};
-  const auto answer = client.Call({.method = "POST",
-                                   .target = PodRoute(options, "exec", {{{"container", options.container}}}),
-                                   .body = json::serialize(body)},
-                                  std::nullopt);
-  if (!answer) return answer.error();
-  const JsonView output = *answer;
-  Print(DecodeBase64(output["stdout"].Text()).value_or(""));
-  Print(DecodeBase64(output["stderr"].Text()).value_or(""), stderr);
-  const int64_t code = output["exitCode"].Int();
-  return code >= 0 && code < 256 ? static_cast<int>(code) : kExitFailed;
-}
-
 Result<int> Top(Client& client, const Options& options) {
   return Present(options, client.Get(ListRoute(options, "usage")), [&](const View& view, JsonView usage) {
     return ShowUsage(view, usage, options.containers, options.sort_by);

@@ -20,6 +20,11 @@ struct Options {
   std::string pod;
   std::vector<std::string> words;  // What follows the pod, or the verb if it takes none.
   std::string container;
+  bool all_containers = false;
+  std::string selector;
+  bool input = false;
+  bool tty = false;
+  bool prefix = false;
   bool follow = false;
   bool previous = false;
   bool timestamps = false;
@@ -43,6 +48,7 @@ Result<int> Why(Client& client, const Options& options);
 Result<int> Events(Client& client, const Options& options);
 Result<int> Logs(Client& client, const Options& options);
 Result<int> Exec(Client& client, const Options& options);
+Result<int> Copy(Client& client, const Options& options);
 Result<int> Top(Client& client, const Options& options);
 Result<int> Wait(Client& client, const Options& options);
 Result<int> Restart(Client& client, const Options& options);

@@ -12,7 +12,8 @@ namespace podloop::ctl {
 namespace {
 
 using Strings = std::vector<std::string>;
-enum class Takes { kNoPod, kAnyPods, kOnePod };
+// With kManyPods the names stay in Options::words, as they were typed.
+enum class Takes { kNoPod, kAnyPods, kOnePod, kManyPods };
 
 struct Verb {
   CLI::App* app;
@@ -70,12 +71,13 @@ CommandLine::CommandLine() {
 Verb& CommandLine::Add(const std::string& name, const std::string& summary, Command run, Takes takes, Strings formats) {
   CLI::App* app = app_.add_subcommand(name, summary)->group(group_);
   if (takes != Takes::kNoPod) {
-    app->add_option("POD", options_.words, takes == Takes::kOnePod ? "NAME or NAMESPACE/NAME" : "Only this pod")
+    app->add_option("POD", options_.words, takes == Takes::kAnyPods ? "Only this pod" : "NAME or NAMESPACE/NAME")
         ->type_name("")
         ->take_all();
     app->add_option("-n,--namespace", options_.ns, "The namespace")->type_name("NAME");
   }
-  if (takes == Takes::kAnyPods) app->add_flag("-A,--all-namespaces", options_.all_namespaces, "Every namespace");
+  if (takes == Takes::kAnyPods || takes == Takes::kManyPods)
+    app->add_flag("-A,--all-namespaces", options_.all_namespaces, "Every namespace");
   if (!formats.empty()) app->add_option("-o,--output", options_.output, Join(formats, ", "))->type_name("FORMAT");
   return verbs_.emplace_back(Verb{app, run, takes, std::move(formats)});
 }
@@ -107,8 +109,12 @@ void CommandLine::AddLookingVerbs() {
   Add("events", "Show what has happened lately", Events, Takes::kAnyPods, {"wide", "json", "yaml"})
       .app->add_flag("-w,--watch", options_.watch, "Go on, and show each new event");
 
-  Verb& logs = Add("logs", "Print a container's log", Logs, Takes::kOnePod, {});
-  logs.most_words = 1;
+  Verb& logs = Add("logs", "Print the logs of one pod or of many", Logs, Takes::kManyPods, {});
+  logs.most_words = SIZE_MAX;
+  logs.app->add_option("-l,--selector", options_.selector, "The pods with these labels, such as app=web")
+      ->type_name("SELECTOR");
+  logs.app->add_flag("--all-containers", options_.all_containers, "Every container of each pod");
+  logs.app->add_flag("--prefix", options_.prefix, "Begin each line with [pod/container], even for one");
   logs.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
   logs.app->add_flag("-f,--follow", options_.follow, "Go on until the container ends");
   logs.app->add_flag("-p,--previous", options_.previous, "The run before this one, even of an earlier revision");
@@ -134,10 +140,13 @@ void CommandLine::AddActingVerbs() {
   exec.most_words = SIZE_MAX;
   exec.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
   AddTimeout(*exec.app, "End the command after this long");
-  const auto refuse = [] {
-    throw CLI::ValidationError("exec has no input or terminal; for a shell use `crictl exec -it`");
-  };
-  exec.app->add_flag_callback("-i,-t,--stdin,--tty", refuse)->group("");
+  exec.app->add_flag("-i,--stdin", options_.input, "Pass standard input to the command");
+  exec.app->add_flag("-t,--tty", options_.tty, "Give the command a terminal; -it for a shell");
+
+  Verb& copy = Add("cp", "Copy a file or a folder to or from a container", Copy, Takes::kNoPod, {});
+  TakeWords(copy, "PATHS", "The source, then the target; one of them is [NAMESPACE/]POD:PATH", 2, 2);
+  copy.app->add_option("-n,--namespace", options_.ns, "The namespace")->type_name("NAME");
+  copy.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
 
   Add("restart", "Run a pod again now, even if it has finished or is backing off", Restart, Takes::kOnePod);
   Add("rollback", "Run the last revision that was ready, until the file changes", Rollback, Takes::kOnePod);
@@ -173,7 +182,7 @@ void CommandLine::AddNodeVerbs() {
 std::string CommandLine::Settle(const Verb& verb, const Strings& after_dashes) {
   const std::string& name = verb.app->get_name();
   Strings& words = options_.words;
-  if (verb.takes != Takes::kNoPod) {
+  if (verb.takes == Takes::kOnePod || verb.takes == Takes::kAnyPods) {
     // `describe pod web`, `top pods`
     const bool has_kind = !words.empty() && verb.most_words == 0 && Find(words[0]) == Find("pods");
     if (has_kind && (words.size() > 1 || verb.takes == Takes::kAnyPods)) words.erase(words.begin());
@@ -185,12 +194,15 @@ std::string CommandLine::Settle(const Verb& verb, const Strings& after_dashes) {
     options_.pod.erase(0, slash + 1);
   }
   words.insert(words.end(), after_dashes.begin(), after_dashes.end());
-  for (std::string* value : {&options_.output, &options_.ns, &options_.container}) {
+  for (std::string* value : {&options_.output, &options_.ns, &options_.container, &options_.selector}) {
     if (value->starts_with('=')) value->erase(0, 1);
   }
   options_.goal = Lower(options_.goal.starts_with("condition=") ? options_.goal.substr(10) : options_.goal);
 
   if (verb.takes == Takes::kOnePod && options_.pod.empty()) return fmt::format("{} needs the name of a pod", name);
+  if (verb.takes == Takes::kManyPods && words.empty() == options_.selector.empty())
+    return name + (words.empty() ? " needs the name of a pod, or -l" : " takes names of pods or -l, not both");
+  if (name == "cp" && words.size() < 2) return "cp needs a source and a target";
   if (words.size() > verb.most_words) return fmt::format("{} does not expect \"{}\"", name, words[verb.most_words]);
   if (!verb.choices.empty() &&
       (words.empty() ? verb.least_words > 0 : std::ranges::count(verb.choices, words[0]) == 0)) {
@@ -270,7 +282,7 @@ int CommandLine::Complete(const Strings& words) {
   for (const std::string& offer : std::set(offers.begin(), offers.end())) {
     if (offer.starts_with(words.back())) Print(Printable(offer) + '\n');
   }
-  return offers.empty() && verb == Find("validate") ? kExitFailed : 0;
+  return offers.empty() && (verb == Find("validate") || verb == Find("cp")) ? kExitFailed : 0;
 }
 
 int CommandLine::Run(Strings arguments) {

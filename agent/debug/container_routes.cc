@@ -186,4 +186,6 @@ Task<Status> PostExec(const Request& request) {
       {"exitCode", output->exit_code}, {"stdout", EncodeBase64(output->out)}, {"stderr", EncodeBase64(output->err)}});
 }
 
+Task<Status> PostExecStream(const Request& /*request*/) { co_return Error{"exec has no streams", Code::kUnavailable}; }
+
 }  // namespace podloop::debug

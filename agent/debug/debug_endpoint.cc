@@ -33,6 +33,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "pods/*/history", Access::kRoot, GetHistory},
     {"GET", "pods/*/logs", Access::kRoot, GetLogs},
     {"POST", "pods/*/exec", Access::kRoot, PostExec},
+    {"POST", "pods/*/exec-stream", Access::kRoot, PostExecStream},
     {"POST", "pods/*/restart", Access::kRoot, PostRestart},
     {"POST", "pods/*/rollback", Access::kRoot, PostRollback},
     {"PUT", "log-level", Access::kRoot, PutLogLevel},

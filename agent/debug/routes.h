@@ -53,5 +53,6 @@ Task<Status> PostRollback(const Request& request);
 
 Task<Status> GetLogs(const Request& request);
 Task<Status> PostExec(const Request& request);
+Task<Status> PostExecStream(const Request& request);
 
 }  // namespace podloop::debug
