@@ -1,0 +1,1 @@
+podloop_library(agent_apps_claims agent_apps_interfaces runtime_volumes)

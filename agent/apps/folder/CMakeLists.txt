@@ -1,0 +1,1 @@
+podloop_library(agent_apps_folder agent_apps_interfaces agent_sources runtime_volumes)
