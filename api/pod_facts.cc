@@ -85,7 +85,11 @@ int32_t PriorityOf(const Pod& pod) {
   return pod.spec.priority.value_or(pod.spec.priority_class.starts_with("system-") ? kSystemPriority : 0);
 }
 
-bool IsCritical(const Pod& pod) { return pod.IsStatic() || pod.spec.priority.value_or(0) >= kSystemPriority; }
+bool IsCritical(const Pod& pod) {
+  // No API server has turned an app's priorityClassName into a number.
+  if (pod.IsFromApp()) return PriorityOf(pod) >= kSystemPriority;
+  return pod.IsFromManifest() || pod.spec.priority.value_or(0) >= kSystemPriority;
+}
 
 uint32_t ContainerHash(const Container& container) {
   // The kubelet hashes a Go debug dump of these bytes (HashContainer), and must agree with us across a takeover.

@@ -82,8 +82,8 @@ Task<bool> Eviction::RelievePressure() {
   for (const Breach& breach : breaches) {
     const auto reading = std::ranges::find(readings_, breach.signal, &Reading::signal);
     if (reading == readings_.end()) continue;
-    std::optional<Consumer> victim = co_await FindStaticCulprit(*reading);
-    if (!victim) victim = co_await RankClusterPods(*reading);
+    std::optional<Consumer> victim = co_await FindManifestCulprit(*reading);
+    if (!victim) victim = co_await RankOtherPods(*reading);
     // What a culprit frees is awaited, and nobody is evicted in its place.
     if (!victim || !victims_.insert(victim->pod->uid).second) continue;
     co_await evictor_.Evict(victim->pod, std::string(breach.signal), EvictionMessage(breach, *victim),
@@ -141,7 +141,7 @@ void Eviction::SetBaseline(const Reading& reading, const std::vector<Consumer>& 
   acquittals_.erase(reading.signal);
 }
 
-Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
+Task<std::optional<Consumer>> Eviction::FindManifestCulprit(Reading reading) {
   const auto known = baselines_.find(reading.signal);
   const Baseline* baseline = known != baselines_.end() ? &known->second : nullptr;
   const std::vector<PodPtr> pods = PodsToCompare();
@@ -149,7 +149,9 @@ Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
   const std::vector<Consumer> consumers = co_await Measure(reading, pods);
   if (const Consumer* culprit = FindCulprit(reading, baseline, consumers, loop_.WallNow())) {
     acquittals_.erase(reading.signal);
-    if (!culprit->pod->IsStatic()) co_return std::nullopt;
+    // A pod that is stopped for maintenance keeps what it has written.
+    const std::optional<PodView> view = pods_.Find(culprit->pod->uid);
+    if (!culprit->pod->IsFromManifest() || (view && view->IsStopped())) co_return std::nullopt;
     Consumer victim = *culprit;
     if (baseline != nullptr) victim.added_on_host = AddedOnHost(victim, *baseline, loop_.WallNow());
     // That stays, so only what is written from now on can earn anyone the blame.
@@ -163,10 +165,10 @@ Task<std::optional<Consumer>> Eviction::FindStaticCulprit(Reading reading) {
 }
 
 // A pod that is taking its time to stop still holds what it has, so it is ranked too: evicting it cuts its grace short.
-Task<std::optional<Consumer>> Eviction::RankClusterPods(Reading reading) {
+Task<std::optional<Consumer>> Eviction::RankOtherPods(Reading reading) {
   std::vector<PodPtr> pods = evictor_.PodsIn({PodStage::kSyncing, PodStage::kStopping});
   std::erase_if(pods, [&](const PodPtr& pod) {
-    return pod->IsStatic() || IsSparedFromEviction(*pod) || victims_.contains(pod->uid);
+    return pod->IsFromManifest() || IsSparedFromEviction(*pod) || victims_.contains(pod->uid);
   });
   std::vector<Consumer> consumers = co_await Measure(reading, std::move(pods));
   // It may have ended while it was being measured.
@@ -212,7 +214,7 @@ Task<std::optional<HostUse>> Eviction::MeasureOnHost(Reading reading, PodPtr pod
 std::vector<PodPtr> Eviction::PodsToCompare() const {
   std::vector<PodPtr> pods =
       evictor_.PodsIn({PodStage::kSyncing, PodStage::kStopping, PodStage::kQueued, PodStage::kFinished});
-  const auto blamable = [](const PodPtr& pod) { return pod->IsStatic() && !IsSparedFromEviction(*pod); };
+  const auto blamable = [](const PodPtr& pod) { return pod->IsFromManifest() && !IsSparedFromEviction(*pod); };
   if (std::ranges::none_of(pods, blamable)) pods.clear();
   return pods;
 }

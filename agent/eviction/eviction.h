@@ -10,7 +10,7 @@
 namespace podloop {
 
 // Watches memory, disk and process ids, keeps NodeFacts::pressure current, and evicts one pod at a time while a
-// threshold is met: a static pod that has caused that, or else a cluster's in the kubelet's order.
+// threshold is met: a manifest's pod that has caused that, or else a cluster's or an app's in the kubelet's order.
 class Eviction {
  public:
   struct Hooks {
@@ -29,11 +29,11 @@ class Eviction {
   Task<std::vector<Breach>> Observe();
   Task<> KeepBaselines();
   void SetBaseline(const Reading& reading, const std::vector<Consumer>& consumers);
-  Task<std::optional<Consumer>> FindStaticCulprit(Reading reading);
-  Task<std::optional<Consumer>> RankClusterPods(Reading reading);
+  Task<std::optional<Consumer>> FindManifestCulprit(Reading reading);
+  Task<std::optional<Consumer>> RankOtherPods(Reading reading);
   Task<std::vector<Consumer>> Measure(Reading reading, std::vector<PodPtr> pods);
   Task<std::optional<HostUse>> MeasureOnHost(Reading reading, PodPtr pod);
-  // Empty if no static pod could be blamed.
+  // Empty if no manifest's pod could be blamed.
   std::vector<PodPtr> PodsToCompare() const;
   WallTime StartOf(const PodUid& uid) const;
 

@@ -29,16 +29,16 @@ Core::Core(const CoreParts& parts)
       probes_(parts.loop, parts.prober, parts.recorder,
               [this](ProbeResult result) { channels_.Send(std::move(result)); }),
       allocators_(parts.loop, parts.allocators, [this](const PodUid& uid) { workers_.Retry(uid); }),
-      workers_(
-          {.tools = {parts.loop, parts.runtime, runtime_health_, parts.calls, pleg_, parts.images, parts.host,
-                     allocators_, parts.prober, records_, parts.recorder, metrics_, parts.sources, parts.keep_evidence},
-           .node = parts.node,
-           .settings = parts.sync,
-           .monitor = parts.monitor,
-           .probes = probes_,
-           .status = parts.status,
-           .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
-          parts.node_settings),
+      workers_({.tools = {parts.loop, parts.runtime, runtime_health_, parts.calls, pleg_, parts.images, parts.host,
+                          allocators_, parts.prober, records_, parts.recorder, metrics_, parts.sources,
+                          parts.keep_evidence, parts.withdraw},
+                .node = parts.node,
+                .settings = parts.sync,
+                .monitor = parts.monitor,
+                .probes = probes_,
+                .status = parts.status,
+                .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
+               parts.node_settings),
       housekeeper_(parts.loop, pleg_, parts.host, allocators_, records_, config_, workers_, parts.doubts),
       select_(parts.loop),
       patience_(parts.loop, [this] { workers_.Open(); }),
@@ -91,15 +91,13 @@ void Core::OnRuntimeChange() {
 Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) {
   const PodWorker* worker = workers_.Find(uid);
   if (worker == nullptr) co_return;
-  const PodPtr pod = worker->state().pod;
+  const StopPurpose purpose = PurposeOfEviction(*worker->state().pod);
   if (EndOf(worker->state().stage) != nullptr) {
     // Without its record, only the instances show that the work has been done.
     const Status stored = co_await records_.Flush(uid);
     worker = workers_.Find(uid);
     if (!stored || worker == nullptr || EndOf(worker->state().stage) == nullptr) co_return;
   }
-  const bool returns = pod->IsStatic() && pod->spec.restart_policy != RestartPolicy::kNever;
-  const StopPurpose purpose = returns ? StopPurpose::kForRelief : StopPurpose::kForGood;
   workers_.Send(uid, input::Stop{purpose, std::move(cause), grace, least_back_off});
   co_await workers_.Await(uid, HasGivenRelief);
 }

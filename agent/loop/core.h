@@ -25,6 +25,9 @@ struct CoreParts {
   std::function<Task<>(PodPtr, Instance)> keep_evidence{};
   std::map<Source, const SourceDoubts*> doubts{};
   std::vector<Allocator*> allocators{};  // They must outlive the core.
+  // Returns once no new traffic reaches what the pod's status now shows as leaving or not ready. It is awaited, for a
+  // few seconds at most, before a container's preStop hook or stop. The pod may have no status.
+  std::function<Task<>(PodUid)> withdraw{};
 };
 
 // The sync loop with all that it drives, put together. Sources feed sink(); everyone else reads and acts through
@@ -60,6 +63,8 @@ class Core final : public PodDirectory, private SyncHandler {
   Task<Status> Restart(PodUid uid, std::string why) override {
     return workers_.Restart(std::move(uid), std::move(why));
   }
+  Task<Status> Stop(PodUid uid) override { return workers_.Park(std::move(uid), /*parked=*/true); }
+  Task<Status> Start(PodUid uid) override { return workers_.Park(std::move(uid), /*parked=*/false); }
   Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) override;
   Task<> StopForShutdown(PodUid uid, Seconds grace) override;
 

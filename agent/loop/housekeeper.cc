@@ -10,8 +10,10 @@ namespace {
 constexpr Duration kFolderScanPeriod = 5min;
 constexpr Duration kUnmountRetry = 10s;
 
-// The API server's uids are UUIDs; the hashes of static pods have no dashes.
-bool LooksLikeClusterPod(const PodUid& uid) { return uid.value.find('-') != std::string::npos; }
+// The API server's uids are UUIDs. Those of manifests and apps have no dashes, and look alike.
+bool CouldComeFrom(const PodUid& uid, Source source) {
+  return (uid.value.find('-') != std::string::npos) == (source == Source::kApi);
+}
 
 }  // namespace
 
@@ -34,7 +36,7 @@ void Housekeeper::Clean() {
 
 std::set<Source> Housekeeper::SourcesThatDisownFolders() const {
   std::set<Source> sure;
-  for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
+  for (const Source source : kSources) {
     const auto doubts = doubts_.find(source);
     const bool readable = doubts != doubts_.end() && config_.IsHeard(source) && doubts->second->IsReadable();
     if (config_.IsHeardInFull(source) || readable) sure.insert(source);
@@ -44,10 +46,11 @@ std::set<Source> Housekeeper::SourcesThatDisownFolders() const {
 
 bool Housekeeper::MayBeWanted(const PodUid& folder) const {
   const std::set<Source> sure = SourcesThatDisownFolders();
-  const auto is_unsure = [&](Source source) { return config_.IsConfigured(source) && !sure.contains(source); };
+  const auto is_unsure = [&](Source source) {
+    return CouldComeFrom(folder, source) && config_.IsConfigured(source) && !sure.contains(source);
+  };
   const auto names_it = [&](const auto& entry) { return entry.second->NamesUid(folder); };
-  if (std::ranges::any_of(doubts_, names_it)) return true;
-  return LooksLikeClusterPod(folder) ? is_unsure(Source::kApi) : is_unsure(Source::kFile) || is_unsure(Source::kHttp);
+  return std::ranges::any_of(doubts_, names_it) || std::ranges::any_of(kSources, is_unsure);
 }
 
 bool Housekeeper::IsUnwanted(Source source, const PodUid& uid, const ListedPod& pod) const {
@@ -117,9 +120,8 @@ Task<> Housekeeper::RemoveFolders() {
 
 Task<> Housekeeper::RemoveFolder(PodUid uid, std::map<PodUid, std::string>& stuck) {
   if (IsClaimed(uid) || MayBeWanted(uid)) co_return;
-  const bool ours = LooksLikeClusterPod(uid)
-                        ? config_.IsConfigured(Source::kApi)
-                        : config_.IsConfigured(Source::kFile) || config_.IsConfigured(Source::kHttp);
+  const bool ours = std::ranges::any_of(
+      kSources, [&](Source source) { return CouldComeFrom(uid, source) && config_.IsConfigured(source); });
   const Status removed = ours ? co_await host_.Remove(uid) : Error{"its source is not configured here"};
   if (removed || IsClaimed(uid)) co_return;
   if (removed.error().reason == Reason::kFailedUnmount) next_folder_scan_ = loop_.Now() + kUnmountRetry;

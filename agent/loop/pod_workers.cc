@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "agent/pod/planner.h"
+#include "agent/pod/relief.h"
+#include "agent/pod/report.h"
+#include "api/pod_facts.h"
 #include "api/restart_policy.h"
 
 namespace podloop {
@@ -9,6 +13,24 @@ namespace {
 
 // A hook that is cut off runs again, so it is not worth a long wait.
 constexpr Duration kLongestHookDrain = 5s;
+constexpr Duration kLongestFirstLook = 30s;
+
+// Also while its sidecars are still stopping.
+bool HasSucceeded(const PodState& state) {
+  const PodEnd* end = EndOf(state.stage);
+  if (end != nullptr) return end->phase == Phase::kSucceeded;
+  return IsOver(state) && JudgeEnd(state, {}).phase == Phase::kSucceeded;
+}
+
+// What a static pod that is wanted again under the same UID starts from, once it has been removed.
+PodRecord RecordForReturn(const PodState& removed, const Pod& successor) {
+  const std::optional<PodEnd>& end = std::get<stage::Removed>(removed.stage).end;
+  if (!end || !IsAppJob(successor))
+    return {.memory = {.life = removed.memory.life + 1, .parked = removed.memory.parked}};
+  PodRecord record = RecordOf(removed);
+  record.stage = stage::Ended{*end};
+  return record;
+}
 
 }  // namespace
 
@@ -42,9 +64,35 @@ PodWorkers::Slot& PodWorkers::Create(const PodPtr& pod, std::optional<StoredPod>
   return slot;
 }
 
+// An edit removes a manifest's pod and adds another of its name in one batch, or finds its record at start-up.
+bool PodWorkers::HasParkedNamesake(const Pod& pod) const {
+  if (!pod.IsFromManifest()) return false;
+  const auto is_namesake = [&](const Pod& other) {
+    return other.uid != pod.uid && other.source == pod.source && other.ns == pod.ns && other.name == pod.name;
+  };
+  const auto has_worker = [&](const Slot* slot) { return IsParked(slot->state()) && is_namesake(*slot->state().pod); };
+  const auto is_stored = [&](const auto& entry) {
+    return entry.second.record.memory.parked && is_namesake(*entry.second.pod);
+  };
+  const auto named = static_names_.find(pod.FullName());
+  return (named != static_names_.end() && std::ranges::any_of(named->second, has_worker)) ||
+         std::ranges::any_of(around_.tools.records.unclaimed(), is_stored);
+}
+
 void PodWorkers::Add(const PodPtr& pod) {
-  if (slots_.contains(pod->uid)) return Update(pod);
-  Slot& slot = Create(pod, around_.tools.records.Take(pod->uid));
+  const bool inherits_stop = HasParkedNamesake(*pod);
+  if (slots_.contains(pod->uid)) {
+    if (inherits_stop) Send(pod->uid, input::Park{true});
+    return Update(pod);
+  }
+  std::optional<StoredPod> stored = around_.tools.records.Take(pod->uid);
+  if (inherits_stop) {
+    if (!stored) stored = {.pod = pod};
+    stored->record.memory.parked = true;
+    // Ahead of the namesake's next write, which drops the stop.
+    around_.tools.records.Save(*pod, stored->record, &stored->shown);
+  }
+  Slot& slot = Create(pod, std::move(stored));
   slot.wanted = pod;
   if (open_) return Begin(slot);
   unbegun_.push_back(pod->uid);
@@ -121,15 +169,23 @@ void PodWorkers::Judge(Slot& slot) {
   const PodPtr pod = slot.state().pod;
   if (WantsRoom(slot.state()) && !slot.promised) {
     slot.refusal = WouldRefuse(*pod);
-    for (const PodUid& victim : slot.refusal ? room_.promised().Victims(*pod) : std::vector<PodUid>()) {
-      Send(victim,
-           input::Stop{StopPurpose::kForGood, Cause{Reason::kPreempting, "Preempted in order to admit critical pod"}});
-      Account(slots_.at(victim));
+    const bool may_preempt = slot.refusal && !IsParked(slot.state());
+    for (const PodUid& victim : may_preempt ? room_.promised().Victims(*pod) : std::vector<PodUid>()) {
+      Preempt(slots_.at(victim));
       slot.refusal.reset();
     }
     slot.promised = !slot.refusal;
   }
   Account(slot);
+}
+
+// An app's pod that may restart waits for room afterwards.
+void PodWorkers::Preempt(Slot& victim) {
+  const Pod& pod = *victim.state().pod;
+  const StopPurpose purpose = pod.IsFromApp() ? PurposeOfEviction(pod) : StopPurpose::kForGood;
+  victim.promised = false;
+  victim.worker->Take(input::Stop{purpose, Cause{Reason::kPreempting, "Preempted in order to admit critical pod"}});
+  Account(victim);
 }
 
 void PodWorkers::Account(Slot& slot) {
@@ -145,6 +201,10 @@ Admittance PodWorkers::AdmittanceOf(const PodUid& uid) const {
   if (slot.refusal) return *slot.refusal;
   if (slot.state().In<stage::Running>()) return Turn::kGo;
   const Pod& pod = *slot.state().pod;
+  // It has kept its place, but would only be evicted again while the pressure lasts.
+  if (slot.state().memory.eviction && !IsCritical(pod)) {
+    if (const auto refusal = WouldRefuse(pod); refusal && refusal->reason == Reason::kEvicted) return *refusal;
+  }
   const bool go =
       slot.promised && !around_.node.shutting_down && !IsNameTaken(slot) && room_.IsFreeFor(pod, NamesakeOf(pod));
   return go ? Turn::kGo : Turn::kWait;
@@ -196,6 +256,8 @@ void PodWorkers::OnProgress(const PodUid& uid) {
   Slot& slot = slots_.at(uid);
   const PodState& state = slot.state();
   progress_.Notify();
+  // A stop ends with its pod. An edit has taken it over by now.
+  if (!slot.wanted && state.memory.parked) slot.worker->Take(input::Park{false});
   Account(slot);
   if (!state.In<stage::Queued>() && !state.In<stage::Refused>() && !slot.refusal) {
     waiting_.erase(uid);
@@ -234,20 +296,24 @@ void PodWorkers::Forget(const PodUid& uid) {
     if (named->second.empty()) static_names_.erase(named);
   }
   const PodPtr successor = slot.wanted;
-  const int life = slot.state().memory.life;
+  // A cluster's pod that returns is the same run, and goes on from its status at the API server.
+  std::optional<StoredPod> stored;
+  if (successor && successor->IsStatic()) stored = {successor, RecordForReturn(slot.state(), *successor)};
   room_.Note(slot.state().pod, /*promised=*/false, /*holds=*/false);
   slots_.erase(uid);
   resizes_.Forget(uid);
   around_.probes.Remove(uid);
   around_.tools.pleg.Forget(uid);
   around_.tools.images.Forget(uid);
-  around_.tools.records.Erase(uid);
+  if (stored && (stored->record.memory.parked || stored->record.HasEnded())) {
+    around_.tools.records.Save(*successor, stored->record, /*shown=*/nullptr);
+  } else {
+    around_.tools.records.Erase(uid);
+  }
   around_.status.Remove(uid);
   progress_.Notify();
   if (!successor) return;
-  // A cluster's pod that returns is the same run, and goes on from its status at the API server.
-  const StoredPod next_life{.pod = successor, .record = {.memory = {.life = life + 1}}};
-  Slot& next = Create(successor, successor->IsStatic() ? std::optional(next_life) : std::nullopt);
+  Slot& next = Create(successor, std::move(stored));
   next.wanted = successor;
   if (open_) return Begin(next);
   unbegun_.push_back(uid);
@@ -289,6 +355,8 @@ std::optional<PodView> PodWorkers::View(const PodUid& uid) const {
   if (slot.wanted && IsBeingRemoved(slot.state())) return PodView{.pod = slot.wanted, .stage = PodStage::kQueued};
   PodView view = slot.worker->View();
   view.wanted = slot.wanted != nullptr;
+  // Its earlier version is still stopping.
+  if (view.IsStopped() && IsNameTaken(slot)) view.obstacle.reset();
   return view;
 }
 
@@ -301,15 +369,32 @@ Task<bool> PodWorkers::Await(PodUid uid, std::function<bool(const PodState&)> ho
   co_return true;
 }
 
-Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
+// Fails unless the pod is there afterwards, and is to stay.
+Task<Status> PodWorkers::AwaitFirstLook(PodUid uid) {
   const auto observed = [](const PodState& state) { return !state.In<stage::Observing>(); };
-  if (!co_await Await(uid, observed, around_.tools.loop.Now() + 30s)) {
+  if (!co_await Await(uid, observed, around_.tools.loop.Now() + kLongestFirstLook)) {
     co_return Error{"the runtime has not answered about the pod", Code::kTimeout};
   }
   const PodWorker* worker = Find(uid);
   if (worker == nullptr || IsBeingRemoved(worker->state()))
     co_return Error{"the pod is being removed", Code::kNotFound};
+  co_return {};
+}
+
+Task<Status> PodWorkers::AwaitRecord(PodUid uid, std::string request) {
+  co_await Await(uid, [](const PodState&) { return true; });
+  const Status stored = co_await around_.tools.records.Flush(uid);
+  if (stored) co_return stored;
+  co_return Error{fmt::format("the {} goes ahead, but would not outlast a restart of podloop: {}", request,
+                              stored.error().message)};
+}
+
+Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
+  if (const Status seen = co_await AwaitFirstLook(uid); !seen) co_return seen;
+  const PodWorker* worker = Find(uid);
   const Pod& pod = *worker->state().pod;
+  if (IsAppJob(pod) && HasSucceeded(worker->state()))
+    co_return Error{"the pod has succeeded, and a Job runs once for each version of its spec", Code::kInvalid};
   if (!pod.IsStatic() && (!RunsOnlyServers(pod.spec) || !WantsRoom(worker->state()))) {
     co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
   }
@@ -320,17 +405,27 @@ Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
   slots_.at(uid).refusal.reset();
   Send(uid, input::Restart{std::move(why)});
   Account(slots_.at(uid));
-  co_await Await(uid, [](const PodState&) { return true; });
-  const Status stored = co_await around_.tools.records.Flush(uid);
-  if (stored) co_return stored;
-  co_return Error{"the restart goes ahead, but would not outlast a restart of podloop: " + stored.error().message};
+  co_return co_await AwaitRecord(uid, "restart");
+}
+
+Task<Status> PodWorkers::Park(PodUid uid, bool parked) {
+  if (const Status seen = co_await AwaitFirstLook(uid); !seen) co_return seen;
+  const PodState& state = Find(uid)->state();
+  if (!state.pod->IsStatic())
+    co_return Error{"a cluster's pod is stopped and started through its controller", Code::kInvalid};
+  if (parked && !WantsRoom(state)) co_return Error{"the pod has ended", Code::kInvalid};
+  Send(uid, input::Park{parked});
+  // It may now preempt.
+  if (!parked) Judge(slots_.at(uid));
+  ReconsiderSoon();
+  co_return co_await AwaitRecord(uid, parked ? "stop" : "start");
 }
 
 void PodWorkers::WriteMetrics(MetricsWriter& writer) const {
   std::array<int, 2> desired{};
   std::array<int, 2> active{};
   for (const auto& [uid, slot] : slots_) {
-    const size_t kind = slot.static_name.empty() ? 0 : 1;
+    const size_t kind = slot.state().pod->IsFromManifest() ? 1 : 0;
     desired.at(kind) += slot.wanted ? 1 : 0;
     active.at(kind) += slot.wanted && (slot.promised || HoldsRoom(slot.state())) ? 1 : 0;
   }

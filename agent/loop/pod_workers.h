@@ -41,6 +41,8 @@ class PodWorkers {
   std::optional<Cause> WouldRefuse(const Pod& pod) const;
   Refusals JudgeEdits(std::span<const PodEdit> settled, std::span<const PodEdit> edits) const;
   Task<Status> Restart(PodUid uid, std::string why);
+  // PodDirectory's Stop and Start.
+  Task<Status> Park(PodUid uid, bool parked);
   // Waits until `holds` is true of the pod and shows in its status, or the pod is gone. False if `deadline` comes
   // first.
   Task<bool> Await(PodUid uid, std::function<bool(const PodState&)> holds, TimePoint deadline = TimePoint::max());
@@ -59,12 +61,16 @@ class PodWorkers {
   Slot& Create(const PodPtr& pod, std::optional<StoredPod> stored);
   void Begin(Slot& slot);
   void Judge(Slot& slot);
+  void Preempt(Slot& victim);
   void Account(Slot& slot);
   void RetryResize(Slot& slot);
   bool MayResize(const Slot& slot) const;
   Admittance AdmittanceOf(const PodUid& uid) const;
   PodUid NamesakeOf(const Pod& pod) const;
   bool IsNameTaken(const Slot& slot) const;
+  bool HasParkedNamesake(const Pod& pod) const;
+  Task<Status> AwaitFirstLook(PodUid uid);
+  Task<Status> AwaitRecord(PodUid uid, std::string request);
   void OnProgress(const PodUid& uid);
   void Reconsider();
   void Forget(const PodUid& uid);

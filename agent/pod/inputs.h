@@ -11,6 +11,7 @@ namespace podloop {
 // A later one overrules an earlier one.
 enum class StopPurpose {
   kForShutdown,
+  kForMaintenance,
   kForRelief,  // An eviction that the pod comes back from, since nothing would replace it.
   kForGood,
   kForRemoval,
@@ -32,6 +33,10 @@ struct Stop {
 struct Restart {
   std::string why;
 };
+// podloopctl stop and start.
+struct Park {
+  bool parked;
+};
 struct JobEnded {
   JobId id;
   JobResult result;
@@ -40,7 +45,7 @@ struct JobEnded {
 
 }  // namespace input
 
-using Input = std::variant<input::Sync, input::Update, input::Stop, input::Restart, input::JobEnded>;
+using Input = std::variant<input::Sync, input::Update, input::Stop, input::Restart, input::Park, input::JobEnded>;
 
 // Whether the node lets a pod in. A Cause refuses it.
 enum class Turn { kWait, kGo };

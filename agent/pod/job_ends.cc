@@ -95,7 +95,7 @@ class JobEnd {
   void operator()(const job::RunPreStop& job) {
     if (!status_) step_.Record(Event::Kind::kWarning, "FailedPreStopHook", "PreStopHook failed", job.container);
     Termination& termination = state_.terminations.at(job.id);
-    termination.pre_stop_over = true;
+    termination.pre_stop_over = termination.withdrawn = true;
     termination.grace = std::min(termination.grace, LeftOf(job.limit));
   }
 
@@ -104,6 +104,7 @@ class JobEnd {
     // After a failure the grace stays whole, since the container may not have been told.
     if (const auto found = state_.terminations.find(job.id); found != state_.terminations.end()) {
       found->second.answered_at = now_;
+      found->second.withdrawn = true;
     }
     const Instance* instance = FindById(state_.seen.instances, job.id);
     if (!stopped || instance == nullptr || !StopsWholePod(*instance)) return;
@@ -123,7 +124,7 @@ class JobEnd {
   // What cannot be removed safely is housekeeping's to list and to try again.
   void operator()(const job::RemoveFolders& /*job*/) {
     if (!status_) step_.Record(Event::Kind::kWarning, "FailedCleanUp", status_.error().message);
-    next_stage = stage::Removed();
+    next_stage = stage::Removed{std::get<stage::Removing>(state_.stage).end};
   }
 
  private:

@@ -16,6 +16,12 @@ constexpr Duration kLongestTakeDown = 30s;
 
 Status UnlessGone(const Status& status) { return status.Is(Code::kNotFound) ? Status() : status; }
 
+Duration PatienceOf(const Job& job) {
+  if (const auto* hook = std::get_if<job::RunPreStop>(&job)) return hook->patience;
+  const auto* stop = std::get_if<job::StopContainer>(&job);
+  return stop != nullptr ? stop->patience : 0s;
+}
+
 Error SandboxFailure(const Error& error) {
   return {"Failed to create pod sandbox: " + error.message, error.code, Reason::kFailedCreatePodSandBox};
 }
@@ -45,6 +51,8 @@ Task<input::JobEnded> JobRunner::Run(JobId id, Job job) {
   // The gate. If the write fails the call is made all the same, since a full disk must not keep a pod from being
   // stopped. Only a user's request is then not acknowledged.
   if (IsA<job::Destructive>(job)) std::ignore = co_await tools_.records.Flush(state_.pod->uid);
+  if (const Duration patience = PatienceOf(job); tools_.withdraw && patience > 0s)
+    co_await WithTimeout(tools_.loop, patience, tools_.withdraw(state_.pod->uid));
   const TimePoint began = tools_.loop.Now();
   Task<JobResult> task = std::visit([this](auto& held) { return Perform(std::move(held)); }, job);
   JobResult result = co_await task;

@@ -30,6 +30,8 @@ struct JobTools {
   std::map<Source, References*> sources;
   // Awaited for each exited instance before its files are removed.
   std::function<Task<>(PodPtr, Instance)> keep_evidence;
+  // Awaited before a process is told to stop. It may be empty.
+  std::function<Task<>(PodUid)> withdraw;
 };
 
 // Carries out one pod's jobs. It decides nothing.

@@ -89,12 +89,16 @@ struct Updated {
 
 // A grace period can be long, so these run beside a change.
 
-struct RunPreStop : Destructive {
+struct EndsProcess : Destructive {
+  // How long it first waits for traffic to be withdrawn from the pod. That is no part of the grace period.
+  Duration patience{};
+};
+struct RunPreStop : EndsProcess {
   std::string container;
   ContainerId id;
   Seconds limit;
 };
-struct StopContainer : Destructive {
+struct StopContainer : EndsProcess {
   std::string container;
   ContainerId id;
   Seconds grace;

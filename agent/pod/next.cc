@@ -30,6 +30,11 @@ Arrow OnStop(Transition& step, input::Stop stop) {
   }
   if (state.In<stage::Refused>() && !removal) return {};
   if (state.In<stage::Evicted>() && stop.purpose <= StopPurpose::kForRelief) return {};
+  if (state.memory.parked && !removal) {
+    // The node may hurry a parked pod's stop, but neither ends the pod nor takes its volumes.
+    if (!state.In<stage::Stopping>()) return {};
+    stop = {.purpose = StopPurpose::kForMaintenance, .grace = stop.grace};
+  }
 
   const auto* begun = std::get_if<stage::Stopping>(&state.stage);
   stage::Stopping stopping = begun != nullptr ? *begun : stage::Stopping{StopPurpose::kForShutdown};
@@ -50,7 +55,8 @@ Arrow OnRestart(Transition& step, std::string why) {
   step.Record(Event::Kind::kNormal, "Restarting", std::move(why));
   state.memory = {.life = state.memory.life + 1,
                   .condemned = std::move(state.memory.condemned),
-                  .discarded = std::move(state.memory.discarded)};
+                  .discarded = std::move(state.memory.discarded),
+                  .parked = state.memory.parked};
   state.obstacles = {};
   state.evicted_after_end = false;
   // The files of ConfigMaps and Secrets must be up to date before anything reads them.
@@ -59,7 +65,35 @@ Arrow OnRestart(Transition& step, std::string why) {
   return state.In<stage::Running>() ? Arrow() : stage::Queued();
 }
 
+Arrow OnPark(Transition& step, bool parked) {
+  PodMemory& memory = step.state.memory;
+  if (memory.parked == parked) return {};
+  const Arrow arrow = parked ? OnStop(step, {StopPurpose::kForMaintenance}) : Arrow();
+  memory.parked = parked;
+  if (!WantsRoom(step.state)) return {};
+  step.Record(Event::Kind::kNormal, parked ? "Stopping" : "Starting",
+              parked ? "stopped on request" : "started on request");
+  if (parked) return arrow;
+  // Neither a wait nor a deadline from before the maintenance holds after it.
+  memory.backoffs.clear();
+  memory.eviction.reset();
+  memory.active_since.reset();
+  memory.active_at = {};
+  step.state.obstacles.Clear(Concern::kEviction);
+  return {};
+}
+
 // Stages.
+
+void NoteInstancesBeforeParking(PodState& state) {
+  state.memory.before_parking.clear();
+  for (const Instance& instance : state.seen.instances) state.memory.before_parking.insert(instance.id);
+}
+
+// Whether a pod that is wanted again after its removal began is the same run, and not a new life.
+bool KeepsItsEnd(const PodState& state) {
+  return !state.pod->IsStatic() || (IsAppJob(*state.pod) && !state.seen.instances.empty());
+}
 
 Arrow StopIfEnded(Transition& step) {
   const Pod& pod = *step.state.pod;
@@ -70,7 +104,15 @@ Arrow StopIfEnded(Transition& step) {
 Arrow Advance(Transition& /*step*/, const stage::Observing& /*stage*/) { return {}; }
 
 Arrow Advance(Transition& step, const stage::Queued& /*stage*/) {
+  if (step.state.memory.parked) NoteInstancesBeforeParking(step.state);
   if (Arrow stopping = StopIfEnded(step)) return stopping;
+  if (step.state.memory.parked) {
+    if (RunsInThisLife(step.state)) return stage::Stopping{StopPurpose::kForMaintenance};
+    // It has lost its place to a preemption.
+    if (ClearOut(step, /*kept=*/nullptr) && std::holds_alternative<Cause>(step.facts.admittance))
+      GiveBackReservation(step);
+    return {};
+  }
   // Stopping a pod that runs, only because the agent has restarted, would be a wrong kill.
   if (RunsInThisLife(step.state)) return stage::Running();
   if (!HasServedBackOff(step)) {
@@ -87,7 +129,7 @@ Arrow Advance(Transition& step, const stage::Queued& /*stage*/) {
 
 Arrow Advance(Transition& step, stage::Refused& refused) {
   const auto* refusal = std::get_if<Cause>(&step.facts.admittance);
-  if (refusal == nullptr) return stage::Queued();
+  if (refusal == nullptr || step.state.memory.parked) return stage::Queued();
   refused.cause = *refusal;
   if (ClearOut(step, /*kept=*/nullptr)) GiveBackReservation(step);
   return {};
@@ -110,15 +152,16 @@ Arrow Advance(Transition& step, const stage::Running& /*stage*/) {
 
 Arrow Advance(Transition& step, const stage::Stopping& stopping) {
   if (stopping.purpose == StopPurpose::kForRelief) ShowEviction(step);
+  if (stopping.purpose == StopPurpose::kForMaintenance) NoteInstancesBeforeParking(step.state);
   if (!ClearOut(step, /*kept=*/nullptr) || !step.IsSettled()) {
     ReleaseScratchIfStuck(step);
     return {};
   }
-  if (stopping.purpose == StopPurpose::kForShutdown) return stage::Queued();
+  if (stopping.purpose <= StopPurpose::kForMaintenance) return stage::Queued();
   if (stopping.purpose == StopPurpose::kForRelief) return stage::Evicted();
   const PodEnd end = JudgeEnd(step.state, stopping);
   if (stopping.purpose == StopPurpose::kForGood) return stage::Stopped{end};
-  return stage::Removing{step.state.pod->IsStatic() ? std::nullopt : std::optional(end)};
+  return stage::Removing{KeepsItsEnd(step.state) ? std::optional(end) : std::nullopt};
 }
 
 Arrow Advance(Transition& step, const stage::Evicted& /*stage*/) {
@@ -195,13 +238,13 @@ void Take(Transition& step, Input input);
 // A removal that an earlier agent had begun goes on only if it is asked for again.
 Arrow ResumeIfWanted(Transition& step, const stage::Observing& observing) {
   if (AsksForRemoval(observing)) return {};
-  const bool is_static = step.state.pod->IsStatic();
-  if (const auto* removing = std::get_if<stage::Removing>(&step.state.stage); removing != nullptr && !is_static) {
+  const bool same_run = KeepsItsEnd(step.state);
+  if (const auto* removing = std::get_if<stage::Removing>(&step.state.stage); removing != nullptr && same_run) {
     return stage::Ended{removing->end.value_or(PodEnd())};
   }
   auto* stopping = std::get_if<stage::Stopping>(&step.state.stage);
   if (stopping == nullptr || stopping->purpose != StopPurpose::kForRemoval) return {};
-  if (is_static) return OnRestart(step, "it is wanted again, and its removal was cut short");
+  if (!same_run) return OnRestart(step, "it is wanted again, and its removal was cut short");
   stopping->purpose = StopPurpose::kForGood;
   return {};
 }
@@ -246,7 +289,10 @@ void Take(Transition& step, Input input) {
     return observing->requests.push_back(std::move(input));
   if (auto* stop = std::get_if<input::Stop>(&input)) {
     Follow(step, OnStop(step, std::move(*stop)));
+  } else if (const auto* park = std::get_if<input::Park>(&input)) {
+    Follow(step, OnPark(step, park->parked));
   } else if (!IsBeingRemoved(state)) {
+    state.memory.parked = false;
     Follow(step, OnRestart(step, std::move(std::get<input::Restart>(input).why)));
   }
 }

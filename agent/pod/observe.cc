@@ -276,7 +276,7 @@ void NoteHealth(Transition& step) {
         health != nullptr ? health->readiness == Health::kPassing : !container->readiness || notes.ready;
     const bool serves = container->role == ContainerRole::kRegular || container->role == ContainerRole::kSidecar;
     // As with the kubelet, the containers of a pod that is being deleted stay ready while they pass.
-    const bool leaving = notes.stop && notes.stop->cause != StopCause::kPodEnds;
+    const bool leaving = state.memory.parked || (notes.stop && notes.stop->cause != StopCause::kPodEnds);
     notes.ready = serves && notes.started && passes && !leaving;
 
     if (health == nullptr || (health->liveness != Health::kFailing && health->startup != Health::kFailing)) continue;

@@ -14,6 +14,12 @@ bool IsWork(const Container& container) {
   return container.role == ContainerRole::kInit || container.role == ContainerRole::kRegular;
 }
 
+// Its pod is to go on in another sandbox.
+bool IsSetAside(const PodState& state, const Instance& instance) {
+  return state.memory.before_parking.contains(instance.id) ||
+         (instance.notes.stop && instance.notes.stop->cause == StopCause::kReplaced);
+}
+
 // Nothing if the restart of `exited` need not wait.
 std::optional<BackOff> BackOffAfter(const PodState& state, const SyncSettings& settings, const Instance& exited) {
   const Container* container = state.pod->FindContainer(exited.name);
@@ -183,7 +189,7 @@ bool IsOver(const PodState& state) {
     if (container.role == ContainerRole::kInit && done && !instance->Succeeded()) return true;
     if (container.role == ContainerRole::kRegular) app_done &= done;
     asks_for_restart |= !done && MayRestart(state.pod->spec, container);
-    work_begun |= instance != nullptr && !(instance->notes.stop && instance->notes.stop->cause == StopCause::kReplaced);
+    work_begun |= instance != nullptr && !IsSetAside(state, *instance);
   }
   // A new sandbox would run the init containers, and whatever was cut short, a second time.
   const bool one_sandbox = state.pod->spec.restart_policy == RestartPolicy::kNever && !asks_for_restart;

@@ -23,7 +23,7 @@ PodPtr BarePod(PodUid uid, std::string ns, std::string name, Source source) {
 }
 
 std::optional<Source> SourceNamed(std::string_view name) {
-  for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
+  for (const Source source : kSources) {
     if (Name(source) == name) return source;
   }
   return std::nullopt;

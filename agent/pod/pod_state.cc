@@ -46,6 +46,18 @@ bool IsLive(const ObservedPod& seen) {
          std::ranges::any_of(seen.instances, &Instance::MayRun);
 }
 
+bool IsParked(const PodState& state) {
+  const auto* observing = std::get_if<stage::Observing>(&state.stage);
+  if (observing == nullptr) return state.memory.parked;
+  bool parked = state.record && state.record->memory.parked;
+  for (const Input& request : observing->requests) {
+    if (const auto* park = std::get_if<input::Park>(&request)) parked = park->parked;
+  }
+  return parked;
+}
+
+bool IsAppJob(const Pod& pod) { return pod.IsFromApp() && pod.spec.restart_policy != RestartPolicy::kAlways; }
+
 bool HoldsRoom(const PodState& state) {
   return state.In<stage::Observing>() || state.In<stage::Running>() || state.In<stage::Stopping>() ||
          IsLive(state.seen) || state.FindJob<job::RunSandbox>() != nullptr;

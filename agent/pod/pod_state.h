@@ -34,6 +34,10 @@ struct PodMemory {
   // When this life was first let in. Across a reboot only the wall clock can tell.
   std::optional<TimePoint> active_since;
   WallTime active_at;
+  // It is stopped for maintenance, and nothing of it starts.
+  bool parked = false;
+  // The instances that it had when it was last parked. They do not keep a pod under Never from a new sandbox.
+  std::set<ContainerId> before_parking;
   bool operator==(const PodMemory&) const = default;
 };
 
@@ -70,6 +74,7 @@ struct EvidenceTimes {
 struct Termination {
   Seconds grace;  // What is left of it.
   bool pre_stop_over = false;
+  bool withdrawn = false;   // The wait for traffic to leave is over.
   TimePoint answered_at{};  // When StopContainer last returned.
 };
 
@@ -169,6 +174,10 @@ bool HoldsRoom(const PodState& state);
 // Whether it has stopped, and nothing more is awaited before it may be deleted.
 bool IsFinished(const PodState& state);
 bool IsLive(const ObservedPod& seen);
+// Also before the first look.
+bool IsParked(const PodState& state);
+// The pod of an app's Job: once it has ended, nothing but a user runs it again.
+bool IsAppJob(const Pod& pod);
 
 template <class Items, class Key>
 auto* FindById(Items& items, const Key& id) {

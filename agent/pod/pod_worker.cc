@@ -10,7 +10,7 @@ namespace {
 // Until then the record would say nothing that a new agent does not assume.
 bool HasPast(const PodRecord& record) {
   return !record.instances.empty() || record.memory.life > 0 || !record.memory.condemned.empty() ||
-         !record.memory.discarded.empty() || std::holds_alternative<stage::Ended>(record.stage);
+         !record.memory.discarded.empty() || record.memory.parked || std::holds_alternative<stage::Ended>(record.stage);
 }
 
 void AddResourceHealth(const Allocators& allocators, const Pod& pod, PodStatus& status) {
@@ -76,7 +76,8 @@ void PodWorker::Take(Input input) {
   if (begun_ && !commit_.due()) commit_.StartFirst();
 }
 
-// The record is queued before any job begins, so that the gate waits for the intent behind it.
+// The status is given and the record queued before any job begins, so that the gate waits for the intent behind it and
+// for the traffic that the status turns away.
 void PodWorker::Commit() {
   if (!state_.In<stage::Observing>() && !state_.In<stage::Removed>()) {
     SyncProbes();
@@ -114,6 +115,7 @@ bool PodWorker::Publish() {
     around_.tools.metrics.pod_starts.Observe(around_.tools.loop.Now() - seen_at_);
   }
   const bool changed = around_.status.SetPodStatus(state_.pod, std::move(status), earlier_status_.get());
+  around_.status.SetLeaving(state_.pod->uid, IsLeaving(state_));
   around_.status.SetHolding(state_.pod->uid, holds);
   around_.status.SetFinished(state_.pod->uid, IsFinished(state_) && !holds);
   earlier_status_.reset();
@@ -147,7 +149,7 @@ Task<> PodWorker::RunJob(JobId id, Job job) {
 
 bool PodWorker::IsCurrent(const ContainerId& id) const {
   const Instance* instance = FindById(state_.seen.instances, id);
-  if (instance == nullptr || !IsProbed(state_, *instance)) return false;
+  if (instance == nullptr || !IsProbed(state_, *instance) || state_.memory.parked) return false;
   return !instance->notes.stop || instance->notes.stop->cause == StopCause::kPodEnds;
 }
 

@@ -148,6 +148,11 @@ json::object EncodeRecord(const PodRecord& record) {
   for (const SandboxId& id : memory.condemned) condemned.emplace_back(id.value);
   json::array& discarded = data["discarded"].emplace_array();
   for (const ContainerId& id : memory.discarded) discarded.emplace_back(id.value);
+  if (memory.parked) data["parked"] = true;
+  if (!memory.before_parking.empty()) {
+    json::array& ids = data["beforeParking"].emplace_array();
+    for (const ContainerId& id : memory.before_parking) ids.emplace_back(id.value);
+  }
   json::object& backoffs = data["backoffs"].emplace_object();
   for (const auto& [name, backoff] : memory.backoffs) {
     backoffs[name] = json::object{{"delay", backoff.delay.count()}, {"restartedAt", Ticks(backoff.restarted_at)}};
@@ -171,6 +176,8 @@ PodRecord DecodeRecord(JsonView data, bool same_boot) {
                    .memory = {.life = static_cast<int>(data["life"].Int()), .active_at = WallAt(data["activeAt"])}};
   for (std::string& id : data["condemned"].Strings()) record.memory.condemned.emplace(std::move(id));
   for (std::string& id : data["discarded"].Strings()) record.memory.discarded.emplace(std::move(id));
+  record.memory.parked = data["parked"].Bool();
+  for (std::string& id : data["beforeParking"].Strings()) record.memory.before_parking.emplace(std::move(id));
   for (const JsonView instance : data["instances"].Items())
     record.instances.push_back(DecodeInstance(instance, same_boot));
   for (const auto& [name, text] : data["allocated"].Map()) {

@@ -28,6 +28,11 @@ bool NothingCanUseVolumes(const PodState& state) {
 
 }  // namespace
 
+StopPurpose PurposeOfEviction(const Pod& pod) {
+  const bool returns = pod.IsStatic() && pod.spec.restart_policy != RestartPolicy::kNever;
+  return returns ? StopPurpose::kForRelief : StopPurpose::kForGood;
+}
+
 void BeginRelief(Transition& step, const input::Stop& stop) {
   std::optional<EvictionBackOff>& last = step.state.memory.eviction;
   const bool again = last && step.facts.now - last->until < kEvictionForgiven;

@@ -6,6 +6,8 @@
 
 namespace podloop {
 
+// For relief if the pod is to come back, and otherwise for good.
+StopPurpose PurposeOfEviction(const Pod& pod);
 // Sets the back-off for a stop for relief that begins now.
 void BeginRelief(Transition& step, const input::Stop& stop);
 // Shows the eviction as what keeps the pod down. True once its back-off is over, or if there is none.

@@ -6,10 +6,24 @@
 #include "agent/pod/planner.h"
 #include "agent/pod/resize.h"
 #include "agent/pod/restart_all.h"
+#include "agent/pod/stops.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
 namespace {
+
+constexpr const char* kParkedMessage = "It is stopped for maintenance, until podloopctl start";
+
+// What keeps a pod that has run from running again.
+std::optional<Cause> PauseOf(const PodState& state) {
+  if (state.memory.parked && WantsRoom(state)) return Cause{Reason::kStopped, kParkedMessage};
+  const Obstacle* eviction = state.obstacles.Find({Concern::kEviction});
+  return eviction != nullptr ? std::optional(Cause{eviction->reason, eviction->message}) : std::nullopt;
+}
+
+bool IsParkedAndStill(const PodState& state) {
+  return state.memory.parked && state.In<stage::Queued>() && !HoldsRoom(state);
+}
 
 std::optional<PodEnd> ShownEnd(const PodState& state) {
   if (const auto* refused = std::get_if<stage::Refused>(&state.stage))
@@ -78,15 +92,15 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
   facts.restarting_all = IsRestartingAll(state);
   const Obstacle* whole = state.obstacles.OfPod();
   if (whole != nullptr && HoldsBack(whole->reason)) facts.held_back = {whole->reason, whole->message};
-  const Obstacle* eviction = state.obstacles.Find({Concern::kEviction});
-  if (eviction != nullptr) facts.held_back = {eviction->reason, eviction->message};
+  const std::optional<Cause> pause = PauseOf(state);
+  if (pause) facts.held_back = pause;
   for (const Container& container : state.pod->spec.containers) {
     const Instance* newest = state.seen.Newest(container.name);
     if (newest != nullptr && IsToBeReplaced(state, container, *newest)) facts.superseded.insert(newest->id);
     if (const Obstacle* own = state.obstacles.Find({Concern::kStart, container.name})) {
       facts.held[container.name] = {std::string(Name(own->reason)), own->message};
-    } else if (eviction != nullptr && !IsDone(state, container)) {
-      facts.held[container.name] = {std::string(Name(eviction->reason)), eviction->message};
+    } else if (pause && !IsDone(state, container)) {
+      facts.held[container.name] = {Name(*pause), pause->message};
     } else if (newest != nullptr && newest->notes.rerun) {
       facts.held[container.name] = {"RestartingAllContainers"};
     } else if (whole != nullptr && newest == nullptr) {
@@ -100,6 +114,12 @@ bool HasFirstStatus(const PodState& state) {
   // A pod of which only the name is known has none to give.
   if (state.pod->spec.containers.empty() || state.In<stage::Observing>()) return false;
   return PublicStage(state) != PodStage::kStopping || IsLive(state.seen) || (WantsRoom(state) && !IsOver(state));
+}
+
+bool IsLeaving(const PodState& state) {
+  const std::vector<Instance>& instances = state.seen.instances;
+  if (!state.In<stage::Running>() || SandboxInUse(state) == nullptr) return !instances.empty();
+  return std::ranges::any_of(instances, [](const Instance& one) { return one.MayRun() && StopsWholePod(one); });
 }
 
 std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
@@ -117,9 +137,10 @@ PodRecord RecordOf(const PodState& state) {
   if (state.pod->IsResizable() && !state.pod->spec.containers.empty()) record.allocated = SizesOf(state.pod->spec);
   record.resizing = state.sizing.under_way;
   for (Instance& instance : record.instances) instance.process_gone = instance.remembered = false;
-  // A stop for a shutdown is all in the notes on its instances, and a refusal is thought over at each start.
+  // A stop for a shutdown or for maintenance is all in the memory and the notes on its instances, and a refusal is
+  // thought over at each start.
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
-  if (stopping != nullptr && stopping->purpose != StopPurpose::kForShutdown) {
+  if (stopping != nullptr && stopping->purpose > StopPurpose::kForMaintenance) {
     record.stage = *stopping;
   } else if (state.In<stage::Evicted>()) {
     record.stage = stage::Stopping{StopPurpose::kForRelief};
@@ -138,6 +159,7 @@ PodView ViewOf(const PodState& state) {
                .container_obstacles = state.obstacles.OfContainers(),
                .end = ShownEnd(state)};
   if (const Obstacle* whole = state.obstacles.OfPod()) view.obstacle = *whole;
+  if (IsParkedAndStill(state)) view.obstacle = Obstacle{Reason::kStopped, kParkedMessage};
   for (const ActiveJob& active : state.jobs) {
     if (view.activity.empty()) view.activity = std::visit(Activity(), active.job);
   }

@@ -12,6 +12,8 @@ PodStatus StatusOf(const PodState& state, std::string_view runtime_name, const N
 // Whether the pod's first status can be given. One that had ended before this agent began must not be shown alive
 // for the length of a clean-up.
 bool HasFirstStatus(const PodState& state);
+// From when the pod as a whole is to stop until it has a sandbox to run in again.
+bool IsLeaving(const PodState& state);
 std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state);
 // Only once the pod has left Observing.
 PodRecord RecordOf(const PodState& state);

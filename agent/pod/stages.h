@@ -15,7 +15,7 @@ namespace podloop::stage {
 struct Observing {
   std::vector<Input> requests;
 };
-// Nothing of this life runs. It waits for its turn, or for the back-off after an eviction.
+// Nothing of this life runs. It waits for its turn, for the back-off after an eviction, or to be unparked.
 struct Queued {
   bool operator==(const Queued&) const = default;
 };
@@ -49,10 +49,12 @@ struct Released {
 };
 // It goes through even if the pod is wanted again, since the volumes may be half gone.
 struct Removing {
-  std::optional<PodEnd> end;  // A static pod that was removed while it ran has none.
+  std::optional<PodEnd> end;  // One that was removed while it ran, and would run again on its return, has none.
   bool operator==(const Removing&) const = default;
 };
-struct Removed {};
+struct Removed {
+  std::optional<PodEnd> end;
+};
 
 }  // namespace podloop::stage
 

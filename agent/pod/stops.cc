@@ -10,6 +10,9 @@ namespace podloop {
 namespace {
 
 constexpr Seconds kLeastGrace{2};
+constexpr Duration kPatienceWithTraffic = 5s;
+// A stop with no grace period to speak of, as under hard pressure, cannot wait for a firewall that hangs.
+constexpr Duration kPatienceInHaste = 200ms;
 // About 45 s. A removal is refused while a start is under way, and one in a stopped sandbox ends sooner than that.
 constexpr int kTriesToRemoveUnstarted = 10;
 
@@ -55,6 +58,7 @@ StopCause CauseForStray(const PodState& state, const Instance& instance) {
   const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
   if (stopping == nullptr) return state.In<stage::Evicted>() ? StopCause::kEvicted : StopCause::kPodEnds;
   if (stopping->EndsTheLife()) return StopCause::kPodEnds;
+  if (stopping->purpose == StopPurpose::kForMaintenance) return StopCause::kReplaced;
   return stopping->purpose == StopPurpose::kForShutdown ? StopCause::kShutdown : StopCause::kEvicted;
 }
 
@@ -82,22 +86,25 @@ bool StillServes(const PodState& state, const Instance& instance) {
          });
 }
 
+job::EndsProcess AfterWithdrawal(const Instance& instance, const Termination& termination) {
+  if (termination.withdrawn || instance.process_gone) return {};
+  return {.patience = termination.grace < kLeastGrace ? kPatienceInHaste : kPatienceWithTraffic};
+}
+
 void ContinueStop(Transition& step, const Instance& instance, const Termination& termination) {
   const PodState& state = step.state;
   PODLOOP_ASSERT(instance.MayRun(), "a stop goes on for an instance that has ended");
   const Container* container = state.pod->FindContainer(instance.name);
   const bool running = instance.state == InstanceState::kRunning && !instance.process_gone;
   if (running && !termination.pre_stop_over && container != nullptr && container->pre_stop && termination.grace > 0s) {
-    return step.Begin(job::RunPreStop{{}, instance.name, instance.id, termination.grace});
+    return step.Begin(
+        job::RunPreStop{AfterWithdrawal(instance, termination), instance.name, instance.id, termination.grace});
   }
   if (StillServes(state, instance) || state.evidence.looked_at < termination.answered_at) return;
   const auto signal = FindStopSignal(container != nullptr ? container->stop_signal : "");
   // The runtime may never again know the state of one that is unknown, and no other can start beside it.
-  step.Begin(job::StopContainer{{},
-                                instance.name,
-                                instance.id,
-                                std::max(kLeastGrace, termination.grace),
-                                instance.state == InstanceState::kUnknown,
+  step.Begin(job::StopContainer{AfterWithdrawal(instance, termination), instance.name, instance.id,
+                                std::max(kLeastGrace, termination.grace), instance.state == InstanceState::kUnknown,
                                 signal ? signal->number : 0});
 }
 

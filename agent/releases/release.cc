@@ -24,6 +24,11 @@ Task<> PollUntil(Loop& loop, std::function<bool()> holds) {
 
 bool IsObserved(const std::optional<PodView>& view) { return view && view->stage != PodStage::kObserving; }
 
+// From the order on, whether or not its containers have ended.
+bool IsUnderStop(const std::optional<PodView>& view) {
+  return view && view->status != nullptr && view->status->reason == Name(Reason::kStopped);
+}
+
 bool HasStartedAny(const PodStatus& status) {
   const auto has_started = [](const ContainerStatus& container) {
     return container.last_state || !std::holds_alternative<Waiting>(container.state);
@@ -133,7 +138,8 @@ Task<> Release::Advance(PodPtr wanted) {
     gate_.reset();
     Give(running_);
   }
-  if (ledger_.restart_owed || (ledger_.trial_left && (!trial_.HasBegun() || !wake_.due())))
+  const bool trial_is_unwatched = ledger_.trial_left && (!trial_.HasBegun() || !wake_.due());
+  if (ledger_.restart_owed || (trial_is_unwatched && !IsUnderStop(ViewOnceBegun())))
     WakeAt(parts().loop.Now() + kQueuePoll);
 }
 
@@ -344,6 +350,8 @@ Task<bool> Release::Vacate(PodPtr successor, std::string config) {
   }
   Give(running_);
   co_await PollUntil(parts().loop, [&] { return IsObserved(parts().pods.Find(uid)); });
+  // A removal would end the stop, and no container stays in any case.
+  if (IsUnderStop(parts().pods.Find(uid))) co_return false;
   Give(nullptr);
   co_await PollUntil(parts().loop, [&] { return !parts().pods.Find(uid); });
   co_return false;
@@ -366,7 +374,7 @@ Task<> Release::RestartIfOwed() {
   if (IsTerminal(view->status->phase)) {
     // It reads the new data when somebody next runs it.
     ledger_.trial_left.reset();
-  } else {
+  } else if (!IsUnderStop(view)) {
     outgoing_.clear();
     for (const Instance& instance : view->observed->instances) outgoing_.insert(instance.id);
     const std::string why = "a ConfigMap or Secret that it uses has changed";
@@ -385,8 +393,8 @@ std::optional<PodView> Release::ViewOnceBegun() const {
   if (!given_) return std::nullopt;
   std::optional<PodView> view = parts().pods.Find(given_->uid);
   const bool begun = IsObserved(view) && view->wanted && view->status != nullptr &&
-                     (view->stage != PodStage::kQueued || view->IsEvicted()) && view->stage != PodStage::kRemoving &&
-                     view->pod->manifest_hash == given_->manifest_hash;
+                     (view->stage != PodStage::kQueued || view->IsEvicted() || IsUnderStop(view)) &&
+                     view->stage != PodStage::kRemoving && view->pod->manifest_hash == given_->manifest_hash;
   return begun ? std::move(view) : std::nullopt;
 }
 
@@ -394,6 +402,11 @@ std::optional<PodView> Release::ViewOnceBegun() const {
 Task<> Release::Judge() {
   const std::optional<PodView> view = ViewOnceBegun();
   if (!view || ledger_.restart_owed) co_return;
+  if (IsUnderStop(view)) {
+    if (trial_.Suspend(ledger_, *given_)) Save();
+    clock_watch_.reset();
+    co_return SaveFirstIfDue(*view->status);
+  }
   const auto stopping = [&](const Instance& instance) { return IsStillStopping(instance, outgoing_); };
   if (!trial_.HasBegun() && !view->status->IsReady() && std::ranges::any_of(view->observed->instances, stopping))
     co_return;

@@ -53,7 +53,7 @@ struct Releases::State {
     }
     status_changes = shared.parts.statuses.OnChange([this](const PodUid& uid) {
       const StatusManager::Entry* entry = shared.parts.statuses.Find(uid);
-      if (entry == nullptr || !entry->pod->IsStatic()) return;
+      if (entry == nullptr || !entry->pod->IsFromManifest()) return;
       Release* release = Find(ReleaseName(*entry->pod));
       if (release != nullptr && release->given()) release->Wake();
     });
@@ -228,7 +228,7 @@ std::optional<DataPtr> Releases::CopyToServe(const Pod& pod, const DataName& obj
 }
 
 Task<> Releases::Keep(PodPtr pod, Instance instance) {
-  if (!pod->IsStatic()) co_return;
+  if (!pod->IsFromManifest()) co_return;
   const std::string name = ReleaseName(*pod);
   const Release* release = state_->Find(name);
   if (release == nullptr) co_return;

@@ -58,6 +58,13 @@ Trial::Finding Trial::Observe(Ledger& ledger, const Pod& pod, const PodView& vie
   return finding;
 }
 
+bool Trial::Suspend(Ledger& ledger, const Pod& pod) {
+  ready_since_.reset();
+  slice_end_ = {};
+  const Duration whole = pod.options.revert_after.value_or(0s);
+  return ledger.trial_left && std::exchange(*ledger.trial_left, whole) != whole;
+}
+
 void Trial::NoteReady(Ledger& ledger, const PodView& view, bool steady, WallTime wall_now, Finding& finding) {
   Revision& revision = *ledger.Find(ledger.running);
   // It counts from the first moment, since the next edit may come before it is steady.

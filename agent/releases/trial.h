@@ -19,6 +19,8 @@ class Trial {
 
   // The first call starts the clock.
   Finding Observe(Ledger& ledger, const Pod& pod, const PodView& view, TimePoint now, WallTime wall_now);
+  // The pod is stopped on request, and has its whole time again once it is started. True if the ledger has changed.
+  bool Suspend(Ledger& ledger, const Pod& pod);
   bool HasBegun() const { return begun_; }
   // Nothing if the revision is not on trial.
   std::optional<Duration> TimeLeft(const Ledger& ledger, TimePoint now) const;

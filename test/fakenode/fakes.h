@@ -24,7 +24,7 @@ inline PodPtr ClusterPod(const std::string& name, const std::string& container =
 // Pods take their whole grace period to stop.
 class FakePods final : public PodDirectory {
  public:
-  struct Stop {
+  struct Ousting {
     std::string pod;
     Seconds grace;
     TimePoint at;
@@ -46,6 +46,8 @@ class FakePods final : public PodDirectory {
   std::vector<Leftover> Leftovers() const override { return {}; }
   std::optional<Cause> WouldRefuse(const Pod&) const override { return std::nullopt; }
   Task<Status> Restart(PodUid, std::string) override { co_return Status(); }
+  Task<Status> Stop(PodUid) override { co_return Status(); }
+  Task<Status> Start(PodUid) override { co_return Status(); }
   Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration /*least_back_off*/) override {
     stops.push_back({uid.value, grace, loop_.Now(), cause.message});
     views.at(uid).stage = PodStage::kStopping;
@@ -55,7 +57,7 @@ class FakePods final : public PodDirectory {
   Task<> StopForShutdown(PodUid uid, Seconds grace) override { return Evict(uid, {}, grace, 0s); }
 
   std::map<PodUid, PodView> views;
-  std::vector<Stop> stops;
+  std::vector<Ousting> stops;
 
  private:
   Loop& loop_;

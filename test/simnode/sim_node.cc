@@ -46,7 +46,8 @@ SimNode::Agent::Agent(SimNode& node)
             node.SourceReferences(),
             node.keep_evidence,
             {},
-            node.allocators}) {}
+            node.allocators,
+            node.withdraw}) {}
 
 SimNode::SimNode(uint64_t seed) : loop(seed) {
   facts.name = "node";

@@ -61,6 +61,7 @@ class SimNode {
   NoReferences references;
   std::set<Source> sources{Source::kFile};
   std::function<Task<>(PodPtr, Instance)> keep_evidence;
+  std::function<Task<>(PodUid)> withdraw;
   std::vector<Allocator*> allocators;  // For the next agent, which they must outlive.
   // Called for each change of a process, after the node has noted its log.
   std::function<void(const FakeChange&)> on_change;

@@ -28,8 +28,13 @@ class PodDirectory {
 
   // Runs the pod again from its first init container, in a new sandbox and with no back-off. Volumes are kept.
   // On success that is on disk, and the status no longer shows the earlier run as Ready or finished. A cluster pod
-  // needs policy Always.
+  // needs policy Always, and an app's job must not have succeeded. A stopped pod is started.
   virtual Task<Status> Restart(PodUid uid, std::string why) = 0;
+  // Stops a static pod gracefully and keeps it so, with its volumes and logs, until Start. On success the order is on
+  // disk; PodView::IsStopped says when nothing runs any more. kInvalid for a cluster's pod and for one that has ended.
+  virtual Task<Status> Stop(PodUid uid) = 0;
+  // Ends a Stop, and does nothing to a pod that is under none. On success that is on disk.
+  virtual Task<Status> Start(PodUid uid) = 0;
   // Stops the pod, and waits until its containers and volumes are gone. A static pod that may restart comes back after
   // `least_back_off` or more. Any other is Failed, unless it had ended.
   virtual Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) = 0;

@@ -52,6 +52,8 @@ struct NotingLoop final : PodSink, PodDirectory {
   std::vector<Leftover> Leftovers() const override { return leftovers; }
   std::optional<Cause> WouldRefuse(const Pod& /*pod*/) const override { return std::nullopt; }
   Task<Status> Restart(PodUid /*uid*/, std::string /*why*/) override { co_return Status(); }
+  Task<Status> Stop(PodUid /*uid*/) override { co_return Status(); }
+  Task<Status> Start(PodUid /*uid*/) override { co_return Status(); }
   Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/, Duration /*back_off*/) override { co_return; }
   Task<> StopForShutdown(PodUid /*uid*/, Seconds /*grace*/) override { co_return; }
 

@@ -101,6 +101,8 @@ class Agent final : public PodSink, public PodDirectory, public References {
     machine_.steps.emplace_back("restart");
     co_return {};
   }
+  Task<Status> Stop(PodUid /*uid*/) override { co_return Status(); }
+  Task<Status> Start(PodUid /*uid*/) override { co_return Status(); }
   Task<> Evict(PodUid /*uid*/, Cause /*cause*/, Seconds /*grace*/, Duration /*back_off*/) override { co_return; }
   Task<> StopForShutdown(PodUid /*uid*/, Seconds /*grace*/) override { co_return; }
 

@@ -33,6 +33,8 @@ struct ListedPods : PodDirectory {
   std::vector<Leftover> Leftovers() const override { return {}; }
   std::optional<Cause> WouldRefuse(const Pod&) const override { return std::nullopt; }
   Task<Status> Restart(PodUid, std::string) override { co_return Status(); }
+  Task<Status> Stop(PodUid) override { co_return Status(); }
+  Task<Status> Start(PodUid) override { co_return Status(); }
   Task<> Evict(PodUid, Cause, Seconds, Duration) override { co_return; }
   Task<> StopForShutdown(PodUid, Seconds) override { co_return; }
 
