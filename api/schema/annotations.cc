@@ -11,7 +11,6 @@ namespace podloop {
 namespace {
 
 constexpr std::string_view kBackoffAnnotation = "podloop.io/max-restart-backoff";
-constexpr std::string_view kRevertAnnotation = "podloop.io/revert-after";
 constexpr std::string_view kRestartAnnotation = "podloop.io/restart-on-config-change";
 constexpr std::string_view kDevicesAnnotation = "podloop.io/devices";
 constexpr std::string_view kPodloopAnnotations[] = {kBackoffAnnotation, kRevertAnnotation, kRestartAnnotation,
@@ -50,8 +49,10 @@ Status SetPodloopOption(PodloopOptions& options, std::string_view key, std::stri
 PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source) {
   PodloopOptions options;
   for (const auto& [key, value] : annotations) {
-    const bool applies =
-        key == kDevicesAnnotation ? source == Source::kFile : source != Source::kApi || key == kBackoffAnnotation;
+    // An app's releases revert, and follow their configuration, by rules of their own.
+    const bool applies = key == kDevicesAnnotation
+                             ? source == Source::kFile || source == Source::kApp
+                             : source == Source::kFile || source == Source::kHttp || key == kBackoffAnnotation;
     if (applies) std::ignore = SetPodloopOption(options, key, value);
   }
   return options;

@@ -7,6 +7,8 @@
 
 namespace podloop {
 
+inline constexpr std::string_view kRevertAnnotation = "podloop.io/revert-after";
+
 // Values that cannot be read are left out.
 PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source);
 void CheckPodloopAnnotations(const Cursor& annotations);

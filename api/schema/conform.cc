@@ -104,6 +104,14 @@ json::value ConformText(const Cursor& at, const Field& field, bool zero_is_unset
   return json::string_view(at.Text());
 }
 
+json::value ConformPercent(const Cursor& at) {
+  const std::string_view text = at.Text();
+  if (!text.ends_with('%') || !ParseNumber<uint32_t>(text.substr(0, text.size() - 1))) {
+    at.Fail("must be a number without quotes or a percentage such as 25%, got " + Quoted(text));
+  }
+  return json::string_view(text);
+}
+
 json::object ConformMembers(const Cursor& object, schema::Fields fields);
 
 // Null if the value is not set or unusable. In a list or a map, a null stands for the type's zero.
@@ -121,7 +129,9 @@ json::value ConformOne(const Cursor& at, const Field& field) {
     case Shape::kPort:
       at.FailIf(!UnquoteAdvice(at.view()).empty() && !Matches(Syntax::kPortName, at.Text()),
                 "must be a port's name or a number without quotes");
-      return at.Value().is_string() ? ConformText(at, field, false) : ConformInteger(at, field, false);
+      return at.Value().is_string() ? ConformText(at, field, !field.required)
+                                    : ConformInteger(at, field, !field.required);
+    case Shape::kIntOrPercent: return at.Value().is_string() ? ConformPercent(at) : ConformInteger(at, field, false);
     case Shape::kQuantity: return ConformQuantity(at, field);
     case Shape::kObject:
       if (at && !at.Value().is_object()) FailType(at, "a mapping");

@@ -22,20 +22,16 @@ constexpr std::string_view kOtherCoreKinds =
     "Binding ComponentStatus Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim "
     "PodTemplate ReplicationController ResourceQuota Service ServiceAccount";
 constexpr std::string_view kControllerKinds = "Deployment DaemonSet StatefulSet ReplicaSet ReplicationController Job";
+constexpr std::string_view kAppKinds = "Deployment DaemonSet StatefulSet Job CronJob Service PersistentVolumeClaim";
 
 bool IsAmong(std::string_view word, std::string_view words) { return std::ranges::count(Words(words), word) > 0; }
 
 std::string AdviceOnKind(std::string_view kind) {
+  if (IsAmong(kind, kAppKinds)) return "it runs as part of an app; release it with podloopctl apply NAME -f FILE";
   if (IsAmong(kind, kControllerKinds)) {
-    return "it needs a cluster; to run it here, write what is under spec.template as a Pod (apiVersion: v1, kind: Pod)";
+    return "write it as a Deployment, and release that with podloopctl apply NAME -f FILE";
   }
-  if (kind == "CronJob") {
-    return "it needs a cluster; to run it here, write its template as a Pod with restartPolicy: Never, and call "
-           "podloopctl restart from a systemd timer";
-  }
-  if (kind == "Service") return "it needs a cluster; to reach a pod here, give it a hostPort";
-  if (kind == "PersistentVolumeClaim") return "it needs a cluster; to keep data here, use a hostPath volume";
-  return "podloop reads only Pods, ConfigMaps and Secrets from files";
+  return "podloop reads only Pods, ConfigMaps and Secrets from the manifest folder";
 }
 
 class ManifestReader {
@@ -71,19 +67,6 @@ class ManifestReader {
     if (version && version.Text() != "v1")
       version.Fail(fmt::format("must be v1 for a {}, got {}", kind, Quoted(version.Text())));
     kind.ends_with("List") ? ReadList(object, kind.substr(0, kind.size() - 4)) : ReadItem(object, kind);
-  }
-
-  // The last value of a key counts, so the first object would silently be gone.
-  bool HoldsTwoObjects(const Cursor& object) {
-    for (const char* key : {"kind", "metadata", "items"}) {
-      const Cursor field = object[key];
-      if (!findings_.IsRepeated(field.path())) continue;
-      field.Fail(fmt::format("is given twice; if this is another object, {}",
-                             object.path().empty() ? "put a line \"---\" before it" : "start it with \"- \""));
-      findings_.DropDuplicates(object.path());
-      return true;
-    }
-    return false;
   }
 
   std::vector<std::string> LostFields(const Cursor& pod, size_t problems_before) const {

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
-#include "api/fields.h"
-#include "api/schema/annotations.h"
 #include "api/schema/claims_codec.h"
+#include "api/schema/content_hash.h"
 #include "api/schema/defaults.h"
-#include "api/schema/pod_spec_reader.h"
+#include "api/schema/pod_assembly.h"
 #include "api/schema/schema.h"
 #include "api/schema/support.h"
 #include "base/text.h"
@@ -16,87 +15,9 @@
 namespace podloop {
 namespace {
 
-constexpr std::string_view kConfigPrefix = "kubernetes.io/config.";
 constexpr std::string_view kConfigHash = "kubernetes.io/config.hash";
 constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 constexpr json::string_view kRedacted = "<redacted>";
-
-// A manifest that was dumped from a running pod has the annotations of that run.
-StringMap OwnAnnotations(JsonView metadata) {
-  StringMap annotations = metadata["annotations"].Map();
-  std::erase_if(annotations, [](const auto& entry) { return entry.first.starts_with(kConfigPrefix); });
-  return annotations;
-}
-
-// Frozen: it feeds every static pod's UID. Keys are sorted and texts have their length in front.
-void AppendCanonical(JsonView value, std::string& out) {
-  if (value.Value().is_object()) {
-    std::map<std::string_view, JsonView> sorted;
-    for (const auto& member : value.Members()) sorted.emplace(member.key(), member.value());
-    out += '{';
-    for (const auto& [key, member] : sorted) {
-      out += fmt::format("{}:{}", key.size(), key);
-      AppendCanonical(member, out);
-    }
-    out += '}';
-  } else if (value.Value().is_array()) {
-    out += '[';
-    for (const JsonView item : value.Items()) AppendCanonical(item, out);
-    out += ']';
-  } else if (value.Value().is_string()) {
-    out += fmt::format("{}:{}", value.Text().size(), value.Text());
-  } else {
-    out += value.Value().is_bool() ? (value.Bool() ? "t" : "f") : fmt::format("i{};", value.Int());
-  }
-}
-
-std::string Fnv128(std::string_view bytes) {
-  using Hash = unsigned __int128;
-  Hash hash = (Hash{0x6c62272e07bb0142} << 64) | 0x62b821756295c58d;
-  for (const char c : bytes) hash = (hash ^ static_cast<uint8_t>(c)) * ((Hash{1} << 88) | 0x13b);
-  return fmt::format("{:032x}", hash);
-}
-
-std::string CarriedMetadata(JsonView metadata) {
-  std::vector<std::string> members;
-  for (const char* key : {"generateName", "ownerReferences", "finalizers"}) {
-    if (metadata[key]) members.push_back(fmt::format("\"{}\":{}", key, json::serialize(metadata[key].Value())));
-  }
-  return Join(members, ",");
-}
-
-// Such a pod runs only if another agent started it. Its probe would fail, for want of TLS or the like, and kill it.
-void DropMisreadProbes(Pod& pod) {
-  if (pod.unsupported.empty()) return;
-  for (Container& container : pod.spec.containers) {
-    const std::string field = FieldOf(pod, container);
-    if (HasUnsupportedPart(pod, field + ".livenessProbe")) container.liveness.reset();
-    if (HasUnsupportedPart(pod, field + ".readinessProbe")) container.readiness.reset();
-    if (!HasUnsupportedPart(pod, field + ".startupProbe")) continue;
-    container.startup.reset();
-    // Nothing would hold it off while the container starts.
-    container.liveness.reset();
-  }
-}
-
-// `pod` comes with its name, source, annotations, lost fields and any QoS class that the API server has given it.
-PodPtr WithSpec(Pod pod, JsonView metadata, JsonView spec) {
-  const std::optional<Qos> qos = pod.spec.qos;
-  pod.labels = metadata["labels"].Map();
-  pod.metadata_json = CarriedMetadata(metadata);
-  pod.spec = ReadPodSpec(spec, pod.name);
-  pod.spec_json = json::serialize(spec.Members());
-  pod.spec_json.shrink_to_fit();
-  pod.options = ReadPodloopOptions(pod.annotations, pod.source);
-  const Gaps gaps = FindGaps(spec, pod.IsStatic());
-  for (const Refusal& refusal : gaps.refusals) {
-    pod.unsupported.push_back(fmt::format("spec.{}: {}", refusal.path, refusal.reason));
-  }
-  for (const std::string& path : gaps.unknown) pod.unknown_fields.push_back("spec." + path);
-  if (!pod.IsStatic()) DropMisreadProbes(pod);
-  pod.spec.qos = qos;
-  return std::make_shared<const Pod>(std::move(pod));
-}
 
 // Everything of a stored or served pod that WithSpec does not read.
 Result<Pod> DecodeIdentity(JsonView object) {
@@ -200,9 +121,7 @@ std::string ManifestHash(const ManifestPod& manifest, std::string_view node_name
                                       {"labels", metadata["labels"].Members()},
                                       {"annotations", ToJson(OwnAnnotations(metadata))}};
   identity.get_object()["spec"] = std::move(spec);
-  std::string canonical;
-  AppendCanonical(identity, canonical);
-  return Fnv128(canonical);
+  return ContentHash(identity);
 }
 
 Result<PodPtr> MakeStaticPod(const ManifestPod& manifest, const StaticOrigin& from) {
@@ -239,7 +158,7 @@ PodPtr WithUid(const Pod& pod, PodUid uid) {
 std::vector<std::string> LostFieldsOf(const Pod& pod) {
   if (pod.unsupported.empty()) return {};
   const Result<json::value> spec = ParseJson(pod.spec_json);
-  const size_t refusals = spec ? FindGaps(*spec, pod.IsStatic()).refusals.size() : 0;
+  const size_t refusals = spec ? FindGaps(*spec, pod.source).refusals.size() : 0;
   std::vector<std::string> lost = pod.unsupported;
   lost.resize(lost.size() - std::min(lost.size(), refusals));
   return lost;
@@ -312,7 +231,7 @@ json::value StorePod(const Pod& pod) {
 Result<PodPtr> LoadPod(JsonView stored) {
   Result<Pod> pod = DecodeIdentity(stored["pod"]);
   if (!pod) return pod.error();
-  for (const Source source : {Source::kFile, Source::kHttp, Source::kApi}) {
+  for (const Source source : kSources) {
     if (Name(source) != stored["source"].Text()) continue;
     pod->source = source;
     if (pod->IsStatic()) pod->claims.reset();

@@ -11,9 +11,21 @@
 
 namespace podloop::schema {
 
-enum class Shape : uint8_t { kString, kBool, kInt32, kInt64, kQuantity, kPort, kBytes, kTime, kObject, kIgnored };
+enum class Shape : uint8_t {
+  kString,
+  kBool,
+  kInt32,
+  kInt64,
+  kQuantity,
+  kPort,
+  kIntOrPercent,
+  kBytes,
+  kTime,
+  kObject,
+  kIgnored
+};
 enum class Holder : uint8_t { kOne, kList, kMap };
-enum class Support : uint8_t { kHonoured, kCarried, kRefused, kClusterOnly };
+enum class Support : uint8_t { kHonoured, kCarried, kRefused, kClusterOnly, kNotInManifests };
 
 struct Field;
 using Fields = std::span<const Field>;
@@ -57,6 +69,8 @@ struct Field {
   constexpr Field Carried() const { return With(&Field::support, Support::kCarried); }
   constexpr Field Refused() const { return With(&Field::support, Support::kRefused); }
   constexpr Field ClusterOnly() const { return With(&Field::support, Support::kClusterOnly); }
+  // Honoured for the pods of a cluster and of an app.
+  constexpr Field NotInManifests() const { return With(&Field::support, Support::kNotInManifests); }
 };
 
 constexpr Field Str(std::string_view name, Syntax syntax = Syntax::kAny) { return {.name = name, .syntax = syntax}; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Types that several parts of the schema use. Only schema.cc includes the schema_*.h tables.
+// Types that several parts of the schema use. Only files that define schemas include the schema_*.h tables.
 
 #include "api/schema/schema.h"
 

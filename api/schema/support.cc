@@ -25,7 +25,7 @@ bool IsKnownValue(const schema::Field& field, std::string_view parent, std::stri
 
 class GapFinder {
  public:
-  explicit GapFinder(bool is_static) : is_static_(is_static) {}
+  explicit GapFinder(Source source) : source_(source) {}
 
   Gaps gaps;
 
@@ -55,18 +55,23 @@ class GapFinder {
 
   std::string WhyRefused(const schema::Field& field, JsonView value, std::string_view parent) const {
     if (field.support == schema::Support::kRefused) return "is not supported by podloop";
-    if (field.support == schema::Support::kClusterOnly && is_static_) return "works only for a pod from a cluster";
+    if (field.support == schema::Support::kClusterOnly && source_ != Source::kApi) {
+      return "works only for a pod from a cluster";
+    }
+    if (field.support == schema::Support::kNotInManifests && source_ != Source::kApi && source_ != Source::kApp) {
+      return "works only for a pod from a cluster or an app";
+    }
     if (value.Text().empty() || IsKnownValue(field, parent, value.Text())) return "";
     return Quoted(value.Text()) + " is not known to podloop";
   }
 
-  bool is_static_;
+  Source source_;
 };
 
 }  // namespace
 
-Gaps FindGaps(JsonView spec, bool is_static) {
-  GapFinder finder(is_static);
+Gaps FindGaps(JsonView spec, Source source) {
+  GapFinder finder(source);
   finder.Search(spec, schema::Object("spec", schema::kPodSpec), "", /*strict=*/false);
   return std::move(finder.gaps);
 }

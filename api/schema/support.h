@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "api/pod.h"
 
 namespace podloop {
 
@@ -18,6 +18,6 @@ struct Gaps {
   std::vector<Refusal> refusals;
   std::vector<std::string> unknown;  // The paths of all other fields that it does not know.
 };
-Gaps FindGaps(JsonView spec, bool is_static);
+Gaps FindGaps(JsonView spec, Source source);
 
 }  // namespace podloop

@@ -35,17 +35,7 @@ void ValidateClaimTemplate(const Cursor& claim) {
     claim["metadata"][member.key()].FailIf(member.key() != "labels" && member.key() != "annotations",
                                            "only labels and annotations can be set here");
   }
-  const Cursor spec = claim["spec"];
-  ValidateLabelSelector(spec["selector"]);
-  const Cursor requests = spec["resources"]["requests"];
-  requests["storage"].FailIf(AmountOf(ReadResourceList(requests.view()), "storage") <= Quantity(), "must be above 0");
-  const std::vector<std::string> modes = spec["accessModes"].Strings();
-  const auto once = std::ranges::count(modes, "ReadWriteOncePod");
-  spec["accessModes"].FailIf(once > 0 && once < std::ssize(modes), "ReadWriteOncePod excludes other modes");
-  for (const char* key : {"dataSource", "dataSourceRef"}) {
-    spec[key].FailIf(spec[key] && !spec[key]["apiGroup"] && spec[key]["kind"].Text() != "PersistentVolumeClaim",
-                     "must be a PersistentVolumeClaim unless it has an apiGroup");
-  }
+  ValidateClaimSpec(claim["spec"]);
 }
 
 void ValidateIscsiName(const Cursor& name) {
@@ -91,6 +81,19 @@ void ValidateDriverVolume(const Cursor& volume) {
 }
 
 }  // namespace
+
+void ValidateClaimSpec(const Cursor& spec) {
+  ValidateLabelSelector(spec["selector"]);
+  const Cursor requests = spec["resources"]["requests"];
+  requests["storage"].FailIf(AmountOf(ReadResourceList(requests.view()), "storage") <= Quantity(), "must be above 0");
+  const std::vector<std::string> modes = spec["accessModes"].Strings();
+  const auto once = std::ranges::count(modes, "ReadWriteOncePod");
+  spec["accessModes"].FailIf(once > 0 && once < std::ssize(modes), "ReadWriteOncePod excludes other modes");
+  for (const char* key : {"dataSource", "dataSourceRef"}) {
+    spec[key].FailIf(spec[key] && !spec[key]["apiGroup"] && spec[key]["kind"].Text() != "PersistentVolumeClaim",
+                     "must be a PersistentVolumeClaim unless it has an apiGroup");
+  }
+}
 
 void ValidateVolumes(const Cursor& spec) {
   const std::vector<Cursor> volumes = spec["volumes"].Each();

@@ -21,6 +21,10 @@ size_t TotalBytes(const StringMap& map, bool with_keys) {
   return bytes;
 }
 
+void ValidateAnnotationSize(const Cursor& annotations) {
+  annotations.FailIf(TotalBytes(annotations.Map(), true) > kMaxAnnotationBytes, "must be at most 256 KiB in all");
+}
+
 void ValidateDns(const Cursor& spec) {
   const Cursor servers = spec["dnsConfig"]["nameservers"];
   servers.FailIf(!servers && spec["dnsPolicy"].Text() == "None", "is required when dnsPolicy is None");
@@ -39,6 +43,7 @@ void ValidateHostnameOverride(const Cursor& spec) {
 
 void ValidatePodAnnotations(const Cursor& pod) {
   const Cursor annotations = pod["metadata"]["annotations"];
+  ValidateAnnotationSize(annotations);
   if (!pod["spec"]["nodeName"]) annotations["kubernetes.io/config.mirror"].Forbid("needs spec.nodeName");
   if (const Cursor cost = annotations["controller.kubernetes.io/pod-deletion-cost"]) {
     cost.FailIf(!ParseNumber<int32_t>(cost.Text()) || (cost.Text().starts_with('0') && cost.Text() != "0"),
@@ -107,8 +112,7 @@ void ValidateSecretType(const Cursor& secret, const DataObject& data) {
 
 void ValidateMetadata(const Cursor& metadata) {
   metadata["name"].FailIf(!metadata["name"], "is required");
-  metadata["annotations"].FailIf(TotalBytes(metadata["annotations"].Map(), true) > kMaxAnnotationBytes,
-                                 "must be at most 256 KiB in all");
+  ValidateAnnotationSize(metadata["annotations"]);
   int controllers = 0;
   for (const Cursor& owner : metadata["ownerReferences"].Each()) {
     owner.FailIf(owner["controller"].Bool() && ++controllers > 1, "only one owner may be the controller");
@@ -125,9 +129,18 @@ void ValidateMetadata(const Cursor& metadata) {
 }
 
 void ValidatePod(const Cursor& pod) {
-  const Cursor spec = pod["spec"];
   ValidateMetadata(pod["metadata"]);
   RequireSyntax(pod["metadata"]["uid"], Syntax::kFolderName);
+  ValidatePodTemplate(pod);
+  const Cursor spec = pod["spec"];
+  for (const Refusal& refusal : FindGaps(spec.view(), Source::kFile).refusals) {
+    spec.findings().Warn(spec.path() + "." + refusal.path, refusal.reason + "; the pod will be held back",
+                         Problem::Kind::kHeldBack);
+  }
+}
+
+void ValidatePodTemplate(const Cursor& pod) {
+  const Cursor spec = pod["spec"];
   ValidatePodAnnotations(pod);
   ValidateVolumes(spec);
   ValidateContainers(spec);
@@ -139,10 +152,6 @@ void ValidatePod(const Cursor& pod) {
   RequireSyntax(spec["serviceAccountName"], Syntax::kDnsSubdomain);
   spec["ephemeralContainers"].Forbid("can only be added to a running pod in a cluster, with kubectl debug");
   WarnOfUnwritableFolders(spec);
-  for (const Refusal& refusal : FindGaps(spec.view(), true).refusals) {
-    spec.findings().Warn(spec.path() + "." + refusal.path, refusal.reason + "; the pod will be held back",
-                         Problem::Kind::kHeldBack);
-  }
 }
 
 void ValidateData(const Cursor& object, DataKind kind) {
@@ -156,6 +165,18 @@ void ValidateData(const Cursor& object, DataKind kind) {
     object["binaryData"][entry.first].FailIf(data.data.contains(entry.first), "is also a key of data");
   }
   ValidateSecretType(object, data);
+}
+
+bool HoldsTwoObjects(const Cursor& object) {
+  for (const char* key : {"kind", "metadata", "items"}) {
+    const Cursor field = object[key];
+    if (!object.findings().IsRepeated(field.path())) continue;
+    field.Fail(fmt::format("is given twice; if this is another object, {}",
+                           object.path().empty() ? "put a line \"---\" before it" : "start it with \"- \""));
+    object.findings().DropDuplicates(object.path());
+    return true;
+  }
+  return false;
 }
 
 std::vector<Cursor> ContainersOf(const Cursor& spec) {

@@ -201,7 +201,7 @@ TEST_CASE("a file yields its objects, and names what it skips") {
   CHECK(manifest.data[0].data->data == StringMap{{"a", "a"}, {"b", "new"}});
   REQUIRE(manifest.skipped.size() == 2);
   CHECK(manifest.skipped[0].known);
-  CHECK_THAT(manifest.skipped[0].reason, Contains("spec.template"));
+  CHECK_THAT(manifest.skipped[0].reason, Contains("podloopctl apply"));
   CHECK_FALSE(manifest.skipped[1].known);
   CHECK_FALSE(ReadManifest("# nothing\n", "f").IsValid());
 }
