@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "agent/sources/scan.h"
 #include "base/files.h"
@@ -14,19 +13,10 @@
 namespace podloop {
 namespace {
 
-constexpr Duration kLongestScan = 5s;
-constexpr Duration kRescanWithoutEvents = 2s;
-// Where the filesystem cannot name writers, how long after a write a file that was not closed counts as open.
-constexpr Duration kLongestWritePause = 1min;
 // A script's appends come within this of each other, and are read together.
 constexpr Duration kWriteBurst = 100ms;
 constexpr CheckpointKind kManifestMounts{"manifest-mounts", 1};
 constexpr size_t kMostEvents = 4096;
-
-std::string WithoutTrailingSlashes(std::string path) {
-  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  return path;
-}
 
 bool SetsUid(const Sighting& sighting) {
   return sighting.reading && std::ranges::any_of(sighting.reading->contents.objects, &FileObject::HasExplicitUid);
@@ -70,11 +60,6 @@ class FileSource::Watcher {
   }
 
  private:
-  struct Notice {
-    int watch;
-    uint32_t mask;
-    std::string name;
-  };
   // A file that is being written or has just gone.
   struct Unsettled {
     FileState state;
@@ -84,21 +69,15 @@ class FileSource::Watcher {
   };
 
   void Drain() {
-    char buffer[8192];
-    const ssize_t size = read(inotify_->get(), buffer, sizeof buffer);
-    for (ssize_t at = 0; at < size;) {
-      inotify_event event;
-      std::memcpy(&event, buffer + at, sizeof event);
-      const char* const name = buffer + at + sizeof event;
-      at += static_cast<ssize_t>(sizeof event + event.len);
+    for (FileNotice& notice : ReadNotices(inotify_->get())) {
       if (notices_.size() == kMostEvents) notices_ = {{-1, IN_Q_OVERFLOW, ""}};
-      notices_.push_back({event.wd, event.mask, event.len > 0 ? name : ""});
+      notices_.push_back(std::move(notice));
     }
     woken_.Notify();
   }
 
   // Only between scans, since a scan may have set watches that are not known here until it ends.
-  void Interpret(const Notice& notice) {
+  void Interpret(const FileNotice& notice) {
     if ((notice.mask & IN_Q_OVERFLOW) != 0) written_at_.clear();
     if ((notice.mask & IN_Q_OVERFLOW) != 0 || (notice.name.empty() && watches_.contains(notice.watch))) {
       next_listing_ = loop_.Now();
@@ -142,7 +121,7 @@ class FileSource::Watcher {
 
   Task<> Run() {
     while (true) {
-      for (const Notice& notice : std::exchange(notices_, {})) Interpret(notice);
+      for (const FileNotice& notice : std::exchange(notices_, {})) Interpret(notice);
       while (!looks_.empty() && looks_.begin()->first <= loop_.Now()) {
         LookAgain(*dirty_.insert(looks_.begin()->second).first, std::nullopt);
       }
@@ -330,7 +309,7 @@ class FileSource::Watcher {
   ManifestStore& store_;
   std::shared_ptr<UniqueFd> inotify_;  // Shared with the scan under way.
   std::optional<FdWatch> readable_;
-  std::vector<Notice> notices_;
+  std::vector<FileNotice> notices_;
   int folder_watch_ = -1;
   std::set<int> watches_;
   std::set<PathHook> hooks_;

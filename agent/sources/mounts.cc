@@ -37,6 +37,12 @@ uint64_t Identify(const struct statx& info) {
 
 }  // namespace
 
+std::string NotMounted(const std::string& point) { return point + " was a mount point and is not mounted"; }
+
+std::string WithNoMountAdvice(const std::string& problem, const std::string& folder) {
+  return fmt::format("{} (if that is meant, run: touch {}/{})", problem, folder, kNoMountFile);
+}
+
 json::value StoreMounts(const KnownMounts& mounts) {
   json::object points;
   for (const auto& [point, identity] : mounts.points) points[point] = std::to_string(identity);

@@ -15,6 +15,9 @@ namespace podloop {
 
 // Made or touched in the manifest folder, it says that what is there now is to be used.
 inline constexpr std::string_view kNoMountFile = ".podloop-no-mount";
+std::string NotMounted(const std::string& point);
+// Adds how to make kNoMountFile in `folder`.
+std::string WithNoMountAdvice(const std::string& problem, const std::string& folder);
 
 struct KnownMounts {
   std::map<std::string, uint64_t> points;  // With the identity of what was mounted there.

@@ -8,9 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <csignal>
-#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -21,28 +18,7 @@
 namespace podloop {
 namespace {
 
-constexpr uint32_t kEntryEvents =
-    IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF;
-constexpr int kMostLinks = 40;
-
 std::string ErrorText(int number) { return std::generic_category().message(number); }
-
-FileStamp StampOf(const struct stat& info) {
-  const auto nanoseconds = [](const timespec& time) {
-    return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
-  };
-  return {static_cast<int64_t>(info.st_dev), static_cast<int64_t>(info.st_ino), info.st_size, nanoseconds(info.st_mtim),
-          nanoseconds(info.st_ctim)};
-}
-
-// The kernel refuses a read lease while any process has the file open for writing. Nothing where it has no leases.
-std::optional<bool> HasWriter(int fd) {
-  // A writer that comes during the lease raises a signal, and the default one would end the agent.
-  if (fcntl(fd, F_SETSIG, SIGURG) != 0) return std::nullopt;
-  if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN ? std::optional(true) : std::nullopt;
-  fcntl(fd, F_SETLEASE, F_UNLCK);
-  return false;
-}
 
 bool MayBeManifest(const Sighting& sighting) {
   if (sighting.kind == Sighting::Kind::kAbsent || sighting.kind == Sighting::Kind::kSkipped) return false;
@@ -81,11 +57,7 @@ class Scanner {
     return request.root_was_file ? ParentOf(request.root) : request.root;
   }
 
-  static std::string NotMounted(const std::string& point) { return point + " was a mount point and is not mounted"; }
-
-  std::string WithWayOut(const std::string& problem) const {
-    return fmt::format("{} (if that is meant, run: touch {}/{})", problem, folder_, kNoMountFile);
-  }
+  std::string WithWayOut(const std::string& problem) const { return WithNoMountAdvice(problem, folder_); }
 
   void AwaitMount(const std::string& problem) {
     result_.problem = WithWayOut(problem);
@@ -190,46 +162,14 @@ class Scanner {
     return {Sighting::Kind::kRead, "", stamp, std::move(reading)};
   }
 
-  // Walks `path` as the kernel would, and hooks each link on the way and the place where the walk ends. Gives
-  // the places that it passed, without the links.
   std::vector<std::string> HookTrail(const std::string& path) {
-    std::vector<std::string> trail;
-    std::vector<std::string> ahead;
-    std::string folder = ".";
-    const auto enter = [&](std::string_view route) {
-      if (route.starts_with('/')) folder.clear();
-      const std::vector<std::string_view> parts = Split(route, '/');
-      for (size_t i = parts.size(); i-- > 0;) {
-        if (!parts[i].empty()) ahead.emplace_back(parts[i]);
-      }
-    };
-    enter(path);
-    for (int links = 0; !ahead.empty() && links <= kMostLinks;) {
-      const std::string name = std::move(ahead.back());
-      ahead.pop_back();
-      std::string place = fmt::format("{}/{}", folder, name);
-      struct stat info{};
-      if (ahead.empty() || lstat(place.c_str(), &info) != 0 || !S_ISDIR(info.st_mode)) {
-        if (const int watch = Watch(folder + "/", kEntryEvents); watch >= 0) result_.hooks.insert({watch, name, path});
-        // It is looked at again now that no change can be missed.
-        char target[PATH_MAX];
-        if (const ssize_t size = readlink(place.c_str(), target, sizeof target); size > 0) {
-          enter(std::string_view(target, size));
-          ++links;
-          continue;
-        }
-        if (errno != EINVAL) break;
-      }
-      if (name != "." && name != "..") trail.push_back(std::filesystem::path(place).lexically_normal());
-      folder = std::move(place);
-    }
-    return trail;
+    return WalkTrail(path, [&](const std::string& folder, const std::string& name) {
+      if (const int watch = Watch(folder, kEntryEvents); watch >= 0) result_.hooks.insert({watch, name, path});
+    });
   }
 
   int Watch(const std::string& folder, uint32_t events) {
-    const int watch = inotify_add_watch(inotify_, folder.c_str(), events | IN_ONLYDIR | IN_MASK_ADD | IN_EXCL_UNLINK);
-    if (watch < 0 && errno == ENOSPC) result_.watch_problem = "fs.inotify.max_user_watches is used up";
-    return watch;
+    return WatchFolder(inotify_, folder, events, result_.watch_problem);
   }
 
   const ScanRequest& request_;

@@ -2,18 +2,14 @@
 
 // The blocking half of the file source: looks at the manifest path and sets the inotify watches that it needs.
 
-#include <array>
 #include <map>
 #include <set>
 
 #include "agent/sources/contents.h"
 #include "agent/sources/mounts.h"
+#include "agent/sources/watching.h"
 
 namespace podloop {
-
-// Device, inode, size and both times. It changes whenever a file does.
-using FileStamp = std::array<int64_t, 5>;
-inline WallTime ModifiedAt(const FileStamp& stamp) { return WallTime(std::chrono::nanoseconds(stamp[3])); }
 
 // An inotify event for `name` in the folder `watch` means that `path` may have changed.
 struct PathHook {
