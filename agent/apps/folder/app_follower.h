@@ -1,0 +1,87 @@
+#pragma once
+
+#include "agent/apps/folder/app_folder.h"
+#include "agent/apps/folder/looks.h"
+
+namespace podloop {
+
+// Follows one app's folder with one look at a time, so that a dead disk under one app holds up no other.
+class AppFollower {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // Why the app cannot be run whatever it holds; empty if it can.
+    virtual std::string Admit(const std::string& name) = 0;
+    // Returns when known() and mounts() are on disk, or cannot be.
+    virtual Task<> Remember() = 0;
+    // Something that the follower shows has changed. It is not destroyed during the call.
+    virtual void Changed() = 0;
+  };
+  struct Parts {
+    Loop& loop;
+    FolderEvents& events;
+    AppSink& sink;
+    Owner& owner;
+    AppFolderPeriods periods;
+  };
+
+  AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known);
+
+  // Asks for a look that waits for nothing; gives a number for HasServed.
+  uint64_t ReadAtOnce();
+  // Asks for an ordinary look now.
+  uint64_t LookNow();
+  bool HasServed(uint64_t request) const { return served_ >= request || stalled_; }
+
+  // The sink has been told of it, in this run or an earlier one, and it has not gone since.
+  bool known() const { return known_; }
+  // It has a folder with something in it, or may be about to have it again.
+  bool present() const { return present_; }
+  // It has changed, and the sink has yet to be told.
+  bool settling() const { return settling_since_.has_value(); }
+  // There is no folder left to follow.
+  bool ended() const { return !present_ && !exists_ && served_ == requested_; }
+  const std::optional<KnownMounts>& mounts() const { return place_.mounts; }
+
+ private:
+  void Hear(const FileNotice& notice);
+  void NoteChange();
+  void LookBy(TimePoint time);
+  Task<> Run();
+  Task<> LookOnce();
+  AppLookRequest MakeRequest(bool at_once);
+  Task<> Settle(AppLook look);
+  void SettleGone(bool at_once);
+  void Wait(bool at_once);
+  void PutError(const std::string& problem);
+
+  Parts parts_;
+  AppsPlace place_;
+  std::string name_;
+  bool known_;
+  bool present_ = true;
+  bool exists_ = true;
+
+  std::optional<uint64_t> stamp_;  // As last seen,
+  TimePoint changed_at_;           // and since when it has rested.
+  uint64_t changes_ = 0;
+  bool up_to_date_ = false;  // The sink has been told of `stamp_`.
+  std::optional<TimePoint> settling_since_;
+  std::string busy_with_;
+  std::optional<uint64_t> told_;  // The digest of the files or of the error.
+  bool told_error_ = false;
+  std::map<FolderHooks::Hook, TimePoint> unclosed_;  // Files that have been written to.
+
+  TimePoint look_at_;
+  bool at_once_ = false;
+  uint64_t requested_ = 0;
+  uint64_t served_ = 0;
+  bool stalled_ = false;
+  FolderEvents::Listener listener_;
+  Timer stall_;
+  Condition woken_;
+  TaskGroup tasks_;
+};
+
+}  // namespace podloop
