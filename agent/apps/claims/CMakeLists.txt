@@ -1,1 +1,1 @@
-podloop_library(agent_apps_claims agent_apps_interfaces runtime_volumes)
+podloop_library(agent_apps_claims agent_apps_interfaces agent_sources runtime_host)

@@ -1,18 +1,15 @@
 #pragma once
 
-#include <map>
-
-#include "agent/apps/interfaces/claim_store.h"
-#include "api/settings.h"
-#include "base/loop/async.h"
+#include "agent/apps/claims/claim_disk.h"
+#include "runtime/host/pod_jobs.h"
 
 namespace podloop {
 
-// Claims as folders under the root folder. It holds nothing in memory but what is under way.
+// Claims as folders on this machine. It holds nothing in memory but what is under way. A claim whose records are lost
+// is still there, and its owner is empty.
 class ClaimFolders final : public ClaimStore {
  public:
   ClaimFolders(Loop& loop, const PathSettings& paths);
-  ~ClaimFolders() override;
 
   Task<Result<std::string>> OwnerOf(std::string ns, std::string name) override;
   Task<Status> Provide(std::string app, ClaimSpec claim) override;
@@ -21,9 +18,19 @@ class ClaimFolders final : public ClaimStore {
   Task<Status> Remove(std::string ns, std::string name) override;
 
  private:
-  class Jobs;
-  std::string root_;
-  std::shared_ptr<Jobs> jobs_;
+  // Off the loop, with a deadline, and after all earlier work of the same `queue`.
+  template <class Work, class T = std::invoke_result_t<Work>>
+  Task<T> Run(std::string queue, Duration limit, Work work);
+  template <class Work, class T = std::invoke_result_t<Work, const ClaimOnDisk&>>
+  Task<T> RunOn(std::string ns, std::string name, Work work);
+  Task<> Report(ClaimSpec claim, TimePoint deadline, std::optional<ClaimReport>& report);
+  Task<> Sweep();
+
+  Loop& loop_;
+  ClaimPlaces places_;
+  PodJobs jobs_;
+  Semaphore measuring_;
+  TaskGroup sweeps_;
 };
 
 }  // namespace podloop
