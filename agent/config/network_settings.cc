@@ -89,6 +89,30 @@ std::string ReadPodCidr(Values& values) {
   return Join(ranges, ",");
 }
 
+void CheckServiceSettings(Values& values) {
+  if (!values.Text("--apps-dir").empty() && !values.Text("--kubeconfig").empty()) {
+    values.Warn("--apps-dir",
+                "is not used: apps do not run on a cluster's node; give them to the cluster with kubectl or helm");
+  }
+  constexpr std::string_view kKey = "--service-cidr";
+  const std::string text = values.Text(kKey);
+  const auto parts = Split(text, '/');
+  in_addr address{};
+  const int prefix = parts.size() == 2 ? ParseNumber<uint8_t>(parts[1]).value_or(0) : 0;
+  if (prefix < 12 || prefix > 28 || inet_pton(AF_INET, std::string(parts[0]).c_str(), &address) != 1) {
+    return values.Reject(kKey,
+                         fmt::format("must be an IPv4 range from /12 to /28, such as 10.96.0.0/16, got \"{}\"", text));
+  }
+  const uint32_t first = ntohl(address.s_addr);
+  if (first << prefix != 0) {
+    values.Reject(kKey,
+                  fmt::format("must begin with its range's first address, as 10.96.0.0/16 does, got \"{}\"", text));
+  } else if (first >> 24 == 0 || first >> 24 == 127 || first >> 24 >= 224 || text.starts_with("169.254.")) {
+    values.Reject(kKey,
+                  fmt::format("must not hold loopback, link-local, multicast or reserved addresses, got \"{}\"", text));
+  }
+}
+
 // The debug page has no authentication, so it may only listen on loopback.
 std::string ReadDebugAddress(Values& values) {
   const std::string text = values.Text("--debug-address");
@@ -219,6 +243,7 @@ ClusterSettings ReadCluster(Values& values) {
 void ReadNetworkSettings(Values& values, Settings& settings) {
   settings.node.ips = ReadNodeIps(values);
   settings.node.pod_cidr = ReadPodCidr(values);
+  CheckServiceSettings(values);
   settings.pod_defaults.cluster_dns = UsableIps(values, "clusterDNS", values.List("clusterDNS"));
   settings.server = {.address = ReadAddress(values),
                      .read_only_port = values.Int("readOnlyPort", 0, kLastPort),

@@ -36,7 +36,7 @@ def why_unavailable() -> str:
     """Why real containers cannot run here; empty if they can."""
     if os.geteuid() != 0:
         return "real containers need root"
-    for program in ("containerd", "ctr", "runc", "ip", "iptables", "/bin/busybox", "/usr/lib/cni/bridge"):
+    for program in ("containerd", "ctr", "runc", "ip", "iptables", "nft", "/bin/busybox", "/usr/lib/cni/bridge"):
         if not shutil.which(program):
             return f"{program} is not installed"
     trial = subprocess.run([*_PRIVATE_PIDS, "--net", "--cgroup", "true"], capture_output=True, text=True)

@@ -7,14 +7,17 @@ namespace podloop {
 
 void HostsFiles::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
   Names& state = pods_[uid];
-  if (state.wanted == names) return;
-  state.wanted = std::move(names);
+  if (state.wanted && *state.wanted == names) return;
+  state.wanted = latest_.lock();
+  if (!state.wanted || *state.wanted != names)
+    state.wanted = std::make_shared<std::vector<HostAlias>>(std::move(names));
+  latest_ = state.wanted;
   if (!std::exchange(state.writing, true)) tasks_.Spawn(WriteLocalNames(uid));
 }
 
 std::vector<HostAlias> HostsFiles::LocalNamesOf(const PodUid& uid) const {
   const auto pod = pods_.find(uid);
-  return pod == pods_.end() ? std::vector<HostAlias>() : pod->second.wanted.value_or(std::vector<HostAlias>());
+  return pod != pods_.end() && pod->second.wanted ? *pod->second.wanted : std::vector<HostAlias>();
 }
 
 Task<> HostsFiles::WriteWhole(PodPtr pod) {
@@ -25,13 +28,13 @@ Task<> HostsFiles::WriteWhole(PodPtr pod) {
 
 // Changes that come during a write cause one more write.
 Task<> HostsFiles::WriteLocalNames(PodUid uid) {
-  std::optional<std::vector<HostAlias>> written;
+  Lines written;
   for (auto pod = pods_.find(uid); pod != pods_.end(); pod = pods_.find(uid)) {
     pod->second.writing = pod->second.wanted && pod->second.wanted != written;
     if (!pod->second.writing) break;
     written = pod->second.wanted;
-    const Status updated = co_await jobs_.Run(
-        uid, [uid, names = *written, host = host_] { return UpdateLocalNames(uid, names, host->paths); });
+    const Status updated =
+        co_await jobs_.Run(uid, [uid, written, host = host_] { return UpdateLocalNames(uid, *written, host->paths); });
     if (!updated) log::Warn("cannot update the names of local pods: {}", updated.error().message);
   }
 }

@@ -18,8 +18,9 @@ class HostsFiles {
   void Forget(const PodUid& uid) { pods_.erase(uid); }
 
  private:
+  using Lines = std::shared_ptr<const std::vector<HostAlias>>;
   struct Names {
-    std::optional<std::vector<HostAlias>> wanted;
+    Lines wanted;
     bool writing = false;
   };
 
@@ -29,6 +30,7 @@ class HostsFiles {
   PodJobs& jobs_;
   std::shared_ptr<const HostFacts> host_;
   std::map<PodUid, Names> pods_;
+  std::weak_ptr<const std::vector<HostAlias>> latest_;  // Pods that are given the same in a row share it.
   TaskGroup tasks_;
 };
 

@@ -28,8 +28,12 @@ Status WriteHostsFile(const Pod& pod, const std::vector<std::string>& pod_ips,
                       const std::vector<HostAlias>& local_names, const HostFacts& host) {
   const auto nodes_file = pod.spec.host_network ? ReadFile("/etc/hosts", kLargestHostsFile) : std::string();
   if (!nodes_file && !nodes_file.Is(Code::kNotFound)) return nodes_file.error();
-  const std::string text = HostsText(pod, pod_ips, host.defaults.cluster_domain, nodes_file ? *nodes_file : "");
-  return WriteFile(HostsFile(host.paths, pod.uid), WithLocalNames(text, local_names), 0644);
+  std::string text = HostsText(pod, pod_ips, host.defaults.cluster_domain, nodes_file ? *nodes_file : "");
+  const std::string path = HostsFile(host.paths, pod.uid);
+  // The pod's other containers may be reading it, so its lines keep their places.
+  const auto old = local_names.empty() ? std::string() : ReadFile(path, kLargestHostsFile);
+  if (old) text += LocalNamesBlock(*old);
+  return WriteFile(path, WithLocalNames(std::move(text), local_names), 0644);
 }
 
 Status AddTerminationFile(const Pod& pod, const Container& container, const PathSettings& paths,

@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "agent/resources/placement.h"
 #include "api/schema/pod_codec.h"
 #include "api/schema/volume_sources.h"
-#include "base/net/url.h"
+#include "api/service_variables.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -18,12 +17,6 @@ namespace {
 // In the enum's order.
 constexpr std::array<std::string_view, 8> kHostPathTypeNames{
     "", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice"};
-
-std::string VariableName(std::string_view name) {
-  std::string upper;
-  for (const unsigned char c : name) upper += c == '-' ? '_' : static_cast<char>(std::toupper(c));
-  return upper;
-}
 
 std::vector<NodeRequirement> RequirementsOf(JsonView list) {
   std::vector<NodeRequirement> requirements;
@@ -73,25 +66,12 @@ Result<DataPtr> DecodeClusterData(JsonView object, DataKind kind) {
 StringMap VariablesOfService(JsonView service) {
   const std::string address = service["spec"]["clusterIP"].String();
   if (address.empty() || address == "None") return {};
-  const std::string name = VariableName(service["metadata"]["name"].Text());
-  StringMap variables{{name + "_SERVICE_HOST", address}};
+  std::vector<LinkedPort> ports;
   for (const JsonView port : service["spec"]["ports"].Items()) {
-    const int number = static_cast<int>(port["port"].Int());
-    const std::string protocol = port["protocol"] ? Lower(port["protocol"].Text()) : "tcp";
-    const std::string url = protocol + "://" + JoinHostPort(address, number);
-    const std::string link = fmt::format("{}_PORT_{}_{}", name, number, VariableName(protocol));
-    // insert() keeps what is there, so the first two are the first port's.
-    variables.insert({{name + "_SERVICE_PORT", std::to_string(number)},
-                      {name + "_PORT", url},
-                      {link, url},
-                      {link + "_PROTO", protocol},
-                      {link + "_PORT", std::to_string(number)},
-                      {link + "_ADDR", address}});
-    if (const std::string_view port_name = port["name"].Text(); !port_name.empty()) {
-      variables[name + "_SERVICE_PORT_" + VariableName(port_name)] = std::to_string(number);
-    }
+    ports.push_back({port["name"].String(), port["protocol"] ? Lower(port["protocol"].Text()) : "tcp",
+                     static_cast<int>(port["port"].Int())});
   }
-  return variables;
+  return ServiceLinkVariables(service["metadata"]["name"].Text(), address, ports);
 }
 
 Result<std::string> VolumeOfClaim(JsonView claim, const ClaimVolume& asked, const Pod& pod) {

@@ -1,0 +1,1 @@
+podloop_library(agent_services agent_apps_interfaces base_process runtime_spec status)
