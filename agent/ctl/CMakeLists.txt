@@ -1,3 +1,4 @@
 find_package(CLI11 REQUIRED)
-podloop_library(agent_ctl agent_config agent_node base_process runtime_cri)
+podloop_subfolders()
+podloop_library(agent_ctl agent_ctl_streams agent_apps_folder agent_config agent_node base_process runtime_cri)
 podloop_program(podloopctl agent_ctl CLI11::CLI11)

@@ -1,20 +1,54 @@
+#include <algorithm>
+
 #include "agent/ctl/commands.h"
-#include "agent/ctl/pod_address.h"
-#include "base/text.h"
+#include "agent/ctl/many_logs.h"
 
 namespace podloop::ctl {
+namespace {
+
+// `logs A B` means container B of pod A, unless A has no such container and B is a pod.
+bool NamesContainer(Client& client, const Options& options) {
+  const std::vector<std::string>& words = options.words;
+  if (words.size() != 2 || words[1].find('/') != std::string::npos || options.all_containers) return false;
+  const Result<json::value> first = client.Get(PodAddress::Parse(words[0], options.ns).Route(""));
+  const auto is_named = [&](JsonView container) { return container["name"].Text() == words[1]; };
+  if (first && std::ranges::any_of(JsonView(*first)["containers"].Items(), is_named)) return true;
+  return !client.Get(PodAddress::Parse(words[1], options.ns).Route(""));
+}
+
+Result<int> ShowSelectedLogs(Client& client, const Options& options) {
+  const std::string ns = options.all_namespaces ? "" : options.ns.empty() ? "default" : options.ns;
+  const std::string route = "/v1/pods?" + Query{{{"namespace", ns}, {"labelSelector", options.selector}}}.Text();
+  if (options.follow && !options.previous) return FollowLogsOfList(client, options, route);
+  const Result<json::value> list = client.Get(route);
+  if (!list) return list.error();
+  std::vector<PodAddress> pods;
+  for (const JsonView pod : JsonView(*list)["items"].Items()) {
+    pods.push_back({pod["namespace"].String(), pod["shortName"].String()});
+  }
+  if (pods.empty()) Note(ns.empty() ? "No pod matches." : "No pod in namespace " + ns + " matches; `-A` looks in all.");
+  return ShowLogsOf(client, options, pods);
+}
+
+}  // namespace
 
 Result<int> Logs(Client& client, const Options& options) {
-  if (options.words.empty()) return Error{"logs needs the name of a pod"};
-  const PodAddress pod = PodAddress::Parse(options.words.front(), options.ns);
-  Query query{
-      {{"container", options.words.size() < 2 ? options.container : options.words[1]}, {"since", options.since}}};
-  if (options.tail >= 0) query.Add("tail", std::to_string(options.tail));
-  if (options.follow) query.Add("follow", "true");
-  if (options.previous) query.Add("previous", "true");
-  if (options.timestamps) query.Add("timestamps", "true");
-  const Status ended =
-      client.Stream({.target = pod.Route("logs", query)}, [](std::string_view piece) { Print(piece); });
+  if (options.all_containers && !options.container.empty()) {
+    Fail({"logs takes -c or --all-containers, not both\nSee `podloopctl logs --help`."});
+    return kExitUsage;
+  }
+  if (!options.selector.empty()) return ShowSelectedLogs(client, options);
+  Options asked = options;
+  if (NamesContainer(client, options)) {
+    asked.container = asked.words.back();
+    asked.words.pop_back();
+  }
+  std::vector<PodAddress> pods;
+  pods.reserve(asked.words.size());
+  for (const std::string& word : asked.words) pods.push_back(PodAddress::Parse(word, asked.ns));
+  if (pods.size() != 1 || asked.all_containers || asked.prefix) return ShowLogsOf(client, asked, pods);
+  const Status ended = client.Stream({.target = pods.front().Route("logs", LogQuery(asked, asked.container))},
+                                     [](std::string_view piece) { Print(piece); });
   return ended ? Result<int>(0) : ended.error();
 }
 

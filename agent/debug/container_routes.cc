@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
+#include "agent/debug/exec_leash.h"
 #include "agent/debug/routes.h"
+#include "base/net/upgrade.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "runtime/logs/log_paths.h"
@@ -15,6 +18,12 @@ namespace {
 
 // What podloopctl tells its user beside the log.
 constexpr const char* kNoteHeader = "Podloop-Note";
+// Whose log it is. A kept log has no instance.
+constexpr const char* kContainerHeader = "Podloop-Container";
+constexpr const char* kInstanceHeader = "Podloop-Instance";
+
+constexpr Duration kExecSetUpTime = 30s;
+constexpr Duration kExecLastBytesTime = 30s;
 
 // A copy of what a request needs of one container, which stays valid while the loop turns.
 struct Runs {
@@ -95,6 +104,8 @@ Task<Status> StreamLog(const Request& request, PodPtr pod, Instance instance, Lo
                    options, is_running);
   Result<std::string> piece = co_await reader.Next();
   if (!piece) co_return piece.error();
+  request.exchange.AddHeader(kContainerHeader, instance.name);
+  request.exchange.AddHeader(kInstanceHeader, instance.id.value);
   Status sent = co_await request.exchange.BeginStream(200, kPlainText);
   while (sent && piece && !piece->empty()) {
     sent = co_await request.exchange.Write(*piece);
@@ -114,6 +125,7 @@ Status ReplyWithKeptLog(const Request& request, const ExitEvidence& kept, const 
       kNoteHeader,
       fmt::format("The kept end of the log of container {}, revision {}, which exited {} at {}", kept.container,
                   kept.revision, kept.exit_code, words::Clock(kept.finished_at, request.parts.loop.WallNow())));
+  request.exchange.AddHeader(kContainerHeader, kept.container);
   request.exchange.Respond(200, std::string(log));
   return {};
 }
@@ -151,6 +163,71 @@ Task<Status> SendCurrentLog(const Request& request, PodName name, Runs runs, Log
   co_return kept != evidence.end() ? ReplyWithKeptLog(request, *kept, options) : streamed;
 }
 
+Result<Runs> RunningTarget(const Request& request) {
+  const Result<PodName> name = request.Target();
+  if (!name) return name.error();
+  Result<Runs> runs = RunsOf(request, *name);
+  if (runs && (!runs->current || runs->current->state != InstanceState::kRunning)) {
+    return Error{runs->waits, runs->pod ? Code::kUnavailable : Code::kNotFound};
+  }
+  return runs;
+}
+
+Task<Launchers> FindLaunchers(const Request& request, ContainerId id) {
+  // Untracked, since a container that has neither is not at fault.
+  const auto probed = co_await WithTimeout(request.parts.loop, kExecSetUpTime,
+                                           request.parts.runtime.ExecSync(id, LauncherProbe(), Seconds(20)));
+  co_return probed ? LaunchersFrom(*probed) : Launchers::kNone;
+}
+
+Task<> DiscardToEnd(Stream& stream) {
+  for (std::string bytes;; bytes.clear()) {
+    const Result<size_t> count = co_await stream.Read(bytes);
+    if (!count || *count == 0) co_return;
+  }
+}
+
+// The connection stays open meanwhile, or the command would take the part of its input that it has for the whole. It
+// may not have started yet, so this looks more than once.
+Task<> EndAbandonedCommand(Loop& loop, Stream& runtime, std::string mark, bool has_terminal) {
+  constexpr int kRounds = 12;
+  constexpr int kHangUpRounds = 4;
+  for (int round = 0; round < kRounds; ++round) {
+    const int signal = has_terminal && round < kHangUpRounds ? SIGHUP : SIGKILL;
+    const auto send = [mark, signal] { SignalLeashed(mark, signal); };
+    co_await Offload(loop, send);
+    const auto ended = co_await WithTimeout(loop, 250ms, DiscardToEnd(runtime));
+    if (ended) co_return;
+  }
+}
+
+// `mark` is empty for a command that has none.
+Task<Status> RelayExec(const Request& request, PodPtr pod, cri::StreamRequest stream, std::string mark) {
+  UvLoop& loop = request.parts.loop;
+  TrackedRuntime runtime(request.parts.runtime, request.parts.calls, pod);
+  const Result<std::string> url = co_await runtime.OpenStream(stream);
+  if (!url) co_return url.error();
+  auto server = co_await WithTimeout(loop, kExecSetUpTime, RelayUpgrade(loop, *url, request.exchange));
+  if (!server || !*server) {
+    co_return Error{"the runtime's streaming server: " + (server ? server->error().message : "it does not answer"),
+                    Code::kUnavailable};
+  }
+  HttpStream& upgraded = **server;
+  if (upgraded.response.status != 101) {
+    co_return Error{fmt::format("the runtime's streaming server answered {}: {}", upgraded.response.status,
+                                ValidUtf8(Trim(upgraded.response.body)))};
+  }
+  Stream& client = request.exchange.stream();
+  // The join alone would not notice while the command takes no input.
+  co_await Unless(loop, client.PeerGone(), JoinUpgraded(loop, upgraded, request.exchange));
+  if (client.IsPeerGone() && !mark.empty()) {
+    co_await EndAbandonedCommand(loop, upgraded.connection->stream(), mark, stream.tty);
+  }
+  upgraded.connection.reset();
+  co_await WithTimeout(loop, kExecLastBytesTime, client.Linger());
+  co_return Status();
+}
+
 }  // namespace
 
 Task<Status> GetLogs(const Request& request) {
@@ -172,13 +249,8 @@ Task<Status> PostExec(const Request& request) {
   if (command.empty() || timeout < 0 || timeout > 1'000'000) {
     co_return Error{R"(the body must be like {"command": ["ls", "/"], "timeoutSeconds": 10})", Code::kInvalid};
   }
-  const Result<PodName> name = request.Target();
-  if (!name) co_return name.error();
-  const Result<Runs> runs = RunsOf(request, *name);
+  const Result<Runs> runs = RunningTarget(request);
   if (!runs) co_return runs.error();
-  if (!runs->current || runs->current->state != InstanceState::kRunning) {
-    co_return Error{runs->waits, runs->pod ? Code::kUnavailable : Code::kNotFound};
-  }
   const Result<cri::ExecOutput> output = co_await TrackedRuntime(request.parts.runtime, request.parts.calls, runs->pod)
                                              .ExecSync(runs->current->id, command, Seconds(timeout));
   if (!output) co_return output.error();
@@ -186,6 +258,36 @@ Task<Status> PostExec(const Request& request) {
       {"exitCode", output->exit_code}, {"stdout", EncodeBase64(output->out)}, {"stderr", EncodeBase64(output->err)}});
 }
 
-Task<Status> PostExecStream(const Request& /*request*/) { co_return Error{"exec has no streams", Code::kUnavailable}; }
+Task<Status> PostExecStream(const Request& request) {
+  const Result<json::value> body = ParseJson(request.exchange.request().body);
+  const JsonView asked = body ? JsonView(*body) : JsonView();
+  cri::StreamRequest stream{.command = asked["command"].Strings(),
+                            .input = asked["stdin"].Bool(),
+                            .output = true,
+                            .error = !asked["tty"].Bool(),
+                            .tty = asked["tty"].Bool()};
+  if (stream.command.empty()) {
+    co_return Error{R"(the body must be like {"command": ["cat"], "stdin": true, "tty": false})", Code::kInvalid};
+  }
+  if (!FindHeader(request.exchange.request().headers, "Upgrade")) {
+    co_return Error{"this route needs the header Upgrade: SPDY/3.1", Code::kInvalid};
+  }
+  const Result<Runs> runs = RunningTarget(request);
+  if (!runs) co_return runs.error();
+  stream.container = runs->current->id;
+
+  const Launchers launchers = co_await FindLaunchers(request, stream.container);
+  std::string mark = fmt::format("PODLOOP_EXEC={:016x}", request.parts.loop.Random());
+  const std::optional<std::vector<std::string>> leashed = Leashed(stream, launchers, mark);
+  // Another runtime class may keep its processes where the agent cannot see them.
+  if (asked["mustEndWithClient"].Bool() && (!leashed || !runs->pod->spec.runtime_class.empty())) {
+    const json::object refusal{{"error", "podloop cannot end a streamed command in this container"}};
+    request.exchange.Respond(501, JsonLine(refusal), kJsonType);
+    co_return Status();
+  }
+  if (leashed) stream.command = *leashed;
+  if (!leashed) mark.clear();
+  co_return co_await RelayExec(request, runs->pod, stream, mark);
+}
 
 }  // namespace podloop::debug

@@ -1,1 +1,2 @@
+podloop_subfolders()
 podloop_test(ctl_test agent_ctl)

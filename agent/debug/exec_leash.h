@@ -1,0 +1,26 @@
+#pragma once
+
+// CRI cannot end a streamed command, and containerd leaves it running when its client goes. So the command is started
+// through the container's `env` with a mark that no other process has, by which the agent finds it.
+
+#include <string>
+#include <vector>
+
+#include "runtime/cri_types.h"
+
+namespace podloop::debug {
+
+// What a container has to start a command with.
+enum class Launchers { kNone, kEnv, kEnvAndShell };
+
+std::vector<std::string> LauncherProbe();
+Launchers LaunchersFrom(const Result<cri::ExecOutput>& probed);
+
+// `mark` is NAME=value. Gives nothing if the command cannot be marked.
+std::optional<std::vector<std::string>> Leashed(const cri::StreamRequest& request, Launchers launchers,
+                                                const std::string& mark);
+
+// Signals the command's process group, if the command itself still runs. What it has left behind is spared. It blocks.
+void SignalLeashed(const std::string& mark, int signal);
+
+}  // namespace podloop::debug
