@@ -1,7 +1,5 @@
 #include "agent/releases/gate.h"
 
-#include <fmt/format.h>
-
 #include "agent/releases/data_use.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -21,6 +19,7 @@ Gate::Gate(ReleaseParts& parts, RoomQueue& room, PodEdit edit, Hooks hooks)
       replaced_(std::move(edit.from)),
       pod_(std::move(edit.to)),
       hooks_(std::move(hooks)),
+      images_(parts.loop, parts.host, [this](Cause slow) { Show(std::move(slow)); }),
       poked_(parts.loop) {
   tasks_.Spawn(Run());
 }
@@ -53,7 +52,7 @@ void Gate::OnAnswer() {
 Task<std::optional<Cause>> Gate::Check() {
   if (auto refusal = CheckAdmission()) co_return refusal;
   for (const ImageUse& use : ImagesOf(pod_->spec)) {
-    if (Status present = co_await CheckImage(use); !present) co_return ObstacleOf(present.error());
+    if (Status present = co_await images_.Check(pod_, use); !present) co_return ObstacleOf(present.error());
   }
   Timer slow(parts_.loop, [this] { Show({Reason::kFailedMount, "one of its host paths does not answer"}); });
   slow.Start(kRecheckPeriod);
@@ -83,44 +82,6 @@ Task<Status> Gate::CheckLastingData() {
   std::erase_if(data,
                 [&](const auto& entry) { return parts_.host.is_leaving(*pod_, entry.first.kind, entry.first.name); });
   co_return CheckData(*pod_, data);
-}
-
-Task<Status> Gate::CheckImage(ImageUse use) {
-  const auto local = co_await parts_.host.image_id(use.image);
-  if (local.Is(Code::kUnavailable) || local.Is(Code::kTimeout)) {
-    co_return Error{local.error().message, local.error().code, Reason::kRuntimeUnavailable};
-  }
-  // With Always, a local copy is of no use to the new pod unless the registry answers too.
-  const bool always = use.pull_policy == PullPolicy::kAlways;
-  if (local && (!always || pulled_.contains(use.image))) {
-    if (always) co_return {};
-    const bool usable = co_await MayUseImage(use);
-    if (usable) co_return {};
-  }
-  // In back-off the answer comes at once, and the last error stays on show.
-  Timer slow(parts_.loop, [&] { Show({Reason::kPulling, fmt::format("pulling image \"{}\"", use.image)}); });
-  slow.Start(kRecheckPeriod / 2);
-  Task<Status> pull = parts_.host.ensure_image(pod_, use);
-  const Status pulled =
-      always ? co_await pull : (co_await Unless(parts_.loop, AwaitImport(use), std::move(pull))).value_or(Status());
-  if (pulled) pulled_.insert(use.image);
-  co_return pulled;
-}
-
-Task<bool> Gate::MayUseImage(ImageUse use) {
-  if (!parts_.host.may_use_image) co_return true;
-  co_return co_await parts_.host.may_use_image(pod_, std::move(use));
-}
-
-// A pull from a registry that is out of reach can hang for minutes.
-Task<> Gate::AwaitImport(ImageUse use) {
-  while (true) {
-    co_await Sleep(parts_.loop, kRecheckPeriod);
-    const auto local = co_await parts_.host.image_id(use.image);
-    if (!local) continue;
-    const bool usable = co_await MayUseImage(use);
-    if (usable) co_return;
-  }
 }
 
 void Gate::Show(Cause obstacle) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <set>
-
+#include "agent/releases/image_check.h"
 #include "agent/releases/room_queue.h"
 
 namespace podloop {
@@ -35,9 +34,6 @@ class Gate {
   std::optional<Cause> CheckAdmission() const;
   Task<Status> CheckLastingData();
   void OnAnswer();
-  Task<Status> CheckImage(ImageUse use);
-  Task<bool> MayUseImage(ImageUse use);
-  Task<> AwaitImport(ImageUse use);
   void Show(Cause obstacle);
 
   ReleaseParts& parts_;
@@ -47,7 +43,7 @@ class Gate {
   Hooks hooks_;
   std::unique_ptr<RoomQueue::Ticket> ticket_;  // While all else is in place.
   std::optional<Cause> obstacle_;
-  std::set<std::string> pulled_;  // Images.
+  ImageCheck images_;
   Condition poked_;
   TaskGroup tasks_;
 };

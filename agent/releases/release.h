@@ -24,7 +24,7 @@ class Release {
     std::function<Status(const Pod&)> check_uid;
     RoomQueue room;
     RevisionHistory history{parts.loop, parts.checkpoints};
-    RuntimeClock clock{parts};
+    RuntimeClock clock{parts.loop, parts.host};
     std::set<DataUse> data_users{};
     uint64_t reverts = 0;
     uint64_t rollbacks = 0;

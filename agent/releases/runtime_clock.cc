@@ -17,27 +17,27 @@ Subscription RuntimeClock::Watch() {
     clock->TrustUntil(TimePoint::max());
   });
   watchers_ = first;
-  TrustUntil(parts_.loop.Now() + kTrustTime);
+  TrustUntil(loop_.Now() + kTrustTime);
   tasks_.Spawn(AskForever());
   return first;
 }
 
 TimePoint RuntimeClock::LookAt(TimePoint time) const {
-  const TimePoint now = parts_.loop.Now();
+  const TimePoint now = loop_.Now();
   return now + (now < trusted_until_ ? time - Now() : std::max(time - Now(), kAskPeriod));
 }
 
 Task<> RuntimeClock::AskForever() {
   while (true) {
-    const auto answer = co_await WithTimeout(parts_.loop, kLongestAnswer, parts_.host.runtime_status());
+    const auto answer = co_await WithTimeout(loop_, kLongestAnswer, host_.runtime_status());
     const bool ready = answer && *answer && (*answer)->runtime_ready;
-    TrustUntil(parts_.loop.Now() + (ready ? kTrustTime : 0s));
-    co_await Sleep(parts_.loop, kAskPeriod);
+    TrustUntil(loop_.Now() + (ready ? kTrustTime : 0s));
+    co_await Sleep(loop_, kAskPeriod);
   }
 }
 
 void RuntimeClock::TrustUntil(TimePoint time) {
-  const TimePoint now = parts_.loop.Now();
+  const TimePoint now = loop_.Now();
   if (trusted_until_ < now) stood_ += now - trusted_until_;
   trusted_until_ = time;
 }
