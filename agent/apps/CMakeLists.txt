@@ -1,2 +1,2 @@
-podloop_library(agent_apps agent_apps_interfaces agent_releases)
+podloop_library(agent_apps agent_apps_plan)
 podloop_subfolders()

@@ -1,13 +1,12 @@
 #pragma once
 
+#include "agent/apps/app.h"
 #include "agent/apps/interfaces/app_directory.h"
 #include "agent/apps/interfaces/app_sink.h"
 #include "agent/apps/parts.h"
 #include "base/metrics.h"
 
 namespace podloop {
-
-class App;
 
 // The stage between the apps' folders and the loop: it releases each app, tells the loop of its pods, and answers what
 // they refer to.
@@ -52,8 +51,27 @@ class Apps final : public AppSink, public AppDirectory, public References, publi
   bool IsReadable() const override;
 
  private:
+  using AppHandle = std::shared_ptr<apps::App>;
+
+  Result<AppHandle> Find(const std::string& name) const;
+  Status CheckRivals(const std::string& name, const apps::Blueprint& blueprint) const;
+  void OnStatus(const PodUid& uid);
+  void SendPods();
+  void SweepDeleted();
+
+  Loop& loop_;
+  apps::AppRecords records_;
+  std::map<std::string, apps::StoredApp> stored_;  // Until Start.
+  std::unique_ptr<apps::Stage> stage_;
+  std::optional<std::set<std::string>> listed_;
   std::string problem_;
+  std::multiset<std::string> claims_in_removal_;
   Broadcast<const std::string&> changes_;
+  std::map<std::string, AppHandle> apps_;
+  std::map<std::string, AppReading> after_deletion_;  // Folders that have come back while their app's pods stop.
+  Timer sweep_;
+  Condition swept_;
+  Subscription status_changes_;
 };
 
 }  // namespace podloop

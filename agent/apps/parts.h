@@ -9,7 +9,6 @@ namespace podloop {
 
 struct AppParts {
   Loop& loop;
-  Checkpoints& checkpoints;
   Recorder& recorder;
   PodSink& next;
   PodDirectory& pods;

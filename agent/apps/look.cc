@@ -1,0 +1,85 @@
+#include "agent/apps/look.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace podloop::apps {
+namespace {
+
+constexpr size_t kMostEvidence = 3;
+constexpr int kEvidenceLines = 20;
+constexpr size_t kEvidenceBytes = 2048;
+constexpr Duration kLogReadLimit = 2s;
+
+bool IsDisruption(const std::optional<Cause>& cause) {
+  return cause && (cause->reason == Reason::kEvicted || cause->reason == Reason::kPreempting ||
+                   cause->reason == Reason::kTerminated || cause->reason == Reason::kNodeShutdown);
+}
+
+// The instance's last failure if it has one, since its successor may only just have begun.
+std::optional<Instance> TellingInstance(const ObservedPod& observed, const std::string& container) {
+  for (const Instance& instance : observed.instances) {
+    if (instance.name == container && instance.state == InstanceState::kExited && !instance.Succeeded())
+      return instance;
+  }
+  const Instance* newest = observed.Newest(container);
+  if (newest == nullptr || newest->state != InstanceState::kRunning || newest->notes.ready) return std::nullopt;
+  return *newest;
+}
+
+}  // namespace
+
+PodFacts LookAt(const AppParts& parts, const AppPod& pod) {
+  if (pod.leaving) return {.gone = parts.holders.HasListedRuntime() && !parts.holders.HolderOf(pod.uid)};
+  const std::optional<PodView> view = pod.counted ? std::nullopt : parts.pods.Find(pod.uid);
+  if (!view || !view->wanted || view->status == nullptr) return {};
+  const StatusManager::Entry* entry = parts.statuses.Find(pod.uid);
+  PodFacts facts{.known = true,
+                 .ready = view->status->IsReady() && entry != nullptr && !entry->leaving,
+                 .stopped = view->IsStopped()};
+  if (view->end && !view->end->refused) {
+    facts.end = view->end->phase;
+    facts.disrupted = IsDisruption(view->end->cause);
+  }
+  for (const auto* group : {&view->status->init_containers, &view->status->containers}) {
+    for (const ContainerStatus& container : *group) {
+      const auto* ended = std::get_if<Terminated>(&container.state);
+      const bool backs_off = std::holds_alternative<Waiting>(container.state) && container.last_state &&
+                             container.last_state->exit_code != 0 && !facts.stopped;
+      facts.restarts += container.restart_count;
+      facts.failures += container.restart_count + (backs_off ? 1 : 0);
+      if (facts.end && ended != nullptr && ended->exit_code != 0) facts.exit_codes[container.name] = ended->exit_code;
+    }
+  }
+  return facts;
+}
+
+Task<Explanation> ExplainFailure(const AppParts& parts, std::vector<PodUid> pods) {
+  Explanation explanation;
+  std::vector<std::pair<PodPtr, Instance>> witnesses;
+  for (const PodUid& uid : pods) {
+    const std::optional<PodView> view = parts.pods.Find(uid);
+    if (!view) continue;
+    if (const std::string why = explanation.sentence.empty() ? parts.explain(uid) : ""; !why.empty()) {
+      explanation.sentence = fmt::format("pod {}: {}", view->pod->name, why);
+    }
+    for (const Container& container : view->pod->spec.containers) {
+      if (view->observed == nullptr || witnesses.size() == kMostEvidence) break;
+      if (auto instance = TellingInstance(*view->observed, container.name))
+        witnesses.emplace_back(view->pod, *instance);
+    }
+  }
+  for (const auto& [pod, instance] : witnesses) {
+    const auto log = co_await WithTimeout(parts.loop, kLogReadLimit,
+                                          parts.host.last_log(pod, instance, kEvidenceLines, kEvidenceBytes));
+    const bool exited = instance.state == InstanceState::kExited;
+    explanation.evidence.push_back({.pod = pod->name,
+                                    .container = instance.name,
+                                    .exit_code = exited ? std::optional(instance.exit_code) : std::nullopt,
+                                    .log = ValidUtf8(log.value_or(""))});
+  }
+  co_return explanation;
+}
+
+}  // namespace podloop::apps

@@ -1,0 +1,19 @@
+#pragma once
+
+// What the loop knows of an app's pods, in the plan's terms.
+
+#include "agent/apps/parts.h"
+#include "agent/apps/plan/plan.h"
+
+namespace podloop::apps {
+
+PodFacts LookAt(const AppParts& parts, const AppPod& pod);
+
+struct Explanation {
+  std::string sentence;  // May be empty.
+  std::vector<ReleaseEvidence> evidence;
+};
+// Call it while the loop still has the pods.
+Task<Explanation> ExplainFailure(const AppParts& parts, std::vector<PodUid> pods);
+
+}  // namespace podloop::apps

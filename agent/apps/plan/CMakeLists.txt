@@ -1,0 +1,1 @@
+podloop_library(agent_apps_plan agent_apps_interfaces agent_releases base_net)

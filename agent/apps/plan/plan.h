@@ -1,0 +1,83 @@
+#pragma once
+
+// The pure heart of the stage: from an app's revisions, its pods' statuses and the time to the pods that it wants now.
+
+#include "agent/apps/plan/app_state.h"
+#include "agent/apps/plan/blueprint.h"
+
+namespace podloop::apps {
+
+struct PodFacts {
+  bool known = false;  // It has a status.
+  bool ready = false;
+  bool stopped = false;  // By the operator.
+  bool gone = false;     // Of a pod that is leaving: nothing of it is left.
+  int restarts = 0;
+  int failures = 0;  // Its restarts, and the one that it waits for.
+  // The rest are set once its end is on disk.
+  std::optional<Phase> end;
+  bool disrupted = false;
+  std::map<std::string, int> exit_codes;  // By container, where not 0.
+};
+
+struct Scene {
+  std::string app;
+  Blueprints blueprints;  // Of every revision in use.
+  std::map<PodUid, PodFacts> pods;
+  TimePoint now;
+  TimePoint trial_now;  // It stands still while the runtime is down.
+  WallTime wall_now;
+  bool forwards = true;  // The kernel has the rules of the app's Services.
+};
+
+// What is measured on the monotonic clock, and so begins afresh with each agent.
+struct Timings {
+  struct Progress {
+    int best = 0;
+    Duration stalled{};
+    std::optional<TimePoint> stalled_at;  // By `trial_now`, if it was stalled at the last turn.
+  };
+  std::map<std::string, TimePoint> since;
+  int progress_of = 0;  // A revision.
+  std::map<std::string, Progress> progress;
+};
+
+// How far a workload's replicas are.
+struct Standing {
+  int wanted = 0;
+  int ready = 0;
+  int updated = 0;
+  int available = 0;  // Of the updated.
+  int outdated = 0;
+  bool proving = false;  // A new pod is Ready, and has yet to stay so.
+  bool held = false;     // It waits for a pod to go, or for the operator.
+  std::optional<Duration> fails_in;
+
+  bool IsDone() const { return available == wanted && updated == wanted && outdated == 0; }
+};
+
+struct Note {
+  bool warning = false;
+  std::string reason;
+  std::string message;
+};
+
+// A revision has failed, and these pods show why.
+struct Failure {
+  int revision = 0;
+  std::vector<PodUid> pods;
+};
+
+struct Step {
+  AppState state;
+  Timings timings;
+  std::optional<TimePoint> wake_at;
+  std::map<std::string, Standing> standings;  // By title.
+  std::vector<Note> notes;
+  std::vector<Failure> failures;
+};
+
+// Call it again once a changed state is on disk and the loop has been told.
+Step Plan(AppState state, Timings timings, const Scene& scene);
+
+}  // namespace podloop::apps

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "agent/apps/plan/turn.h"
+
+namespace podloop::apps {
+
+// How long a new pod that has crashed must stay Ready before it counts as available.
+inline constexpr Duration kProofAfterCrash = 10s;
+
+// The pods of one workload of the running revision that are kept running.
+class Replicas {
+ public:
+  using Pods = std::vector<AppPod*>;
+
+  // It lets go at once of pods that have ended, and of those that a revision that was never Ready has left not Ready.
+  Replicas(Turn& turn, const Workload& workload);
+  Standing Finish() const;
+
+  const Workload& workload() const { return workload_; }
+  const Replication& rules() const { return workload_.replication; }
+  int wanted() const { return wanted_; }
+  // Until then no pod is taken away.
+  bool is_all_known() const { return all_known_; }
+
+  // By serial.
+  Pods Updated() const;
+  Pods Outdated() const;
+  Pods Leaving() const;
+  bool IsOfThisVersion(const AppPod& pod) const { return pod.version == version_; }
+  bool IsReady(const AppPod& pod) const { return turn_.FactsOf(pod).ready; }
+  bool IsAvailable(const AppPod& pod) const { return available_.contains(&pod); }
+  bool HasBeenDownFor(const AppPod& pod, Duration span);
+
+  // False while a dropped workload holds what the first pod needs.
+  bool MakeWay();
+  // False if the name is still held.
+  bool Start(int serial);
+  // The time that it waits for a pod to go does not count against its deadline.
+  void Hold() { held_ = true; }
+
+ private:
+  Pods Select(const std::function<bool(const AppPod&)>& chosen) const;
+  bool HasStayedReady(const AppPod& pod);
+  bool IsUnproven(const AppPod& pod) const;
+  bool IsOutdated(const AppPod& pod) const;
+
+  Turn& turn_;
+  const Workload& workload_;
+  std::string title_;
+  std::string version_;
+  int wanted_;
+  std::set<const AppPod*> available_;
+  bool all_known_ = true;
+  bool held_ = false;
+};
+
+// Lets the pods go whose workload the running revision lacks.
+void RetireDropped(Turn& turn);
+
+}  // namespace podloop::apps

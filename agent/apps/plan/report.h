@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/apps/plan/plan.h"
+
+namespace podloop::apps {
+
+struct ReportFacts {
+  const AppState& state;
+  const Blueprints& blueprints;
+  const std::map<std::string, Standing>& standings;
+  WallTime now;
+  std::string obstacle;  // What the next revision's gate waits for.
+  std::vector<ServiceReport> services;
+  // Why the pod is not ready; empty if it is.
+  std::function<std::string(const PodUid&)> explain;
+};
+
+// All but the name and the folder's problems.
+AppReport Describe(const ReportFacts& facts);
+
+}  // namespace podloop::apps

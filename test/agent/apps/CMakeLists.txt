@@ -1,0 +1,1 @@
+podloop_subfolders()
