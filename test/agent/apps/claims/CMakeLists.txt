@@ -1,0 +1,2 @@
+podloop_test(claims_test agent_apps_claims test_support_pods)
+podloop_tagged_test(claims mount)

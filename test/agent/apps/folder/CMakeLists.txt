@@ -1,0 +1,2 @@
+podloop_test(app_folder_test agent_apps_folder test_support_pods)
+podloop_tagged_test(app_folder mount)
