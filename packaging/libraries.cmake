@@ -7,8 +7,8 @@ else()
                   OUTPUT_VARIABLE packages ERROR_QUIET)
 endif()
 
-# libsystemd is loaded at run time, so dpkg-shlibdeps does not see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, libsystemd0")
+# libsystemd is loaded at run time, so dpkg-shlibdeps does not see it. Services need nft, and CronJobs time zones.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, libsystemd0, nftables, tzdata")
 if(CMAKE_CROSSCOMPILING)
   # dpkg-shlibdeps knows only what is installed here.
   string(REGEX MATCH "\nlibc6 glibc \\(= ([0-9.]+)" found "${packages}")

@@ -11,6 +11,30 @@ from harness.control_plane import PROGRAMS
 from harness.systemd import SystemdMachine
 
 EXAMPLES = "/usr/share/podloop/examples"
+APPS = Path("/etc/podloop/apps")
+STORE = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: rows, namespace: store}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: db, namespace: store}
+spec: {selector: {app: db}, ports: [{port: 80, targetPort: 8080}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: db, namespace: store, labels: {app: db}}
+spec:
+  securityContext: {runAsUser: 1001}
+  containers:
+  - name: db
+    image: busybox:1.36
+    command: [sh, -c, "echo kept > /data/index.html; exec httpd -f -p 8080 -h /data"]
+    volumeMounts: [{name: rows, mountPath: /data, subPath: db}]
+  volumes: [{name: rows, persistentVolumeClaim: {claimName: rows}}]
+"""
 SYSTEMD_CGROUPS = """
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
@@ -64,9 +88,14 @@ def test_openssl_is_shared_and_what_is_built_in_is_declared(deb):
     assert {"grpc", "protobuf", "spdlog"} <= built_in and "openssl" not in built_in
 
 
+def test_what_apps_need_is_depended_on(deb):
+    assert {"nftables", "tzdata"} <= set(sh(f"dpkg-deb --field {deb} Depends").strip().split(", "))
+
+
 def test_installing_starts_nothing_and_the_examples_run(machine):
     assert machine.unit("podloop", "ActiveState") == "inactive"
     assert machine.unit("podloop", "UnitFileState") == "disabled"
+    assert APPS.stat().st_mode & 0o777 == 0o700
     for file in ("man/man8/podloop.8.gz", "man/man1/podloopctl.1.gz", "bash-completion/completions/podloopctl"):
         assert Path("/usr/share", file).stat().st_size > 0
     machine.run(f"podloopctl validate --strict {EXAMPLES}/*.yaml")
@@ -124,6 +153,28 @@ def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
     assert containers() == running
     machine.run(f"""ls {MANIFESTS}/web.yaml /var/lib/kubelet/podloop /var/log/pods/*/httpd/0.log
                     ls /var/lib/kubelet/pods/*/volumes/*/www/index.html""")
+
+
+def test_an_app_its_claim_and_its_service_outlast_a_purge(machine):
+    machine.run("systemctl start podloop")
+    (APPS / "store").mkdir()
+    (APPS / "store/all.yaml").write_text(STORE)
+    page = Path("/var/lib/podloop/claims/store/rows/data/db/index.html")
+    until("the pod writes to its claim", lambda: page.read_text() == "kept\n", step=0.5)
+    assert page.stat().st_uid == 1001
+    until("its Service is in the kernel", lambda: "podloop" in machine.run("nft list tables"), step=0.5)
+
+    said = machine.run("dpkg --no-triggers --purge podloop")
+    assert f"keeping the apps in {APPS}" in said and "keeping the claims" in said and "nft delete table" in said
+    assert (APPS / "store/all.yaml").read_text() == STORE and page.read_text() == "kept\n"
+    assert "podloop" in machine.run("nft list tables")
+
+
+def test_the_operators_flags_may_name_another_apps_folder(machine):
+    machine.run("echo PODLOOP_FLAGS=--apps-dir=/var/lib/my-apps > /etc/default/podloop; systemctl start podloop")
+    Path("/var/lib/my-apps/store").mkdir(parents=True)
+    Path("/var/lib/my-apps/store/all.yaml").write_text(STORE)
+    until("its claim is made", Path("/var/lib/podloop/claims/store/rows/data").is_dir, step=0.5)
 
 
 def test_secrets_reach_pods_from_a_unit_with_private_mounts(machine):
