@@ -2,6 +2,7 @@
 
 #include "agent/ctl/client.h"
 #include "agent/ctl/views.h"
+#include "api/apps/app.h"
 #include "api/settings.h"
 
 namespace podloop::ctl {
@@ -18,6 +19,12 @@ struct Options {
   std::string output;
   bool watch = false;
   std::string pod;
+  // Whether the user has said what `pod` is the name of. If it is an app's, it moves to `app`.
+  enum class Named { kEither, kPod, kApp } named = Named::kEither;
+  std::string app;
+  std::vector<std::string> files;
+  bool ignore_network_policies = false;
+  bool as_app = false;
   std::vector<std::string> words;  // What follows the pod, or the verb if it takes none.
   std::string container;
   bool all_containers = false;
@@ -52,6 +59,8 @@ Result<int> Copy(Client& client, const Options& options);
 Result<int> Top(Client& client, const Options& options);
 Result<int> Wait(Client& client, const Options& options);
 Result<int> Restart(Client& client, const Options& options);
+Result<int> Stop(Client& client, const Options& options);
+Result<int> Start(Client& client, const Options& options);
 Result<int> History(Client& client, const Options& options);
 Result<int> Rollback(Client& client, const Options& options);
 Result<int> Manifests(Client& client, const Options& options);
@@ -61,6 +70,24 @@ Result<int> Config(Client& client, const Options& options);
 Result<int> LogLevel(Client& client, const Options& options);
 Result<int> Doctor(Client& client, const Options& options);
 Result<int> Completion(Client& client, const Options& options);
+
+Result<int> Apply(Client& client, const Options& options);
+Result<int> Diff(Client& client, const Options& options);
+Result<int> Delete(Client& client, const Options& options);
+Result<int> ShowOrListApps(Client& client, const Options& options);
+Result<int> WhyApp(Client& client, const Options& options);
+Result<int> WaitForApp(Client& client, const Options& options);
+Result<int> AppHistory(Client& client, const Options& options);
+Result<int> RollbackApp(Client& client, const Options& options);
+Result<int> RestartApp(Client& client, const Options& options);
+Result<int> StopApp(Client& client, const Options& options);
+Result<int> StartApp(Client& client, const Options& options);
+Result<int> Volumes(Client& client, const Options& options);
+
+// Whether Options::pod is an app's name. A bare name that a pod has means the pod.
+Result<bool> NamesApp(Client& client, const Options& options);
+// It holds Secrets and env values.
+Result<AppPtr> FetchRevision(Client& client, const std::string& app, int64_t number);
 
 // On standard error, beside a command's output.
 void Note(std::string_view text);

@@ -69,6 +69,10 @@ std::string View::When(JsonView time) const {
   return then ? fmt::format("{} ({} ago)", words::Clock(*then, now), Age(time)) : "";
 }
 
+std::string View::Prefix(std::string_view other) const {
+  return ns.empty() || ns == other ? "" : std::string(other) + "/";
+}
+
 std::string PodTitle(JsonView pod) {
   return (pod["namespace"].Text() == "default" ? "" : pod["namespace"].String() + "/") + pod["shortName"].String();
 }
@@ -84,7 +88,8 @@ Table PodTable(const View& view) {
 std::vector<Cell> PodRow(const View& view, JsonView pod) {
   std::vector<Cell> row;
   if (view.all_namespaces) row.push_back({pod["namespace"].String()});
-  row.push_back({pod["name"].String(), Ink::kPlain, pod["shortName"].Text().size()});
+  const std::string prefix = view.Prefix(pod["namespace"].Text());
+  row.push_back({prefix + pod["name"].String(), Ink::kPlain, prefix.size() + pod["shortName"].Text().size()});
   row.push_back({fmt::format("{}/{}", pod["readyContainers"].Int(), pod["containerCount"].Int())});
   row.push_back({pod["status"].String(), InkOf(pod["tone"].Text())});
   const std::string restarts = std::to_string(pod["restarts"].Int());
@@ -98,7 +103,9 @@ std::vector<Cell> PodRow(const View& view, JsonView pod) {
     row.push_back({running == 0                         ? "<none>"
                    : running == in_file || in_file == 0 ? std::to_string(running)
                                                         : fmt::format("{} (file: {})", running, in_file)});
-    row.push_back({pod["origin"].Text().empty() ? "cluster" : pod["origin"].String()});
+    row.push_back({!pod["app"].Text().empty()     ? "app/" + pod["app"].String()
+                   : pod["origin"].Text().empty() ? "cluster"
+                                                  : pod["origin"].String()});
   }
   row.push_back(NoteOf(pod));
   return row;
@@ -128,7 +135,12 @@ std::vector<Cell> EventRow(const View& view, JsonView event, bool with_pod) {
                                                                : Ink::kCyan}};
   if (with_pod) {
     const std::string pod = event["pod"].String();
-    row.push_back({pod.empty() ? "<node>" : view.all_namespaces ? pod : pod.substr(pod.find('/') + 1), ink});
+    const size_t slash = pod.find('/');
+    if (pod.empty()) {
+      row.push_back({event["app"].Text().empty() ? "<node>" : "app/" + event["app"].String(), ink});
+    } else {
+      row.push_back({view.all_namespaces ? pod : view.Prefix(pod.substr(0, slash)) + pod.substr(slash + 1), ink});
+    }
   }
   row.push_back({event["reason"].String(), ink});
   row.push_back({std::move(message), ink});
@@ -148,7 +160,9 @@ std::string ShowUsage(const View& view, JsonView usage, bool containers, std::st
   if (view.all_namespaces) headings.insert(headings.begin(), "NAMESPACE");
   Table table(view.terminal, headings);
   const auto add = [&](JsonView pod, JsonView part) {
-    std::vector<Cell> row{{pod["name"].String()}, {Millicores(part)}, {Mebibytes(part["memoryBytes"])}};
+    std::vector<Cell> row{{view.Prefix(pod["namespace"].Text()) + pod["name"].String()},
+                          {Millicores(part)},
+                          {Mebibytes(part["memoryBytes"])}};
     if (containers) row.insert(row.begin() + 1, {part["name"].String()});
     if (view.all_namespaces) row.insert(row.begin(), {pod["namespace"].String()});
     table.Add(std::move(row));
@@ -158,6 +172,15 @@ std::string ShowUsage(const View& view, JsonView usage, bool containers, std::st
     for (const JsonView container : containers ? pod["containers"].Items() : JsonView().Items()) add(pod, container);
   }
   return table.Take();
+}
+
+std::string ShowProblem(const View& view, JsonView problem, std::string file) {
+  const std::string_view severity = problem["severity"].Text();
+  return view.terminal.Paragraph(severity == "error" ? Ink::kRed : Ink::kYellow, severity, 9,
+                                 Describe({.file = std::move(file),
+                                           .line = static_cast<int>(problem["line"].Int()),
+                                           .field = problem["field"].String(),
+                                           .message = problem["message"].String()}));
 }
 
 std::string ShowManifests(const View& view, JsonView manifests) {
@@ -177,14 +200,7 @@ std::string ShowManifests(const View& view, JsonView manifests) {
                                                                  : Ink::kDim;
     table.Add(
         {{name}, {state, ink}, state == "skipped" ? Cell{file["skipped"].String(), Ink::kDim} : Cell{ObjectsOf(file)}});
-    for (const JsonView problem : file["problems"].Items()) {
-      const std::string_view severity = problem["severity"].Text();
-      problems += terminal.Paragraph(severity == "error" ? Ink::kRed : Ink::kYellow, severity, 9,
-                                     Describe({.file = name,
-                                               .line = static_cast<int>(problem["line"].Int()),
-                                               .field = problem["field"].String(),
-                                               .message = problem["message"].String()}));
-    }
+    for (const JsonView problem : file["problems"].Items()) problems += ShowProblem(view, problem, name);
   }
   const bool empty = manifests["items"].Items().empty();
   return terminal.Paint(Ink::kDim, (empty ? "No files in " : "In ") + Join(locations, " and ")) + '\n' +

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <set>
 
-#include "agent/ctl/commands.h"
+#include "agent/ctl/arguments.h"
 #include "api/document/problem.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -12,17 +12,10 @@ namespace podloop::ctl {
 namespace {
 
 using Strings = std::vector<std::string>;
-// With kManyPods the names stay in Options::words, as they were typed.
-enum class Takes { kNoPod, kAnyPods, kOnePod, kManyPods };
 
-struct Verb {
+struct Verb : Grammar {
   CLI::App* app;
   Command run;
-  Takes takes;
-  Strings formats;
-  Strings choices{};  // For its one word, if it has a fixed set.
-  size_t least_words = 0;
-  size_t most_words = 0;
 };
 
 class CommandLine {
@@ -35,16 +28,22 @@ class CommandLine {
             Strings formats = {"json", "yaml"});
   void TakeWords(Verb& verb, const std::string& name, const std::string& summary, size_t least, size_t most);
   void AddTimeout(CLI::App& app, const std::string& summary);
+  void AddSelector(CLI::App& app);
+  void AddFiles(CLI::App& app);
+  void AlsoForApps(Verb& verb, Command for_app);
+  void AddAppVerbs();
   void AddLookingVerbs();
   void AddActingVerbs();
   void AddNodeVerbs();
-  std::string Settle(const Verb& verb, const Strings& after_dashes);
   Verb* Find(std::string_view name);
   void DropGet(Strings& arguments);
   Strings Offers(const Strings& words, const Verb* verb);
+  Strings Listed(const std::string& route, std::string_view member);
+  Strings NameOffers(const Verb& verb, const Strings& words);
   int Complete(const Strings& words);
+  Result<int> Dispatch(const Verb& verb);
 
-  CLI::App app_{"Shows and steers the pods that podloop runs on this machine.", "podloopctl"};
+  CLI::App app_{"Shows and steers the apps and pods that podloop runs on this machine.", "podloopctl"};
   Options options_;
   std::string group_;
   std::list<Verb> verbs_;
@@ -62,15 +61,22 @@ CommandLine::CommandLine() {
   app_.add_flag("-A,--all-namespaces", options_.all_namespaces, "Every namespace");
   app_.add_option("-o,--output", options_.output, "json, yaml or wide")->type_name("FORMAT");
   app_.add_flag("-w,--watch", options_.watch, "Go on, and show each change");
+  AddAppVerbs();
   AddLookingVerbs();
   AddActingVerbs();
   AddNodeVerbs();
-  app_.footer("A POD can be named without its node suffix. `podloopctl COMMAND --help` shows a command's flags.");
+  app_.footer(
+      "A POD can be named without its node suffix. Where a pod and an app have one name, say pod/NAME or "
+      "app/NAME.\n`podloopctl COMMAND --help` shows a command's flags.");
 }
 
 Verb& CommandLine::Add(const std::string& name, const std::string& summary, Command run, Takes takes, Strings formats) {
   CLI::App* app = app_.add_subcommand(name, summary)->group(group_);
-  if (takes != Takes::kNoPod) {
+  if (takes == Takes::kOneApp || takes == Takes::kAnyApps) {
+    app->add_option("APP", options_.words, takes == Takes::kOneApp ? "The app's name" : "Only this app, in full")
+        ->type_name("")
+        ->take_all();
+  } else if (takes != Takes::kNoPod) {
     app->add_option("POD", options_.words, takes == Takes::kAnyPods ? "Only this pod" : "NAME or NAMESPACE/NAME")
         ->type_name("")
         ->take_all();
@@ -79,7 +85,7 @@ Verb& CommandLine::Add(const std::string& name, const std::string& summary, Comm
   if (takes == Takes::kAnyPods || takes == Takes::kManyPods)
     app->add_flag("-A,--all-namespaces", options_.all_namespaces, "Every namespace");
   if (!formats.empty()) app->add_option("-o,--output", options_.output, Join(formats, ", "))->type_name("FORMAT");
-  return verbs_.emplace_back(Verb{app, run, takes, std::move(formats)});
+  return verbs_.emplace_back(Verb{{name, takes, std::move(formats)}, app, run});
 }
 
 void CommandLine::TakeWords(Verb& verb, const std::string& name, const std::string& summary, size_t least,
@@ -98,21 +104,61 @@ void CommandLine::AddTimeout(CLI::App& app, const std::string& summary) {
   app.add_option_function<std::string>("--timeout", set, summary)->type_name("DURATION");
 }
 
+void CommandLine::AddSelector(CLI::App& app) {
+  app.add_option("-l,--selector", options_.selector, "The pods with these labels, such as app=web")
+      ->type_name("SELECTOR");
+}
+
+void CommandLine::AddFiles(CLI::App& app) {
+  app.add_option("-f,--filename", options_.files, "A folder, a file, or - for standard input; may be repeated")
+      ->type_name("PATH")
+      ->allow_extra_args(false)
+      ->take_all();
+}
+
+void CommandLine::AlsoForApps(Verb& verb, Command for_app) {
+  verb.for_app = for_app;
+  verb.app->get_option("POD")->description("A pod, as NAME or NAMESPACE/NAME; or an app, as NAME or app/NAME");
+}
+
+void CommandLine::AddAppVerbs() {
+  group_ = "Apps";
+  CLI::App* apply =
+      Add("apply", "Release an app from its files, and wait until it is Ready", Apply, Takes::kOneApp, {}).app;
+  AddFiles(*apply);
+  AddTimeout(*apply, "By default 15m, or 5m past the longest progressDeadlineSeconds");
+  apply->add_flag("--ignore-network-policies", options_.ignore_network_policies, "Go on, although none is enforced");
+  apply->add_flag("-q,--quiet", options_.quiet, "Print only warnings and a failure");
+  AddFiles(*Add("diff", "Show what apply would change; exits 1 if anything", Diff, Takes::kOneApp).app);
+  Add("apps", "List the apps, or show one's workloads and Services", ShowOrListApps, Takes::kAnyApps,
+      {"wide", "json", "yaml"})
+      .app->alias("app");
+  CLI::App* remove = Add("delete", "Remove an app, but not its claims", Delete, Takes::kOneApp, {}).app;
+  AddTimeout(*remove, "For its pods to go; by default 15m");
+  remove->add_flag("-q,--quiet", options_.quiet, "Print only a failure");
+  Verb& volumes = Add("volumes", "List the claims, or remove one with its data", Volumes, Takes::kNoPod);
+  volumes.choices = {"delete"};
+  TakeWords(volumes, "delete", "With a claim's NAME or NAMESPACE/NAME: remove it, unless it is in use", 0, 2);
+  volumes.app->alias("pvc")->add_option("-n,--namespace", options_.ns, "Only this namespace")->type_name("NAME");
+}
+
 void CommandLine::AddLookingVerbs() {
   group_ = "Look at pods";
-  Add("pods", "List the pods", Pods, Takes::kAnyPods, {"wide", "json", "yaml", "name"})
-      .app->alias("pod")
-      ->alias("po")
-      ->add_flag("-w,--watch", options_.watch, "Go on, and show each change");
-  Add("why", "Say why a pod is not ready, and what happens next", Why, Takes::kOnePod);
-  Add("describe", "Show a pod's containers, probes and timeline", DescribePod, Takes::kOnePod);
-  Add("events", "Show what has happened lately", Events, Takes::kAnyPods, {"wide", "json", "yaml"})
-      .app->add_flag("-w,--watch", options_.watch, "Go on, and show each new event");
+  CLI::App* pods = Add("pods", "List the pods", Pods, Takes::kAnyPods, {"wide", "json", "yaml", "name"}).app;
+  pods->alias("pod")->alias("po")->add_flag("-w,--watch", options_.watch, "Go on, and show each change");
+  AddSelector(*pods);
+  AlsoForApps(Add("why", "Say why a pod or an app is not ready, and what happens next", Why, Takes::kOnePod), WhyApp);
+  AlsoForApps(Add("describe", "Show a pod's containers, probes and timeline", DescribePod, Takes::kOnePod),
+              ShowOrListApps);
+  Verb& events = Add("events", "Show what has happened", Events, Takes::kAnyPods, {"wide", "json", "yaml"});
+  AlsoForApps(events, Events);
+  events.app->add_flag("-w,--watch", options_.watch, "Go on, and show each new event");
+  events.app->add_option("--since,--since-time", options_.since, "Only since, such as 10m or an RFC 3339 time")
+      ->type_name("WHEN");
 
   Verb& logs = Add("logs", "Print the logs of one pod or of many", Logs, Takes::kManyPods, {});
   logs.most_words = SIZE_MAX;
-  logs.app->add_option("-l,--selector", options_.selector, "The pods with these labels, such as app=web")
-      ->type_name("SELECTOR");
+  AddSelector(*logs.app);
   logs.app->add_flag("--all-containers", options_.all_containers, "Every container of each pod");
   logs.app->add_flag("--prefix", options_.prefix, "Begin each line with [pod/container], even for one");
   logs.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
@@ -128,9 +174,9 @@ void CommandLine::AddLookingVerbs() {
   top->add_option("--sort-by", options_.sort_by, "Largest first")
       ->check(CLI::IsMember({"cpu", "memory"}))
       ->type_name("");
-  Add("history", "List a pod's revisions, with what changed", History, Takes::kOnePod)
-      .app->add_option("--revision", options_.revision, "Only this revision's changes")
-      ->type_name("NUMBER");
+  Verb& history = Add("history", "List the revisions of a pod or an app, with what changed", History, Takes::kOnePod);
+  AlsoForApps(history, AppHistory);
+  history.app->add_option("--revision", options_.revision, "Only this revision's changes")->type_name("NUMBER");
 }
 
 void CommandLine::AddActingVerbs() {
@@ -148,22 +194,31 @@ void CommandLine::AddActingVerbs() {
   copy.app->add_option("-n,--namespace", options_.ns, "The namespace")->type_name("NAME");
   copy.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
 
-  Add("restart", "Run a pod again now, even if it has finished or is backing off", Restart, Takes::kOnePod);
-  Add("rollback", "Run the last revision that was ready, until the file changes", Rollback, Takes::kOnePod);
-  CLI::App* wait =
-      Add("wait", "Wait until the revision in the file is ready or has finished", Wait, Takes::kOnePod, {}).app;
-  wait->add_option("--for", options_.goal, "ready (the default), or finished: exits with the pod's code")
+  Add("restart", "Run a pod again now, even if it has finished or is backing off", Restart, Takes::kOnePod).for_app =
+      RestartApp;
+  Verb& stop = Add("stop", "Stop a pod or an app until start, even over a reboot", Stop, Takes::kOnePod, {});
+  AlsoForApps(stop, StopApp);
+  AddTimeout(*stop.app, "For nothing to run any more; by default none");
+  AlsoForApps(Add("start", "Start a pod or an app that has been stopped", Start, Takes::kOnePod, {}), StartApp);
+  AlsoForApps(Add("rollback", "Run the last revision that was ready, until the files change", Rollback, Takes::kOnePod),
+              RollbackApp);
+  Verb& wait = Add("wait", "Wait until the revision in the files is ready or has finished", Wait, Takes::kOnePod, {});
+  AlsoForApps(wait, WaitForApp);
+  AddSelector(*wait.app);
+  wait.app->add_flag("-A,--all-namespaces", options_.all_namespaces, "With -l: every namespace");
+  wait.app->add_option("--for", options_.goal, "ready (the default), or finished: exits with the pod's code")
       ->type_name("STATE");
-  AddTimeout(*wait, "By default 30s for ready and none for finished; 0 looks once");
-  wait->add_flag("-q,--quiet", options_.quiet, "Print only a failure");
+  AddTimeout(*wait.app, "By default 30s for a pod to be ready, 15m for an app, none for finished; 0 looks once");
+  wait.app->add_flag("-q,--quiet", options_.quiet, "Print only a failure");
 }
 
 void CommandLine::AddNodeVerbs() {
   group_ = "Manifests and the node";
   Add("manifests", "List the manifest files, with their errors", Manifests, Takes::kNoPod, {"wide", "json", "yaml"});
-  Verb& validate = Add("validate", "Check manifests; needs no agent", Validate, Takes::kNoPod, {"json"});
+  Verb& validate = Add("validate", "Check manifests or an app; needs no agent", Validate, Takes::kNoPod, {"json"});
   TakeWords(validate, "FILE", "Files, folders, or - for standard input", 1, SIZE_MAX);
   validate.app->add_flag("--strict", options_.strict, "Fail on warnings too");
+  validate.app->add_flag("--app", options_.as_app, "Check all the paths as one app");
   Verb& doctor = Add("doctor", "Check the machine and say how to mend it; needs no agent", Doctor, Takes::kNoPod);
   doctor.app->add_option("--config", options_.config, "The agent's configuration file, if it is not running")
       ->type_name("FILE");
@@ -176,45 +231,6 @@ void CommandLine::AddNodeVerbs() {
   Verb& completion = Add("completion", "Print a shell's completion script", Completion, Takes::kNoPod, {});
   completion.choices = {"bash", "zsh", "fish"};
   TakeWords(completion, "SHELL", Join(completion.choices, ", "), 1, 1);
-}
-
-// Takes the pod from the words and checks the rest. Gives what is wrong, if anything.
-std::string CommandLine::Settle(const Verb& verb, const Strings& after_dashes) {
-  const std::string& name = verb.app->get_name();
-  Strings& words = options_.words;
-  if (verb.takes == Takes::kOnePod || verb.takes == Takes::kAnyPods) {
-    // `describe pod web`, `top pods`
-    const bool has_kind = !words.empty() && verb.most_words == 0 && Find(words[0]) == Find("pods");
-    if (has_kind && (words.size() > 1 || verb.takes == Takes::kAnyPods)) words.erase(words.begin());
-    if (!words.empty()) options_.pod = words.front();
-    if (!words.empty()) words.erase(words.begin());
-  }
-  if (const size_t slash = options_.pod.find('/'); slash != std::string::npos) {
-    if (const std::string prefix = options_.pod.substr(0, slash); Find(prefix) != Find("pods")) options_.ns = prefix;
-    options_.pod.erase(0, slash + 1);
-  }
-  words.insert(words.end(), after_dashes.begin(), after_dashes.end());
-  for (std::string* value : {&options_.output, &options_.ns, &options_.container, &options_.selector}) {
-    if (value->starts_with('=')) value->erase(0, 1);
-  }
-  options_.goal = Lower(options_.goal.starts_with("condition=") ? options_.goal.substr(10) : options_.goal);
-
-  if (verb.takes == Takes::kOnePod && options_.pod.empty()) return fmt::format("{} needs the name of a pod", name);
-  if (verb.takes == Takes::kManyPods && words.empty() == options_.selector.empty())
-    return name + (words.empty() ? " needs the name of a pod, or -l" : " takes names of pods or -l, not both");
-  if (name == "cp" && words.size() < 2) return "cp needs a source and a target";
-  if (words.size() > verb.most_words) return fmt::format("{} does not expect \"{}\"", name, words[verb.most_words]);
-  if (!verb.choices.empty() &&
-      (words.empty() ? verb.least_words > 0 : std::ranges::count(verb.choices, words[0]) == 0)) {
-    return fmt::format("{} takes one of {}", name, Join(verb.choices, ", "));
-  }
-  if (words.size() < verb.least_words)
-    return name == "exec" ? "exec needs a command after --" : name + " needs a file or a folder";
-  if (!options_.output.empty() && std::ranges::count(verb.formats, options_.output) == 0) {
-    return verb.formats.empty() ? name + " has no -o" : fmt::format("-o must be one of {}", Join(verb.formats, ", "));
-  }
-  if (options_.watch && name != "pods" && name != "events") return "only pods and events have -w";
-  return options_.goal == "ready" || options_.goal == "finished" ? "" : "--for must be ready or finished";
 }
 
 Verb* CommandLine::Find(std::string_view name) {
@@ -254,17 +270,33 @@ Strings CommandLine::Offers(const Strings& words, const Verb* verb) {
     for (const Verb& each : verbs_) offers.push_back(each.app->get_name());
     return offers;
   }
-  if (!wants_namespace && verb->takes == Takes::kNoPod) return verb->choices;
   if (!wants_namespace && before.starts_with('-')) {
     const CLI::Option* option = verb->app->get_option_no_throw(before);
     if (option != nullptr && option->get_items_expected_max() > 0) return {};
   }
-  const auto pods = Client(options_.socket).Call({.target = "/v1/pods"}, 2s);
-  for (const JsonView pod : (pods ? JsonView(*pods) : JsonView())["items"].Items()) {
-    if (wants_namespace) offers.push_back(pod["namespace"].String());
-    if (!wants_namespace && (options_.ns.empty() || pod["namespace"].Text() == options_.ns))
-      offers.push_back(pod["shortName"].String());
+  return wants_namespace ? Listed("/v1/pods", "namespace") : NameOffers(*verb, words);
+}
+
+// One member of each item of a list, within the namespace that has been named.
+Strings CommandLine::Listed(const std::string& route, std::string_view member) {
+  Strings names;
+  const auto list = Client(options_.socket).Call({.target = route}, 2s);
+  for (const JsonView item : (list ? JsonView(*list) : JsonView())["items"].Items()) {
+    if (member == "namespace" || options_.ns.empty() || !item["namespace"] || item["namespace"].Text() == options_.ns)
+      names.push_back(item[member].String());
   }
+  return names;
+}
+
+Strings CommandLine::NameOffers(const Verb& verb, const Strings& words) {
+  if (verb.name == "volumes" && std::ranges::count(words.begin(), words.end() - 1, "delete") > 0)
+    return Listed("/v1/volumes", "name");
+  if (verb.takes == Takes::kNoPod) return verb.choices;
+  if (verb.takes == Takes::kOneApp || verb.takes == Takes::kAnyApps) return Listed("/v1/apps", "name");
+  Strings offers = Listed("/v1/pods", "shortName");
+  if (verb.for_app == nullptr || verb.for_app == RestartApp) return offers;
+  for (const std::string& app : Listed("/v1/apps", "name"))
+    offers.push_back(words.back().starts_with("app/") ? "app/" + app : app);
   return offers;
 }
 
@@ -276,6 +308,8 @@ int CommandLine::Complete(const Strings& words) {
     if ((words[at] == "--socket" || words[at] == "--config") && at + 2 == words.size()) return kExitFailed;
     if (words[at] == "--socket") options_.socket = words[at + 1];
     if (words[at] == "-n" || words[at] == "--namespace") options_.ns = words[at + 1];
+    const bool takes_files = verb != nullptr && verb->takes == Takes::kOneApp;
+    if (takes_files && (words[at] == "-f" || words[at] == "--filename") && at + 2 == words.size()) return kExitFailed;
     if (verb == nullptr) verb = Find(words[at]);
   }
   const Strings offers = Offers(words, verb);
@@ -283,6 +317,16 @@ int CommandLine::Complete(const Strings& words) {
     if (offer.starts_with(words.back())) Print(Printable(offer) + '\n');
   }
   return offers.empty() && (verb == Find("validate") || verb == Find("cp")) ? kExitFailed : 0;
+}
+
+Result<int> CommandLine::Dispatch(const Verb& verb) {
+  Client client(options_.socket);
+  client.on_note = Note;
+  const Result<bool> names_app = verb.for_app != nullptr ? NamesApp(client, options_) : false;
+  if (!names_app) return names_app.error();
+  if (!*names_app) return verb.run(client, options_);
+  options_.app = std::exchange(options_.pod, "");
+  return verb.for_app(client, options_);
 }
 
 int CommandLine::Run(Strings arguments) {
@@ -316,14 +360,12 @@ int CommandLine::Run(Strings arguments) {
     problem =
         fmt::format("there is no command \"{}\"{}{}", Join(app_.remaining(), " "), hint.empty() ? "" : "; ", hint);
   }
-  if (problem.empty()) problem = Settle(*verb, after_dashes);
+  if (problem.empty()) problem = Settle(*verb, after_dashes, options_);
   if (!problem.empty()) {
     Fail({fmt::format("{}\nSee `podloopctl {}--help`.", problem, verb != nullptr ? verb->app->get_name() + " " : "")});
     return kExitUsage;
   }
-  Client client(options_.socket);
-  client.on_note = Note;
-  const Result<int> code = verb->run(client, options_);
+  const Result<int> code = Dispatch(*verb);
   return code ? *code : Fail(code.error());
 }
 

@@ -32,12 +32,6 @@ std::string ExitText(const View& view, JsonView exit) {
   return fmt::format("{} ({}) at {}", exit["exitCode"].Int(), exit["reason"].Text(), view.When(exit["finishedAt"]));
 }
 
-std::string ShowFindings(const View& view, JsonView findings) {
-  std::vector<std::string> parts;
-  for (const JsonView finding : findings.Items()) parts.push_back(ShowFinding(view, finding, parts.empty()));
-  return Join(parts, "\n");
-}
-
 std::string ShowProbe(const View& view, JsonView probe) {
   const std::string_view health = probe["health"].Text();
   std::string out =
@@ -151,6 +145,7 @@ std::string Headline(JsonView why) {
   const std::string_view status = why["status"].Text();
   const json::array& findings = why["why"].Items();
   if (status == "Absent") return "is absent";
+  if (status == "Stopped") return "is Stopped";
   if (!findings.empty() && JsonView(findings.front())["reason"].Text() == "RuntimeDown") return "cannot be checked";
   if (why["ready"].Bool()) return "is ready";
   if (why["tone"].Text() == "done") return "has finished";
@@ -181,6 +176,12 @@ std::string ShowFinding(const View& view, JsonView finding, bool first) {
   return out;
 }
 
+std::string ShowFindings(const View& view, JsonView findings) {
+  std::vector<std::string> parts;
+  for (const JsonView finding : findings.Items()) parts.push_back(ShowFinding(view, finding, parts.empty()));
+  return Join(parts, "\n");
+}
+
 std::string ShowWhy(const View& view, JsonView why) {
   return fmt::format("{} {}\n\n{}", view.terminal.Paint(Ink::kBold, PodTitle(why)),
                      view.terminal.Paint(InkOf(why["tone"].Text()), Headline(why)), ShowFindings(view, why["why"]));
@@ -194,7 +195,9 @@ std::string ShowDetail(const View& view, JsonView pod) {
   field("Name:", pod["name"].Text());
   field("Namespace:", pod["namespace"].Text());
   field("UID:", pod["uid"].Text());
-  field("Source:", pod["origin"].Text().empty() ? "the cluster" : pod["origin"].Text());
+  if (pod["app"].Text().empty()) field("Source:", pod["origin"].Text().empty() ? "the cluster" : pod["origin"].Text());
+  field("App:", pod["app"].Text());
+  field("Workload:", pod["workload"].Text());
   field("Revision:", RevisionText(pod["release"]));
   field("Labels:", Pairs(pod["labels"], "\n"));
   field("Status:", fmt::format("{}, {} of {} ready", pod["status"].Text(), pod["readyContainers"].Int(),

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <map>
 #include <memory>
 
+#include "agent/ctl/app_input.h"
 #include "api/schema/manifest.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -15,23 +17,46 @@
 namespace podloop {
 namespace {
 
-// Stops just beyond the size limit, which ReadManifest then names. Unlike ReadFile it waits for a pipe's writer.
-Result<std::string> ReadStream(std::FILE* stream) {
-  std::string bytes;
-  char block[1 << 16];
-  while (bytes.size() <= kMaxFileBytes && std::feof(stream) == 0) {
-    bytes.append(block, std::fread(block, 1, sizeof block, stream));
-    if (std::ferror(stream) != 0) return SystemError("cannot be read", errno);
-  }
-  return bytes;
-}
-
 mode_t FileType(const std::string& path) {
   struct stat info{};
   return stat(path.c_str(), &info) == 0 ? info.st_mode & S_IFMT : 0;
 }
 
 void PrintLine(std::FILE* stream, const std::string& line) { std::fputs((line + "\n").c_str(), stream); }
+
+std::filesystem::path RealPath(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::canonical(path, absent);
+}
+
+// How many levels `path` is below `folder`; nothing if it is elsewhere.
+std::optional<ptrdiff_t> DepthIn(const std::string& folder, const std::string& path) {
+  const std::filesystem::path outer = RealPath(folder);
+  const std::filesystem::path inner = RealPath(path);
+  const auto [outer_rest, inner_rest] = std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end());
+  if (outer.empty() || outer_rest != outer.end()) return std::nullopt;
+  return std::distance(inner_rest, inner.end());
+}
+
+bool IsWorkload(const SkippedObject& object) {
+  return object.kind == "Deployment" || object.kind == "StatefulSet" || object.kind == "DaemonSet" ||
+         object.kind == "Job" || object.kind == "CronJob";
+}
+
+// A chart's output, or a workload with other objects and no Pod. In the manifest folder, neither would be of use.
+bool LooksLikeApp(const std::vector<AppFile>& files, bool is_folder) {
+  bool has_workload = false, has_pod = false, is_rendered = false;
+  size_t objects = 0;
+  for (const AppFile& file : files) {
+    const Manifest manifest = ReadManifest(file.bytes, file.path);
+    has_workload = has_workload || std::ranges::any_of(manifest.skipped, IsWorkload);
+    has_pod = has_pod || !manifest.pods.empty() ||
+              std::ranges::any_of(manifest.problems, [](const Problem& it) { return it.object.starts_with("Pod "); });
+    is_rendered = is_rendered || file.bytes.find("---\n# Source: ") != std::string::npos;
+    objects += manifest.skipped.size() + manifest.data.size();
+  }
+  return has_workload && (is_rendered || (!has_pod && (is_folder || objects > 1)));
+}
 
 class Validation {
  public:
@@ -41,8 +66,27 @@ class Validation {
     // Only the files of one folder meet on a node.
     places_.clear();
     uid_owners_.clear();
-    if (path == "-") return Check("<stdin>", ReadStream(in));
-    FileType(path) == S_IFDIR ? CheckFolder(path) : CheckFile(path);
+    const std::optional<ptrdiff_t> in_apps = path == "-" ? std::nullopt : DepthIn(options_.apps_dir, path);
+    if (in_apps) return *in_apps == 0 ? CheckEachApp(path) : CheckAsApp({path}, in);
+    const bool may_be_app = path == "-" || !DepthIn(options_.manifest_dir, path);
+    if (path != "-" && FileType(path) == S_IFDIR) {
+      const Result<ctl::AppInput> input = may_be_app ? ctl::ReadAppInput({path}) : Error{};
+      return input && LooksLikeApp(input->files, true) ? CheckGuessedApp(path, input->files) : CheckFolder(path);
+    }
+    const std::string shown = path == "-" ? "<stdin>" : path;
+    const Result<std::string> bytes = path == "-" ? ctl::ReadStream(in, kMaxFileBytes) : ReadPath(path);
+    if (bytes && may_be_app) {
+      if (const std::vector<AppFile> files{{shown, *bytes}}; LooksLikeApp(files, false))
+        return CheckGuessedApp(shown, files);
+    }
+    Check(shown, bytes);
+  }
+
+  void CheckAsApp(const std::vector<std::string>& paths, std::FILE* in) {
+    const Result<ctl::AppInput> input = ctl::ReadAppInput(paths, in);
+    if (input) return CheckAppFiles(paths.front(), input->files);
+    ++errors_;
+    PrintLine(err_, "error: " + Printable(input.error().message));
   }
 
   int Finish(std::FILE* out) {
@@ -70,16 +114,50 @@ class Validation {
       std::string_view skip = SkipReason(name);
       // A dangling link has no type, and is reported when it is opened.
       if (const mode_t type = FileType(path); skip.empty() && type != 0 && type != S_IFREG) skip = "not a regular file";
-      skip.empty() ? CheckFile(path) : PrintLine(err_, fmt::format("note: {}: skipped: {}", Printable(path), skip));
+      skip.empty() ? Check(path, ReadPath(path))
+                   : PrintLine(err_, fmt::format("note: {}: skipped: {}", Printable(path), skip));
     }
     if (accepted_count_ + errors_ > found_before) return;
     Report(
         {.file = folder, .message = "holds no Pod, ConfigMap or Secret that podloop reads; subfolders are not read"});
   }
 
-  void CheckFile(const std::string& path) {
+  static Result<std::string> ReadPath(const std::string& path) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
-    Check(path, file ? ReadStream(file.get()) : SystemError("cannot be read", errno));
+    return file ? ctl::ReadStream(file.get(), kMaxFileBytes) : SystemError("cannot be read", errno);
+  }
+
+  void CheckEachApp(const std::string& apps_dir) {
+    const Result<std::vector<std::string>> names = ListFolder(apps_dir);
+    if (!names) return Report({.file = apps_dir, .message = names.error().message});
+    for (const std::string& name : *names) {
+      const std::string path = (std::filesystem::path(apps_dir) / name).string();
+      if (CheckAppName(name) && FileType(path) == S_IFDIR) {
+        CheckAsApp({path}, nullptr);
+      } else {
+        PrintLine(err_, fmt::format("note: {}: skipped: not an app's folder", Printable(path)));
+      }
+    }
+  }
+
+  void CheckGuessedApp(const std::string& path, const std::vector<AppFile>& files) {
+    CheckAppFiles(path, files);
+    // So --strict still fails for what the manifest folder would skip.
+    Report({.file = path,
+            .message = "is checked as an app, for `podloopctl apply`: in the manifest folder its workloads would be "
+                       "skipped. Pass --app if that is meant",
+            .severity = Severity::kWarning});
+  }
+
+  void CheckAppFiles(const std::string& path, const std::vector<AppFile>& files) {
+    const std::string folder_name = RealPath(path).filename().string();
+    const AppReading reading = ctl::CheckApp(CheckAppName(folder_name) ? folder_name : "app", files);
+    for (const Problem& problem : reading.problems) Report(problem);
+    const Result<json::value> objects = ParseJson(reading.app ? reading.app->objects : "[]");
+    for (const json::value& object : (objects ? JsonView(*objects) : JsonView()).Items()) {
+      ++accepted_count_;
+      if (options_.json) accepted_.push_back(object);
+    }
   }
 
   void Check(const std::string& file, const Result<std::string>& bytes) {
@@ -139,7 +217,11 @@ class Validation {
 
 int RunValidate(const ValidateOptions& options, std::FILE* in, std::FILE* out, std::FILE* err) {
   Validation validation(options, err);
-  for (const std::string& path : options.paths) validation.CheckPath(path, in);
+  if (options.as_app) {
+    validation.CheckAsApp(options.paths, in);
+  } else {
+    for (const std::string& path : options.paths) validation.CheckPath(path, in);
+  }
   return validation.Finish(out);
 }
 

@@ -15,7 +15,7 @@ enum class Access { kAnyone, kRoot };
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // Under /v1/, with * for a pod's name.
+  std::string_view path;  // Under /v1/, with * for a name.
   Access access;
   Task<Status> (*handle)(const Request&);
 };
@@ -27,6 +27,18 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "pods", Access::kAnyone, GetPods},
     {"GET", "pods/*", Access::kAnyone, GetPod},
     {"GET", "pods/*/why", Access::kAnyone, GetWhy},
+    {"GET", "apps", Access::kAnyone, GetApps},
+    {"GET", "apps/*", Access::kAnyone, GetApp},
+    {"GET", "names/*", Access::kRoot, GetName},
+    {"GET", "apps/*/wait", Access::kRoot, GetAppWait},
+    {"GET", "apps/*/revisions/*", Access::kRoot, GetAppRevision},
+    {"POST", "apps/*/release", Access::kRoot, PostAppRelease},
+    {"POST", "apps/*/rollback", Access::kRoot, PostAppRollback},
+    {"POST", "apps/*/stop", Access::kRoot, PostAppStop},
+    {"POST", "apps/*/start", Access::kRoot, PostAppStart},
+    {"GET", "volumes", Access::kRoot, GetVolumes},
+    {"DELETE", "volumes/*/*", Access::kRoot, DeleteVolume},
+    {"GET", "wait", Access::kRoot, GetWaitForAll},
     {"GET", "usage", Access::kRoot, GetUsage},
     {"GET", "objects", Access::kRoot, GetPodObjects},
     {"GET", "pods/*/wait", Access::kRoot, GetWait},
@@ -35,6 +47,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "pods/*/exec", Access::kRoot, PostExec},
     {"POST", "pods/*/exec-stream", Access::kRoot, PostExecStream},
     {"POST", "pods/*/restart", Access::kRoot, PostRestart},
+    {"POST", "pods/*/stop", Access::kRoot, PostStop},
+    {"POST", "pods/*/start", Access::kRoot, PostStart},
     {"POST", "pods/*/rollback", Access::kRoot, PostRollback},
     {"PUT", "log-level", Access::kRoot, PutLogLevel},
 });
@@ -89,9 +103,7 @@ class Endpoint final : public DebugEndpoint {
       : parts_(std::move(parts)),
         started_at_(parts_.loop.WallNow()),
         timeline_(parts_.loop, [this] { return PresentPods(); }),
-        events_(parts_.recorder.Subscribe([this](const Pod* pod, const Event& event) {
-          timeline_.Add(pod != nullptr ? pod->FullName() : "", event);
-        })),
+        events_(parts_.recorder.Subscribe([this](const Pod* pod, const Event& event) { Record(pod, event); })),
         departures_(parts_.statuses.OnChange([this](const PodUid& uid) {
           if (parts_.statuses.Find(uid) == nullptr) timeline_.NoteDeparture();
         })),
@@ -99,6 +111,7 @@ class Endpoint final : public DebugEndpoint {
         socket_(parts_.loop, std::move(socket),
                 [this](HttpExchange& exchange) { return Serve(exchange, Access::kRoot); },
                 {.connections = 256, .lasting_streams = 128, .body_bytes = 1 << 20, .write_time = 1h}) {
+    if (parts_.checkpoints != nullptr) journal_.emplace(parts_.loop, *parts_.checkpoints);
     if (!address) return;
     address_.emplace(
         parts_.loop, std::move(*address), [this](HttpExchange& exchange) { return ServeTcp(exchange); },
@@ -107,9 +120,33 @@ class Endpoint final : public DebugEndpoint {
 
   int port() const override { return address_ ? address_->port() : 0; }
 
+  std::string Explain(const PodUid& uid) const override {
+    const std::optional<PodView> view = parts_.pods.Find(uid);
+    if (!view || !view->pod) return "";
+    const Survey survey(parts_, timeline_, /*for_root=*/false);
+    const Finding finding = debug::Explain(survey.FactsOf(NameOf(*view->pod))).front();
+    return finding.tone == Tone::kGood ? "" : InOneSentence(finding);
+  }
+
+  void SaveEvents() override {
+    if (journal_) journal_->Save();
+  }
+
  private:
+  void Record(const Pod* pod, const Event& event) {
+    if (pod != nullptr) {
+      timeline_.Add(pod->FullName(), event, AppOf(*pod));
+    } else {
+      timeline_.Add(event.app.empty() ? "" : Timeline::KeyOfApp(event.app), event, event.app);
+    }
+    if (journal_) journal_->Add(pod, event);
+  }
+
   std::set<std::string> PresentPods() const {
     std::set<std::string> names;
+    if (parts_.apps != nullptr) {
+      for (const std::string& app : parts_.apps->Names()) names.insert(Timeline::KeyOfApp(app));
+    }
     for (const PodUid& uid : parts_.pods.Uids()) {
       if (const auto view = parts_.pods.Find(uid); view && view->pod) names.insert(view->pod->FullName());
     }
@@ -144,7 +181,13 @@ class Endpoint final : public DebugEndpoint {
       exchange.AddHeader("Allow", std::string(route->method));
       Refuse(exchange, 405, "this route takes only " + std::string(route->method));
     } else {
-      const Request request{parts_, timeline_, exchange, access == Access::kRoot, started_at_, pod_watchers_};
+      const Request request{parts_,
+                            timeline_,
+                            exchange,
+                            access == Access::kRoot,
+                            started_at_,
+                            pod_watchers_,
+                            journal_ ? &*journal_ : nullptr};
       const Status handled = co_await route->handle(request);
       if (!handled) Refuse(exchange, HttpStatusOf(handled.error().code), handled.error().message);
     }
@@ -154,6 +197,7 @@ class Endpoint final : public DebugEndpoint {
   WallTime started_at_;
   int pod_watchers_ = 0;
   Timeline timeline_;
+  std::optional<EventJournal> journal_;
   Subscription events_;
   Subscription departures_;
   HttpServer socket_;

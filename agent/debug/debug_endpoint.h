@@ -3,12 +3,14 @@
 #include <functional>
 #include <memory>
 
+#include "agent/apps/interfaces/app_directory.h"
 #include "agent/cluster/cluster.h"
 #include "agent/plugins/registry/plugin_report.h"
 #include "agent/releases/releases.h"
 #include "agent/sources/report.h"
 #include "agent/stats/stats.h"
 #include "base/loop/channel.h"
+#include "base/loop/checkpoints.h"
 #include "probes/probe_manager.h"
 #include "runtime/tracked_runtime.h"
 
@@ -37,6 +39,9 @@ struct DebugParts {
   std::function<std::vector<PluginReport>()> plugins{};
   // That of new pods. Nothing while the agent is to ask the runtime before it makes the next.
   std::function<std::optional<CgroupDriver>()> cgroup_driver{};
+  AppDirectory* apps = nullptr;                          // Null without --apps-dir, and on a cluster's node.
+  std::function<Task<>(std::string name)> rescan_app{};  // AppFolder::Rescan.
+  Checkpoints* checkpoints = nullptr;                    // Without them, events end with the agent.
 };
 
 // Serves what podloopctl needs on the root-only socket, and a read-only part of it, with the web page, on the debug
@@ -48,6 +53,10 @@ class DebugEndpoint {
 
   // Of the debug address; 0 without one.
   virtual int port() const = 0;
+  // One sentence on why the pod is not ready, which anyone may read. Empty if it is ready or unknown.
+  virtual std::string Explain(const PodUid& uid) const = 0;
+  // Hands the events that still wait to the checkpoints. Call it before they are flushed for the last time.
+  virtual void SaveEvents() = 0;
 };
 
 }  // namespace podloop

@@ -4,7 +4,7 @@
 
 #include "agent/debug/debug_endpoint.h"
 #include "agent/debug/survey.h"
-#include "agent/why/wait.h"
+#include "agent/why/wait_app.h"
 
 namespace podloop::debug {
 
@@ -20,6 +20,14 @@ json::object EncodeEvent(std::string_view pod, const TimelineEntry& entry);
 json::object EncodeManifests(const std::vector<SourceReport>& sources);
 json::object EncodeNode(const DebugParts& parts, WallTime started_at);
 json::object EncodeUsage(const NodeUsage& usage, const NodeFacts& node);
+json::object EncodeFinding(const Finding& finding);
+json::array EncodeFindings(const std::vector<Finding>& findings);
+json::object EncodeProblem(const Problem& problem);
+json::value TimeOrNull(WallTime time, int digits = 0);
+
+json::object EncodeApp(const AppFacts& facts, const NodeFacts& node);
+json::object EncodeAppProgress(const AppProgress& progress, const std::vector<Step>& steps);
+json::object EncodeClaim(const ClaimReport& claim, const std::vector<std::string>& users);
 
 // One line of valid UTF-8, whatever bytes the strings hold.
 std::string JsonLine(const json::value& value);

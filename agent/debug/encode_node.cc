@@ -11,12 +11,7 @@ json::object EncodeFile(const FileReport& file) {
     objects.push_back(json::object{
         {"kind", object.kind}, {"namespace", object.ns}, {"name", object.name}, {"shadowedBy", object.shadowed_by}});
   }
-  for (const Problem& problem : file.problems) {
-    problems.push_back(json::object{{"severity", problem.severity == Severity::kError ? "error" : "warning"},
-                                    {"line", problem.line},
-                                    {"field", problem.field},
-                                    {"message", problem.message}});
-  }
+  for (const Problem& problem : file.problems) problems.push_back(EncodeProblem(problem));
   return {{"path", file.path},
           {"state", Name(file.state)},
           {"skipped", file.skip_reason},
@@ -86,8 +81,17 @@ json::object UsageOf(std::string_view name, const Usage& usage) {
 
 }  // namespace
 
+json::object EncodeProblem(const Problem& problem) {
+  return {{"severity", problem.severity == Severity::kError ? "error" : "warning"},
+          {"file", problem.file},
+          {"line", problem.line},
+          {"field", problem.field},
+          {"message", problem.message}};
+}
+
 json::object EncodeEvent(std::string_view pod, const TimelineEntry& entry) {
   return {{"pod", pod},
+          {"app", entry.event.app},
           {"at", FormatTime(entry.at, 3)},
           {"firstAt", FormatTime(entry.first_at, 3)},
           {"count", entry.count},

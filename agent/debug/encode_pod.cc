@@ -5,6 +5,7 @@
 
 #include "agent/debug/encode.h"
 #include "agent/why/status_word.h"
+#include "api/apps/app_pod.h"
 #include "base/text.h"
 
 namespace podloop::debug {
@@ -12,24 +13,6 @@ namespace {
 
 constexpr size_t kLastLines = 10;
 constexpr std::array<std::string_view, 5> kRunResults{"success", "warning", "failure", "unanswered", "error"};
-
-json::value TimeOrNull(WallTime time, int digits = 0) {
-  return time == WallTime() ? json::value() : json::value(FormatTime(time, digits));
-}
-
-json::object EncodeFinding(const Finding& finding) {
-  std::vector<std::string_view> lines = Split(finding.output, '\n');
-  if (!lines.empty() && lines.back().empty()) lines.pop_back();
-  json::array output;
-  for (size_t at = lines.size() - std::min(lines.size(), kLastLines); at < lines.size(); ++at)
-    output.emplace_back(lines[at]);
-  json::array evidence;
-  for (const std::string& line : finding.evidence) {
-    if (!line.empty()) evidence.emplace_back(line);
-  }
-  return {{"tone", Name(finding.tone)},      {"reason", finding.reason},   {"cause", finding.cause},
-          {"evidence", std::move(evidence)}, {"next", Trim(finding.next)}, {"output", std::move(output)}};
-}
 
 json::object EncodeProbe(const Facts& facts, const ProbeReport& report, bool whole) {
   constexpr std::array<std::string_view, 3> kHealth{"unknown", "passing", "failing"};
@@ -116,6 +99,30 @@ void AddContainerCounts(const PodView& view, json::object& summary) {
 
 }  // namespace
 
+json::value TimeOrNull(WallTime time, int digits) {
+  return time == WallTime() ? json::value() : json::value(FormatTime(time, digits));
+}
+
+json::object EncodeFinding(const Finding& finding) {
+  std::vector<std::string_view> lines = Split(finding.output, '\n');
+  if (!lines.empty() && lines.back().empty()) lines.pop_back();
+  json::array output;
+  for (size_t at = lines.size() - std::min(lines.size(), kLastLines); at < lines.size(); ++at)
+    output.emplace_back(lines[at]);
+  json::array evidence;
+  for (const std::string& line : finding.evidence) {
+    if (!line.empty()) evidence.emplace_back(line);
+  }
+  return {{"tone", Name(finding.tone)},      {"reason", finding.reason},   {"cause", finding.cause},
+          {"evidence", std::move(evidence)}, {"next", Trim(finding.next)}, {"output", std::move(output)}};
+}
+
+json::array EncodeFindings(const std::vector<Finding>& findings) {
+  json::array encoded;
+  for (const Finding& finding : findings) encoded.push_back(EncodeFinding(finding));
+  return encoded;
+}
+
 json::object EncodeWhy(const Facts& facts) {
   const std::vector<Finding> findings = Explain(facts);
   const PodStatus* status = facts.view ? facts.view->status : nullptr;
@@ -125,8 +132,7 @@ json::object EncodeWhy(const Facts& facts) {
                       {"status", facts.view ? StatusWord(*facts.view) : "Absent"},
                       {"ready", status != nullptr && facts.view->wanted && status->IsReady()},
                       {"tone", Name(findings.front().tone)}};
-  json::array& why = object["why"].emplace_array();
-  for (const Finding& finding : findings) why.push_back(EncodeFinding(finding));
+  object["why"] = EncodeFindings(findings);
   return object;
 }
 
@@ -137,9 +143,12 @@ json::object EncodeSummary(const Facts& facts) {
   summary["uid"] = pod.uid.value;
   summary["source"] = Name(pod.source);
   summary["origin"] = pod.origin;
+  summary["app"] = AppOf(pod);
+  summary["workload"] = pod.IsFromApp() ? WorkloadOf(pod) : "";
+  summary["labels"] = ToJson(pod.labels);
   summary["phase"] = status != nullptr ? Name(status->phase) : "Unknown";
   summary["ips"] = status != nullptr ? ToJson(status->pod_ips) : json::array();
-  summary["createdAt"] = TimeOrNull(pod.IsStatic() && status != nullptr ? status->start_time : pod.created_at);
+  summary["createdAt"] = TimeOrNull(pod.IsFromManifest() && status != nullptr ? status->start_time : pod.created_at);
   AddContainerCounts(*facts.view, summary);
   if (facts.release) summary["release"] = EncodeRelease(*facts.release);
   summary["probes"] = EncodeProbes(facts, false);
@@ -151,7 +160,6 @@ json::object EncodeDetail(const Facts& facts, const std::vector<TimelineEntry>& 
   const PodStatus none;
   const PodStatus& status = facts.view->status != nullptr ? *facts.view->status : none;
   json::object detail = EncodeSummary(facts);
-  detail["labels"] = ToJson(pod.labels);
   detail["qos"] = facts.view->status != nullptr ? Name(status.qos) : "";
   detail["probes"] = EncodeProbes(facts, true);
   json::array conditions, containers, events;

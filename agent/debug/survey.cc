@@ -33,7 +33,9 @@ bool HasExited(const PodView& view) {
 
 }  // namespace
 
-PodName NameOf(const Pod& pod) { return {pod.ns, pod.IsStatic() ? pod.manifest_name : pod.name, !pod.IsStatic()}; }
+PodName NameOf(const Pod& pod) {
+  return {pod.ns, pod.IsFromManifest() ? pod.manifest_name : pod.name, !pod.IsFromManifest()};
+}
 
 Survey::Survey(const DebugParts& parts, const Timeline& timeline, bool for_root)
     : parts_(parts),
@@ -46,7 +48,8 @@ Survey::Survey(const DebugParts& parts, const Timeline& timeline, bool for_root)
             .sources = parts.manifests(),
             .cluster = parts.cluster ? std::optional(parts.cluster()) : std::nullopt,
             .leftovers = parts.pods.Leftovers(),
-            .shutting_down = parts.node.shutting_down} {
+            .shutting_down = parts.node.shutting_down,
+            .apps = parts.apps != nullptr ? parts.apps->Names() : std::vector<std::string>()} {
   for (const PodUid& uid : parts.pods.Uids()) {
     std::optional<PodView> view = parts.pods.Find(uid);
     if (!view || !view->pod) continue;
@@ -112,6 +115,17 @@ Result<PodName> Survey::Resolve(std::string_view ns, std::string_view name) cons
   return Error{
       fmt::format("{} names a pod in each of the namespaces {}; choose one with -n", name, Join(namespaces, ", ")),
       Code::kInvalid};
+}
+
+const Pod* Survey::Find(const PodName& pod) const {
+  const auto found = pods_.find(pod);
+  if (found == pods_.end()) return nullptr;
+  const auto& [wanted, leaving] = found->second;
+  return (wanted ? wanted : leaving)->pod.get();
+}
+
+bool Survey::Has(const PodName& pod) const {
+  return pods_.contains(pod) || (!pod.from_cluster && files_.contains(pod.Text()));
 }
 
 Facts Survey::FactsOf(const PodName& pod) const {

@@ -9,13 +9,15 @@ namespace podloop::debug {
 // A pod as its operator names it.
 struct PodName {
   std::string ns;
-  std::string name;  // Without the node suffix.
-  bool from_cluster = false;
+  std::string name;           // Without the node suffix.
+  bool from_cluster = false;  // Or from an app: it has no suffix, no manifest file and no revisions of its own.
   auto operator<=>(const PodName&) const = default;
 
   std::string Text() const { return ns + "/" + name; }
 };
 PodName NameOf(const Pod& pod);
+// Empty for a pod of no app.
+inline std::string_view AppOf(const Pod& pod) { return pod.IsFromApp() ? std::string_view(pod.origin) : ""; }
 
 // One look at the whole node, from which each pod's facts are cheap to draw. It lasts until the loop next turns.
 class Survey {
@@ -29,6 +31,10 @@ class Survey {
   // `name` may have the node suffix. With no `ns`, the default namespace comes first and then any other.
   // A name that nothing is known of is given back as it is; one that fits several pods is kInvalid.
   Result<PodName> Resolve(std::string_view ns, std::string_view name) const;
+  // The wanted version, or else the one that is being removed. Null if there is none.
+  const Pod* Find(const PodName& pod) const;
+  // A pod has the name, or a manifest file asks for one that has.
+  bool Has(const PodName& pod) const;
   Facts FactsOf(const PodName& pod) const;
   std::vector<TimelineEntry> TimelineOf(const PodName& pod) const;
 

@@ -13,9 +13,11 @@ constexpr size_t kFoldWindow = 4;
 Timeline::Timeline(Loop& loop, std::function<std::set<std::string>()> present)
     : loop_(loop), present_(std::move(present)), sweep_(loop, [this] { ForgetDeparted(); }) {}
 
-void Timeline::Add(const std::string& pod, const Event& event) {
+void Timeline::Add(const std::string& pod, const Event& event, std::string_view app) {
   if (pods_.size() >= sweep_at_size_) ForgetDeparted();
-  std::vector<Packed>& entries = pods_[pod];
+  Story& story = pods_[pod];
+  story.app = app;
+  std::vector<Packed>& entries = story.entries;
   const WallTime now = loop_.WallNow();
   Packed added{now,
                now,
@@ -53,8 +55,8 @@ void Timeline::NoteDeparture() { sweep_.StartNoLaterThan(loop_.Now() + kDeparted
 void Timeline::ForgetDeparted() {
   const std::set<std::string> present = present_();
   std::vector<std::pair<WallTime, std::string>> departed;
-  for (const auto& [pod, entries] : pods_) {
-    if (!pod.empty() && !present.contains(pod)) departed.emplace_back(entries.back().at, pod);
+  for (const auto& [pod, story] : pods_) {
+    if (!pod.empty() && !present.contains(pod)) departed.emplace_back(story.entries.back().at, pod);
   }
   std::ranges::sort(departed, std::greater());
   for (size_t rank = 0; rank < departed.size(); ++rank) {
@@ -72,7 +74,7 @@ std::vector<TimelineEntry> Timeline::Of(const std::string& pod) const {
   std::vector<TimelineEntry> entries;
   const auto found = pods_.find(pod);
   if (found == pods_.end()) return entries;
-  for (const Packed& packed : found->second) {
+  for (const Packed& packed : found->second.entries) {
     const size_t first = packed.text.find('\n');
     const size_t second = packed.text.find('\n', first + 1);
     entries.push_back({packed.at, packed.first_at, packed.count,
@@ -81,17 +83,26 @@ std::vector<TimelineEntry> Timeline::Of(const std::string& pod) const {
                              .message = packed.text.substr(second + 1),
                              .container = packed.text.substr(first + 1, second - first - 1),
                              .took = packed.took,
-                             .failed_probe = packed.failed_probe}});
+                             .failed_probe = packed.failed_probe,
+                             .app = found->second.app}});
   }
   return entries;
 }
 
 std::vector<std::string> Timeline::Pods() const {
   std::vector<std::string> pods;
-  for (const auto& [pod, entries] : pods_) {
-    if (!pod.empty()) pods.push_back(pod);
+  for (const auto& [pod, story] : pods_) {
+    if (!pod.empty() && pod != KeyOfApp(story.app)) pods.push_back(pod);
   }
   return pods;
+}
+
+std::vector<std::string> Timeline::Apps() const {
+  std::vector<std::string> apps;
+  for (const auto& [key, story] : pods_) {
+    if (key == KeyOfApp(story.app)) apps.push_back(story.app);
+  }
+  return apps;
 }
 
 std::string_view Name(Event::Kind kind) {

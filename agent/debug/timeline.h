@@ -21,16 +21,20 @@ class Timeline {
   static constexpr size_t kDepartedPods = 32;
   static constexpr Duration kDepartedTime = 15min;
 
-  // `present` names the pods that are on the node.
+  // An app's own events go by this in place of a pod's name.
+  static std::string KeyOfApp(std::string_view app) { return "/" + std::string(app); }
+
+  // `present` names the pods and the apps that are on the node.
   Timeline(Loop& loop, std::function<std::set<std::string>()> present);
 
-  // The node's own events have an empty `pod`.
-  void Add(const std::string& pod, const Event& event);
+  // The node's own events have an empty `pod`. `app` is that which the pod belongs to.
+  void Add(const std::string& pod, const Event& event, std::string_view app = "");
   void NoteDeparture();
 
   // Oldest first.
   std::vector<TimelineEntry> Of(const std::string& pod) const;
   std::vector<std::string> Pods() const;
+  std::vector<std::string> Apps() const;
 
  private:
   struct Packed {
@@ -42,11 +46,15 @@ class Timeline {
     std::optional<ProbeKind> failed_probe;
     std::string text;  // Reason, container and message, a line each.
   };
+  struct Story {
+    std::string app;
+    std::vector<Packed> entries;
+  };
   void ForgetDeparted();
 
   Loop& loop_;
   std::function<std::set<std::string>()> present_;
-  std::map<std::string, std::vector<Packed>> pods_;
+  std::map<std::string, Story> pods_;
   size_t sweep_at_size_ = kDepartedPods;
   Timer sweep_;
 };

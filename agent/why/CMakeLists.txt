@@ -1,1 +1,1 @@
-podloop_library(agent_why agent_cluster agent_releases agent_sources probes)
+podloop_library(agent_why agent_apps_interfaces agent_cluster agent_releases agent_sources probes)

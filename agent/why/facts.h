@@ -40,6 +40,7 @@ struct NodeState {
   std::vector<std::string> pod_names;     // As namespace/name, without the node suffix.
   std::vector<std::string> leaving_pods;  // Those of them that are stopping or being removed.
   bool shutting_down = false;
+  std::vector<std::string> apps;
 };
 
 // Everything that bears on one name, whether or not a pod has it. Its pointers last until the loop next turns.

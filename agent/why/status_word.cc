@@ -52,6 +52,7 @@ std::string StateWord(const PodView& view, const ContainerStatus& status) {
 
 std::string StatusWord(const PodView& view) {
   if (!view.wanted || view.pod->IsBeingDeleted()) return "Terminating";
+  if (view.IsStopped()) return "Stopped";
   if (view.stage == PodStage::kQueued && !view.IsEvicted()) return "Queued";
   if (view.status == nullptr) return "Unknown";
   const PodStatus& status = *view.status;

@@ -1,5 +1,6 @@
 #include "agent/why/wait.h"
 
+#include <algorithm>
 #include <array>
 
 #include "api/restart_policy.h"
@@ -40,16 +41,23 @@ std::optional<Progress> JudgeRevision(const Facts& facts) {
   return Progress{kPending, {Tone::kBusy, "Starting", "It is starting."}};
 }
 
+Progress JudgePodStop(const Facts& facts) {
+  const bool still = !facts.view || facts.view->IsStopped() || facts.view->stage == PodStage::kFinished;
+  return {still && !facts.earlier ? Progress::State::kReached : Progress::State::kPending, Explain(facts).front()};
+}
+
 }  // namespace
 
 Progress Judge(const Facts& facts, Goal goal) {
   using enum Progress::State;
+  if (goal == Goal::kStopped) return JudgePodStop(facts);
   if (auto behind = JudgeRevision(facts)) return std::move(*behind);
   Finding finding = Explain(facts).front();
   if (!facts.view) return {finding.tone == Tone::kBusy || IsExpected(facts) ? kPending : kAbsent, std::move(finding)};
   const PodView& view = *facts.view;
   if (!view.wanted || view.status == nullptr) return {kPending, std::move(finding)};
 
+  if (view.IsStopped()) return {kHopeless, std::move(finding)};
   if (view.end) {
     if (goal == Goal::kReady) return {kHopeless, std::move(finding)};
     return {kReached, std::move(finding), ExitCodeOf(view)};
@@ -65,6 +73,16 @@ Progress Judge(const Facts& facts, Goal goal) {
   }
   if (finding.tone == Tone::kGood) finding = {Tone::kBusy, "Running", "It is running."};
   return {kPending, std::move(finding)};
+}
+
+size_t FurthestBehind(std::span<const Progress> all) {
+  const auto rank = [](const Progress& progress) {
+    using enum Progress::State;
+    if (progress.state == kHopeless) return 0;
+    if (progress.state != kReached) return progress.finding.tone == Tone::kBad ? 1 : 2;
+    return progress.exit_code != 0 ? 3 : 4;
+  };
+  return std::ranges::min_element(all, {}, rank) - all.begin();
 }
 
 bool HasArrived(const Facts& facts) {

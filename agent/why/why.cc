@@ -122,7 +122,8 @@ Finding ExplainStopping(const Facts& facts, const PodView& view) {
   if (view.pod->IsBeingDeleted()) {
     finding.cause = "It is stopping, because it was deleted.";
   } else if (!view.wanted) {
-    finding.cause = "It is stopping, because its source no longer asks for it.";
+    finding.cause = fmt::format("It is stopping, because {} no longer asks for it.",
+                                view.pod->IsFromApp() ? "the app " + view.pod->origin : "its source");
   } else if (view.status != nullptr && !view.status->message.empty()) {
     finding.evidence.insert(finding.evidence.begin(), view.status->reason + ": " + view.status->message);
   }
@@ -142,6 +143,14 @@ Finding ExplainEviction(const Facts& facts, const Obstacle& eviction) {
           waits ? fmt::format("It starts again {}. `{}` skips the wait.", When(facts, *eviction.retry_at),
                               Command(facts, "restart"))
                 : "It starts again once they are gone."};
+}
+
+Finding ExplainStopped(const Facts& facts) {
+  return {Tone::kBusy,
+          "Stopped",
+          fmt::format("It has been stopped, until `{}`.", Command(facts, "start")),
+          {},
+          "It keeps its volumes and logs, and stays stopped over a reboot."};
 }
 
 Finding ExplainObserving() {
@@ -206,6 +215,8 @@ Finding ExplainCause(const Facts& facts, const Pod& pod, const Cause& cause, boo
   } else if (refused) {
     finding.next =
         "It is tried again whenever the cause may have gone, as when another pod leaves or the node changes.";
+  } else if (pod.IsFromApp()) {
+    finding.next = fmt::format("`podloopctl why app/{}` says what its workload does about it.", pod.origin);
   } else {
     finding.next = fmt::format("It stays so until its manifest changes or you run `{}`.", Command(facts, "restart"));
   }
@@ -232,7 +243,8 @@ Finding ExplainEnd(const Facts& facts, const PodView& view, const PodEnd& end) {
   finding.next = pod.spec.restart_policy == RestartPolicy::kNever || end.phase == Phase::kSucceeded
                      ? "Its restartPolicy does not start it again."
                      : "podloop does not start it again.";
-  if (pod.IsStatic()) finding.next += fmt::format(" `{}` runs it once more.", Command(facts, "restart"));
+  if (pod.IsFromManifest()) finding.next += fmt::format(" `{}` runs it once more.", Command(facts, "restart"));
+  if (pod.IsFromApp()) finding.next += fmt::format(" `podloopctl apps {}` shows how its Job stands.", pod.origin);
   return finding;
 }
 
@@ -257,8 +269,9 @@ Finding ExplainGates(const Pod& pod, const PodCondition& ready) {
           ready.reason,
           "Its containers are ready, but a readiness gate is not.",
           {ready.message},
-          pod.IsStatic() ? "Nothing can open a gate of a static pod: remove spec.readinessGates."
-                         : "It becomes ready when the controller that owns the gate sets its condition."};
+          pod.IsFromApp()  ? "Nothing can open a gate without a cluster: remove readinessGates."
+          : pod.IsStatic() ? "Nothing can open a gate of a static pod: remove spec.readinessGates."
+                           : "It becomes ready when the controller that owns the gate sets its condition."};
 }
 
 // The containers that keep the pod from being ready, the worst first.
@@ -301,6 +314,7 @@ std::vector<Finding> ExplainPod(const Facts& facts, const PodView& view) {
   const Pod& pod = *view.pod;
   const PodStatus* status = view.status;
   if (view.wanted && !pod.IsBeingDeleted() && view.end) return ExplainEndedPod(facts, view);
+  if (view.wanted && view.IsStopped()) return {ExplainStopped(facts)};
   if (auto down = ExplainRuntime(facts)) return {std::move(*down)};
   if (auto hung = ExplainHungCall(facts)) return {std::move(*hung)};
   if (view.IsEvicted()) return {ExplainEviction(facts, *view.obstacle)};
@@ -368,6 +382,13 @@ std::vector<Finding> Explain(const Facts& facts) {
   if (facts.view) add(ExplainPendingResize(*facts.view));
   for (const MovedTag& tag : facts.moved_tags) add(ExplainMovedTag(facts, tag));
   return findings;
+}
+
+std::string InOneSentence(const Finding& finding) {
+  if (finding.evidence.empty() || finding.evidence.front().empty()) return finding.cause;
+  std::string_view cause = finding.cause;
+  if (cause.ends_with('.')) cause.remove_suffix(1);
+  return fmt::format("{} ({}).", cause, Printable(words::Shorten(Trim(finding.evidence.front()), 300)));
 }
 
 bool IsExpected(const Facts& facts) {

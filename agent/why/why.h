@@ -27,6 +27,9 @@ struct Finding {
 // Why the pod is as it is, and then whatever else its operator should know. Never empty.
 std::vector<Finding> Explain(const Facts& facts);
 
+// The cause with its first evidence, for where there is room for no more.
+std::string InOneSentence(const Finding& finding);
+
 // A file that is in use names the pod, so if the loop lacks it, that is only for now.
 bool IsExpected(const Facts& facts);
 

@@ -81,7 +81,7 @@ std::optional<Finding> FindInFiles(const Facts& facts) {
                    "NotAPod",
                    fmt::format("{} is a {}, not a Pod, so it is skipped.", facts.name, other->kind),
                    {fmt::format("{}:{}: {}", file.path, other->line, other->reason)},
-                   "Write it as a Pod."};
+                   "Write it as a Pod, or release its file as an app with `podloopctl apply NAME -f FILE`."};
       } else if (other != file.skipped_objects.end() || IsNamedAfter(file, facts.name)) {
         if (HasErrors(file.problems) || file.state == FileState::kWriting) return ExplainUnusedFile(file);
         if (file.state == FileState::kSkipped && !skipped) skipped = ExplainUnusedFile(file);
@@ -96,6 +96,12 @@ std::optional<Finding> ExplainRemoval(const Facts& facts) {
   Finding finding{Tone::kDone, "Removed", "It has been removed: its source no longer asks for it."};
   if (!facts.timeline.empty()) {
     finding.evidence.push_back("its last event was at " + words::Clock(facts.timeline.back().at, facts.node.wall));
+  }
+  if (!facts.timeline.empty() && !facts.timeline.back().event.app.empty()) {
+    const std::string& app = facts.timeline.back().event.app;
+    finding.cause = fmt::format("It has been removed: the app {} no longer asks for it.", app);
+    if (std::ranges::count(facts.node.apps, app) > 0)
+      finding.next = fmt::format("`podloopctl why app/{}` says how the app stands.", app);
   }
   if (!facts.evidence.empty()) {
     const ExitEvidence& last = facts.evidence.front();
@@ -135,7 +141,15 @@ std::string SimilarPod(const Facts& facts) {
   names.reserve(facts.node.pod_names.size());
   for (const std::string_view pod : facts.node.pod_names) names.push_back(FileName(pod));
   const std::string_view close = std::ranges::count(names, facts.name) > 0 ? facts.name : Closest(facts.name, names);
-  if (close.empty()) return "";
+  if (std::ranges::count(facts.node.apps, facts.name) > 0) {
+    return fmt::format("{0} is an app: `podloopctl apps {0}` lists its pods.", facts.name);
+  }
+  if (close.empty()) {
+    // A workload's name is where its pods' names begin.
+    const auto made = std::ranges::find_if(
+        facts.node.pod_names, [&](std::string_view pod) { return FileName(pod).starts_with(facts.name + "-"); });
+    return made != facts.node.pod_names.end() ? fmt::format("Did you mean {}?", *made) : "";
+  }
   const std::string& pod = facts.node.pod_names[std::ranges::find(names, close) - names.begin()];
   const std::string ns = pod.substr(0, pod.find('/'));
   return fmt::format("Did you mean {}{}?", close, ns == facts.ns ? "" : " in namespace " + ns);
@@ -159,6 +173,8 @@ Finding ExplainUnknown(const Facts& facts) {
   }
   if (facts.node.cluster) {
     finding.evidence.emplace_back("the cluster has not given this node a pod of that name");
+  } else if (!facts.node.apps.empty()) {
+    finding.evidence.emplace_back("no app has a pod of that name");
   } else if (facts.node.sources.empty()) {
     finding.evidence.emplace_back("podloop has no source of pods: set staticPodPath, or --kubeconfig");
   }
