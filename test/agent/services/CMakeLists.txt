@@ -1,0 +1,1 @@
+podloop_test(services_test agent_services)
