@@ -33,12 +33,12 @@ bool IsUnchangedSince(const std::string& path, WallTime time) {
   return lstat(path.c_str(), &link) == 0 && stat(path.c_str(), &target) == 0 && is_older(link) && is_older(target);
 }
 
-Task<Result<std::vector<Workload::Part>>> ReadContainers(Runtime& runtime, PodUid uid) {
+Task<Result<std::vector<PodInRuntime::Part>>> ReadContainers(Runtime& runtime, PodUid uid) {
   auto listed = co_await runtime.ListContainers(uid);
   if (!listed) co_return listed.error();
   std::ranges::sort(*listed, std::greater(), &cri::ContainerEntry::attempt);
   std::set<std::string> seen;
-  std::vector<Workload::Part> parts;
+  std::vector<PodInRuntime::Part> parts;
   for (const cri::ContainerEntry& entry : *listed) {
     if (!seen.insert(entry.name).second) continue;
     auto status = co_await runtime.ContainerStatus(entry.id, true);
@@ -185,11 +185,11 @@ Task<Status> Adoption::TryToAdopt(PodPtr pod, cri::SandboxEntry sandbox) {
     return pod->source == Source::kFile && read_at && IsUnchangedSince(pod->origin, *read_at);
   });
   const PodPtr renamed = WithUid(*pod, theirs);
-  for (Workload::Part& part : *containers) {
+  for (PodInRuntime::Part& part : *containers) {
     const Container* container = renamed->FindContainer(part.status.name);
     if (granted_to_ && container != nullptr) part.granted = granted_to_(*renamed, *container);
   }
-  const Workload workload{std::move(*status), std::move(*containers), ReadTrimmed("/proc/self/mountinfo"), as_read};
+  const PodInRuntime workload{std::move(*status), std::move(*containers), ReadTrimmed("/proc/self/mountinfo"), as_read};
   if (const auto difference = FindDifference(*renamed, workload, node_, host_)) {
     log::Warn("pod {} is not taken over from the kubelet and will be replaced: {}", pod->FullName(), *difference);
     co_return Status();

@@ -174,8 +174,8 @@ std::string_view SandboxDifference(const Pod& pod, JsonView config, const HostFa
 }
 
 // What plugins have added to the container; or nothing if it has other devices than the manifest asks for.
-std::optional<cri::ContainerEdits> PluginEdits(const Container& container, const Workload::Part& part, JsonView config,
-                                               bool file_is_as_read, const NodeFacts& node) {
+std::optional<cri::ContainerEdits> PluginEdits(const Container& container, const PodInRuntime::Part& part,
+                                               JsonView config, bool file_is_as_read, const NodeFacts& node) {
   std::map<std::string, int64_t> asked;
   for (const auto& [resource, limit] : container.resources.limits) {
     if (node.devices.contains(resource) && limit.Value() > 0) asked[resource] = limit.Value();
@@ -193,8 +193,8 @@ std::optional<cri::ContainerEdits> PluginEdits(const Container& container, const
   return edits;
 }
 
-std::string_view ContainerDifference(const Pod& pod, const Container& container, const Workload::Part& part,
-                                     const Workload& workload, NodeFacts& node, const HostFacts& host) {
+std::string_view ContainerDifference(const Pod& pod, const Container& container, const PodInRuntime::Part& part,
+                                     const PodInRuntime& workload, NodeFacts& node, const HostFacts& host) {
   const auto info = ParseJson(part.status.info);
   const JsonView config = info ? JsonView(*info)["config"] : JsonView();
   const StringMap env = RecordedEnv(config);
@@ -236,7 +236,7 @@ std::string_view ContainerDifference(const Pod& pod, const Container& container,
 
 }  // namespace
 
-std::optional<std::string> FindDifference(const Pod& pod, const Workload& workload, NodeFacts node,
+std::optional<std::string> FindDifference(const Pod& pod, const PodInRuntime& workload, NodeFacts node,
                                           const HostFacts& host) {
   const auto info = ParseJson(workload.sandbox.info);
   const JsonView config = info ? JsonView(*info)["config"] : JsonView();
@@ -246,7 +246,7 @@ std::optional<std::string> FindDifference(const Pod& pod, const Workload& worklo
   if (const auto what = config ? SandboxDifference(pod, config, host) : ""; !what.empty()) {
     return fmt::format("the pod differs in its {}", what);
   }
-  for (const Workload::Part& part : workload.containers) {
+  for (const PodInRuntime::Part& part : workload.containers) {
     if (pod.FindContainer(part.status.name) != nullptr) continue;
     return fmt::format("the manifest has no container \"{}\"", part.status.name);
   }
@@ -254,7 +254,7 @@ std::optional<std::string> FindDifference(const Pod& pod, const Workload& worklo
   const Container* skipped = nullptr;
   for (const Container& container : pod.spec.containers) {
     const auto part = std::ranges::find(workload.containers, container.name,
-                                        [](const Workload::Part& one) { return one.status.name; });
+                                        [](const PodInRuntime::Part& one) { return one.status.name; });
     if (part == workload.containers.end()) {
       if (container.role != ContainerRole::kRegular) skipped = &container;
       continue;

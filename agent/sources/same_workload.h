@@ -19,7 +19,7 @@ struct Granted {
 };
 
 // A pod as the runtime's verbose statuses show it.
-struct Workload {
+struct PodInRuntime {
   struct Part {
     cri::ContainerStatus status;
     cri::Image image;
@@ -33,7 +33,7 @@ struct Workload {
 
 // The first difference, such as `container "app" differs in its env`; nothing if there is none.
 // It quotes no value. `pod` has the workload's UID.
-std::optional<std::string> FindDifference(const Pod& pod, const Workload& workload, NodeFacts node,
+std::optional<std::string> FindDifference(const Pod& pod, const PodInRuntime& workload, NodeFacts node,
                                           const HostFacts& host);
 
 }  // namespace podloop

@@ -24,9 +24,9 @@ PodPtr SamplePod(const std::string& from = "", const std::string& to = "") {
   return PodFromYaml(text.replace(text.rfind(from), from.size(), to));
 }
 
-Workload SampleWorkload() {
+PodInRuntime SampleWorkload() {
   const json::value recorded = *ParseJson(*ReadFile("test/samples/takeover/verbose.json"));
-  Workload workload{.sandbox = {.info = json::serialize(recorded.at("sandbox"))}};
+  PodInRuntime workload{.sandbox = {.info = json::serialize(recorded.at("sandbox"))}};
   for (const char* name : {"seed", "app"}) {
     workload.containers.push_back({{.name = name,
                                     .annotations = JsonView(recorded)[name]["config"]["annotations"].Map(),
@@ -37,7 +37,7 @@ Workload SampleWorkload() {
   return workload;
 }
 
-std::string DifferenceOf(Pod pod, const Workload& workload) {
+std::string DifferenceOf(Pod pod, const PodInRuntime& workload) {
   pod.uid = kTheirs;
   return FindDifference(pod, workload, {.capacity = {{"memory", Quantity::Of(1 << 30)}}}, {}).value_or("");
 }
@@ -71,7 +71,7 @@ TEST_CASE("only a manifest that asks for what runs is the same workload") {
       {"name: seed", "name: sow", "no container \"seed\""},
       {"  containers:", "  - {name: early, image: i}\n  containers:", "\"early\" has not run"},
   };
-  const Workload workload = SampleWorkload();
+  const PodInRuntime workload = SampleWorkload();
   for (const auto& [from, to, says] : rows) {
     INFO(from << " -> " << to);
     const std::string difference = DifferenceOf(*SamplePod(from, to), workload);
@@ -82,7 +82,7 @@ TEST_CASE("only a manifest that asks for what runs is the same workload") {
 }
 
 TEST_CASE("a runtime that shows no configuration is taken over if the manifest is as the kubelet read it") {
-  Workload workload = SampleWorkload();
+  PodInRuntime workload = SampleWorkload();
   workload.sandbox.info = workload.containers[0].status.info = workload.containers[1].status.info = "{}";
   CHECK_THAT(DifferenceOf(*SamplePod(), workload), Contains("may have changed"));
   workload.file_is_as_read = true;
@@ -98,7 +98,7 @@ TEST_CASE("default sysctls that the kubelet did not have make no difference") {
 }
 
 TEST_CASE("a cluster's service variables make no difference") {
-  Workload workload = SampleWorkload();
+  PodInRuntime workload = SampleWorkload();
   std::string& info = workload.containers[1].status.info;
   for (const char* name :
        {"DB_SERVICE_HOST", "DB_SERVICE_PORT", "DB_SERVICE_PORT_SQL", "DB_PORT", "DB_PORT_1_TCP_PORT"}) {
@@ -108,8 +108,8 @@ TEST_CASE("a cluster's service variables make no difference") {
 }
 
 TEST_CASE("what a device plugin has added makes no difference, and another number of devices does") {
-  Workload workload = SampleWorkload();
-  Workload::Part& app = workload.containers[1];
+  PodInRuntime workload = SampleWorkload();
+  PodInRuntime::Part& app = workload.containers[1];
   app.status.info.insert(app.status.info.find("{\"key\""), R"({"key":"GPUS","value":"a"},)");
   const auto differs_with = [&](int gpus) {
     Pod pod = *SamplePod();
@@ -140,7 +140,7 @@ struct Takeover : PodSink {
     const StringMap labels{{std::string(cri::kPodUidLabel), kTheirs.value}};
     const cri::SandboxConfig config{
         .metadata = {"web-node", "default", kTheirs}, .labels = labels, .annotations = annotations};
-    const Workload workload = SampleWorkload();
+    const PodInRuntime workload = SampleWorkload();
     const SandboxId sandbox = *loop.Await(runtime.RunSandbox(config));
     infos[sandbox.value] = workload.sandbox.info;
     for (const auto& [status, image, granted] : workload.containers) {
