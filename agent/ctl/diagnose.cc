@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "agent/ctl/doctor.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -144,7 +146,8 @@ Check CheckTunables(const Machine& machine) {
 Check CheckManifests(const Machine& machine) {
   const std::string& path = machine.settings.sources.static_pod_path;
   if (path.empty()) {
-    if (!machine.settings.cluster.kubeconfig.empty() || !machine.settings.sources.static_pod_url.empty()) {
+    const SourceSettings& sources = machine.settings.sources;
+    if (!machine.settings.cluster.kubeconfig.empty() || !sources.static_pod_url.empty() || !sources.apps_dir.empty()) {
       return {kOk, "manifests", "no folder is set; pods come from elsewhere"};
     }
     return {kWarning, "manifests", "the configuration names no source of pods",
@@ -163,6 +166,61 @@ Check CheckManifests(const Machine& machine) {
   return {kFailed, "manifests",
           fmt::format("{} in {} with errors", words::Count(machine.faulty_manifests, "file"), path),
           fmt::format("`podloopctl validate {}` lists them.", path)};
+}
+
+bool AcceptsTranslated(std::string_view rule) {
+  const std::string text = Lower(rule);
+  return text.find("dnat") != std::string::npos && text.find("accept") != std::string::npos &&
+         text.find("policy") == std::string::npos;
+}
+
+// The first table whose forward hook drops by default, and in which no rule accepts what has been translated.
+std::string DroppingTable(std::string_view ruleset) {
+  std::string_view table;
+  bool drops = false;
+  bool accepts = false;
+  for (const std::string_view line : Split(ruleset, '\n')) {
+    if (line.starts_with("table ")) {
+      table = Trim(line.substr(0, line.find('{')));
+      drops = accepts = false;
+    }
+    drops |= line.find("hook forward") != std::string_view::npos && line.find("policy drop") != std::string_view::npos;
+    accepts |= AcceptsTranslated(line);
+    const bool sees_ipv4 = table.starts_with("table ip ") || table.starts_with("table inet ");
+    if (line == "}" && sees_ipv4 && drops && !accepts) return std::string(table);
+  }
+  return {};
+}
+
+Check CheckServices(const ForwardingFacts& facts) {
+  if (facts.ruleset.Is(Code::kNotFound)) {
+    return {kFailed, "services", "the program nft is missing", "Install it, as in `apt install nftables`."};
+  }
+  if (!facts.ruleset) {
+    return {kFailed, "services", "nft does not work: " + facts.ruleset.error().message,
+            "The kernel needs nf_tables with NAT. If it has just been upgraded, reboot."};
+  }
+  // The bridge plugin turns it on for the first pod.
+  if (!facts.ip_forward && facts.ruleset->find("comment \"pod ") != std::string::npos) {
+    return {kFailed, "services", "the kernel does not forward packets",
+            "Set net.ipv4.ip_forward = 1 in a file under /etc/sysctl.d, and run `sysctl --system`."};
+  }
+  std::string table = DroppingTable(*facts.ruleset);
+  if (facts.legacy_rules.find("-P FORWARD DROP") != std::string::npos &&
+      std::ranges::none_of(Split(facts.legacy_rules, '\n'), AcceptsTranslated)) {
+    table = "iptables-legacy";
+  }
+  if (!table.empty()) {
+    return {kWarning, "services", table + " drops forwarded packets by default, which may be those of Services",
+            "Let them pass with `ct status dnat accept` in its forward chain, or with `iptables -I FORWARD -m "
+            "conntrack --ctstate DNAT -j ACCEPT`."};
+  }
+  if (!facts.default_route) {
+    return {kWarning, "services",
+            "there is no default route, so the machine and its hostNetwork pods may not reach Services",
+            "Other pods do. Add a route for --service-cidr, as in `ip route add 10.96.0.0/16 dev lo`."};
+  }
+  return {kOk, "services", "nftables can forward to pods"};
 }
 
 }  // namespace
@@ -192,6 +250,7 @@ std::vector<Check> Diagnose(const Machine& machine) {
          machine.agent || machine.agent.Is(Code::kTimeout) ? "podloop holds its ports" : "podloop's ports are free"});
   if (!machine.root) checks.push_back(Skipped("ports", "it takes root"));
   checks.push_back(CheckManifests(machine));
+  if (machine.forwarding) checks.push_back(CheckServices(*machine.forwarding));
   if (!machine.agent) checks.push_back(Skipped("plugins", "it takes a podloop that answers"));
   if (!machine.registered_plugins.empty()) {
     checks.push_back({kOk, "plugins", "registered: " + Join(machine.registered_plugins, ", ")});

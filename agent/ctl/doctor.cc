@@ -18,6 +18,8 @@
 #include "base/net/socket.h"
 #include "base/net/url.h"
 #include "base/proc.h"
+#include "base/process/command.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "runtime/cri/containerd_config.h"
 #include "runtime/cri/cri_client.h"
@@ -167,6 +169,41 @@ void LookAtHost(Machine& machine) {
   LookAtPorts(machine);
 }
 
+Result<std::string> OutputOf(UvLoop& loop, std::vector<std::string> arguments) {
+  const Result<CommandExit> ended = RunToEnd(
+      loop,
+      RunCommand(loop, {.arguments = std::move(arguments), .max_output_bytes = 64 << 20, .capture_errors = true}));
+  if (!ended) return ended.error();
+  if (!ended->Succeeded()) return Error{ended->errors.substr(0, ended->errors.find('\n'))};
+  return ended->output;
+}
+
+bool HasDefaultRoute() {
+  const std::string table = ReadTrimmed("/proc/net/route");
+  return std::ranges::any_of(Split(table, '\n'), [](std::string_view line) {
+    const std::vector<std::string_view> columns = Words(line);
+    return columns.size() > 7 && columns[7] == "00000000";
+  });
+}
+
+void LookAtForwarding(Client& client, Machine& machine) {
+  SourceSettings& sources = machine.settings.sources;
+  if (!machine.root || !machine.settings.cluster.kubeconfig.empty()) return;
+  ForwardingFacts facts{.ruleset = OutputOf(client.loop(), {"nft", "list", "ruleset"})};
+  const Result<json::value> apps = machine.agent ? client.Get("/v1/apps") : machine.agent.error();
+  const bool has_table = facts.ruleset && facts.ruleset->find("table ip podloop {") != std::string::npos;
+  const bool has_apps = apps && !JsonView(*apps)["items"].Items().empty();
+  const bool is_asked_for = !sources.apps_dir.empty() || sources.local_pod_names;
+  if (apps && sources.apps_dir.empty()) sources.apps_dir = JsonView(*apps)["folder"].String();
+  if (!has_table && !has_apps && !is_asked_for) return;
+  if (ReadTrimmed("/proc/net/ip_tables_names").find("filter") != std::string::npos) {
+    if (const auto rules = OutputOf(client.loop(), {"iptables-legacy", "-w", "5", "-S"})) facts.legacy_rules = *rules;
+  }
+  facts.ip_forward = ReadTrimmed("/proc/sys/net/ipv4/ip_forward") != "0";
+  facts.default_route = HasDefaultRoute();
+  machine.forwarding = std::move(facts);
+}
+
 void NotePlugins(JsonView plugins, Machine& machine) {
   for (const JsonView plugin : plugins.Items()) {
     if (plugin["registered"].Bool()) machine.registered_plugins.push_back(plugin["name"].String());
@@ -239,6 +276,7 @@ Result<int> Doctor(Client& client, const Options& options) {
     machine.agent_driver = Error{"podloop cannot be asked which driver it uses"};
   }
   LookAtHost(machine);
+  LookAtForwarding(client, machine);
   LookAtRuntime(client.loop(), machine);
   return Report(Diagnose(machine), options);
 }

@@ -19,6 +19,14 @@ inline constexpr auto kKubeletTunables = std::to_array<std::pair<std::string_vie
     {"vm.panic_on_oom", "0"},
 });
 
+// What Services and local pod names depend on.
+struct ForwardingFacts {
+  Result<std::string> ruleset = std::string();  // From `nft list ruleset`. kNotFound if there is no nft.
+  std::string legacy_rules;                     // From `iptables-legacy -S`, where that has a filter table.
+  bool ip_forward = true;
+  bool default_route = true;
+};
+
 // What `doctor` has found out. `kubelet`, `swap` and `manifests` say what is wrong, and are empty if nothing is.
 struct Machine {
   Settings settings;
@@ -46,6 +54,7 @@ struct Machine {
   bool manifests_open_to_all = false;
   int faulty_manifests = 0;
   int unread_manifests = 0;
+  std::optional<ForwardingFacts> forwarding;  // Nothing unless apps or local names are in use.
 };
 
 struct Check {

@@ -70,14 +70,8 @@ void PlaceNodePorts(Leases& leases, std::span<PlacedService> services,
   }
 }
 
-std::string AddressProblem(const PlacedService& service, Ipv4Range range, std::span<const MachineRoute> routes) {
-  if (service.spec().headless) return {};
-  if (service.address) {
-    const MachineRoute* route = HiddenRoute(*service.address, range, routes);
-    if (route == nullptr) return {};
-    return fmt::format("its address hides one of this machine's network {}; change --service-cidr",
-                       route->range.Text());
-  }
+std::string AddressProblem(const PlacedService& service, Ipv4Range range) {
+  if (service.spec().headless || service.address) return {};
   if (!service.spec().cluster_ip.empty())
     return fmt::format("its clusterIP is another's, or is not in {}", range.Text());
   return fmt::format("each address of {} is taken or in one of this machine's networks; change --service-cidr",
@@ -120,7 +114,7 @@ void AddressBook::Place(std::span<PlacedService> services, LocalAddresses& local
   }
   PlaceAddresses(addresses_, range_, services, locals, routes);
   for (PlacedService& service : services) {
-    if (service.problem.empty()) service.problem = AddressProblem(service, range_, routes);
+    if (service.problem.empty()) service.problem = AddressProblem(service, range_);
   }
   PlaceNodePorts(node_ports_, services, held);
   NoteSharedDoors(services);
@@ -136,7 +130,7 @@ Status AddressBook::CheckRoom(std::vector<PlacedService> services, LocalAddresse
   PlaceAddresses(trial, range_, services, locals, routes);
   for (const PlacedService& service : services) {
     if (service.address || service.spec().headless || !service.problem.empty()) continue;
-    return Error{fmt::format("Service {}: {}", service.spec().FullName(), AddressProblem(service, range_, routes)),
+    return Error{fmt::format("Service {}: {}", service.spec().FullName(), AddressProblem(service, range_)),
                  Code::kInvalid};
   }
   return {};

@@ -138,8 +138,18 @@ void Services::NodeChanged() {
 }
 
 void Services::Place() {
-  book_.Place(placed_, locals_, parts_.network.Routes(), [this] { return HeldPorts(""); });
+  const std::vector<services::MachineRoute> routes = parts_.network.Routes();
+  book_.Place(placed_, locals_, routes, [this] { return HeldPorts(""); });
   refresh_.Start(0s);
+  // Callers know the address, so it stays although the machine has since joined a network that has it.
+  for (const PlacedService& service : placed_) {
+    const auto* route = service.address ? HiddenRoute(*service.address, book_.range(), routes) : nullptr;
+    if (route == nullptr || !told_hidden_.insert(route->range).second) continue;
+    parts_.recorder.Send(nullptr,
+                         {Event::Kind::kWarning, "AddressClash",
+                          fmt::format("Service {} hides {} of this machine's network {}; change --service-cidr",
+                                      service.spec().FullName(), service.address->Text(), route->range.Text())});
+  }
 }
 
 Task<Status> Services::Flush() {

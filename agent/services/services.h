@@ -73,6 +73,7 @@ class Services final : public ServiceSink {
   services::Departures from_rules_;
   services::Departures from_names_;
   std::string told_problem_;
+  std::set<services::Ipv4Range> told_hidden_;
   std::set<std::string> hairpin_wanted_;
 
   Timer refresh_;

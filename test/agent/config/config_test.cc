@@ -390,11 +390,20 @@ TEST_CASE("a wrong flag ends the program with 1") {
       GENERATE("--max-pod=1", "stray", "--max-pods", "--max-pods=x", "--fail-swap-on=maybe",
                "--debug-address=0.0.0.0:80", "--debug-address=:80", "--debug-address=127.0.0.1",
                "--node-ip=10.0.0.1,10.0.0.2", "--node-labels=node-role.kubernetes.io/x=", "--log-level=loud",
-               "--cloud-provider=aws", "--reserved-memory=memory=1Gi", "--hostname-override=../x");
+               "--cloud-provider=aws", "--reserved-memory=memory=1Gi", "--hostname-override=../x",
+               "--service-cidr=10.96.0.0", "--service-cidr=10.96.0.1/16", "--service-cidr=10.96.0.0/30",
+               "--service-cidr=fd00::/16", "--service-cidr=127.1.0.0/16");
   INFO(word);
   const auto outcome = Run({word});
   REQUIRE(std::holds_alternative<int>(outcome));
   CHECK(std::get<int>(outcome) == 1);
+}
+
+TEST_CASE("a cluster's node starts with --apps-dir, and says that it runs no apps") {
+  const Loaded loaded = Load({{"--apps-dir", {"/apps"}}, {"--kubeconfig", {"/kubelet.conf"}}});
+  REQUIRE(loaded.problems.size() == 1);
+  CHECK_THAT(Describe(loaded.problems[0]), Contains("apps do not run on a cluster's node"));
+  CHECK(std::holds_alternative<Settings>(Run({"--apps-dir=/apps", "--kubeconfig=/kubelet.conf"})));
 }
 
 TEST_CASE("the manual lists every field and flag as the code treats it") {

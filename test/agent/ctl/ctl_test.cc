@@ -99,6 +99,21 @@ TEST_CASE("doctor names each fault and its remedy") {
       {"permissions", kFailed, "/var/log/pods", [](Machine& m) { m.unwritable = {"/var/log/pods"}; }},
       {"runtime", kFailed, "containerRuntimeEndpoint", [](Machine& m) { m.runtime = Error{"", Code::kNotFound}; }},
       {"runtime", kFailed, "disabled_plugins", [](Machine& m) { m.runtime = Error{"", Code::kUnimplemented}; }},
+      {"services", kFailed, "apt install nftables",
+       [](Machine& m) { m.forwarding = {.ruleset = Error{"", Code::kNotFound}}; }},
+      {"services", kFailed, "not supported", [](Machine& m) { m.forwarding = {.ruleset = Error{"not supported"}}; }},
+      {"services", kFailed, "ip_forward",
+       [](Machine& m) { m.forwarding = {.ruleset = std::string("comment \"pod 1\""), .ip_forward = false}; }},
+      {"services", kWarning, "table inet strict drops",
+       [](Machine& m) {
+         m.forwarding = {.ruleset =
+                             std::string("table ip open {\n hook forward; policy drop;\n ct status dnat accept\n}\n"
+                                         "table ip6 other {\n hook forward; policy drop;\n}\n"
+                                         "table inet strict {\n hook forward; policy drop;\n}\n")};
+       }},
+      {"services", kWarning, "iptables-legacy",
+       [](Machine& m) { m.forwarding = {.legacy_rules = "-P FORWARD DROP\n"}; }},
+      {"services", kWarning, "ip route add", [](Machine& m) { m.forwarding = {.default_route = false}; }},
       {"network", kFailed, "/etc/cni/net.d", [](Machine& m) { m.runtime_status.network_ready = false; }},
       {"network", kFailed, "bin_dir", [](Machine& m) { m.missing_plugins->emplace_back("/opt/cni/bin/bridge"); }},
       {"cgroups", kFailed, "cgroupDriver: cgroupfs",

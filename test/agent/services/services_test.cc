@@ -147,6 +147,19 @@ TEST_CASE_METHOD(ServicesRig, "an address and a node port outlast a deletion, a 
   CHECK(placed() == first);
 }
 
+TEST_CASE_METHOD(ServicesRig, "an address stays when the machine joins its network, with one warning") {
+  std::vector<std::string> reasons;
+  const Subscription events =
+      recorder.Subscribe([&](const Pod*, const Event& event) { reasons.push_back(event.reason); });
+  StartWith({MakeService("web")});
+  const std::string address = Address();
+  network.routes.push_back({Range(address + "/24"), "wlan0"});
+  services->NodeChanged();
+  services->NodeChanged();
+  CHECK(Address() == address);
+  CHECK(reasons == std::vector<std::string>{"AddressClash"});
+}
+
 TEST_CASE_METHOD(ServicesRig, "the stored sample of addresses opens whole") {
   LoadSamples(*disk, "services");
   StartWith({MakeService("web", MakeNodePort)});
