@@ -77,7 +77,9 @@ Replication BuildReplication(JsonView object, WorkloadKind kind, bool exclusive)
                                   .value_or(rules.progress_deadline + rules.min_ready);
   }
   const bool on_delete = strategy["type"].Text() == "OnDelete";
-  rules.partition = on_delete ? rules.replicas : std::min(Narrowed(rolling["partition"].Int()), rules.replicas);
+  if (kind == WorkloadKind::kStatefulSet) {
+    rules.partition = on_delete ? rules.replicas : std::min(Narrowed(rolling["partition"].Int()), rules.replicas);
+  }
   if (!exclusive && !on_delete) {
     rules.max_surge =
         Narrowed(std::min<int64_t>(ScaledCount(rolling["maxSurge"], rules.replicas, true), kMaxAppReplicas));

@@ -37,6 +37,7 @@ class AppChecker {
     if (!WorkloadKindOf(object.view())) return;
     CountReplicas(object);
     CheckExclusiveHolding(object);
+    ReserveHostPorts(object);
   }
 
  private:
@@ -69,6 +70,19 @@ class AppChecker {
     }
   }
 
+  void ReserveHostPorts(const Cursor& workload) {
+    const Cursor spec = TemplateOf(workload)["spec"];
+    if (spec["restartPolicy"].Text() != "Always" || PodsAtOnce(workload.view()) == 0) return;
+    for (const Cursor& container : spec["containers"].Each()) {
+      for (const Cursor& port : container["ports"].Each()) {
+        const Cursor number = port["hostPort"];
+        if (!number) continue;
+        Reserve(number, fmt::format("host {} {} {}", port["hostIP"].Text(), port["protocol"].Text(), number.Int()),
+                ObjectTitle(workload.view()));
+      }
+    }
+  }
+
   void CheckOrdinalNames(const Cursor& set) const {
     const std::string_view ns = set["metadata"]["namespace"].Text();
     const Cursor name = set["metadata"]["name"];
@@ -98,7 +112,7 @@ class AppChecker {
   void CheckServiceAmongOthers(const Cursor& service) {
     if (!HasEffect(service.view(), objects_)) return;
     const Cursor spec = service["spec"];
-    if (!spec["selector"]) spec["selector"].Warn("is missing, so the Service leads to no pod");
+    if (spec && !spec["selector"]) spec["selector"].Warn("is missing, so the Service leads to no pod");
     service["kind"].FailIf(++services_ == kMaxServices + 1,
                            fmt::format("is one Service too many; a machine may have at most {}", kMaxServices));
     const std::string title = ObjectTitle(service.view());
@@ -119,7 +133,7 @@ class AppChecker {
   ObjectIndex index_;
   int64_t replicas_ = 0;
   size_t services_ = 0;
-  StringMap reserved_;  // The Service of each node port and address.
+  StringMap reserved_;  // Who has each host port, node port and Service address.
 };
 
 }  // namespace

@@ -70,11 +70,11 @@ void CheckRevertAnnotation(const Cursor& workload, WorkloadKind kind) {
 
 void CheckStrategy(const Cursor& strategy, WorkloadKind kind) {
   const Cursor rolling = strategy["rollingUpdate"];
-  if (strategy["type"].Text() != "RollingUpdate") {
-    // The API server lets a DaemonSet keep it.
-    if (kind != WorkloadKind::kDaemonSet) rolling.Forbid("needs type: RollingUpdate");
-    return;
+  const Cursor type = strategy["type"];
+  if (kind == WorkloadKind::kDaemonSet && type.Text() == "OnDelete") {
+    return type.Warn("has no effect: a release that changes the pod replaces it; to choose when, use a StatefulSet");
   }
+  if (type.Text() != "RollingUpdate") return rolling.Forbid("needs type: RollingUpdate");
   const Cursor unavailable = rolling["maxUnavailable"];
   const Cursor surge = rolling["maxSurge"];
   const auto size = [](const Cursor& amount) { return ScaledCount(amount.view(), 100, false); };
@@ -103,7 +103,7 @@ void CheckStatefulSet(const Cursor& set) {
   RequireUnique(names, "name");
   const Cursor retention = spec["persistentVolumeClaimRetentionPolicy"];
   if (retention["whenDeleted"].Text() == "Delete" || retention["whenScaled"].Text() == "Delete") {
-    retention.Warn("has no effect: claims are always kept; remove one with podloopctl volumes");
+    retention.Warn("has no effect: claims are always kept; remove one with podloopctl volumes delete");
   }
 }
 

@@ -17,8 +17,8 @@ std::optional<WorkloadKind> WorkloadKindOf(JsonView object) {
 }
 
 std::string ObjectTitle(std::string_view kind, std::string_view ns, std::string_view name) {
-  if (kind == "PriorityClass") return fmt::format("{} {:.253}", kind, name);
-  return fmt::format("{:.63} {:.63}/{:.253}", kind, ns.empty() ? "default" : ns, name);
+  if (kind == "PriorityClass") return ValidUtf8(fmt::format("{} {:.253}", kind, name));
+  return ValidUtf8(fmt::format("{:.63} {:.63}/{:.253}", kind, ns.empty() ? "default" : ns, name));
 }
 
 std::string ObjectTitle(JsonView object) {

@@ -250,7 +250,7 @@ TEST_CASE("backup and hidden names are skipped, and any other is read") {
 void AddManualRows(schema::Fields fields, const std::string& path, std::set<const schema::Field*>& seen,
                    std::string& rows) {
   if (fields.empty() || !seen.insert(fields.data()).second) return;
-  constexpr std::string_view kLevels[] = {"honoured", "carried along", "refused", "cluster only"};
+  constexpr std::string_view kLevels[] = {"honoured", "carried along", "refused", "cluster only", "cluster and apps"};
   std::map<schema::Support, std::vector<std::string>> names;
   for (const schema::Field& field : fields) names[field.support].push_back(fmt::format("`{}`", field.name));
   for (const auto& [support, group] : names) {
@@ -259,8 +259,7 @@ void AddManualRows(schema::Fields fields, const std::string& path, std::set<cons
   const auto is_first = [](const schema::Field& field) { return field.name == "containers"; };
   for (const bool first : {true, false}) {
     for (const schema::Field& field : fields) {
-      const bool acted_on =
-          field.support == schema::Support::kHonoured || field.support == schema::Support::kClusterOnly;
+      const bool acted_on = field.support != schema::Support::kCarried && field.support != schema::Support::kRefused;
       if (!acted_on || is_first(field) != first) continue;
       AddManualRows(field.Members(), (path == "spec" ? "" : path + ".") + std::string(field.name), seen, rows);
     }

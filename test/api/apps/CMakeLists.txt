@@ -1,0 +1,1 @@
+podloop_test(app_objects_test api_apps)
