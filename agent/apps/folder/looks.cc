@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "agent/apps/folder/app_tree.h"
+#include "agent/apps/folder/rsync_work.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -79,6 +80,8 @@ class AppLooker {
     if (Status sure = Doubt(); !sure) return sure;
     if (!request_.at_once && request_.rested != tree->stamp) return {};
     if (!tree->unfinished.empty()) return Busy(tree->unfinished);
+    if (std::string rsync = UnfinishedRsyncWork(folder_, !request_.at_once); !rsync.empty())
+      return Busy(std::move(rsync));
     if (const std::string open = FindOpenFile(*tree, request_.maybe_writing); !open.empty()) {
       return Busy(Printable(open) + " is open for writing");
     }

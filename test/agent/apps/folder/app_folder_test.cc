@@ -1,6 +1,9 @@
 #include "agent/apps/folder/app_folder.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -121,6 +124,30 @@ TEST_CASE_METHOD(Followed, "a file that is open for writing is waited for") {
     Rest();
     REQUIRE(WriteAll(file->get(), "---\n" + MapNamed("c"), ""));
   }
+  REQUIRE(Shows("3 objects"));
+  CHECK(puts["shop"].size() == 2);
+}
+
+TEST_CASE_METHOD(Followed, "an rsync that pauses between two files is waited for") {
+  StartWithShop();
+  const std::string destination = temp / GENERATE(as<std::string>(), "apps", "apps/shop");
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  const UniqueFd reader(ends[0]);
+  UniqueFd writer(ends[1]);
+  const pid_t receiver = fork();
+  if (receiver == 0) {
+    close(ends[1]);
+    char byte = 0;
+    const bool ready = chdir(destination.c_str()) == 0 && prctl(PR_SET_NAME, "rsync") == 0;
+    _exit(ready && read(ends[0], &byte, 1) == 0 ? 0 : 1);
+  }
+  REQUIRE(RunUntil(loop, [&] { return Contents(fmt::format("/proc/{}/comm", receiver)) == "rsync\n"; }));
+  Add("apps/shop/b.yaml");
+  Rest();
+  Add("apps/shop/c.yaml");
+  writer = UniqueFd();
+  waitpid(receiver, nullptr, 0);
   REQUIRE(Shows("3 objects"));
   CHECK(puts["shop"].size() == 2);
 }
