@@ -1,0 +1,1 @@
+podloop_test(app_plan_test agent_apps_plan)
