@@ -1,5 +1,8 @@
 #include "agent/app/agent.h"
 
+#include <random>
+
+#include "agent/app/applications.h"
 #include "agent/app/device_plugins.h"
 #include "agent/app/event_log.h"
 #include "agent/app/plugin_registration.h"
@@ -18,11 +21,12 @@
 #include "agent/plugins/csi/storage.h"
 #include "agent/plugins/dra/dynamic_resources.h"
 #include "agent/plugins/pod_resources/pod_resources_service.h"
-#include "agent/releases/local_names.h"
 #include "agent/releases/releases.h"
 #include "agent/releases/static_references.h"
 #include "agent/resources/user_namespaces.h"
 #include "agent/server/servers.h"
+#include "agent/services/linux_network.h"
+#include "agent/services/services.h"
 #include "agent/sources/adoption.h"
 #include "agent/sources/cluster_uid_guard.h"
 #include "agent/sources/file_source.h"
@@ -61,10 +65,13 @@ class Agent::Parts {
     if (cluster_) StartCsi();
     if (Status opened = OpenDra(); !opened) return opened;
     if (Status opened = managers_.Open(node_, devices_.allocator(), runtime_, statuses_); !opened) return opened;
+    if (!cluster_ && !settings_.sources.apps_dir.empty()) applications_.emplace(loop_, settings_, checkpoints_);
+    if (applications_ || settings_.sources.local_pod_names) StartServices();
     StartCore();
     StartStaticSources();
     StartNodeDuties();
     if (Status serving = StartServers(); !serving) return serving;
+    if (applications_) StartApps();
     if (cluster_) {
       PodSink& sink = cluster_uid_guard_.emplace(loop_, core_->uid_holders(), recorder_, core_->sink());
       cluster_->Start(sink, *core_, [this] {
@@ -82,6 +89,7 @@ class Agent::Parts {
   Task<> Stop() {
     notifier_.Stopping();
     co_await core_->Drain();
+    if (debug_) debug_->SaveEvents();
     co_await checkpoints_.FlushAll();
   }
 
@@ -123,6 +131,23 @@ class Agent::Parts {
     return {};
   }
 
+  void StartServices() {
+    services_.emplace(ServiceParts{loop_, settings_, statuses_, checkpoints_, recorder_, service_network_, Programs(),
+                                   std::bind_front(&LinuxPodHost::SetLocalNames, &host_)});
+    if (!applications_) services_->HeardAll();
+  }
+
+  void StartApps() {
+    Apps& apps = applications_->apps();
+    const auto new_salt = [] {
+      std::random_device chance;
+      return fmt::format("{:08x}{:08x}{:08x}{:08x}", chance(), chance(), chance(), chance());
+    };
+    apps.Start({loop_, recorder_, core_->sink(), *core_, core_->uid_holders(), statuses_, *services_,
+                applications_->claims(), ReleaseHostOf(loop_, Views(), images_, apps, settings_.paths), node_.name,
+                std::bind_front(&DebugEndpoint::Explain, debug_.get()), new_salt});
+  }
+
   void StartCore() {
     host_.AddVolumeDriver(nfs_);
     host_.AddVolumeDriver(local_volumes_);
@@ -145,6 +170,12 @@ class Agent::Parts {
         EraseLastGoodVersions(checkpoints_, source);
       }
     }
+    if (applications_) {
+      sources[Source::kApp] = &applications_->apps();
+      doubts[Source::kApp] = &applications_->apps();
+    }
+    std::function<Task<>(PodUid)> withdraw;
+    if (services_) withdraw = std::bind_front(&Services::Withdraw, &*services_);
     std::vector<Allocator*> allocators{&user_namespaces_};
     managers_.AddTo(allocators);
     devices_.AddTo(allocators);
@@ -153,7 +184,7 @@ class Agent::Parts {
         loop_, cri_, calls_, monitor_, processes_, images_, host_, prober_, statuses_, checkpoints_, recorder_, node_,
         settings_.node, settings_.sync, std::move(sources),
         [this](PodPtr pod, Instance instance) { return releases_->Keep(std::move(pod), std::move(instance)); },
-        std::move(doubts), std::move(allocators)});
+        std::move(doubts), std::move(allocators), std::move(withdraw)});
   }
 
   ManifestStore& StoreOf(const Pod& pod) { return pod.source == Source::kFile ? file_store_ : *url_store_; }
@@ -161,7 +192,6 @@ class Agent::Parts {
   ReleaseParts PartsForReleases() {
     ReleaseHost host = ReleaseHostOf(loop_, Views(), images_, *source_references_, settings_.paths);
     host.judge_edits = std::bind_front(&Core::JudgeEdits, &*core_);
-    host.runtime_status = [this] { return runtime_.RuntimeStatus(/*verbose=*/false); };
     host.is_leaving = [this](const Pod& pod, DataKind kind, const std::string& name) {
       return StoreOf(pod).catalogue().IsLeaving(DataKey(kind, pod.ns, name));
     };
@@ -192,11 +222,6 @@ class Agent::Parts {
       url_source_.emplace(loop_, sources, *url_store_);
       links_.push_back(url_store_->OnDataChange(std::bind_front(&Releases::DataChanged, &*releases_)));
     }
-    if (sources.local_pod_names) {
-      local_names_.emplace(loop_, statuses_, [this](const PodUid& uid, std::vector<HostAlias> names) {
-        host_.SetLocalNames(uid, std::move(names));
-      });
-    }
   }
 
   void StartNodeDuties() {
@@ -205,6 +230,7 @@ class Agent::Parts {
     };
     const auto resync_all = [this, report_node] {
       core_->ResyncAll();
+      if (services_) services_->NodeChanged();
       report_node();
     };
     const auto pressure_changed = [this, report_node] {
@@ -246,6 +272,7 @@ class Agent::Parts {
   std::optional<std::vector<std::string>> ImagesToSpare() const {
     auto images = WithManifestImages(releases_->ImagesToSpare(),
                                      {file_source_ ? &file_store_ : nullptr, url_store_ ? &*url_store_ : nullptr});
+    if (images && applications_) std::ranges::move(applications_->apps().ImagesToSpare(), std::back_inserter(*images));
     for (const auto& [uid, entry] : statuses_.entries()) {
       // A cluster pod that has not ended may need its images again while the registry is out of reach.
       if (!images || (!entry.pod->IsStatic() && entry.finished)) continue;
@@ -278,6 +305,11 @@ class Agent::Parts {
       return health ? "" : health.error().message;
     };
     if (file_source_) debug.rescan = [this] { return file_source_->Rescan(); };
+    debug.checkpoints = &checkpoints_;
+    if (applications_) {
+      debug.apps = &applications_->apps();
+      debug.rescan_app = std::bind_front(&AppFolder::Rescan, &applications_->folder());
+    }
     if (cluster_) {
       sources.reviewer = &cluster_->reviewer();
       sources.issued_certificate = [this] { return cluster_->ServingCertificate(); };
@@ -311,6 +343,8 @@ class Agent::Parts {
     devices_.WriteMetrics(writer);
     managers_.WriteMetrics(writer);
     WriteManifestMetrics(writer, ManifestReports());
+    if (applications_) applications_->apps().WriteMetrics(writer);
+    if (services_) services_->WriteMetrics(writer);
     if (cluster_) cluster_->WriteMetrics(writer);
     if (csi_) csi_->WriteMetrics(writer);
     if (dra_) dra_->WriteMetrics(writer);
@@ -362,13 +396,15 @@ class Agent::Parts {
   // Before the core, whose workers may be waiting inside them.
   std::optional<csi::Storage> csi_;
   std::unique_ptr<dra::DynamicResources> dra_;
+  services::LinuxNetwork service_network_{loop_};
+  std::optional<Services> services_;
+  std::optional<Applications> applications_;
   std::optional<Releases> releases_;
   std::optional<Core> core_;
   std::optional<Adoption> adoption_;
   std::optional<ClusterUidGuard> cluster_uid_guard_;
   std::optional<FileSource> file_source_;
   std::optional<UrlSource> url_source_;
-  std::optional<LocalNames> local_names_;
 
   std::optional<NodeAddresses> addresses_;
   std::optional<NetworkWatch> network_;

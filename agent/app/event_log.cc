@@ -13,7 +13,7 @@ void LogEvent(const Pod* pod, const Event& event) {
                            : event.kind == kNormal || event.kind == kProbe ? log::Level::kInfo
                                                                            : log::Level::kDebug;
   if (level < log::CurrentLevel()) return;
-  std::string subject = pod != nullptr ? "pod " + pod->FullName() : "node";
+  std::string subject = pod != nullptr ? "pod " + pod->FullName() : event.app.empty() ? "node" : "app " + event.app;
   if (!event.container.empty()) subject += " container " + event.container;
   log::Write(level, "{}: {}: {}", fmt::make_format_args(subject, event.reason, event.message));
 }

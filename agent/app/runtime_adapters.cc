@@ -25,6 +25,10 @@ Task<bool> RuntimeAnswers(TrackedRuntime runtime) {
   co_return static_cast<bool>(version);
 }
 
+Task<Result<cri::RuntimeStatus>> AskStatus(TrackedRuntime runtime) {
+  co_return co_await runtime.RuntimeStatus(/*verbose=*/false);
+}
+
 Task<Result<std::string>> LocalImageId(TrackedRuntime runtime, std::string name) {
   const auto image = co_await runtime.ImageStatus(std::move(name));
   if (!image) co_return image.error();
@@ -70,6 +74,7 @@ ReleaseHost ReleaseHostOf(Loop& loop, RuntimeFor runtime, ImagePuller& images, R
                   return LastLogLines(file, lines, bytes);
                 });
               },
+          .runtime_status = [=] { return AskStatus(runtime(nullptr)); },
           .may_use_image =
               [=, &images, &references](const PodPtr& pod, ImageUse use) {
                 return HasUsableImage(runtime(pod), images, references, pod, std::move(use));
