@@ -4,7 +4,6 @@
 
 #include "agent/debug/changes.h"
 #include "agent/debug/closer_look.h"
-#include "api/apps/read_app.h"
 #include "base/text.h"
 
 namespace podloop::debug {
@@ -25,16 +24,22 @@ Error NoSuchApp(const Request& request) {
   return {fmt::format("there is no app {}; {}", AppNameOf(request), hint), Code::kNotFound};
 }
 
-// For root the folder is read first, so that an edit made just before the request counts.
-Task<> ReadAppAgain(const Request& request) {
-  const std::string& name = AppNameOf(request);
-  if (request.for_root && request.parts.rescan_app && CheckAppName(name)) co_await request.parts.rescan_app(name);
+// How the app's folder is read before a request of root's is answered, so that an edit made just before counts.
+enum class Reading {
+  kNone,
+  kOnceAtRest,  // A look must not release half of a copy, nor take a folder that is being replaced for a deletion.
+  kAtOnce,      // The caller has just put the folder in place, or removed it.
+};
+
+Task<> ReadAppAgain(const Request& request, Reading reading) {
+  if (reading == Reading::kNone || !request.for_root || !request.parts.rescan_app) co_return;
+  co_await request.parts.rescan_app(reading == Reading::kAtOnce ? AppNameOf(request) : "");
 }
 
-Task<Result<AppDirectory*>> FreshApp(const Request& request) {
+Task<Result<AppDirectory*>> FreshApp(const Request& request, Reading reading = Reading::kOnceAtRest) {
   Result<AppDirectory*> apps = AppsOf(request);
   if (!apps) co_return apps;
-  co_await ReadAppAgain(request);
+  co_await ReadAppAgain(request, reading);
   if (!(*apps)->Report(AppNameOf(request))) co_return NoSuchApp(request);
   co_return apps;
 }
@@ -138,7 +143,7 @@ Task<bool> NamesAnApp(const Request& request) {
     return request.Get("prefer") != "app" && (!pod || survey.Has(*pod));
   };
   if (parts.apps == nullptr || pod_has_it()) co_return false;
-  co_await ReadAppAgain(request);
+  co_await ReadAppAgain(request, Reading::kOnceAtRest);
   if (!parts.apps->Report(name)) co_return false;
   if (parts.rescan) co_await parts.rescan();
   co_return !pod_has_it();
@@ -188,9 +193,12 @@ Task<Status> GetApp(const Request& request) {
 Task<Status> GetAppWait(const Request& request) {
   const Result<AppGoal> goal = AppGoalOf(request);
   if (!goal) co_return goal.error();
-  const Result<AppDirectory*> apps = co_await FreshApp(request);
+  const Reading reading = goal->kind == AppGoal::Kind::kGone ? Reading::kAtOnce
+                          : goal->revision == 0              ? Reading::kOnceAtRest
+                                                             : Reading::kNone;
+  const Result<AppDirectory*> apps = co_await FreshApp(request, reading);
   // Whoever names a revision has seen the app.
-  const bool may_be_gone = request.parts.apps != nullptr && (goal->kind == AppGoal::Kind::kGone || goal->revision != 0);
+  const bool may_be_gone = request.parts.apps != nullptr && reading != Reading::kOnceAtRest;
   if (!apps && !may_be_gone) co_return apps.error();
   co_await StreamAppProgress(request, *goal);
   co_return Status();
@@ -209,7 +217,7 @@ Task<Status> GetAppRevision(const Request& request) {
 
 Task<Status> PostAppRelease(const Request& request) {
   const std::string& name = AppNameOf(request);
-  const Result<AppDirectory*> apps = co_await FreshApp(request);
+  const Result<AppDirectory*> apps = co_await FreshApp(request, Reading::kAtOnce);
   if (!apps) co_return apps.error();
   if ((*apps)->Report(name)->state == AppReport::State::kStopped) {
     co_return Error{fmt::format("{0} is stopped, so it takes no release. Its folder has the files, and "

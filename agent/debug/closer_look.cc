@@ -26,7 +26,7 @@ Task<> FindMovedTags(const DebugParts& parts, PodPtr pod, ObservedPod observed, 
 }
 
 Task<> ReadLastWords(const DebugParts& parts, PodName name, PodPtr pod, ObservedPod observed, CloserLook& look) {
-  if (!name.from_cluster) look.evidence = co_await parts.releases.LoadEvidence(name.Text());
+  if (!name.lacks_manifest) look.evidence = co_await parts.releases.LoadEvidence(name.Text());
   for (const Instance& instance : observed.instances) {
     if (instance.state != InstanceState::kExited || look.last_words.contains(instance.name)) continue;
     const std::string path = LogFile(parts.settings.paths, *pod, instance.name, instance.attempt);

@@ -128,7 +128,7 @@ Task<Result<PodName>> FreshTarget(const Request& request) {
   if (!request.for_root || !parts.rescan) co_return request.Target();
   co_await parts.rescan();
   Result<PodName> name = request.Target();
-  if (!name || name->from_cluster) co_return name;
+  if (!name || name->lacks_manifest) co_return name;
   co_await parts.releases.Settle(name->Text());
   for (int look = 0; look < 20 && !HasArrived(request.Look().FactsOf(*name)); ++look) co_await Sleep(parts.loop, 10ms);
   co_return name;

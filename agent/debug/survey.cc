@@ -9,9 +9,9 @@
 namespace podloop::debug {
 namespace {
 
-PodName ParsePodName(std::string_view text, bool from_cluster) {
+PodName ParsePodName(std::string_view text, bool lacks_manifest) {
   const size_t slash = text.find('/');
-  return {std::string(text.substr(0, slash)), std::string(text.substr(slash + 1)), from_cluster};
+  return {std::string(text.substr(0, slash)), std::string(text.substr(slash + 1)), lacks_manifest};
 }
 
 std::set<std::string> PodsNamedIn(const FileReport& file) {
@@ -96,7 +96,7 @@ Result<PodName> Survey::Resolve(std::string_view ns, std::string_view name) cons
   const auto best_of = [&](const std::vector<PodName>& candidates) {
     std::map<int, std::vector<PodName>> by_rank;
     for (const PodName& pod : candidates) {
-      const bool exact = pod.from_cluster ? pod.name == name : pod.name + suffix_ == name;
+      const bool exact = pod.lacks_manifest ? pod.name == name : pod.name + suffix_ == name;
       if ((exact || pod.name == name) && (ns.empty() || pod.ns == ns)) {
         by_rank[(pod.ns == first_ns ? 0 : 2) + (exact ? 0 : 1)].push_back(pod);
       }
@@ -125,7 +125,7 @@ const Pod* Survey::Find(const PodName& pod) const {
 }
 
 bool Survey::Has(const PodName& pod) const {
-  return pods_.contains(pod) || (!pod.from_cluster && files_.contains(pod.Text()));
+  return pods_.contains(pod) || (!pod.lacks_manifest && files_.contains(pod.Text()));
 }
 
 Facts Survey::FactsOf(const PodName& pod) const {
@@ -139,7 +139,7 @@ Facts Survey::FactsOf(const PodName& pod) const {
   if (const auto found = calls_.find(pod); found != calls_.end()) facts.calls = found->second;
   if (const auto found = provider_waits_.find(pod); found != provider_waits_.end())
     facts.provider_waits = found->second;
-  if (!pod.from_cluster) {
+  if (!pod.lacks_manifest) {
     facts.release = parts_.releases.Report(pod.Text());
     if (const auto found = files_.find(pod.Text()); found != files_.end()) facts.files = found->second;
   }
@@ -148,7 +148,7 @@ Facts Survey::FactsOf(const PodName& pod) const {
 }
 
 std::vector<TimelineEntry> Survey::TimelineOf(const PodName& pod) const {
-  return timeline_.Of(pod.from_cluster ? pod.Text() : pod.Text() + suffix_);
+  return timeline_.Of(pod.lacks_manifest ? pod.Text() : pod.Text() + suffix_);
 }
 
 }  // namespace podloop::debug

@@ -9,8 +9,8 @@ namespace podloop::debug {
 // A pod as its operator names it.
 struct PodName {
   std::string ns;
-  std::string name;           // Without the node suffix.
-  bool from_cluster = false;  // Or from an app: it has no suffix, no manifest file and no revisions of its own.
+  std::string name;             // Without the node suffix.
+  bool lacks_manifest = false;  // A cluster's pod or an app's: it has no suffix, and no revisions of its own.
   auto operator<=>(const PodName&) const = default;
 
   std::string Text() const { return ns + "/" + name; }

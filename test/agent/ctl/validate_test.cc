@@ -88,5 +88,43 @@ TEST_CASE("a path that cannot be read is an error, and the others are still chec
   CHECK_THAT(outcome.err, Contains("absent: cannot be read") && Contains("larger than") && Contains("1 valid object,"));
 }
 
+constexpr std::string_view kDeployment = R"(apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: web}]}}
+)";
+
+TEST_CASE("an app is known by its place or its objects, and a manifest file stays one") {
+  const TempFolder folder;
+  const std::string broken = std::string(kDeployment) + "  replicas: -1\n";
+  folder.Write("apps/shop/deep/web.yaml", broken);
+  folder.Write("tree/templates/web.yaml", broken);
+  folder.Write("manifests/web.yaml", broken + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: conf}}\n");
+  const auto check = [&](const std::string& path, std::string_view input = "", bool as_app = false) {
+    return Validate(
+        {.paths = {path}, .as_app = as_app, .apps_dir = folder / "apps", .manifest_dir = folder / "manifests"}, input);
+  };
+  for (const std::string& path : {folder / "apps", folder / "apps/shop", folder / "tree"}) {
+    const Outcome outcome = check(path);
+    CHECK(outcome.code == 1);
+    CHECK_THAT(outcome.err, Contains("error: " + path) && Contains("web.yaml:7: spec.replicas"));
+  }
+  CHECK(check("-", "---\n# Source: shop/templates/web.yaml\n" + broken).code == 1);
+  CHECK(check("-", broken, true).code == 1);
+  CHECK(check("-", broken).code == 0);
+  CHECK(check("-", broken + "---\n" + std::string(kPod)).code == 0);
+  CHECK(check(folder / "manifests").code == 0);
+}
+
+TEST_CASE("--strict passes an app only if it is known to be meant as one") {
+  const TempFolder folder;
+  folder.Write("web.yaml", kDeployment);
+  CHECK(Validate({.paths = {folder.path()}}).code == 0);
+  CHECK(Validate({.paths = {folder.path()}, .strict = true}).code == 1);
+  CHECK(Validate({.paths = {folder.path()}, .strict = true, .as_app = true}).code == 0);
+}
+
 }  // namespace
 }  // namespace podloop

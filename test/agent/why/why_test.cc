@@ -128,9 +128,34 @@ void CheckRows(const std::vector<Row>& rows) {
   }
 }
 
+TEST_CASE("a stopped pod says how to start it, and is not waited for") {
+  Scene scene;
+  scene.Pod();
+  scene.Runs();
+  CHECK(Judge(scene.Settled(), Goal::kStopped).state == Progress::State::kPending);
+  scene.facts.view->obstacle = Obstacle{.reason = Reason::kStopped};
+  CHECK(StatusWord(*scene.facts.view) == "Stopped");
+  CHECK_THAT(Explain(scene.facts).front().cause, Contains("`podloopctl start web`"));
+  CHECK(Judge(scene.facts, Goal::kStopped).state == Progress::State::kReached);
+  CHECK(Judge(scene.facts, Goal::kReady).state == Progress::State::kHopeless);
+}
+
+TEST_CASE("of many pods, the one that is furthest behind speaks for all") {
+  using enum Progress::State;
+  const Progress done{kReached, {kGood}}, failed{kReached, {kBad}, 3}, slow{kPending, {kBusy}}, stuck{kPending, {kBad}};
+  CHECK(FurthestBehind(std::vector{done, failed}) == 1);
+  CHECK(FurthestBehind(std::vector{failed, slow}) == 1);
+  CHECK(FurthestBehind(std::vector{slow, stuck, done}) == 1);
+  CHECK(FurthestBehind(std::vector{stuck, Progress{kHopeless, {kDone}}}) == 1);
+}
+
 // clang-format off
 TEST_CASE("why a pod is absent") {
   CheckRows({
+      {"NotFound", kBad, {"web is an app: `podloopctl apps web`"}, [](Scene& s) { s.node.apps = {"web"}; }},
+      {"NotFound", kBad, {"Did you mean shop/web-5d9f7-x2b4c?"}, [](Scene& s) { s.node.pod_names = {"shop/web-5d9f7-x2b4c"}; }},
+      {"Removed", kDone, {"the app shop no longer asks for it"},
+       [](Scene& s) { s.facts.timeline.push_back({s.node.wall, s.node.wall, 1, {.app = "shop"}}); }},
       {"InvalidManifest", kBad, {"web.yaml has an error", "web.yaml:7: spec.containers[0].image: is required"},
        [](Scene& s) { s.File({.path = "/m/web.yaml", .state = FileState::kInvalid, .problems = {kTypo}}, false); }},
       {"InvalidManifest", kBad, {"all.yaml has an error"},

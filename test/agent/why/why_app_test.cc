@@ -1,0 +1,108 @@
+#include "agent/why/wait_app.h"
+#include "test/support/catch.h"
+
+namespace podloop::debug {
+namespace {
+
+using AppState = AppReport::State;
+using Fate = AppRevision::Outcome;
+
+// Revision 1 has been Ready, and revision 2 has come after it.
+AppFacts Shop(AppState state, int running, Fate second) {
+  AppFacts facts{.report = {.name = "shop", .state = state, .wanted = 2, .running = running}, .for_root = true};
+  facts.report.revisions = {{.number = 1, .outcome = Fate::kReady}, {.number = 2, .outcome = second}};
+  return facts;
+}
+
+AppFacts WithCrashingPod(AppFacts facts) {
+  const PodUid uid("one");
+  facts.pods[uid] = {
+      "retail", "web-1", true, {Tone::kBad, "CrashLoopBackOff", "It exited 7.", {"twice"}, "Again.", "oops"}};
+  facts.report.workloads.push_back(
+      {.kind = WorkloadKind::kDeployment, .ns = "retail", .name = "web", .pods = {uid}, .wanted = 1, .updated = 1});
+  return facts;
+}
+
+AppFacts WithJob(WorkloadKind kind, JobReport::State state) {
+  AppFacts facts = Shop(AppState::kReady, 2, Fate::kReady);
+  facts.report.workloads.push_back({.kind = kind, .runs_to_end = true, .jobs = {{.state = state}}});
+  return facts;
+}
+
+TEST_CASE("how far a release has come") {
+  using enum AppGoal::Kind;
+  using enum Progress::State;
+  AppFacts invalid = Shop(AppState::kReady, 2, Fate::kReady);
+  invalid.report.problems = {{.file = "web.yaml", .message = "is wrong"}};
+  struct Case {
+    const char* why;
+    AppFacts facts;
+    AppGoal goal;
+    Progress::State state;
+    std::string reason{};
+  };
+  const std::vector<Case> cases{
+      {"it is Ready", Shop(AppState::kReady, 2, Fate::kReady), {kReleased, 2}, kReached},
+      {"it waits", Shop(AppState::kWaiting, 1, Fate::kOpen), {kReleased, 2}, kPending, "ReleaseWaiting"},
+      {"the old one is no answer", Shop(AppState::kReady, 1, Fate::kOpen), {kReady}, kPending, "Ready"},
+      {"it was Ready", Shop(AppState::kDegraded, 2, Fate::kReady), {kReleased, 2}, kReached},
+      {"but is not now", Shop(AppState::kDegraded, 2, Fate::kReady), {kReady, 2}, kPending, "Degraded"},
+      {"a revert", Shop(AppState::kReady, 1, Fate::kFailed), {kReleased, 2}, kHopeless, "Reverted"},
+      {"a revert, for wait", Shop(AppState::kReady, 1, Fate::kFailed), {kReady}, kHopeless, "Reverted"},
+      {"none to go back to", Shop(AppState::kFailed, 2, Fate::kFailed), {kReleased, 2}, kHopeless, "ReleaseFailed"},
+      {"superseded", Shop(AppState::kReady, 1, Fate::kSuperseded), {kReleased, 2}, kHopeless, "Superseded"},
+      {"unchanged, then replaced", Shop(AppState::kRolling, 2, Fate::kOpen), {kReady, 1}, kHopeless, "Superseded"},
+      {"called off", Shop(AppState::kReady, 1, Fate::kRolledBack), {kReleased, 2}, kHopeless, "RolledBack"},
+      {"wait follows a rollback", Shop(AppState::kReady, 1, Fate::kRolledBack), {kReady}, kReached},
+      {"stopped", Shop(AppState::kStopped, 1, Fate::kOpen), {kReleased, 2}, kHopeless, "Stopped"},
+      {"deleted", Shop(AppState::kDeleting, 2, Fate::kOpen), {kReleased, 2}, kHopeless, "Deleting"},
+      {"a typo in the folder", invalid, {kReady}, kHopeless, "InvalidApp"},
+      {"someone else's typo", invalid, {kReady, 2}, kReached},
+      {"a Job runs", WithJob(WorkloadKind::kJob, JobReport::State::kRunning), {kReady}, kReached},
+      {"and is waited for", WithJob(WorkloadKind::kJob, JobReport::State::kRunning), {kFinished}, kPending, "Ready"},
+      {"and fails", WithJob(WorkloadKind::kJob, JobReport::State::kFailed), {kFinished}, kHopeless, "JobFailed"},
+      {"a CronJob's is not", WithJob(WorkloadKind::kCronJob, JobReport::State::kRunning), {kFinished}, kReached},
+      {"a replica runs", WithCrashingPod(Shop(AppState::kStopped, 2, Fate::kReady)), {kStopped}, kPending, "Stopped"},
+      {"none runs", Shop(AppState::kStopped, 2, Fate::kReady), {kStopped}, kReached},
+  };
+  for (const Case& each : cases) {
+    INFO(each.why);
+    const AppProgress progress = JudgeApp(each.facts, each.goal);
+    CHECK(Name(progress.state) == Name(each.state));
+    CHECK((progress.findings.empty() ? "" : progress.findings.front().reason) == each.reason);
+  }
+}
+
+TEST_CASE("why leads from the app to the workload to the pod") {
+  const std::vector<Finding> findings = ExplainApp(WithCrashingPod(Shop(AppState::kDegraded, 2, Fate::kReady)));
+  REQUIRE(findings.size() == 2);
+  CHECK(findings[0].cause == "Revision 2 is not Ready.");
+  CHECK(findings[1].cause == "Deployment retail/web: 0 of 1 pod Ready.");
+  CHECK(findings[1].evidence == std::vector<std::string>{"pod web-1: It exited 7.", "twice"});
+  CHECK(findings[1].output == "oops");
+}
+
+TEST_CASE("a failed release keeps its log for root") {
+  AppFacts facts = Shop(AppState::kReady, 1, Fate::kFailed);
+  facts.report.revisions[1].evidence = {{"web-1", "app", 7, "oops"}};
+  facts.for_root = GENERATE(true, false);
+  const Finding finding = ExplainApp(facts).back();
+  CHECK(finding.evidence == std::vector<std::string>{"container app of pod web-1 exited 7"});
+  CHECK(finding.output == (facts.for_root ? "oops" : ""));
+}
+
+TEST_CASE("a pod's trouble is one step, however its words change") {
+  AppFacts facts = WithCrashingPod(Shop(AppState::kRolling, 2, Fate::kOpen));
+  const Step first = StepsOf(facts).back();
+  CHECK(first.text == "Pod retail/web-1: It exited 7.");
+  facts.pods.begin()->second.finding.cause = "It exited 7 again.";
+  CHECK(StepsOf(facts).back().key == first.key);
+}
+
+TEST_CASE("a finding fits in one sentence") {
+  CHECK(InOneSentence({.cause = "It waits."}) == "It waits.");
+  CHECK(InOneSentence({.cause = "It waits.", .evidence = {"no\nimage", "more"}}) == "It waits (no\\nimage).");
+}
+
+}  // namespace
+}  // namespace podloop::debug
