@@ -132,7 +132,7 @@ Status ReplyWithKeptLog(const Request& request, const ExitEvidence& kept, const 
 
 Task<Status> SendPreviousLog(const Request& request, PodName name, Runs runs, LogOptions options) {
   std::vector<ExitEvidence> evidence;
-  if (!name.from_cluster) evidence = co_await request.parts.releases.LoadEvidence(name.Text());
+  if (!name.lacks_manifest) evidence = co_await request.parts.releases.LoadEvidence(name.Text());
   const auto kept = std::ranges::find_if(evidence, [&](const ExitEvidence& it) {
     const bool is_current = runs.current && it.id == runs.current->id && !(runs.previous && it.id == runs.previous->id);
     return !is_current && (runs.container.empty() || it.container == runs.container);
@@ -155,7 +155,7 @@ Task<Status> SendCurrentLog(const Request& request, PodName name, Runs runs, Log
   Status streamed = Error{runs.waits, Code::kUnavailable};
   if (runs.current) streamed = co_await StreamLog(request, runs.pod, *runs.current, options);
   const bool gone = runs.current ? streamed.Is(Code::kNotFound) : runs.leaving;
-  if (!gone || name.from_cluster) co_return streamed;
+  if (!gone || name.lacks_manifest) co_return streamed;
   const std::vector<ExitEvidence> evidence = co_await request.parts.releases.LoadEvidence(name.Text());
   const auto kept = std::ranges::find_if(evidence, [&](const ExitEvidence& it) {
     return runs.leaving ? runs.container.empty() || it.container == runs.container : it.id == runs.current->id;
