@@ -22,6 +22,15 @@ bool HasSucceeded(const PodState& state) {
   return IsOver(state) && JudgeEnd(state, {}).phase == Phase::kSucceeded;
 }
 
+// A worker stores nothing before its first look, and the next agent would hand the stop to the pod's namesake.
+void Unpark(PodWorker& worker, PodRecords& records) {
+  worker.Take(input::Park{false});
+  if (!worker.state().record) return;
+  PodRecord record = *worker.state().record;
+  record.memory.parked = false;
+  records.Save(*worker.state().pod, record, /*shown=*/nullptr);
+}
+
 // What a static pod that is wanted again under the same UID starts from, once it has been removed.
 PodRecord RecordForReturn(const PodState& removed, const Pod& successor) {
   const std::optional<PodEnd>& end = std::get<stage::Removed>(removed.stage).end;
@@ -257,7 +266,7 @@ void PodWorkers::OnProgress(const PodUid& uid) {
   const PodState& state = slot.state();
   progress_.Notify();
   // A stop ends with its pod. An edit has taken it over by now.
-  if (!slot.wanted && state.memory.parked) slot.worker->Take(input::Park{false});
+  if (!slot.wanted && IsParked(state)) Unpark(*slot.worker, around_.tools.records);
   Account(slot);
   if (!state.In<stage::Queued>() && !state.In<stage::Refused>() && !slot.refusal) {
     waiting_.erase(uid);

@@ -256,6 +256,13 @@ bool IsProbed(const PodState& state, const Instance& instance) {
          instance.life == state.memory.life && state.seen.Newest(instance.name) == &instance;
 }
 
+bool IsHalted(const PodState& state, const Instance& instance) {
+  if (state.memory.parked) return true;
+  const auto* stopping = std::get_if<stage::Stopping>(&state.stage);
+  return stopping != nullptr &&
+         (stopping->purpose == StopPurpose::kForMaintenance || state.memory.before_parking.contains(instance.id));
+}
+
 void NoteHealth(Transition& step) {
   PodState& state = step.state;
   NoteGoneSandboxes(step);
@@ -276,7 +283,7 @@ void NoteHealth(Transition& step) {
         health != nullptr ? health->readiness == Health::kPassing : !container->readiness || notes.ready;
     const bool serves = container->role == ContainerRole::kRegular || container->role == ContainerRole::kSidecar;
     // As with the kubelet, the containers of a pod that is being deleted stay ready while they pass.
-    const bool leaving = state.memory.parked || (notes.stop && notes.stop->cause != StopCause::kPodEnds);
+    const bool leaving = IsHalted(state, instance) || (notes.stop && notes.stop->cause != StopCause::kPodEnds);
     notes.ready = serves && notes.started && passes && !leaving;
 
     if (health == nullptr || (health->liveness != Health::kFailing && health->startup != Health::kFailing)) continue;

@@ -13,5 +13,7 @@ void NoteHealth(Transition& step);
 
 // Whether probes run against the instance.
 bool IsProbed(const PodState& state, const Instance& instance);
+// Whether a stop for maintenance ends the instance. One that has begun goes through, even after a start or a removal.
+bool IsHalted(const PodState& state, const Instance& instance);
 
 }  // namespace podloop

@@ -149,7 +149,7 @@ Task<> PodWorker::RunJob(JobId id, Job job) {
 
 bool PodWorker::IsCurrent(const ContainerId& id) const {
   const Instance* instance = FindById(state_.seen.instances, id);
-  if (instance == nullptr || !IsProbed(state_, *instance) || state_.memory.parked) return false;
+  if (instance == nullptr || !IsProbed(state_, *instance) || IsHalted(state_, *instance)) return false;
   return !instance->notes.stop || instance->notes.stop->cause == StopCause::kPodEnds;
 }
 

@@ -106,6 +106,37 @@ TEST_CASE_METHOD(Pressed, "a bystander is not evicted in the place of a pod that
   CHECK(pods.stops[0].pod == "hog");
 }
 
+TEST_CASE_METHOD(Pressed, "an app's pods are evicted by rank, and no manifest's pod in their place") {
+  settings.hard["memory.available"] = {.amount = 100 << 20};
+  pods.Add(ClusterPod("hog", "", "priority: 5", Source::kApp));
+  pods.Add(ClusterPod("lowly", "", "", Source::kApp));
+  pods.Add(ClusterPod("critical", "", "priorityClassName: system-node-critical", Source::kApp));
+  pods.Add(ClusterPod("static", "", "", Source::kFile));
+  meter.pods = {{"hog", {.working_set_bytes = 800 << 20}},
+                {"lowly", {.working_set_bytes = 10 << 20}},
+                {"critical", {.working_set_bytes = 50 << 20}},
+                {"static", {.working_set_bytes = 100 << 20}}};
+  meter.levels.memory = {0, 1000 << 20};
+  Start();
+  loop.RunFor(1min);
+  REQUIRE(pods.stops.size() == 2);
+  CHECK((pods.stops[0].pod == "lowly" && pods.stops[1].pod == "hog"));
+}
+
+TEST_CASE_METHOD(Pressed, "a pod that is stopped for maintenance is not evicted for what it has written") {
+  settings.hard["nodefs.available"] = {.amount = 100 << 20};
+  pods.Add(ClusterPod("db", "", "", Source::kFile));
+  meter.disks["db"] = {.total = {.bytes = 900 << 20}};
+  meter.levels.nodefs = FilesystemLevel{.bytes = {0, 1000 << 20}};
+  const bool stopped = GENERATE(false, true);
+  PodView& view = pods.views.at(PodUid("db"));
+  view.stage = PodStage::kQueued;
+  if (stopped) view.obstacle = {Reason::kStopped};
+  Start();
+  loop.RunFor(1min);
+  CHECK(pods.stops.empty() == stopped);
+}
+
 TEST_CASE_METHOD(Pressed, "a pod that is stuck does not keep the others from being evicted") {
   settings.hard["memory.available"] = {.amount = 100};
   for (const char* name : {"other", "stuck"}) pods.Add(ClusterPod(name));

@@ -58,6 +58,15 @@ TEST_CASE_METHOD(Shelf, "the stored sample of each format opens whole") {
   CHECK((after_reboot.backoffs.empty() && !after_reboot.active_since));
 }
 
+TEST_CASE_METHOD(Shelf, "the stored sample of an app's stopped pod opens so in any boot") {
+  const StoredPod stored = OpenSample("test/samples/pods-2-stopped.ckpt", GENERATE("boot", "another"));
+  CHECK(stored.pod->source == Source::kApp);
+  CHECK(stored.record.memory.parked);
+  CHECK(stored.record.memory.before_parking == std::set{ContainerId("b54c")});
+  CHECK(stored.record.instances.at(0).notes.stop->cause == StopCause::kReplaced);
+  CHECK_FALSE(OpenSample("test/samples/pods-2.ckpt").record.memory.parked);
+}
+
 TEST_CASE_METHOD(Shelf, "every stage and note survives being stored") {
   StoredPod stored = OpenSample("test/samples/pods-1.ckpt");
   stored.record.has_raw_messages = false;  // Only a migration sets it.
@@ -74,7 +83,8 @@ TEST_CASE_METHOD(Shelf, "every stage and note survives being stored") {
   stored.record.instances[0].notes.stop = {StopCause::kPodEnds, TimePoint(5s), WallTime(6s)};
   stored.record.instances[1].exit_kind = ExitKind::kCodeLost;
   stored.record.instances[1].local_image_id = "sha256:1";
-  stored.record.resizing = true;
+  stored.record.resizing = stored.record.memory.parked = true;
+  stored.record.memory.before_parking = {stored.record.instances[1].id};
   CHECK(RoundTrip(stored).record == stored.record);
 }
 
