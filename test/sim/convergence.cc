@@ -45,6 +45,10 @@ std::string Simulation::Unsettled() const {
 std::string Simulation::UnsettledPod(const PodUid& uid) const {
   const StatusManager::Entry* entry = node_.agent->statuses.Find(uid);
   if (entry == nullptr) return "has no status";
+  const PodView view = *node_.agent->core.Find(uid);
+  if (view.IsStopped()) return UnsettledStop(view);
+  if (history_.MustStayStopped(*entry->pod) && !IsTerminal(entry->status.phase)) return "is not stopped";
+  if (entry->leaving && entry->status.IsReady()) return "runs, and is still shown as leaving";
   const PodSpec& spec = entry->pod->spec;
   const bool broken = spec.containers.back().command.at(0) == "broken";
   if (broken) return torn_histories_ > 1 ? "" : "has a good revision and was not reverted to it";
@@ -85,6 +89,15 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
     app_runs |= container.role == ContainerRole::kRegular;
   }
   return ended || app_runs ? "" : "should have ended";
+}
+
+std::string Simulation::UnsettledStop(const PodView& view) const {
+  if (!history_.maintenance.contains(view.pod->manifest_name)) return "is stopped unasked";
+  if (IsTerminal(view.status->phase)) return "is stopped, and shown as finished";
+  const auto alive = [](const auto* held) { return held->process.alive; };
+  const bool runs = std::ranges::any_of(node_.runtime.ContainersOf(view.pod->uid), alive) ||
+                    std::ranges::any_of(node_.runtime.SandboxesOf(view.pod->uid), alive);
+  return runs ? "is shown as stopped, and runs" : "";
 }
 
 bool Simulation::LacksRoom(const Pod& pod) const {

@@ -21,11 +21,11 @@ void Pause(Story& story, const SandboxId& sandbox, Seconds given) {
   grace = std::min(grace, given);
 }
 
+}  // namespace
+
 bool IsPreStop(const ProbeRequest& request) {
   return request.container->pre_stop && request.handler == &*request.container->pre_stop;
 }
-
-}  // namespace
 
 int LifeOf(const StringMap& labels) { return std::stoi(labels.find(cri::kLifeLabel)->second); }
 
@@ -113,6 +113,41 @@ void History::Evicted(const PodUid& uid, Seconds grace) {
   for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id, grace);
 }
 
+void History::StopAsked(const std::string& name) {
+  maintenance.try_emplace(name);
+  for (auto& [uid, story] : stories) {
+    if (story.pod->manifest_name != name) continue;
+    for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) story.halted.insert(sandbox->id);
+    // The runtime may have forgotten them.
+    for (const auto& [container, id] : story.last_runs) story.halted.insert(runs.at(id).sandbox);
+  }
+}
+
+int History::DoubtStop(const std::string& name) {
+  ++orders_;
+  if (const auto found = maintenance.find(name); found != maintenance.end()) found->second = {orders_};
+  return orders_;
+}
+
+void History::StopAcknowledged(const std::string& name, int order) {
+  if (const auto found = maintenance.find(name); found != maintenance.end())
+    found->second.sure |= found->second.last_order == order;
+}
+
+void History::EndStop(const std::string& name, int order) {
+  std::erase_if(maintenance,
+                [&](const auto& entry) { return entry.first == name && entry.second.last_order == order; });
+}
+
+void History::DoubtAllStops() {
+  for (const auto& [name, stop] : maintenance) DoubtStop(name);
+}
+
+bool History::MustStayStopped(const Pod& pod) const {
+  const auto found = maintenance.find(pod.manifest_name);
+  return found != maintenance.end() && found->second.sure;
+}
+
 void History::NodeTurnsPodsAway() {
   for (auto& [uid, story] : stories) story.met_closed_node = true;
 }
@@ -138,6 +173,7 @@ void History::RecordWritten(const std::string& path, bool stored) {
 void History::RecordTorn(const std::string& path) {
   const auto story = stories.find(OwnerOf(path));
   if (story == stories.end()) return;
+  DoubtStop(story->second.pod->manifest_name);
   story->second.writes_fail_since = TimePoint();
   LoseRecord(story->second, TimePoint());
 }
@@ -234,6 +270,7 @@ void History::Changed(const FakeChange& change) {
     if (story.owed_life < story.sandbox_life) story.owed_life.reset();
     story.needs_room = false;
     if (!node_.facts.shutting_down && !node_.facts.pressure.disk) story.met_closed_node = false;
+    if (maintenance.contains(story.pod->manifest_name)) story.halted.insert(change.sandbox.id);
     if (story.pausing) Pause(story, change.sandbox.id, *story.pausing);
     if (story.evicting) Pause(story, change.sandbox.id, *story.evicting);
     return;
@@ -349,7 +386,7 @@ bool History::HasCauseToStop(const Story& story, const ContainerRun& run) const 
   if (run.accused || run.image_changed || !IsSandboxAlive(run.sandbox) || story.paused.contains(run.sandbox))
     return true;
   if (story.dropped || !story.permits.empty() || run.life < story.life || story.ended_by_node) return true;
-  return IsOverdue(story) || IsOver(story);
+  return story.halted.contains(run.sandbox) || IsOverdue(story) || IsOver(story);
 }
 
 }  // namespace podloop

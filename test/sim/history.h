@@ -17,6 +17,7 @@ struct ContainerRun {
   std::optional<TimePoint> ended;
   int exit_code = 0;
   bool signalled = false;
+  bool withdrawn = false;                // Traffic has been taken off it.
   std::optional<TimePoint> grace_began;  // At its preStop hook, or the first call to stop it.
 
   bool accused = false;  // A probe or a hook has given cause to stop it.
@@ -67,6 +68,7 @@ struct Story {
   std::map<SandboxId, Seconds> paused;   // With the grace that the shutdown or the eviction gave.
   std::set<SandboxId> broken_sandboxes;  // They died with no call to stop them.
   std::set<SandboxId> stopped_sandboxes;
+  std::set<SandboxId> halted;  // They have met a stop for maintenance.
   Seconds least_grace{};
   Duration clock_gained{};
   Duration clock_lost{};
@@ -95,6 +97,12 @@ struct Story {
   TimePoint terminal_since;
 };
 
+// A manifest that may be under podloopctl stop.
+struct Maintenance {
+  int last_order = 0;
+  bool sure = false;  // The stop was acknowledged, and nothing since could have ended it.
+};
+
 // What has really happened: to processes as the runtime saw it, and what users and the machine have asked for. It
 // takes nothing from the agent's events, calls or state.
 class History {
@@ -109,6 +117,13 @@ class History {
   void EndedByNode(const PodUid& uid, Seconds grace);
   void Evicted(const PodUid& uid, Seconds grace);
   void Paused(const PodUid& uid, Seconds grace);
+  // These four take a manifest's name.
+  void StopAsked(const std::string& name);
+  // For whatever may end a stop. An acknowledgement counts only with the number of the latest call.
+  int DoubtStop(const std::string& name);
+  void StopAcknowledged(const std::string& name, int order);
+  void EndStop(const std::string& name, int order);
+  void DoubtAllStops();
   // For pressure and shutdowns.
   void NodeTurnsPodsAway();
   void ClockStepped(Duration step);
@@ -127,6 +142,7 @@ class History {
   const ContainerRun* LastRun(const Story& story, const Container& container) const;
   // When neither the record nor the runtime has kept a new life, the one before it goes on, with what it had done.
   bool WorkedInResumedLife(const Story& story, const Container& container) const;
+  bool MustStayStopped(const Pod& pod) const;
   bool IsOverdue(const Story& story) const;
   // Whether the app has ended, so that only sidecars can be left.
   bool IsOver(const Story& story) const;
@@ -136,6 +152,7 @@ class History {
 
   std::map<PodUid, Story> stories;
   std::map<ContainerId, ContainerRun> runs;
+  std::map<std::string, Maintenance> maintenance;
 
  private:
   void EnterLife(Story& story, const FakeContainer& container) const;
@@ -144,8 +161,10 @@ class History {
   void NotePreemptions();
 
   SimNode& node_;
+  int orders_ = 0;
 };
 
+bool IsPreStop(const ProbeRequest& request);
 int LifeOf(const StringMap& labels);
 int64_t MillicoresOf(const Pod& pod);
 bool AsksForDevices(const Pod& pod);

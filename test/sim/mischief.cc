@@ -31,6 +31,7 @@ void Simulation::ChooseTemper() {
   };
   node_.loop.blocking_latency = 100us + dice_.UpTo(dice_.OneIn(4) ? 100ms : 2ms);
   call_fault_odds_ = dice_.Pick(std::array<size_t, 4>{0, 200, 40, 12});
+  if (!dice_.OneIn(4)) node_.withdraw = std::bind_front(&Simulation::Withdraw, this);
   clustered_ = dice_.OneIn(3);
   if (!clustered_) return;
   node_.sources.insert(Source::kApi);
@@ -73,7 +74,8 @@ void Simulation::Act() {
     return node_.agent->core.ResyncAll();
   }
   if (!subplots_.empty() && dice_.OneIn(4)) return dice_.Pick(subplots_)->Act();
-  const size_t roll = dice_.Below(22);
+  const size_t roll = dice_.Below(24);
+  if (roll >= 22) return StopOrStart();
   if (roll >= 20) return PressNode();
   if (roll < 5) return ChangeFiles();
   if (roll < 7) return ReleaseGuardedPod();
@@ -100,6 +102,7 @@ void Simulation::ChangeFiles() {
   if (roll <= 2) {
     Trace("remove file " + name);
     files_.erase(name);
+    history_.DoubtStop(name);
   } else {
     const bool restored = roll == 3 && !earlier_files_.empty();
     if (!restored) earlier_files_.push_back(PodFromYaml(json::serialize(NewManifest(name, Source::kFile))));
@@ -115,8 +118,10 @@ Task<> Simulation::Restart(PodUid uid) {
   const int life = story.sandbox_life;
   const TimePoint asked = node_.loop.Now();
   history_.RestartAsked(uid);
+  const int order = history_.DoubtStop(story.pod->manifest_name);
   const Status answer = co_await node_.agent->core.Restart(uid, "asked");
   Trace(fmt::format("({:.8}) the restart is answered: {}", uid.value, answer ? "done" : answer.error().message));
+  if (answer) history_.EndStop(story.pod->manifest_name, order);
   if (answer && story.wanted && story.since <= asked && story.sandbox_life <= life)
     history_.stories.at(uid).owed_life = life;
 }
@@ -276,6 +281,8 @@ void Simulation::HurtMachine() {
     node_.runtime.SetUp(false);
   } else if (roll == 2) {
     node_.disk->full = !node_.disk->full;
+    // An edit could not store the stop that it takes over.
+    history_.DoubtAllStops();
     Trace(node_.disk->full ? "the disk is full" : "the disk has room");
   } else {
     const Duration step = dice_.UpTo(dice_.OneIn(2) ? Duration(1min) : Duration(48h)) * (dice_.OneIn(2) ? 1 : -1);

@@ -7,6 +7,7 @@ namespace podloop {
 using enum Excuse;
 
 void ProcessRules::Check(const FakeCall& call) {
+  if (call.operation == Operation::kStopContainer) CheckWithdrawn(ContainerId(call.target));
   const auto exclusive = [&](const FakeCall& each) {
     return each.pod == call.pod && ChangesPod(each.operation) && each.operation != Operation::kStopContainer;
   };
@@ -15,6 +16,15 @@ void ProcessRules::Check(const FakeCall& call) {
   referee_.Expect(std::ranges::none_of(node_.runtime.awaited_changes(), exclusive), story.pod.get(),
                   "two changes overlap");
   if (call.operation == Operation::kRunSandbox && story.needs_room) CheckRoom(story);
+  // The start of an instance that was being created at the order is seen through.
+  const bool begins = call.operation == Operation::kRunSandbox || call.operation == Operation::kCreateContainer;
+  referee_.Expect(!begins || !history_.MustStayStopped(*story.pod), story.pod.get(), "a stopped pod runs");
+}
+
+void ProcessRules::CheckWithdrawn(const ContainerId& id) {
+  const auto run = history_.runs.find(id);
+  if (!node_.withdraw || run == history_.runs.end() || run->second.ended) return;
+  referee_.Expect(run->second.withdrawn, run->second.pod.get(), "a container is stopped before its traffic has left");
 }
 
 // Against the pods that this agent knew of first.
@@ -69,19 +79,20 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
     return referee_.Expect(!story.permits.empty(), &pod, "a new life began unasked");
   if (last == nullptr || spec.role == ContainerRole::kSidecar) return;
 
-  const bool never = pod.spec.restart_policy == RestartPolicy::kNever;
+  // What a stop for maintenance has cut short runs again, whatever its policy.
+  const bool never = pod.spec.restart_policy == RestartPolicy::kNever && !story.halted.contains(last->sandbox);
   const bool always = pod.spec.restart_policy == RestartPolicy::kAlways;
+  const bool server = always && spec.role == ContainerRole::kRegular;
   const bool worked = last->DidItsWork();
   const bool done = spec.role == ContainerRole::kInit ? never || (worked && last->sandbox == container.sandbox)
                     : never                           ? !last->image_changed
-                                                      : worked && pod.spec.restart_policy == RestartPolicy::kOnFailure;
-  const bool lost =
-      never ? last->start_lost : last->record_lost && worked && pod.spec.restart_policy == RestartPolicy::kOnFailure;
+                                                      : worked && !always;
+  const bool lost = never ? last->start_lost : last->record_lost && worked && !always;
   const bool runtime_has_it = node_.runtime.containers().contains(story.last_runs.at(spec.name));
   referee_.Expect(!done, &pod, "a container runs again against its restart policy",
                   {{kRecordLost, lost && !runtime_has_it},
                    {kNotYetStored, never ? last->start_wiped : last->end_wiped && !always},
-                   {kExitRacedStop, last->raced_stop && !never},
+                   {kExitRacedStop, last->raced_stop && !never && !server},
                    {kExitCodeLost, last->code_lost && !never}});
 }
 

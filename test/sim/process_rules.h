@@ -14,6 +14,8 @@ class ProcessRules {
   void Check(const FakeCall& call);
   void Check(const FakeChange& change);
   void CheckDeletion(const PodUid& uid, bool whole);
+  // For a preStop hook or a stop that begins.
+  void CheckWithdrawn(const ContainerId& id);
 
  private:
   void CheckRoom(const Story& story);

@@ -84,6 +84,7 @@ void Simulation::Observe() {
     return passes;
   };
   node_.prober.hook_begins = [this](const ProbeRequest& request) {
+    if (IsPreStop(request)) process_rules_.CheckWithdrawn(request.id);
     history_.HookBegan(request);
     return dice_.UpTo(dice_.OneIn(3) ? 5s : 20ms);
   };

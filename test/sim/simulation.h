@@ -63,9 +63,16 @@ class Simulation final : private PodSink {
   FakeFault FaultFor(const FakeCall& call);
   void Calm();
 
+  // maintenance.cc
+  void StopOrStart();
+  Task<> Stop(PodUid uid);
+  Task<> Start(PodUid uid);
+  Task<> Withdraw(PodUid uid);
+
   // convergence.cc. Each says what is still amiss, or nothing.
   std::string Unsettled() const;
   std::string UnsettledPod(const PodUid& uid) const;
+  std::string UnsettledStop(const PodView& view) const;
   bool LacksRoom(const Pod& pod) const;
   std::string Leftovers(const std::set<PodUid>& wanted) const;
 

@@ -31,6 +31,9 @@ void StatusRules::Check(const StatusManager::Entry& entry) {
     }
   }
   referee_.Expect(status.IsReady() == all_ready, story.pod.get(), "Ready does not follow the containers");
+  const bool stopped = story.wanted && history_.MustStayStopped(*story.pod);
+  referee_.Expect(!stopped || (!status.IsReady() && !story.refused), story.pod.get(),
+                  "a stopped pod is shown as Ready or refused");
   story.record_lost = story.life_wiped = false;
   if (std::exchange(story.end_lost, false)) story.terminal_since = history_.now();
   if (std::exchange(story.count_unstored, false)) story.count_raised = history_.now();
@@ -126,8 +129,9 @@ void StatusRules::CheckFailure(const Story& story) {
     // Its sandbox is dead by now in any case.
     has_cause |= never && (!run->DidItsWork() || story.broken_sandboxes.contains(run->sandbox) ||
                            story.paused.contains(run->sandbox));
-    // A restart that was never on disk has cost it its sandbox.
-    forgotten |= never && !story.permits.empty() && story.unrecorded_sandboxes.contains(run->sandbox);
+    // A restart or a stop that was never on disk has cost it its sandbox.
+    forgotten |= never && (!story.permits.empty() || story.halted.contains(run->sandbox)) &&
+                 story.unrecorded_sandboxes.contains(run->sandbox);
     forgotten |=
         run->record_lost && run->DidItsWork() && run->grace_began && story.clock_gained + story.clock_lost > 0s;
     raced |= run->raced_stop;
