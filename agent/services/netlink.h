@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <functional>
 #include <optional>
 #include <string>
@@ -19,7 +18,7 @@ std::string_view BytesOf(const Plain& value) {
 template <class Plain>
 Plain Read(std::string_view bytes) {
   Plain value{};
-  if (bytes.size() >= sizeof value) std::memcpy(&value, bytes.substr(0, sizeof value).data(), sizeof value);
+  if (bytes.size() >= sizeof value) bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
