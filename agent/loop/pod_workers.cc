@@ -16,11 +16,7 @@ constexpr Duration kLongestHookDrain = 5s;
 constexpr Duration kLongestFirstLook = 30s;
 
 // Also while its sidecars are still stopping.
-bool HasSucceeded(const PodState& state) {
-  const PodEnd* end = EndOf(state.stage);
-  if (end != nullptr) return end->phase == Phase::kSucceeded;
-  return IsOver(state) && JudgeEnd(state, {}).phase == Phase::kSucceeded;
-}
+bool HasEnded(const PodState& state) { return EndOf(state.stage) != nullptr || IsOver(state); }
 
 // A worker stores nothing before its first look, and the next agent would hand the stop to the pod's namesake.
 void Unpark(PodWorker& worker, PodRecords& records) {
@@ -402,8 +398,8 @@ Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
   if (const Status seen = co_await AwaitFirstLook(uid); !seen) co_return seen;
   const PodWorker* worker = Find(uid);
   const Pod& pod = *worker->state().pod;
-  if (IsAppJob(pod) && HasSucceeded(worker->state()))
-    co_return Error{"the pod has succeeded, and a Job runs once for each version of its spec", Code::kInvalid};
+  if (IsAppJob(pod) && HasEnded(worker->state()))
+    co_return Error{"the pod has ended; its Job retries by itself, and runs once for each version of its spec", Code::kInvalid};
   if (!pod.IsStatic() && (!RunsOnlyServers(pod.spec) || !WantsRoom(worker->state()))) {
     co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
   }

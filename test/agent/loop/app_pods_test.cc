@@ -103,6 +103,14 @@ TEST_CASE_METHOD(AppRig, "a Job's pod that has ended runs no more, even if it is
   CHECK(story == Story{"start app"});
 }
 
+TEST_CASE_METHOD(AppRig, "a Job's pod that has failed is not restarted beside the Job's own retry") {
+  const PodPtr pod = PodOfApp("job", "restartPolicy: Never");
+  Deploy({pod});
+  Crash(pod, 1);
+  UntilPhase(pod, Phase::kFailed);
+  CHECK(loop.Await(agent->core.Restart(pod->uid, "asked")).Is(Code::kInvalid));
+}
+
 TEST_CASE_METHOD(AppRig, "the stop of an app's pod belongs to its UID") {
   const PodPtr old = PodOfApp("db-0"), next = PodOfApp("db-0", "hostname: next");
   Deploy({old});
