@@ -52,7 +52,7 @@ AppFacts FactsOfApp(const Request& request, const Survey& survey, AppReport repo
     if (AppOf(*survey.Find(name)) != facts.report.name) continue;
     const Facts pod = survey.FactsOf(name);
     const bool active = pod.earlier || !(pod.view->end || pod.view->IsStopped());
-    facts.pods.emplace(pod.view->pod->uid, AppPod{name.ns, name.name, active, Explain(pod).front()});
+    facts.pods.emplace(pod.view->pod->uid, AppPod{name.ns, name.name, active, Explain(pod).front(), !pod.view->wanted});
   }
   return facts;
 }
@@ -118,7 +118,9 @@ Task<> StreamAppProgress(const Request& request, AppGoal goal) {
       facts = co_await WithLastWords(request, std::move(*facts));
       progress = JudgeApp(*facts, goal);
     }
-    json::object encoded = EncodeAppProgress(progress, facts ? StepsOf(*facts) : std::vector<Step>());
+    const bool has_steps =
+        facts && (goal.kind != AppGoal::Kind::kGone || facts->report.state == AppReport::State::kDeleting);
+    json::object encoded = EncodeAppProgress(progress, has_steps ? StepsOf(*facts) : std::vector<Step>());
     if (last && facts) encoded["app"] = EncodeApp(*facts, request.parts.node);
     const std::string line = JsonLine(encoded);
     if (line != std::exchange(shown, line)) sent = co_await request.exchange.Write(line);

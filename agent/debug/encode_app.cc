@@ -51,7 +51,7 @@ json::object EncodeWorkload(const AppFacts& facts, const WorkloadReport& workloa
   return {{"kind", Name(workload.kind)},
           {"namespace", workload.ns},
           {"name", workload.name},
-          {"standing", Standing(workload)},
+          {"standing", Standing(facts, workload)},
           {"pods", std::move(pods)},
           {"runsToEnd", workload.runs_to_end},
           {"wanted", workload.wanted},

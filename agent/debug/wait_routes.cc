@@ -36,7 +36,7 @@ Task<> StreamProgress(const Request& request, Goal goal, std::function<PodStandi
     if (progress.state != kAbsent) last_seen = request.parts.loop.Now();
     if (request.parts.loop.Now() - last_seen > kAppearanceLimit) progress.state = kHopeless;
     const bool last = progress.state == kReached || progress.state == kHopeless || request.Has("once");
-    if (last && progress.finding.tone == Tone::kBad) {
+    if (last && standing.matched > 0 && progress.finding.tone == Tone::kBad) {
       CloserLook closer_look = co_await LookCloser(request, standing.pod);
       Finding closer = Judge(With(request.Look().FactsOf(standing.pod), std::move(closer_look)), goal).finding;
       if (closer.reason == progress.finding.reason) progress.finding = std::move(closer);

@@ -97,10 +97,13 @@ std::vector<Step> StepsOf(const AppFacts& facts) {
     add(report.state == kDegraded ? "degraded" : cause, cause);
   }
   if (report.state == kGoingBack) add("back", fmt::format("Going back to revision {}.", report.running));
-  if (report.state == kWaiting) return steps;
+  if (report.state == kWaiting || report.state == kDeleting) return steps;
+  const AppRevision* wanted = FindRevision(report, report.wanted);
   for (const WorkloadReport& workload : report.workloads) {
-    if (report.state == kHooks && !IsAtWork(workload)) continue;
-    if (const std::string standing = Standing(workload); !standing.empty()) {
+    const bool ended_earlier =
+        wanted != nullptr && !workload.jobs.empty() && workload.jobs.back().ended_at < wanted->created_at;
+    if ((report.state == kHooks || ended_earlier) && !IsAtWork(workload)) continue;
+    if (const std::string standing = Standing(facts, workload); !standing.empty()) {
       const std::string text = fmt::format("{}: {}", Title(workload), standing);
       add(text, text);
     }

@@ -91,7 +91,7 @@ Finding WithPod(Finding finding, const AppPod* pod) {
 
 std::optional<Finding> ExplainWorkload(const AppFacts& facts, const WorkloadReport& workload) {
   const AppPod* pod = WorstPod(facts, workload);
-  const std::string cause = WithDetail(Title(workload), Standing(workload));
+  const std::string cause = WithDetail(Title(workload), Standing(facts, workload));
   if (IsAtWork(workload)) return WithPod({Tone::kBusy, "JobRunning", cause}, pod);
   if (workload.runs_to_end) return ExplainFailedJob(facts, workload);
   if (pod == nullptr && workload.ready >= workload.wanted) return std::nullopt;
@@ -205,7 +205,8 @@ const AppPod* WorstPod(const AppFacts& facts, const WorkloadReport& workload) {
     const auto found = facts.pods.find(uid);
     if (found == facts.pods.end()) continue;
     const Tone tone = found->second.finding.tone;
-    if (tone == Tone::kBad || (tone == Tone::kBusy && worst == nullptr)) worst = &found->second;
+    if (tone == Tone::kBad || (tone == Tone::kBusy && worst == nullptr && !found->second.leaving))
+      worst = &found->second;
   }
   return worst;
 }
@@ -219,11 +220,15 @@ std::string Title(const WorkloadReport& workload) {
   return fmt::format("{} {}/{}", Name(workload.kind), workload.ns, workload.name);
 }
 
-std::string Standing(const WorkloadReport& workload) {
+std::string Standing(const AppFacts& facts, const WorkloadReport& workload) {
   if (!workload.runs_to_end) {
     const std::string wanted = words::Count(workload.wanted, "pod");
-    if (workload.updated >= workload.wanted && workload.ready <= workload.wanted &&
-        std::ssize(workload.pods) <= workload.updated)
+    const int64_t staying = std::ranges::count_if(workload.pods, [&](const PodUid& uid) {
+      const auto found = facts.pods.find(uid);
+      return found != facts.pods.end() && !found->second.leaving;
+    });
+    // With no pod of another revision about, the count of updated ones says nothing.
+    if (staying <= workload.updated && workload.ready <= workload.updated)
       return fmt::format("{} of {} Ready", workload.ready, wanted);
     return fmt::format("{} of {} updated, {} Ready in all", workload.updated, wanted, workload.ready);
   }

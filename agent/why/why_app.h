@@ -12,6 +12,7 @@ struct AppPod {
   std::string name;
   bool active = true;  // It has neither ended nor been stopped.
   Finding finding;     // Its own first.
+  bool leaving = false;
 };
 
 struct AppFacts {
@@ -37,7 +38,7 @@ const AppRevision* FindRevision(const AppReport& report, int number);
 // "Deployment shop/web"
 std::string Title(const WorkloadReport& workload);
 // "2 of 3 pods updated, 3 Ready", "running, 1 of 2 done". Empty for a CronJob that has nothing under way.
-std::string Standing(const WorkloadReport& workload);
+std::string Standing(const AppFacts& facts, const WorkloadReport& workload);
 // A Job of it waits or runs.
 bool IsAtWork(const WorkloadReport& workload);
 

@@ -158,6 +158,21 @@ def test_apply_outlasts_the_agent_and_so_do_events(node, tmp_path):
     ctl("delete", "slow")
 
 
+def test_a_later_apply_supersedes_one_that_waits(node, tmp_path):
+    absent = container(image="podloop.test/absent:1", imagePullPolicy="Never")
+    (tmp_path / "first.yaml").write_text(text_of(workload("twice", "web", absent)))
+    (tmp_path / "seed").write_text(text_of(job("twice", "seed", "until test -e /shared/go; do sleep 0.1; done")))
+    command = [BUILD / "podloopctl", "apply", "twice", "-f", tmp_path / "first.yaml", "--timeout", "3m"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
+        assert "Releasing revision 1" in first.stdout.readline()
+        said = apply("twice", workload("twice", "web", container()), flags=["-f", str(tmp_path / "seed")])
+        assert "superseded" in first.communicate(timeout=200)[1] and first.returncode == 1
+    assert "Job twice/seed is still" in said
+    (SCRATCH / "shared" / "seed" / "go").touch()
+    ctl("wait", "twice", "--for", "finished", "--timeout", "3m")
+    ctl("delete", "twice")
+
+
 def test_pods_and_apps_stop_and_start(node):
     app = workload("rest", "web", container())
     apply("rest", app)

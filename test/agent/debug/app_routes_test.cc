@@ -129,7 +129,8 @@ TEST_CASE_METHOD(ServedApp, "pods are chosen by namespace, app and labels") {
   CHECK(Names("/v1/pods?labelSelector=!tier", "shortName") == "web cache");
   for (const char* target : {"/v1/pods?", "/v1/pods?watch=true&", "/v1/wait?for=ready&"})
     CHECK(Get(root, std::string(target) + "labelSelector=a%20b").status == 400);
-  CHECK_THAT(Get(root, "/v1/wait?for=ready&once=true&labelSelector=none").body, Contains(R"("state":"absent")"));
+  CHECK_THAT(Get(root, "/v1/wait?for=ready&once=true&labelSelector=none").body,
+             Contains(R"("state":"absent")") && Contains("No pod has the labels none"));
 }
 
 TEST_CASE_METHOD(ServedApp, "a claim in use is not removed") {

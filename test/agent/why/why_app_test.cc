@@ -82,6 +82,14 @@ TEST_CASE("why leads from the app to the workload to the pod") {
   CHECK(findings[1].output == "oops");
 }
 
+TEST_CASE("a replaced pod that is still stopping is no fault of its workload") {
+  AppFacts facts = WithCrashingPod(Shop(AppState::kReady, 2, Fate::kReady));
+  facts.pods.begin()->second = {"retail", "web-1", true, {Tone::kBusy, "Stopping", "It is stopping."}, true};
+  facts.report.workloads[0].ready = 1;
+  CHECK(ExplainApp(facts).size() == 1);
+  CHECK(Standing(facts, facts.report.workloads[0]) == "1 of 1 pod Ready");
+}
+
 TEST_CASE("a failed release keeps its log for root") {
   AppFacts facts = Shop(AppState::kReady, 1, Fate::kFailed);
   facts.report.revisions[1].evidence = {{"web-1", "app", 7, "oops"}};
