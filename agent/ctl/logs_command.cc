@@ -2,6 +2,7 @@
 
 #include "agent/ctl/commands.h"
 #include "agent/ctl/many_logs.h"
+#include "agent/ctl/presenting.h"
 
 namespace podloop::ctl {
 namespace {
@@ -17,8 +18,7 @@ bool NamesContainer(Client& client, const Options& options) {
 }
 
 Result<int> ShowSelectedLogs(Client& client, const Options& options) {
-  const std::string ns = options.all_namespaces ? "" : options.ns.empty() ? "default" : options.ns;
-  const std::string route = "/v1/pods?" + Query{{{"namespace", ns}, {"labelSelector", options.selector}}}.Text();
+  const std::string route = ListRoute(options, "pods");
   if (options.follow && !options.previous) return FollowLogsOfList(client, options, route);
   const Result<json::value> list = client.Get(route);
   if (!list) return list.error();
@@ -26,7 +26,7 @@ Result<int> ShowSelectedLogs(Client& client, const Options& options) {
   for (const JsonView pod : JsonView(*list)["items"].Items()) {
     pods.push_back({pod["namespace"].String(), pod["shortName"].String()});
   }
-  if (pods.empty()) Note(ns.empty() ? "No pod matches." : "No pod in namespace " + ns + " matches; `-A` looks in all.");
+  if (pods.empty()) Note(options.all_namespaces ? "No pod matches." : "No pod matches; `-A` looks in every namespace.");
   return ShowLogsOf(client, options, pods);
 }
 

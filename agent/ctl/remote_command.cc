@@ -13,7 +13,7 @@ Task<> AwaitInterrupt(UvLoop& loop, Interrupts& interrupts) {
 
 }  // namespace
 
-Result<int> RemoteCommands::Run(const std::vector<std::string>& command, const ExecPlumbing& plumbing) {
+Result<int> RemoteCommands::Run(const std::vector<std::string>& command, ExecPlumbing plumbing) {
   // The agent makes up to three calls to the runtime first.
   constexpr Duration kStartTime = 3 * Client::kPatience;
   const json::object body{{"command", ToJson(command)},
@@ -39,6 +39,7 @@ Result<int> RemoteCommands::Run(const std::vector<std::string>& command, const E
   }
   if (!answer) return Explained(client_, answer.error());
   HttpConnection& connection = *answer->connection;
+  plumbing.may_cut_input = FindHeader(answer->response.headers, "Podloop-May-Cut-Input").has_value();
   return RunExecSession(connection.stream().fd(), connection.TakeUnread(), plumbing, interrupts_);
 }
 

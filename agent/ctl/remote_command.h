@@ -13,7 +13,7 @@ class RemoteCommands {
       : client_(client), pod_(std::move(pod)), container_(std::move(container)) {}
 
   // Gives the exit code. kUnimplemented, before anything has run, if the agent cannot keep the timeout or is too old.
-  Result<int> Run(const std::vector<std::string>& command, const ExecPlumbing& plumbing);
+  Result<int> Run(const std::vector<std::string>& command, ExecPlumbing plumbing);
 
  private:
   Client& client_;

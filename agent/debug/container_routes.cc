@@ -22,6 +22,7 @@ constexpr const char* kNoteHeader = "Podloop-Note";
 constexpr const char* kContainerHeader = "Podloop-Container";
 constexpr const char* kInstanceHeader = "Podloop-Instance";
 
+constexpr const char* kMayCutInputHeader = "Podloop-May-Cut-Input";
 constexpr Duration kExecSetUpTime = 30s;
 constexpr Duration kExecLastBytesTime = 30s;
 
@@ -217,6 +218,8 @@ Task<Status> RelayExec(const Request& request, PodPtr pod, cri::StreamRequest st
     co_return Error{fmt::format("the runtime's streaming server answered {}: {}", upgraded.response.status,
                                 ValidUtf8(Trim(upgraded.response.body)))};
   }
+  if (MayCutInput(stream, request.parts.runtime_health.version.runtime_name))
+    upgraded.response.headers.emplace_back(kMayCutInputHeader, "true");
   Stream& client = request.exchange.stream();
   // The join alone would not notice while the command takes no input.
   co_await Unless(loop, client.PeerGone(), JoinUpgraded(loop, upgraded, request.exchange));
@@ -278,7 +281,8 @@ Task<Status> PostExecStream(const Request& request) {
 
   const Launchers launchers = co_await FindLaunchers(request, stream.container);
   std::string mark = fmt::format("PODLOOP_EXEC={:016x}", request.parts.loop.Random());
-  const std::optional<std::vector<std::string>> leashed = Leashed(stream, launchers, mark);
+  const std::optional<std::vector<std::string>> leashed =
+      Leashed(stream, launchers, request.parts.runtime_health.version.runtime_name, mark);
   // Another runtime class may keep its processes where the agent cannot see them.
   if (asked["mustEndWithClient"].Bool() && (!leashed || !runs->pod->spec.runtime_class.empty())) {
     const json::object refusal{{"error", "podloop cannot end a streamed command in this container"}};

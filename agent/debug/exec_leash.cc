@@ -11,6 +11,10 @@
 namespace podloop::debug {
 namespace {
 
+// Holds the output open while the command runs. Then it reads the rest of the input, or containerd would never report
+// the exit.
+constexpr const char* kInputKeeper = R"(env -- "$@"; code=$?; exec >/dev/null 2>&1; cat; exit $code)";
+
 // The runtime's child leads a session, and its parent is outside the container. A daemon that the command started has
 // the mark too, but its parent is inside.
 bool IsStartedByRuntime(pid_t pid) {
@@ -37,15 +41,18 @@ Launchers LaunchersFrom(const Result<cri::ExecOutput>& probed) {
   return probed->exit_code == 127 && probed->err.starts_with("env:") ? Launchers::kEnv : Launchers::kNone;
 }
 
+bool MayCutInput(const cri::StreamRequest& request, std::string_view runtime_name) {
+  return request.input && !request.tty && runtime_name == "containerd" &&
+         std::ranges::count(request.command, kInputKeeper) == 0;
+}
+
 std::optional<std::vector<std::string>> Leashed(const cri::StreamRequest& request, Launchers launchers,
-                                                const std::string& mark) {
+                                                std::string_view runtime_name, const std::string& mark) {
   // `env` would take a program with = in its name for a variable.
   if (launchers == Launchers::kNone || request.command.front().find('=') != std::string::npos) return std::nullopt;
   std::vector<std::string> command{"env", mark};
-  if (request.input && !request.tty && launchers == Launchers::kEnvAndShell) {
-    // containerd ends a command's input, as if that were all of it, once its output is closed: `exec cat >file` would
-    // lose data and succeed. This shell holds the output open.
-    command.insert(command.end(), {"sh", "-c", R"(env -- "$@"; exit $?)", "sh"});
+  if (launchers == Launchers::kEnvAndShell && MayCutInput(request, runtime_name)) {
+    command.insert(command.end(), {"sh", "-c", kInputKeeper, "sh"});
   }
   command.insert(command.end(), request.command.begin(), request.command.end());
   return command;

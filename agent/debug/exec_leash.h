@@ -16,9 +16,13 @@ enum class Launchers { kNone, kEnv, kEnvAndShell };
 std::vector<std::string> LauncherProbe();
 Launchers LaunchersFrom(const Result<cri::ExecOutput>& probed);
 
+// containerd ends a command's input, as if that were all of it, once its output is closed. Leashed prevents that where
+// there is a shell.
+bool MayCutInput(const cri::StreamRequest& request, std::string_view runtime_name);
+
 // `mark` is NAME=value. Gives nothing if the command cannot be marked.
 std::optional<std::vector<std::string>> Leashed(const cri::StreamRequest& request, Launchers launchers,
-                                                const std::string& mark);
+                                                std::string_view runtime_name, const std::string& mark);
 
 // Signals the command's process group, if the command itself still runs. What it has left behind is spared. It blocks.
 void SignalLeashed(const std::string& mark, int signal);

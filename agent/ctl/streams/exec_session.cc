@@ -28,6 +28,8 @@ constexpr size_t kMostTextBytes = 64 << 10;
 // The server drops a connection that is idle for long.
 constexpr Duration kPingPeriod = 30s;
 constexpr Duration kPartingTime = 5s;
+// From the end of the output. containerd never reports the exit of a command that has left much input unread.
+constexpr Duration kStatusTime = 20s;
 
 TimePoint SteadyNow() { return std::chrono::steady_clock::now(); }
 
@@ -55,13 +57,15 @@ class ExecSession {
     for (;;) {
       if (const Status handled = HandleFrames(); !handled) return handled.error();
       if (undelivered_.empty()) {
-        if (!status_.empty() && ParseJson(status_)) return ExitCodeOfStatus(status_);
+        if (!status_.empty() && ParseJson(status_)) return Verdict();
         if (closed_) return Error{"the connection broke off before the command had ended", Code::kUnavailable};
       }
       if (SteadyNow() >= deadline_) {
         return Error{fmt::format("timed out: the command has not ended in {}", FormatDuration(*plumbing_.timeout)),
                      Code::kTimeout};
       }
+      if (SteadyNow() >= status_due_)
+        return Error{"the command has left input unread, and the runtime gives no exit code"};
       if (const Status moved = MoveBytes(); !moved) return moved.error();
     }
   }
@@ -83,6 +87,13 @@ class ExecSession {
     unanswered_.insert(stream);
   }
 
+  Result<int> Verdict() const {
+    Result<int> code = ExitCodeOfStatus(status_);
+    if (code && *code == 0 && input_cut_)
+      return Error{"the command closed its output, and the runtime cut its input short"};
+    return code;
+  }
+
   Status HandleFrames() {
     using enum spdy::Frame::Kind;
     while (undelivered_.empty()) {
@@ -91,6 +102,14 @@ class ExecSession {
       if (frame->kind == kReply) unanswered_.erase(frame->stream);
       if (frame->kind == kReset && unanswered_.contains(frame->stream)) return Error{"the runtime refused a stream"};
       if (frame->kind != kData) continue;
+      if (frame->last) {
+        ended_.insert(frame->stream);
+        input_cut_ =
+            input_cut_ || (plumbing_.may_cut_input && input_begun_ && input_open_ && isatty(plumbing_.input) == 0);
+      }
+      if (plumbing_.input >= 0 && ended_.contains(kOutputStream) && (plumbing_.tty || ended_.contains(kErrorStream))) {
+        status_due_ = SteadyNow() + kStatusTime;
+      }
       const Sink sink = frame->stream == kStatusStream   ? Sink{.text = &status_}
                         : frame->stream == kOutputStream ? plumbing_.output
                                                          : plumbing_.errors;
@@ -114,7 +133,7 @@ class ExecSession {
                                    {unsent_.empty() ? -1 : socket_, POLLOUT},
                                    {may_send() && input_open_ ? plumbing_.input : -1, POLLIN},
                                    {undelivered_.empty() ? -1 : deliver_to_, POLLOUT}}};
-    if (poll(watched.data(), watched.size(), MillisecondsUntil(std::min(deadline_, next_ping_))) < 0) {
+    if (poll(watched.data(), watched.size(), MillisecondsUntil(std::min({deadline_, status_due_, next_ping_}))) < 0) {
       return errno == EINTR ? Status() : SystemError("poll", errno);
     }
     const auto [signalled, receivable, sendable, readable, writable] = watched;
@@ -152,6 +171,7 @@ class ExecSession {
     const ssize_t count = read(plumbing_.input, space_.data(), space_.size());
     if (count < 0) return MayTryAgain() ? Status() : SystemError("read the input", errno);
     if (count == 0 && plumbing_.tty) return Error{"the terminal has hung up"};
+    input_begun_ = true;
     input_open_ = count > 0;
     unsent_ = input_open_ ? spdy::DataFrame(kInputStream, {space_.data(), static_cast<size_t>(count)})
                           : spdy::EndFrame(kInputStream);
@@ -176,12 +196,16 @@ class ExecSession {
   std::set<uint32_t> unanswered_;
   std::string unsent_;
   bool input_open_;
+  bool input_begun_ = false;
+  bool input_cut_ = false;
   bool resized_ = true;
   bool refused_ = false;  // The other side takes no more.
 
   spdy::FrameReader frames_;
   std::string undelivered_;
   int deliver_to_ = -1;
+  std::set<uint32_t> ended_;
+  TimePoint status_due_ = TimePoint::max();
   std::string status_;
   bool closed_ = false;
 };

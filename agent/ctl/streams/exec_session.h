@@ -24,6 +24,7 @@ struct ExecPlumbing {
   Sink errors;
   bool tty = false;
   std::optional<Duration> timeout;
+  bool may_cut_input = false;  // The runtime may end the input early and still report success.
 };
 
 // The command's exit code, from the Status object that the server ends with.

@@ -68,7 +68,8 @@ std::optional<Frame> FrameReader::Next() {
   if (rest.size() < kHeadBytes + length) return std::nullopt;
   taken_ += kHeadBytes + length;
   const std::string_view body = rest.substr(kHeadBytes, length);
-  if ((first & kControlBit) == 0) return Frame{Frame::Kind::kData, first, std::string(body)};
+  if ((first & kControlBit) == 0)
+    return Frame{Frame::Kind::kData, first, std::string(body), (WordAt(rest, 4) & kFinFlag) != 0};
   if (first == (kControlOfVersion3 | kSynReply)) return Frame{Frame::Kind::kReply, WordAt(body, 0)};
   if (first == (kControlOfVersion3 | kRstStream)) return Frame{Frame::Kind::kReset, WordAt(body, 0)};
   return Frame{};

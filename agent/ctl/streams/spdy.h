@@ -13,7 +13,8 @@ struct Frame {
   enum class Kind { kData, kReply, kReset, kOther };
   Kind kind = Kind::kOther;
   uint32_t stream = 0;
-  std::string data;  // Of kData.
+  std::string data;   // Of kData.
+  bool last = false;  // Of kData: the stream ends with it.
   bool operator==(const Frame&) const = default;
 };
 

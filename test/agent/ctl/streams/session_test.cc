@@ -46,7 +46,8 @@ TEST_CASE("frames are read however their bytes arrive") {
     reader.Add(bytes.substr(at, step));
     while (auto frame = reader.Next()) frames.push_back(*frame);
   }
-  CHECK(frames == std::vector<spdy::Frame>{{kReply, 5}, {kData, 5, large}, {}, {kData, 5}, {kReset, 7}, {kReply, 0}});
+  CHECK(frames ==
+        std::vector<spdy::Frame>{{kReply, 5}, {kData, 5, large}, {}, {kData, 5, "", true}, {kReset, 7}, {kReply, 0}});
 }
 
 TEST_CASE("only a reported success is exit code 0") {
