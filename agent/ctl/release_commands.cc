@@ -138,6 +138,8 @@ Result<int> Apply(Client& client, const Options& options) {
   }
   const Result<json::value> apps = client.Get("/v1/apps");
   if (!apps) return Untouched(apps.error());
+  // In a folder that has vanished or lacks its disk, this app would be the only one, and the others deleted.
+  if (const std::string problem = JsonView(*apps)["problem"].String(); !problem.empty()) return Untouched({problem});
   const JsonView before = FindApp(*apps, options.app);
   if (!before && JsonView(*apps)["items"].Items().size() >= kMaxApps)
     return Untouched({fmt::format("a machine may have at most {} apps", kMaxApps)});
