@@ -43,8 +43,9 @@ def inside(name, script):
 def start_with_dash(node, name):
     """Busybox's sh and env run its own tools, whatever the container's files are."""
     start(node, name)
-    files = ["/bin/dash", "/usr/bin/env", *re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/dash"], text=True))]
-    ctl("exec", "-i", name, "--", "tar", "-xC", "/", input=subprocess.check_output(["tar", "-chP", *files]))
+    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/dash"], text=True))
+    archive = subprocess.check_output(["tar", "-chP", "/bin/dash", "/usr/bin/env", *libraries])
+    ctl("exec", "-i", name, "--", "tar", "-xC", "/", input=archive)
     inside(name, "ln -sf dash /bin/sh; ln -sf /usr/bin/env /bin/env")
     return name
 
