@@ -1,4 +1,4 @@
-"""The quick start's node: podloop and an example pod, on a private containerd or, if asked, on the fake runtime.
+"""The quick start's node: podloop and the examples, on a private containerd or, if asked, on the fake runtime.
 
 The node lives in a child process, which cleans up when its standard input closes. So it does however this one ends.
 """
@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import select
+import shlex
 import shutil
 import signal
 import socket
@@ -17,24 +18,26 @@ import threading
 from pathlib import Path
 
 from throwaway import images
-from throwaway.machine import isolate, why_unavailable
+from throwaway.machine import NODE_IP, isolate, why_unavailable
 from throwaway.node import AGENT_CONFIG, BUILD, ContainerdNode, Json
 from throwaway.tools import until
 
 HERE = Path(__file__).resolve().parent
+EXAMPLES = HERE.parent / "examples"
 EXAMPLE_IMAGE = "busybox:1.36"
 PAGE_PORT = 10280
+SHOP_PORT = 8080
 
 
-def listen_on_loopback() -> socket.socket:
+def listen_on_loopback(preferred_port: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", PAGE_PORT))
+        return socket.create_server(("127.0.0.1", preferred_port))
     except OSError:
         return socket.create_server(("127.0.0.1", 0))
 
 
-def relay(outside: socket.socket, port: int) -> None:
-    with outside, contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)) as inside:
+def relay(outside: socket.socket, address: tuple[str, int]) -> None:
+    with outside, contextlib.suppress(OSError), socket.create_connection(address) as inside:
         while True:
             for source in select.select([outside, inside], [], [])[0]:
                 if not (data := source.recv(65536)):
@@ -42,10 +45,10 @@ def relay(outside: socket.socket, port: int) -> None:
                 (inside if source is outside else outside).sendall(data)
 
 
-def forward(listener: socket.socket, port: int) -> None:
-    """Passes connections from the real machine's loopback to the same port on the node's."""
+def forward(listener: socket.socket, address: tuple[str, int]) -> None:
+    """Passes connections from the real machine's loopback to an address on the node."""
     while True:
-        threading.Thread(target=relay, args=(listener.accept()[0], port), daemon=True).start()
+        threading.Thread(target=relay, args=(listener.accept()[0], address), daemon=True).start()
 
 
 class Demo:
@@ -53,9 +56,10 @@ class Demo:
         self.folder, self.cleanup = folder, cleanup
         self.manifests = folder / "manifests"
         self.manifests.mkdir()
-        self.listener = listen_on_loopback()
+        self.listener = listen_on_loopback(PAGE_PORT)
         self.port: int = self.listener.getsockname()[1]
         self.podloopctl = [str(BUILD / "podloopctl"), f"--socket={folder}/podloop.sock"]
+        self.podloopctl_from_outside = self.podloopctl
 
     def spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         with open(self.folder / f"{program}.log", "ab") as log:
@@ -73,13 +77,25 @@ class Demo:
         )
         until("podloop starts", lambda: (self.folder / "podloop.sock").exists() or self.agent.poll() is not None)
 
-    def start_on_containerd(self) -> None:
+    def start_on_containerd(self, outer_proc: int) -> None:
         print("Starting a private containerd in throw-away namespaces, with an image made from this machine's busybox.")
+        shop = listen_on_loopback(SHOP_PORT)
+        self.shop_url = f"http://127.0.0.1:{shop.getsockname()[1]}/"
         self.cleanup.callback(ContainerdNode(self.folder).close)
         images.load([EXAMPLE_IMAGE], ["sh"])
-        threading.Thread(target=forward, args=(self.listener, self.port), daemon=True).start()
-        shutil.copy(HERE.parent / "examples/web.yaml", self.manifests)
-        self.start_agent({})
+        for listener, address in ((self.listener, ("127.0.0.1", self.port)), (shop, (NODE_IP, SHOP_PORT))):
+            threading.Thread(target=forward, args=(listener, address), daemon=True).start()
+        self.write_way_in(os.readlink("self", dir_fd=outer_proc))
+        shutil.copy(EXAMPLES / "web.yaml", self.manifests)
+        (self.folder / "apps").mkdir()
+        self.start_agent({}, f"--apps-dir={self.folder}/apps")
+
+    def write_way_in(self, pid: str) -> None:
+        """podloopctl runs on the node, since `doctor` and `volumes` speak of the machine that they run on."""
+        script = self.folder / "podloopctl"
+        enter = f'nsenter --target {pid} --mount --net --uts --pid env --chdir="$PWD"'
+        script.write_text(f'exec {enter} {shlex.join(self.podloopctl)} "$@"\n')
+        self.podloopctl_from_outside = ["sh", str(script)]
 
     def start_on_fake(self) -> None:
         self.listener.close()
@@ -99,50 +115,75 @@ class Demo:
         print(f"\n$ podloopctl {' '.join(words)}")
         return subprocess.run([*self.podloopctl, *words], stdin=subprocess.DEVNULL).returncode == 0
 
-    def show(self, real: bool) -> bool:
-        if not (self.ask("wait", "web", "--timeout", "90s") and self.ask("pods", "-o", "wide")):
-            print((self.folder / "podloop.log").read_text(errors="replace"), file=sys.stderr)
+    def show_shop(self) -> bool:
+        apply = ("apply", "shop", "-f", os.path.relpath(EXAMPLES / "shop"), "--timeout", "90s")
+        if not (self.ask(*apply) and self.ask("wait", "web", "--timeout", "90s") and self.ask("pods", "-o", "wide")):
             return False
-        sudo = "sudo " if "SUDO_USER" in os.environ else ""
-        fault = "podloopctl exec web -- rm /www/ready" if real else "podloopctl restart web"
+        print(f"""
+The app shop is Ready, beside web, a single pod from a manifest. In another terminal:
+
+  {self.alias()}
+  shop={self.shop_url}
+
+Then call the app and look around. docs/getting-started.md goes on to a release and a revert.
+
+  curl $shop
+  podloopctl apps shop
+  podloopctl doctor
+""")
+        self.show_places()
+        return True
+
+    def show_pod(self) -> bool:
+        if not (self.ask("wait", "web", "--timeout", "90s") and self.ask("pods", "-o", "wide")):
+            return False
         print(f"""
 The pod is Ready. In another terminal:
 
-  alias podloopctl='{sudo}{" ".join(self.podloopctl)}'
+  {self.alias()}
   podloopctl describe web
-  {fault}
+  podloopctl restart web
   podloopctl why web
-
-  Debug page  http://127.0.0.1:{self.port}/
-  Manifests   {self.manifests}   (edit web.yaml, or add a file)
-  Agent log   {self.folder}/podloop.log
-
-Ctrl-C stops the node and removes all of it.""")
+""")
+        self.show_places()
         return True
 
+    def alias(self) -> str:
+        sudo = ["sudo"] if "SUDO_USER" in os.environ else []
+        return f"alias podloopctl={shlex.quote(shlex.join(sudo + self.podloopctl_from_outside))}"
 
-def run_node(real: bool) -> int:
+    def show_places(self) -> None:
+        print(f"  Debug page  http://127.0.0.1:{self.port}/")
+        print(f"  Manifests   {self.manifests}   (edit web.yaml, or add a file)")
+        print(f"  Agent log   {self.folder}/podloop.log")
+
+
+def run_node(real: bool, outer_proc: int) -> int:
     if real:
         isolate()
     with contextlib.ExitStack() as cleanup:
         demo = Demo(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="podloop-demo-"))), cleanup)
         try:
-            demo.start_on_containerd() if real else demo.start_on_fake()
+            demo.start_on_containerd(outer_proc) if real else demo.start_on_fake()
         except (AssertionError, OSError, RuntimeError, subprocess.SubprocessError) as error:
             print(f"The node did not start: {error}", file=sys.stderr)
             for log in demo.folder.glob("*.log"):
                 print(f"The end of {log.name}:\n{log.read_text(errors='replace')[-2000:]}", file=sys.stderr)
             return 1
-        if not demo.show(real):
+        if not (demo.show_shop() if real else demo.show_pod()):
+            print((demo.folder / "podloop.log").read_text(errors="replace"), file=sys.stderr)
             return 1
+        print("\nCtrl-C stops the node and removes all of it.")
         sys.stdin.read()
     return 0
 
 
 def supervise(runtime: str) -> int:
     """Runs a node until it fails or a signal comes."""
-    command = [sys.executable, "-B", "-u", __file__, "--node", runtime]
-    node = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    # The node gets process ids of its own, and learns from this /proc which one it has on the real machine.
+    proc = os.open("/proc", os.O_RDONLY)
+    command = [sys.executable, "-B", "-u", __file__, "--node", runtime, str(proc)]
+    node = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, pass_fds=[proc])
 
     def stop(*_: object) -> None:
         assert node.stdin
@@ -158,7 +199,7 @@ def supervise(runtime: str) -> int:
 
 def main() -> int:
     if sys.argv[1:2] == ["--node"]:
-        return run_node(sys.argv[2] == "containerd")
+        return run_node(sys.argv[2] == "containerd", int(sys.argv[3]))
     if "--fake" in sys.argv:
         print("Using the fake runtime, which runs no containers.")
         return supervise("fake")
