@@ -22,22 +22,28 @@ build() {
   as_owner cmake --build --preset "$preset" --parallel "$(nproc)" ${1:+--target} "$@"
 }
 
-# Points PODLOOP_KUBERNETES at a folder whose bin/ holds Kubernetes, which micromamba fetches once if it is there.
-find_kubernetes() {
-  [[ -z ${PODLOOP_KUBERNETES:-} ]] || return 0
-  local version=1.34.3
-  export PODLOOP_KUBERNETES=${XDG_CACHE_HOME:-$HOME/.cache}/podloop/kubernetes-$version
-  if [[ -e $PODLOOP_KUBERNETES/complete ]]; then
+# find_tool VARIABLE NAME VERSION PACKAGE...
+# Points VARIABLE at a folder whose bin/ holds conda-forge's packages, which micromamba fetches once if it is there.
+find_tool() {
+  local variable=$1 name=$2 version=$3
+  shift 3
+  [[ -z ${!variable:-} ]] || return 0
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/podloop/${name,,}-$version
+  export "$variable=$folder"
+  if [[ -e $folder/complete ]]; then
     return
   elif command -v micromamba >/dev/null; then
-    rm -rf "$PODLOOP_KUBERNETES"
-    micromamba create --yes --quiet --prefix "$PODLOOP_KUBERNETES" --channel conda-forge \
-      kubernetes-{client,node,server}="$version"
-    touch "$PODLOOP_KUBERNETES/complete"
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "${@/%/=$version}"
+    touch "$folder/complete"
   else
-    echo "No Kubernetes: install micromamba, or set PODLOOP_KUBERNETES to a folder with Kubernetes $version in bin/" >&2
+    echo "No $name: install micromamba, or set $variable to a folder with $name $version in bin/" >&2
   fi
 }
+
+find_kubernetes() { find_tool PODLOOP_KUBERNETES Kubernetes 1.34.3 kubernetes-{client,node,server}; }
+
+find_helm() { find_tool PODLOOP_HELM Helm 4.2.0 kubernetes-helm; }
 
 # run_stages "ALL STAGES" [CHOSEN...] calls stage_NAME for each chosen stage, or for all, and prints its time.
 run_stages() {

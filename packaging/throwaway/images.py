@@ -12,11 +12,18 @@ from .tools import sh, until
 
 PAUSE = "podloop.test/pause:1"
 _SEEN_BY_CRI = "io.cri-containerd.image=managed"
+_USERS = "root:x:0:0::/:/bin/sh\nguest:x:405:100::/:/bin/sh\n"
 
 
-def load(names: list[str], command: list[str], programs: dict[str, Path] | None = None, user: str = "") -> None:
-    """Gives containerd an image of busybox and `programs` (by their names in /bin), under each of `names`."""
-    layer = _layer(programs or {})
+def load(
+    names: list[str],
+    command: list[str],
+    programs: dict[str, Path] | None = None,
+    user: str = "",
+    files: dict[str, str] | None = None,
+) -> None:
+    """Gives containerd an image of busybox, `programs` (by their names in /bin) and `files`, under each of `names`."""
+    layer = _layer(programs or {}, files or {})
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
         "os": "linux",
@@ -38,13 +45,14 @@ def _listing() -> list[str]:
     return sh("ctr -n k8s.io images ls").splitlines()[1:]
 
 
-def _layer(programs: dict[str, Path]) -> bytes:
+def _layer(programs: dict[str, Path], files: dict[str, str]) -> bytes:
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as tar:
         for folder, mode in (("bin", 0o755), ("etc", 0o755), ("www", 0o777), ("tmp", 0o1777)):
             _add(tar, folder, mode=mode, kind=tarfile.DIRTYPE)
         _add(tar, "www/index.html", b"hello\n", mode=0o666)
-        _add(tar, "etc/passwd", b"root:x:0:0::/:/bin/sh\nguest:x:405:100::/:/bin/sh\n")
+        for name, text in ({"/etc/passwd": _USERS} | files).items():
+            _add(tar, name.lstrip("/"), text.encode())
         for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
             if applet != "busybox" and applet not in programs:
                 _add(tar, f"bin/{applet}", kind=tarfile.SYMTYPE, link="busybox")
