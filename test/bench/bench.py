@@ -8,13 +8,19 @@ import argparse
 import json
 import os
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 
+from apps import apps
 from harness import BUILD, Json, sh
 from harness.control_plane import PROGRAMS, why_no_kubernetes
 from harness.kubelet import cover_kernel_settings
 from load import fresh_node, prepare
 from workloads import WORKLOADS, Figure, Size
+
+# The kubelet has nothing like these, so they have absolute targets.
+ALONE = {"apps": apps}
+ALL = WORKLOADS | ALONE
 
 
 def positive(text: str) -> int:
@@ -24,11 +30,11 @@ def positive(text: str) -> int:
 
 
 def read_options() -> argparse.Namespace:
-    epilog = "workloads:\n" + "\n".join(f"  {name:9}{workload.__doc__}" for name, workload in WORKLOADS.items())
+    epilog = "workloads:\n" + "\n".join(f"  {name:9}{workload.__doc__}" for name, workload in ALL.items())
     parser = argparse.ArgumentParser("test/bench/bench", None, __doc__, epilog,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     usual = Size()
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(WORKLOADS), help="default: all")
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(ALL), help="default: all")
     parser.add_argument("--agent", type=Path, default=BUILD / "podloop", help="default: %(default)s")
     parser.add_argument("--kubelet", type=Path, default=PROGRAMS / "kubelet",
                         help="default: $PODLOOP_KUBERNETES/bin/kubelet")
@@ -39,8 +45,8 @@ def read_options() -> argparse.Namespace:
                         help="of each reaction and scrape (default: %(default)s)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures, after each workload")
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"there is no workload {', '.join(sorted(unknown))}; there are {', '.join(WORKLOADS)}")
+    if unknown := set(options.workloads) - set(ALL):
+        parser.error(f"there is no workload {', '.join(sorted(unknown))}; there are {', '.join(ALL)}")
     if options.window % 10:
         parser.error("--window must be a multiple of 10, the probes' period")
     if "cluster" in options.workloads and (reason := why_no_kubernetes()):
@@ -54,18 +60,24 @@ def measure(workload: str, program: Path, size: Size) -> list[Figure]:
         return list(WORKLOADS[workload](node, program, size))
 
 
-def compare(theirs: Figure, ours: Figure) -> Json:
-    most = theirs.value * ours.target if ours.target else ours.limit
+def compare(theirs: Figure | None, ours: Figure) -> Json:
+    most = theirs.value * ours.target if theirs and ours.target else ours.limit
     return {
         "name": ours.name,
         "unit": ours.unit,
-        "kubelet": theirs.value,
+        "kubelet": theirs.value if theirs else None,
         "podloop": ours.value,
-        "ratio": ours.value / theirs.value if theirs.value else None,
+        "ratio": ours.value / theirs.value if theirs and theirs.value else None,
         "target": ours.target,
         "limit": ours.limit,
         "met": None if most is None else ours.value <= most,
     }
+
+
+def rows_of(workload: str, kubelet: Path, agent: Path, size: Size) -> Iterator[Json]:
+    if workload in ALONE:
+        return (compare(None, figure) for figure in ALONE[workload](agent, size))
+    return map(compare, measure(workload, kubelet, size), measure(workload, agent, size))
 
 
 def print_row(row: Json) -> None:
@@ -73,17 +85,19 @@ def print_row(row: Json) -> None:
     target = f"{row['limit']:g} {row['unit']}" if row["limit"] else f"{row['target'] or 0:.3f}"
     verdict = "" if row["met"] is None else f"{target:>8}  {'met' if row['met'] else 'MISSED'}"
     title = f"{row['name']}, {row['unit']}"
-    print(f"{title:64}{row['kubelet']:10.2f}{row['podloop']:10.2f}{ratio:>8}{verdict}", flush=True)
+    theirs = "" if row["kubelet"] is None else f"{row['kubelet']:.2f}"
+    print(f"{title:64}{theirs:>10}{row['podloop']:10.2f}{ratio:>8}{verdict}", flush=True)
 
 
 def main() -> int:
     options = read_options()
-    prepare(options.agent, options.kubelet)
+    compared = not set(options.workloads) <= set(ALONE)
+    prepare(options.agent, *[options.kubelet] if compared else [])
     agent, kubelet = options.agent.resolve(), options.kubelet.resolve()
     size = Size(options.pods, options.window, options.trials)
     setting = {
         "podloop": sh(f"'{agent}' --version").strip(),
-        "kubelet": sh(f"'{kubelet}' --version").strip(),
+        "kubelet": sh(f"'{kubelet}' --version").strip() if compared else "not run",
         "containerd": sh("containerd --version").split()[2],
         "machine": f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Linux {platform.release()}",
     } | size._asdict()
@@ -92,7 +106,7 @@ def main() -> int:
 
     rows = []
     for workload in options.workloads:
-        for row in map(compare, measure(workload, kubelet, size), measure(workload, agent, size)):
+        for row in rows_of(workload, kubelet, agent, size):
             print_row(row)
             rows.append(row)
         if options.json:
