@@ -88,3 +88,50 @@ tests:
       - {series: 'kubelet_evictions{eviction_signal="memory.available"}', values: "1x29 stale 1x30"}
     alert_rule_test:
       - {eval_time: 45m, alertname: PodEvicted, exp_alerts: []}
+
+  - name: apps that are well, stopped, slow to release, reverted, down and mistyped
+    interval: 1m
+    input_series:
+      - {series: 'podloop_app_ready{app="well"}', values: 1x20}
+      - {series: 'podloop_app_release_failed{app="well"}', values: 0x20}
+      - {series: 'podloop_app_invalid{app="well"}', values: 0x17 1x2}
+      - {series: 'podloop_app_ready{app="stopped"}', values: 0x20}
+      - {series: 'podloop_app_stopped{app="stopped"}', values: 1x20}
+      - {series: 'podloop_app_ready{app="slow"}', values: 1x8 0x11}
+      - {series: 'podloop_app_ready{app="reverted"}', values: 0x11 1x8}
+      - {series: 'podloop_app_release_failed{app="reverted"}', values: 0x10 1x9}
+      - {series: 'podloop_app_ready{app="down"}', values: 0x20}
+      - {series: 'podloop_app_stopped{app="down"}', values: 0x20}
+      - {series: 'podloop_app_invalid{app="mistyped"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, app) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="AppReleaseFailed",app="reverted"}', value: 1}
+          - {labels: '{alertname="AppNotReady",app="down"}', value: 1}
+          - {labels: '{alertname="AppFolderBroken",app="mistyped"}', value: 1}
+
+  - name: a failed run is news until a later one succeeds
+    interval: 1m
+    input_series:
+      - {series: 'podloop_app_job_failed{app="shop",namespace="n",kind="CronJob",name="nightly"}', values: 1x9 0x10}
+    alert_rule_test:
+      - alertname: AppJobFailed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, app: shop, namespace: "n", kind: CronJob, name: nightly}
+            exp_annotations: {summary: CronJob n/nightly of shop has failed}
+      - {alertname: AppJobFailed, eval_time: 15m, exp_alerts: []}
+
+  - name: the apps' folder and nft fail for a moment, and then for good
+    interval: 1m
+    input_series:
+      - {series: podloop_apps_readable, values: 1x3 0 1x5 0x10}
+      - {series: podloop_service_rules_failing, values: 0x3 1 0x5 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="AppsUnreadable"}', value: 1}
+          - {labels: '{alertname="ServiceRulesFailing"}', value: 1}

@@ -56,6 +56,46 @@ groups:
         annotations:
           summary: "A probe of {{ $labels.namespace }}/{{ $labels.pod }} cannot be run, so it protects nothing"
 
+  - name: podloop-apps
+    rules:
+      - alert: AppReleaseFailed
+        expr: podloop_app_release_failed == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The newest release of {{ $labels.app }} has failed; see podloopctl why app/{{ $labels.app }}"
+      - alert: AppNotReady
+        # Longer than the default progress deadline, so that a release which goes back in time does not count.
+        expr: podloop_app_ready == 0 unless podloop_app_stopped == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app }} is not ready; see podloopctl why app/{{ $labels.app }}"
+      - alert: AppFolderBroken
+        expr: podloop_app_invalid == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The folder of {{ $labels.app }} has an error, so its changes are not released"
+      - alert: AppsUnreadable
+        expr: podloop_apps_readable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The apps' folder cannot be read, so no change is released"
+      - alert: AppJobFailed
+        expr: podloop_app_job_failed == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} of {{ $labels.app }} has failed"
+      - alert: ServiceRulesFailing
+        expr: podloop_service_rules_failing == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "podloop cannot set its nftables rules, so traffic may go to pods that are gone"
+
   - name: podloop-agent
     rules:
       - alert: PodloopDown

@@ -27,7 +27,14 @@ def test_the_alert_rules_pass_their_tests():
     assert len(alerts) > 10 and [alert for alert in alerts if alert not in tests] == []
 
 
-def test_the_alert_rules_name_only_series_that_exist(node):
+def test_the_alert_rules_name_only_series_that_exist(fresh_node, tmp_path):
+    # The series of apps and Services are there only while there is one.
+    fresh_node.start_agent(flags=["--apps-dir=/etc/podloop/apps"])
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+               "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]}}
+    (tmp_path / "service.json").write_text(json.dumps(service))
+    done = fresh_node.podloopctl("apply", "shop", "-f", str(tmp_path))
+    assert done.returncode == 0, done.stderr
     rules = (ALERTS / "podloop.rules.yml").read_text()
     used = set(re.findall(r"\b(?:kube|kubelet|podloop|prober)_\w+", rules))
     served = get(HEALTH_PORT + "/metrics") + get(HEALTH_PORT + "/metrics/probes")
