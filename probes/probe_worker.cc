@@ -67,7 +67,7 @@ Task<> ProbeWorker::Perform() {
     turn = co_await services_.exec_turns.Acquire();
     turn_end.Start(kLongestExecTurn);
   }
-  const bool routine = verdict() == Health::kPassing && tally_.passes > 0;
+  const bool routine = verdict() == Health::kPassing && tally_.passes > 0 && spec().failure_threshold > 1;
   Run run{.early = loop.Now() < regular_due_};
   bool node_troubled = false;
   for (int tries = run.early ? 1 : kTriesOnError; tries > 0; --tries) {

@@ -71,6 +71,7 @@ struct Bench : Prober {
                            : app.readiness && request.handler == &app.readiness->handler ? ProbeKind::kReadiness
                                                                                          : ProbeKind::kStartup;
     runs[kind].push_back(Elapsed());
+    last_was_routine = request.routine;
     most_in_flight = std::max(most_in_flight, ++in_flight);
     const std::shared_ptr<void> on_exit(nullptr, [this](void*) { --in_flight; });
     co_await Sleep(loop, latency);
@@ -99,6 +100,7 @@ struct Bench : Prober {
   std::function<ProbeBlame()> blame = [] { return ProbeBlame::kNode; };
   Duration latency = 1ms;
   int in_flight = 0;
+  bool last_was_routine = false;
   int most_in_flight = 0;
   std::map<ProbeKind, std::vector<Duration>> runs;
   std::vector<Event> events;
@@ -162,6 +164,16 @@ TEST_CASE_METHOD(Bench, "a kill comes no sooner than the delay and a period for 
   runs.clear();
   loop.RunFor(1min);
   CHECK(runs.empty());
+}
+
+TEST_CASE_METHOD(Bench, "a run that can change the verdict is never collected late") {
+  const int failures = GENERATE(1, 2);
+  Run({.readiness = Every(1s, failures)});
+  loop.RunFor(5s);
+  CHECK(last_was_routine == (failures > 1));
+  answer = Kind::kFailure;
+  REQUIRE(loop.RunUntil([&] { return Now().readiness == kFailing; }));
+  CHECK_FALSE(last_was_routine);
 }
 
 TEST_CASE_METHOD(Bench, "the node's errors count for nothing, and an unanswered exec for readiness only") {
