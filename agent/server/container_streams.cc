@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "agent/server/container_routes.h"
-#include "base/net/http_client.h"
+#include "base/net/upgrade.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -11,7 +11,6 @@ using StreamKind = cri::StreamRequest::Kind;
 
 constexpr Duration kUpgradeTime = 30s;
 constexpr Duration kLastBytesTime = 30s;
-constexpr size_t kMostRefusalBytes = 64 << 10;
 
 Result<cri::StreamRequest> ReadStreamOptions(StreamKind kind, const Query& query) {
   cri::StreamRequest request{.kind = kind};
@@ -57,45 +56,6 @@ Status FindStreamTarget(cri::StreamRequest& request, const PodDirectory& pods, c
   return {};
 }
 
-// Replays the caller's request at the runtime. Unless the answer is 101, its body has been read.
-Task<Result<HttpStream>> AskForUpgrade(UvLoop& loop, std::string url_text, const HttpExchange& exchange) {
-  const Result<Url> url = ParseUrl(url_text);
-  if (!url) co_return Error{"the runtime's streaming URL: " + url.error().message};
-  HttpOrigin origin{.url = *url};
-  if (url->https) {
-    // The runtime's certificate is self-signed, and the address came over its own socket.
-    const Result<TlsContextPtr> tls = TlsContext::ForClient({.verify = false});
-    if (!tls) co_return tls.error();
-    origin.tls = *tls;
-  }
-  HttpRequest request{exchange.request().method, url->target, exchange.request().headers};
-  RemoveHeader(request.headers, "Host");
-  RemoveHeader(request.headers, "Authorization");
-  request.headers.emplace_back("X-Forwarded-For", PeerAddress(exchange.stream()));
-
-  HttpClient client(loop, std::move(origin));
-  Result<HttpStream> opened = co_await client.Open(std::move(request));
-  if (opened && opened->response.status != 101) {
-    Result<std::string> body = co_await opened->connection->ReadAll(kMostRefusalBytes);
-    if (body) opened->response.body = std::move(*body);
-  }
-  co_return std::move(opened);
-}
-
-Task<> JoinStreams(Loop& loop, HttpStream& backend, HttpExchange& exchange) {
-  const Result<std::string> head = FormatHead(backend.response);
-  if (!head) co_return exchange.Respond(500, head.error().message + "\n");
-  Stream& runtime = backend.connection->stream();
-  KeepLively(runtime.fd());
-  const std::string early_input = exchange.Hijack();
-  const std::string early_output = *head + backend.connection->TakeUnread();
-  Status sent = co_await exchange.stream().Write(early_output);
-  if (sent) sent = co_await runtime.Write(early_input);
-  if (sent) co_await Splice(loop, exchange.stream(), runtime);
-  backend.connection.reset();
-  co_await WithTimeout(loop, kLastBytesTime, exchange.stream().Linger());
-}
-
 }  // namespace
 
 std::optional<StreamKind> StreamKindOf(std::string_view first_segment) {
@@ -117,14 +77,16 @@ Task<> ServeStream(UvLoop& loop, const PodDirectory& pods, StreamOpener open, St
 
   const Result<std::string> url = co_await open(std::move(*request));
   if (!url) co_return refuse(url.Is(Code::kNotFound) ? 404 : 500, url.error().message);
-  auto backend = co_await WithTimeout(loop, kUpgradeTime, AskForUpgrade(loop, *url, exchange));
+  auto backend = co_await WithTimeout(loop, kUpgradeTime, RelayUpgrade(loop, *url, exchange));
   if (!backend || !*backend) {
     co_return refuse(500, "error dialing backend: " + (backend ? backend->error().message : "timed out"));
   }
   const HttpResponse& answer = (*backend)->response;
   if (answer.status >= 400) co_return exchange.Respond(answer.status, answer.body);
   if (answer.status != 101) co_return refuse(500, fmt::format("the runtime answered {}, not 101", answer.status));
-  co_await JoinStreams(loop, **backend, exchange);
+  co_await JoinUpgraded(loop, **backend, exchange);
+  (*backend)->connection.reset();
+  co_await WithTimeout(loop, kLastBytesTime, exchange.stream().Linger());
 }
 
 }  // namespace podloop
