@@ -8,11 +8,19 @@ namespace podloop {
 void HostsFiles::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
   Names& state = pods_[uid];
   if (state.wanted && *state.wanted == names) return;
-  state.wanted = latest_.lock();
-  if (!state.wanted || *state.wanted != names)
-    state.wanted = std::make_shared<std::vector<HostAlias>>(std::move(names));
-  latest_ = state.wanted;
+  state.wanted = Shared(std::move(names));
   if (!std::exchange(state.writing, true)) tasks_.Spawn(WriteLocalNames(uid));
+}
+
+HostsFiles::Lines HostsFiles::Shared(std::vector<HostAlias> names) {
+  std::erase_if(in_use_, [](const auto& lines) { return lines.expired(); });
+  for (size_t i = in_use_.size(); i-- > 0;) {
+    // A job's thread may have let the last one go.
+    if (Lines lines = in_use_[i].lock(); lines && *lines == names) return lines;
+  }
+  Lines lines = std::make_shared<std::vector<HostAlias>>(std::move(names));
+  in_use_.emplace_back(lines);
+  return lines;
 }
 
 std::vector<HostAlias> HostsFiles::LocalNamesOf(const PodUid& uid) const {

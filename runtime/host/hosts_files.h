@@ -24,13 +24,14 @@ class HostsFiles {
     bool writing = false;
   };
 
+  Lines Shared(std::vector<HostAlias> names);
   Task<> WriteLocalNames(PodUid uid);
   Task<> WriteWhole(PodPtr pod);
 
   PodJobs& jobs_;
   std::shared_ptr<const HostFacts> host_;
   std::map<PodUid, Names> pods_;
-  std::weak_ptr<const std::vector<HostAlias>> latest_;  // Pods that are given the same in a row share it.
+  std::vector<Lines::weak_type> in_use_;  // Pods that are given the same share it.
   TaskGroup tasks_;
 };
 

@@ -56,7 +56,8 @@ std::vector<std::string> LinesBeside(std::string_view text, const std::vector<Ho
   return lines;
 }
 
-// A line that goes leaves a comment of its length, where a later one may fit.
+// A line that goes leaves a comment of its length, where one may fit at a later write. At this one, a program that is
+// halfway through the line would read the old address with the new names.
 std::string LaidOver(std::string_view old_text, const std::vector<std::string>& lines) {
   std::set<std::string_view> missing(lines.begin(), lines.end());
   std::vector<std::string> slots;
@@ -66,7 +67,7 @@ std::string LaidOver(std::string_view old_text, const std::vector<std::string>& 
     if (missing.erase(Trim(line)) > 0) {
       slots.emplace_back(line);
     } else {
-      gaps.emplace(line.size(), slots.size());
+      if (line.starts_with('#')) gaps.emplace(line.size(), slots.size());
       slots.push_back("#" + std::string(line.size() - 1, ' '));
     }
   }
