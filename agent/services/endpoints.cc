@@ -32,13 +32,23 @@ int TargetPort(const ServicePort& port, const Pod& pod) {
   return 0;
 }
 
+// The Service's own port for `asked`, which may be of a version that gives it another number. Null if there is none.
+const ServicePort* PortFor(const Service& service, const ServicePort& asked) {
+  const ServicePort* renumbered = nullptr;
+  for (const ServicePort& own : service.ports) {
+    if (own.protocol != asked.protocol) continue;
+    if (own.port == asked.port) return &own;
+    const bool same_door = own.node_port != 0 && own.node_port == asked.node_port;
+    if (same_door || (own.name == asked.name && own.target == asked.target)) renumbered = &own;
+  }
+  return renumbered;
+}
+
 // 0 if the pod gets none of this port's traffic.
 int ServingPort(const WantedService& wanted, const ServicePort& asked, const PodEntry& entry) {
   for (const ServicePtr& version : VersionsFor(wanted, *entry.pod)) {
-    const auto port = std::ranges::find_if(version->ports, [&](const ServicePort& own) {
-      return own.port == asked.port && own.protocol == asked.protocol;
-    });
-    if (port == version->ports.end() || !Selects(*version, *entry.pod)) continue;
+    const ServicePort* port = Selects(*version, *entry.pod) ? PortFor(*version, asked) : nullptr;
+    if (port == nullptr) continue;
     return !entry.leaving && (version->publish_not_ready || entry.status.IsReady()) ? TargetPort(*port, *entry.pod) : 0;
   }
   return 0;
@@ -147,6 +157,25 @@ std::vector<Forward> PlanForwards(std::span<const PlacedService> services, const
   }
   AddInherited(forwards, pods, inherited);
   return forwards;
+}
+
+std::vector<MachineRoute> PodRoutes(const std::set<Backend>& backends, std::vector<MachineRoute> routes,
+                                    const PodEntries& pods, const std::function<bool(Ipv4)>& is_own) {
+  std::map<Ipv4, bool> on_host;
+  for (const auto& [uid, entry] : pods) {
+    if (const std::optional<Ipv4> address = AddressOf(entry)) on_host[*address] = entry.pod->spec.host_network;
+  }
+  const auto is_on_host = [&](Ipv4 address) {
+    const auto [known, added] = on_host.try_emplace(address);
+    if (added) known->second = is_own(address);
+    return known->second;
+  };
+  std::erase_if(routes, [&](const MachineRoute& route) {
+    return !route.on_link || route.range.prefix == 32 || std::ranges::none_of(backends, [&](const Backend& backend) {
+      return route.range.Contains(backend.address) && !is_on_host(backend.address);
+    });
+  });
+  return routes;
 }
 
 }  // namespace podloop::services

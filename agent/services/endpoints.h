@@ -27,5 +27,8 @@ std::vector<Forward> ForwardsOf(const PlacedService& service, const PodEntries& 
 // `inherited` are an earlier agent's, to pods of which nothing is known yet. They go on where their front still exists.
 std::vector<Forward> PlanForwards(std::span<const PlacedService> services, const LocalAddresses& locals,
                                   const PodEntries& pods, std::span<const Delivery> inherited);
+// The routes on which backends have neighbours. `is_own` is asked only of an address that none of `pods` has.
+std::vector<MachineRoute> PodRoutes(const std::set<Backend>& backends, std::vector<MachineRoute> routes,
+                                    const PodEntries& pods, const std::function<bool(Ipv4)>& is_own);
 
 }  // namespace podloop::services

@@ -27,7 +27,9 @@ std::vector<std::optional<uint32_t>> Leases::Assign(std::span<const Request> req
   }
   for (size_t i = 0; i < requests.size(); ++i) {
     if (numbers[i] || requests[i].wanted) continue;
-    if (const std::optional<uint32_t> number = Choose(requests[i].name, pool)) offer(i, *number);
+    const std::optional<uint32_t> number = Choose(requests[i].name, pool);
+    if (!number) break;  // It has tried the whole pool.
+    offer(i, *number);
   }
   changed_ |= std::erase_if(leases_, [&](const auto& entry) {
                 return entry.second.round != round_ && owners.contains(entry.second.number);

@@ -1,7 +1,7 @@
 #include "agent/services/linux_network.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
+#include <fcntl.h>
 #include <linux/if_link.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
@@ -54,14 +54,26 @@ Result<std::vector<KernelRule>> DumpRules() {
 
 std::set<Ipv4> OwnAddresses() {
   std::set<Ipv4> addresses;
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) return addresses;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
-    addresses.insert({ntohl(reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr.s_addr)});
-  }
-  freeifaddrs(list);
+  auto socket = netlink::Socket::Open(NETLINK_ROUTE);
+  if (!socket) return addresses;
+  const ifaddrmsg request{.ifa_family = AF_INET};
+  std::ignore = socket->Dump(RTM_GETADDR, BytesOf(request), [&](std::string_view message) {
+    addresses.insert({ntohl(netlink::Read<uint32_t>(Find(AttributesOf<ifaddrmsg>(message), IFA_LOCAL)))});
+  });
   return addresses;
+}
+
+// The kernel lists those that listen first, and a busy machine has megabytes of the others.
+std::string ListeningTcpSockets(const std::string& path) {
+  const auto file = OpenFile(path, O_RDONLY);
+  std::string table;
+  std::string page(4096, '\0');
+  for (bool listens = static_cast<bool>(file); listens;) {
+    const std::string_view rows(page.data(), std::max<ssize_t>(read(file->get(), page.data(), page.size()), 0));
+    table += rows;
+    listens = rows.find(" 0A ") != std::string_view::npos;
+  }
+  return table;
 }
 
 Ipv4 TupleAddress(std::string_view tuple, uint16_t side) {
@@ -154,21 +166,14 @@ std::vector<MachineRoute> LinuxNetwork::Routes() const { return ParseRoutes(Read
 
 bool LinuxNetwork::HasRouteTo(Ipv4 address) const { return SourceFor(address).has_value(); }
 
-bool LinuxNetwork::IsOwn(Ipv4 address) const {
-  auto socket = netlink::Socket::Open(NETLINK_ROUTE);
-  const ifaddrmsg request{.ifa_family = AF_INET};
-  bool found = false;
-  const auto look = [&](std::string_view message) {
-    found |= ntohl(netlink::Read<uint32_t>(Find(AttributesOf<ifaddrmsg>(message), IFA_LOCAL))) == address.bits;
-  };
-  return socket && socket->Dump(RTM_GETADDR, BytesOf(request), look) && found;
-}
+bool LinuxNetwork::IsOwn(Ipv4 address) const { return OwnAddresses().contains(address); }
 
 std::vector<ListeningPort> LinuxNetwork::Listeners() const {
   std::vector<ListeningPort> ports;
-  for (const std::string name : {"tcp", "tcp6", "udp", "udp6"}) {
-    const Protocol protocol = name.starts_with("tcp") ? Protocol::kTcp : Protocol::kUdp;
-    std::ranges::copy(ParseListeners(ReadTrimmed("/proc/net/" + name), protocol), std::back_inserter(ports));
+  for (const std::string family : {"", "6"}) {
+    std::ranges::copy(ParseListeners(ListeningTcpSockets("/proc/net/tcp" + family), Protocol::kTcp),
+                      std::back_inserter(ports));
+    std::ranges::copy(ParseListeners(ReadTrimmed("/proc/net/udp" + family), Protocol::kUdp), std::back_inserter(ports));
   }
   return ports;
 }

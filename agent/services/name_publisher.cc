@@ -22,15 +22,23 @@ bool AllRun(const PodStatus& status) {
 void NamePublisher::Publish(NameTable table, const PodEntries& pods, bool whole) {
   const bool same = all_have_table_ && table == table_;
   table_ = std::move(table);
-  // Pods of one namespace as a rule get the same, and the setter shares what it is given in a row.
-  std::multimap<std::string_view, const PodEntry*> readers;
+  std::map<std::string_view, std::vector<const PodEntry*>> alike;  // By namespace.
   for (const auto& [uid, entry] : pods) {
-    const bool told = told_.contains(KeyOf(uid));
-    if (told ? !same : whole || IsWaiting(entry)) readers.emplace(entry.pod->ns, &entry);
+    // Its file stays as it is until it runs again.
+    if (entry.finished) continue;
+    if (told_.contains(KeyOf(uid)) ? same : !whole && !IsWaiting(entry)) continue;
+    if (GetsLocalNames(*entry.pod, table_)) {
+      Tell(entry, LinesFor(*entry.pod, table_));
+    } else {
+      alike[entry.pod->ns].push_back(&entry);
+    }
   }
-  for (const auto& [ns, entry] : readers) PublishTo(*entry, table_);
+  for (const auto& [ns, readers] : alike) {
+    const Lines lines = LinesFor(*readers.front()->pod, table_);
+    for (const PodEntry* entry : readers) Tell(*entry, lines);
+  }
   all_have_table_ = true;
-  if (table_.services.empty() && table_.locals.empty()) told_.clear();
+  if (table_.empty()) told_.clear();
 }
 
 bool NamePublisher::IsWaiting(const PodEntry& entry) const {
@@ -38,17 +46,19 @@ bool NamePublisher::IsWaiting(const PodEntry& entry) const {
 }
 
 void NamePublisher::PublishTo(const PodEntry& entry, const NameTable& table) {
-  if (&table != &table_ && table != table_) all_have_table_ = false;
-  const PodKey key = KeyOf(entry.pod->uid);
-  // Its file stays as it is until it runs again.
-  if (entry.finished) {
-    told_.erase(key);
-    return;
-  }
-  std::vector<HostAlias> lines = NamesFor(*entry.pod, table, domain_);
-  const uint64_t fingerprint = FingerprintOf(lines);
-  const auto [told, added] = told_.try_emplace(key, fingerprint);
-  if (added || std::exchange(told->second, fingerprint) != fingerprint) set_(entry.pod->uid, std::move(lines));
+  if (table != table_) all_have_table_ = false;
+  Tell(entry, LinesFor(*entry.pod, table));
+}
+
+NamePublisher::Lines NamePublisher::LinesFor(const Pod& pod, const NameTable& table) const {
+  Lines lines{NamesFor(pod, table, domain_)};
+  lines.fingerprint = FingerprintOf(lines.names);
+  return lines;
+}
+
+void NamePublisher::Tell(const PodEntry& entry, const Lines& lines) {
+  const auto [told, added] = told_.try_emplace(KeyOf(entry.pod->uid), lines.fingerprint);
+  if (added || std::exchange(told->second, lines.fingerprint) != lines.fingerprint) set_(entry.pod->uid, lines.names);
 }
 
 }  // namespace podloop::services

@@ -22,6 +22,13 @@ class NamePublisher {
   const NameTable& table() const { return table_; }
 
  private:
+  struct Lines {
+    std::vector<HostAlias> names;
+    uint64_t fingerprint = 0;
+  };
+  Lines LinesFor(const Pod& pod, const NameTable& table) const;
+  void Tell(const PodEntry& entry, const Lines& lines);
+
   std::string domain_;
   NameSetter set_;
   NameTable table_;

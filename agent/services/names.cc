@@ -10,13 +10,12 @@ namespace {
 void AddPodRecords(const PlacedService& service, const PodEntries& pods, std::vector<NameRecord>& records) {
   const Service& spec = service.spec();
   for (const auto& [uid, entry] : pods) {
-    if (!IsListed(service, entry)) continue;
     const PodSpec& pod = entry.pod->spec;
+    const bool has_own_name = pod.subdomain == spec.name && !pod.hostname.empty();
+    if ((!has_own_name && !spec.headless) || !IsListed(service, entry)) continue;
     for (const std::string& ip : IpsOf(entry)) {
       // The pod's own name first, as that is what a look-up by address gives.
-      if (pod.subdomain == spec.name && !pod.hostname.empty()) {
-        records.push_back({ip, spec.ns, pod.hostname + "." + spec.name, KeyOf(uid)});
-      }
+      if (has_own_name) records.push_back({ip, spec.ns, pod.hostname + "." + spec.name, KeyOf(uid)});
       if (spec.headless) records.push_back({ip, spec.ns, spec.name, KeyOf(uid)});
     }
   }
@@ -51,7 +50,7 @@ std::vector<HostAlias> NamesFor(const Pod& pod, const NameTable& table, std::str
   const bool forwarded = table.forwarded && (table.forwarded_for_host || !pod.spec.host_network);
   for (const LocalRecord& local : table.locals) {
     const auto& [ns, name] = local.name;
-    if (pod.source != Source::kFile || ns != pod.ns) continue;
+    if (!GetsLocalNames(pod, table) || ns != pod.ns) continue;
     local_names.insert(name);
     // A server may bind to its own name.
     if (local.stable && forwarded && name != pod.manifest_name) {

@@ -28,10 +28,16 @@ struct NameTable {
   // Whether stable addresses lead anywhere. If not, local names stand for the pods' own.
   bool forwarded = true;
   bool forwarded_for_host = true;  // The machine itself needs a route to them.
+
+  bool empty() const { return services.empty() && locals.empty(); }
   bool operator==(const NameTable&) const = default;
 };
 
 NameTable PlanNames(std::span<const PlacedService> services, const LocalAddresses& locals, const PodEntries& pods);
+// If not, its names depend on nothing of it but its namespace.
+inline bool GetsLocalNames(const Pod& pod, const NameTable& table) {
+  return pod.source == Source::kFile && !table.locals.empty();
+}
 std::vector<HostAlias> NamesFor(const Pod& pod, const NameTable& table, std::string_view cluster_domain);
 
 }  // namespace podloop::services

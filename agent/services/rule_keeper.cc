@@ -21,16 +21,8 @@ RuleKeeper::RuleKeeper(Loop& loop, Network& network, Runner run, std::function<v
       network_(network),
       run_(std::move(run)),
       on_outcome_(std::move(on_outcome)),
-      retry_(loop,
-             [this] {
-               ++wanted_turn_;
-               Wake();
-             }),
-      verify_(loop,
-              [this] {
-                doubted_ = true;
-                Wake();
-              }),
+      retry_(loop, [this] { TakeTurn(); }),
+      verify_(loop, [this] { Doubt(); }),
       tried_(loop) {
   if (const auto rules = network_.RulesAtStart()) table_ = ReadTable(*rules);
 }
@@ -38,15 +30,11 @@ RuleKeeper::RuleKeeper(Loop& loop, Network& network, Runner run, std::function<v
 void RuleKeeper::Want(Forwarding forwarding) {
   if (wanted_turn_ > 0 && forwarding == wanted_) return;
   wanted_ = std::move(forwarding);
-  ++wanted_turn_;
-  Wake();
+  TakeTurn();
 }
 
 Task<Status> RuleKeeper::Settle(TimePoint deadline) {
-  if (retry_.due()) {
-    ++wanted_turn_;
-    Wake();
-  }
+  if (retry_.due()) TakeTurn();
   for (const uint64_t turn = wanted_turn_; tried_turn_ < turn;) {
     const bool in_time = co_await tried_.WaitUntil(deadline);
     if (!in_time) co_return Error{"nft takes too long to set the forwarding rules", Code::kTimeout};
@@ -54,7 +42,8 @@ Task<Status> RuleKeeper::Settle(TimePoint deadline) {
   co_return outcome_;
 }
 
-void RuleKeeper::Wake() {
+void RuleKeeper::TakeTurn() {
+  ++wanted_turn_;
   if (working_.empty()) working_.Spawn(Work());
 }
 
@@ -72,12 +61,8 @@ void RuleKeeper::Watch() {
 }
 
 Task<> RuleKeeper::Work() {
-  while (tried_turn_ < wanted_turn_ || doubted_) {
+  while (IsBusy()) {
     Watch();
-    if (tried_turn_ == wanted_turn_) {
-      co_await Verify();
-      continue;
-    }
     retry_.Stop();
     const uint64_t turn = wanted_turn_;
     outcome_ = co_await Apply();
@@ -87,37 +72,54 @@ Task<> RuleKeeper::Work() {
     on_outcome_();
     tried_.Notify();
   }
+  if (std::exchange(doubted_, false)) verify_.StartNoLaterThan(loop_.Now() + kVerifyDelay);
 }
 
+void RuleKeeper::Doubt() {
+  doubted_ = true;
+  if (verifying_.empty()) verifying_.Spawn(Verify());
+}
+
+// It runs beside Work, so that no change waits for a thread to read the table.
 Task<> RuleKeeper::Verify() {
-  doubted_ = false;
-  const Result<std::vector<KernelRule>> rules = co_await network_.Rules();
-  if (!rules) co_return;
-  TableState found = ReadTable(*rules);
-  if (found.stamp == table_.stamp && found.deliveries.size() == table_.deliveries.size()) co_return;
-  if (outcome_) log::Warn("the nftables table {} was changed or removed; putting it back", kTableName);
-  found.stamp = 0;
-  table_ = std::move(found);
-  must_sweep_ = true;
-  ++restorations_;
-  ++wanted_turn_;
+  while (!IsBusy() && std::exchange(doubted_, false)) {
+    Watch();
+    const uint64_t turn = wanted_turn_;
+    const Result<std::vector<KernelRule>> rules = co_await network_.Rules();
+    doubted_ |= turn != wanted_turn_;
+    if (!rules || turn != wanted_turn_) continue;
+    TableState found = ReadTable(*rules);
+    if (found.Matches(table_)) continue;
+    table_ = std::move(found);
+    must_sweep_ = true;
+    if (!outcome_) continue;  // The next try is due anyway.
+    log::Warn("the nftables table {} was changed or removed; putting it back", kTableName);
+    ++restorations_;
+    TakeTurn();
+  }
 }
 
 Task<Status> RuleKeeper::Apply() {
   TableText text = WriteTable(wanted_);
   std::vector<Forward> udp = UdpForwards(wanted_);
-  if (text.state.exists != table_.exists || text.state.stamp != table_.stamp) {
+  if (!text.state.Matches(table_)) {
     const TimePoint began = loop_.Now();
     Status status = co_await RunNft(UpdateScript(text, table_));
-    // The table may hold what does not fit, such as another release's chains.
-    if (status.Is(Code::kInvalid)) status = co_await RunNft(ResetScript(text));
+    // The table may have gone, or hold what does not fit, such as another release's chains.
+    if (status.Is(Code::kInvalid)) {
+      status = co_await RunNft(ResetScript(text));
+      must_sweep_ = true;
+    }
     if (!status) {
+      // A run that was killed may have had its effect.
+      table_.stamp = 0;
+      table_.chain_stamps.clear();
       ++failures_;
       co_return status;
     }
     durations_.Observe(loop_.Now() - began);
-    table_ = std::move(text.state);
   }
+  table_ = std::move(text.state);
   must_sweep_ |= udp != udp_applied_;
   udp_applied_ = std::move(udp);
   if (must_sweep_ && sweeping_.empty()) sweeping_.Spawn(SweepFlows());

@@ -29,9 +29,10 @@ class RuleKeeper {
   void WriteMetrics(MetricsWriter& writer) const;
 
  private:
-  void Wake();
+  void TakeTurn();
   void Watch();
   Task<> Work();
+  void Doubt();
   Task<> Verify();
   Task<Status> Apply();
   Task<Status> RunNft(std::string script);
@@ -46,7 +47,7 @@ class RuleKeeper {
   Status outcome_;
   uint64_t wanted_turn_ = 0;
   uint64_t tried_turn_ = 0;
-  bool doubted_ = false;  // Somebody may have changed the table.
+  bool doubted_ = false;  // The table is to be verified once no change is under way.
   Duration retry_delay_{};
 
   std::vector<Forward> udp_applied_;
@@ -62,6 +63,7 @@ class RuleKeeper {
   Timer verify_;
   Condition tried_;
   TaskGroup sweeping_;
+  TaskGroup verifying_;
   TaskGroup working_;
 };
 

@@ -73,28 +73,48 @@ std::string MasqueradeRules(const Forwarding& forwarding, const std::vector<Deli
   std::vector<std::string> pairs;
   pairs.reserve(addresses.size());
   for (const Ipv4 address : addresses) pairs.push_back(fmt::format("{0} . {0}", address.Text()));
-  std::string rules;
-  if (!pairs.empty())
-    rules = fmt::format("ct status dnat ip saddr . ip daddr {{ {} }} masquerade\n", Join(pairs, ", "));
+  // The kernel tracks connections only while some rule asks about them. Without this one, a table with no backend would
+  // refuse nobody, and would cut the connections that its last pod still has.
+  std::string rules = "ct status & dnat == 0 return\n";
+  if (!pairs.empty()) rules += fmt::format("ip saddr . ip daddr {{ {} }} masquerade\n", Join(pairs, ", "));
   for (const Ipv4Range& network : forwarding.pod_networks) {
-    rules += fmt::format("ct status dnat meta iif != 0 ip saddr {0} ip daddr {0} masquerade\n", network.Text());
+    rules += fmt::format("meta iif != 0 ip saddr {0} ip daddr {0} masquerade\n", network.Text());
   }
   return rules;
 }
 
-std::string Chain(std::string_view name, std::string_view rules) {
-  return fmt::format("chain {} {{\n{}}}\n", name, rules);
+// Just after iptables' chains, so that a host port keeps its traffic.
+ChainText HookChain(const std::string& hook, int priority, std::string rules) {
+  return {hook, std::move(rules), fmt::format("type nat hook {} priority {}; policy accept;\n", hook, priority)};
 }
 
-// Just after iptables' chains, so that a host port keeps its traffic.
-std::string HookChain(std::string_view hook, int priority, std::string_view rules) {
-  return Chain(hook, fmt::format("type nat hook {} priority {}; policy accept;\n{}", hook, priority, rules));
+void AddChain(TableText& table, ChainText chain) {
+  const uint64_t stamp = Fingerprint(chain.hook + chain.rules);
+  table.state.chain_stamps[chain.name] = stamp;
+  table.state.stamp = Fingerprint(fmt::format("{} {} {}", table.state.stamp, chain.name, stamp));
+  table.state.rules += std::ranges::count(chain.rules, '\n');
+  table.chains.push_back(std::move(chain));
+}
+
+bool IsInPlace(const ChainText& chain, const TableText& table, const TableState& before) {
+  const auto known = before.chain_stamps.find(chain.name);
+  return known != before.chain_stamps.end() && known->second == table.state.chain_stamps.at(chain.name);
+}
+
+std::string TableBlock(const TableText& table, const TableState& before) {
+  if (table.chains.empty()) return {};
+  std::string block = fmt::format("table ip {} {{\n{}", kTableName, table.sets);
+  for (const ChainText& chain : table.chains) {
+    if (!IsInPlace(chain, table, before))
+      block += fmt::format("chain {} {{\n{}{}}}\n", chain.name, chain.hook, chain.rules);
+  }
+  return block + "}\n";
 }
 
 }  // namespace
 
 TableState ReadTable(std::span<const KernelRule> rules) {
-  TableState state{.exists = !rules.empty()};
+  TableState state{.exists = !rules.empty(), .rules = rules.size()};
   for (const KernelRule& rule : rules) {
     const std::vector<std::string_view> words = Words(rule.comment);
     if (words.size() == 2 && words[0] == "stamp") state.stamp = ParseNumber<uint64_t>(words[1]).value_or(0);
@@ -109,8 +129,9 @@ TableState ReadTable(std::span<const KernelRule> rules) {
 
 TableText WriteTable(const Forwarding& forwarding) {
   if (forwarding.forwards.empty()) return {};
-  TableState state{.exists = true};
-  std::string chains;
+  TableText table{.state = {.exists = true}};
+  TableState& state = table.state;
+  AddChain(table, {"refuse", "meta l4proto tcp reject with tcp reset\nreject\n"});
   std::string by_address;
   std::string on_machine;
   std::set<Ipv4> addresses;
@@ -126,37 +147,42 @@ TableText WriteTable(const Forwarding& forwarding) {
       continue;
     }
     const std::string chain = fmt::format("{}{}", kPortChain, state.port_chains++);
-    chains += Chain(chain, BackendRules(forward));
+    AddChain(table, {chain, BackendRules(forward)});
+    if (forward.affinity > 0s) table.sets = kAffinitySet;
     by_address += DoorRules(forward, {front.address, front.port}, chain);
     for (const Door& door : forward.doors) (door.address ? by_address : on_machine) += DoorRules(forward, door, chain);
   }
   for (const Ipv4 address : addresses) by_address += fmt::format("ip daddr {} goto refuse\n", address.Text());
   if (!on_machine.empty()) by_address += "ip daddr != 127.0.0.0/8 fib daddr type local goto machine\n";
 
-  const bool remembers = std::ranges::any_of(forwarding.forwards, [](const Forward& f) { return f.affinity > 0s; });
-  const std::string body = std::string(remembers ? kAffinitySet : "") +
-                           Chain("refuse", "meta l4proto tcp reject with tcp reset\nreject\n") + chains +
-                           Chain("machine", on_machine) + Chain("services", by_address) +
-                           HookChain("output", -90, "jump services\n") +
-                           HookChain("postrouting", 110, MasqueradeRules(forwarding, state.deliveries));
-  state.stamp = Fingerprint(body);
-  const std::string entry =
-      HookChain("prerouting", -90, fmt::format("jump services comment \"stamp {}\"\n", state.stamp));
-  return {fmt::format("table ip {} {{\n{}{}}}\n", kTableName, body, entry), std::move(state)};
+  AddChain(table, {"machine", std::move(on_machine)});
+  AddChain(table, {"services", std::move(by_address)});
+  AddChain(table, HookChain("output", -90, "jump services\n"));
+  AddChain(table, HookChain("postrouting", 110, MasqueradeRules(forwarding, state.deliveries)));
+  // The stamp is of all but the chain that bears it.
+  const uint64_t stamp = state.stamp;
+  AddChain(table, HookChain("prerouting", -90, fmt::format("jump services comment \"stamp {}\"\n", stamp)));
+  state.stamp = stamp;
+  return table;
 }
 
 // The block comes last, so a text that the agent's death cuts short does not parse.
 std::string UpdateScript(const TableText& table, const TableState& before) {
-  if (table.block.empty()) return ResetScript(table);
-  std::string script = fmt::format("add table ip {0}\nflush table ip {0}\n", kTableName);
+  if (table.chains.empty()) return ResetScript(table);
+  std::string script;
+  if (before.chain_stamps.empty()) script = fmt::format("add table ip {0}\nflush table ip {0}\n", kTableName);
+  for (const ChainText& chain : table.chains) {
+    if (!before.chain_stamps.contains(chain.name) || IsInPlace(chain, table, before)) continue;
+    script += fmt::format("flush chain ip {} {}\n", kTableName, chain.name);
+  }
   for (size_t number = table.state.port_chains; number < before.port_chains; ++number) {
     script += fmt::format("delete chain ip {} {}{}\n", kTableName, kPortChain, number);
   }
-  return script + table.block;
+  return script + TableBlock(table, before);
 }
 
 std::string ResetScript(const TableText& table) {
-  return fmt::format("add table ip {0}\ndelete table ip {0}\n{1}", kTableName, table.block);
+  return fmt::format("add table ip {0}\ndelete table ip {0}\n{1}", kTableName, TableBlock(table, {}));
 }
 
 }  // namespace podloop::services

@@ -55,6 +55,7 @@ Services::Services(ServiceParts parts)
       names_(std::string(DomainOfServices(parts_.settings.pod_defaults.cluster_domain)), parts_.set_names),
       heard_all_(parts_.settings.sources.apps_dir.empty()),
       inherited_(rules_.table().deliveries),
+      has_inherited_names_(rules_.table().exists),
       refresh_(parts_.loop, [this] { Refresh(); }),
       refresh_names_(parts_.loop, [this] { RefreshNames(); }),
       wake_(parts_.loop, [this] { Refresh(); }),
@@ -191,7 +192,7 @@ Task<> Services::Withdraw(PodUid uid) {
 
 bool Services::IsIdle() const {
   return placed_.empty() && locals_.empty() && !rules_.table().exists && rules_.wanted().forwards.empty() &&
-         names_.table().services.empty() && names_.table().locals.empty();
+         names_.table().empty() && !has_inherited_names_;
 }
 
 bool Services::HasHeardOfPods() const {
@@ -258,15 +259,9 @@ void Services::RefreshRules() {
   }
   const std::set<Backend> backends = BackendsOf(forwarding.forwards);
   const bool has_new = !std::ranges::includes(BackendsOf(rules_.wanted().forwards), backends);
+  const auto is_own = [this](Ipv4 address) { return parts_.network.IsOwn(address); };
   for (const services::MachineRoute& route :
-       backends.empty() ? std::vector<services::MachineRoute>() : parts_.network.Routes()) {
-    // Pods on the host network all have one address, so few are asked about.
-    std::set<Ipv4> inside;
-    for (const Backend& backend : backends) {
-      if (route.on_link && route.range.prefix < 32 && route.range.Contains(backend.address))
-        inside.insert(backend.address);
-    }
-    if (std::ranges::all_of(inside, [this](Ipv4 address) { return parts_.network.IsOwn(address); })) continue;
+       PodRoutes(backends, parts_.network.Routes(), parts_.statuses.entries(), is_own)) {
     forwarding.pod_networks.push_back(route.range);
     if (has_new) hairpin_wanted_.insert(route.interface);
   }
@@ -310,6 +305,7 @@ void Services::RefreshNames() {
   }
   from_names_.Note(std::move(listed), parts_.loop.Now());
   names_.Publish(std::move(table), parts_.statuses.entries(), HasHeardOfPods());
+  if (HasHeardOfPods()) has_inherited_names_ = false;
 }
 
 StringMap Services::VariablesFor(const Pod& pod) const {

@@ -69,6 +69,7 @@ class Services final : public ServiceSink {
   bool heard_all_;
   std::optional<TimePoint> first_status_at_;   // From then on the runtime is known to answer.
   std::vector<services::Delivery> inherited_;  // An earlier agent's, to pods that have no status yet.
+  bool has_inherited_names_;                   // Pods may still have those that it gave them.
 
   services::Departures from_rules_;
   services::Departures from_names_;

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import json
+import re
 import signal
 import socket
 from pathlib import Path
@@ -132,14 +133,38 @@ def test_traffic_follows_readiness_and_outlasts_the_agent_and_a_firewall_reload(
     site.start_agent_again()
     stays("it answers through the restart", lambda: answers(url, 3) == {second}, 3, step=0.01)
     assert "bystander" in sh("nft list tables")
-    sh("nft flush ruleset")
-    until("the rules are back", lambda: answers(url) == {second})
+    for damage in ("flush ruleset", "flush chain ip podloop machine"):
+        sh(f"nft {damage}")
+        until("the rules are back", lambda: answers(url) == {second})
     (shared("web") / f"sick-{second}").touch()
     until("none is left in the rules", lambda: "dnat to" not in sh("nft list table ip podloop"))
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((NODE_IP, 30080), 20)
     assert site.podloopctl("delete", "shop").returncode == 0
     until("the table is gone", lambda: "podloop" not in sh("nft list tables"))
+
+
+def test_a_service_with_no_pod_refuses_though_no_other_table_tracks_connections(site):
+    sh("nft flush ruleset")
+    release(site, service("web", clusterIP="10.96.0.10"))
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("10.96.0.10", 80), 20)
+
+
+def test_changes_leave_the_same_rules_as_a_fresh_table(site):
+    def chains():
+        return dict(re.findall(r"chain (\w+) {(.*?)\n\t}", sh("nft list table ip podloop"), re.S))
+
+    fronts = [service(name, selector={"app": "web"}, type="NodePort") for name in ("a", "b", "c")]
+    release(site, servers("web", 1), *fronts)
+    release(site, servers("web", 2), service("web", sessionAffinity="ClientIP"), *fronts)
+    release(site, servers("web", 2), fronts[1])
+    until("one Service is left", lambda: "port1" not in sh("nft list table ip podloop"))
+    changed = chains()
+    assert "podloop_service_rule_restorations_total 0" in get("http://127.0.0.1:10255/metrics")
+    sh("nft delete table ip podloop")
+    until("the table is back", lambda: "podloop" in sh("nft list tables"))
+    assert chains() == changed
 
 
 def test_a_rollout_loses_no_request_though_the_server_quits_at_once(site):

@@ -46,7 +46,7 @@ inline std::string Brief(const std::vector<HostAlias>& lines) {
   return Join(parts, " ");
 }
 
-// A kernel that keeps the chains and comments of the last script.
+// A kernel that keeps the chains and comments of rules.
 class FakeNetwork final : public Network {
  public:
   std::vector<MachineRoute> Routes() const override { return routes; }
@@ -55,7 +55,11 @@ class FakeNetwork final : public Network {
   std::vector<ListeningPort> Listeners() const override { return listeners; }
   bool HasNft() const override { return has_nft; }
   Result<std::vector<KernelRule>> RulesAtStart() const override { return rules; }
-  Task<Result<std::vector<KernelRule>>> Rules() override { co_return rules; }
+  Task<Result<std::vector<KernelRule>>> Rules() override {
+    const std::vector<KernelRule> found = rules;
+    if (before_answer) co_await before_answer();
+    co_return found;
+  }
   Result<Subscription> WatchRules(std::function<void()> on_change) override {
     return changes.Subscribe(std::move(on_change));
   }
@@ -69,12 +73,19 @@ class FakeNetwork final : public Network {
   }
 
   void Load(std::string_view script) {
-    rules.clear();
     std::string chain;
     for (const std::string_view line : Split(script, '\n')) {
-      if (line.starts_with("chain ")) chain = Words(line)[1];
-      const std::vector<std::string_view> quoted = Split(line, '"');
-      if (!chain.empty()) rules.push_back({chain, quoted.size() > 1 ? std::string(quoted[1]) : ""});
+      const std::vector<std::string_view> words = Words(line);
+      if (line.starts_with("flush table") || line.starts_with("delete table")) {
+        rules.clear();
+      } else if (line.starts_with("flush chain") || line.starts_with("delete chain")) {
+        std::erase_if(rules, [&](const KernelRule& rule) { return rule.chain == words.back(); });
+      } else if (line.starts_with("chain ") || line == "}") {
+        chain = line == "}" ? "" : words[1];
+      } else if (!chain.empty() && !line.starts_with("type ")) {
+        const std::vector<std::string_view> quoted = Split(line, '"');
+        rules.push_back({chain, quoted.size() > 1 ? std::string(quoted[1]) : ""});
+      }
     }
     changes.Send();
   }
@@ -85,6 +96,7 @@ class FakeNetwork final : public Network {
   std::vector<KernelRule> rules;
   std::vector<Flow> flows;
   std::set<std::string> hairpin;
+  std::function<Task<>()> before_answer;
   Broadcast<> changes;
 };
 
@@ -135,6 +147,7 @@ struct ServicesRig {
     co_await Sleep(loop, kNftTime);
     if (!nft_error.empty()) co_return CommandExit{.status = 1, .errors = nft_error};
     network.Load(command.input);
+    if (std::exchange(nft_outlasts_limit, false)) co_return Error{"nft took too long", Code::kTimeout};
     co_return CommandExit{};
   }
 
@@ -145,6 +158,7 @@ struct ServicesRig {
   FakeNetwork network;
   std::vector<std::string> scripts;
   std::string nft_error;
+  bool nft_outlasts_limit = false;
   StringMap hosts;
   int hosts_writes = 0;
   std::optional<StatusManager> statuses;

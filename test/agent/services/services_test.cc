@@ -55,6 +55,60 @@ TEST_CASE_METHOD(ServicesRig, "changes that come while nft runs share one more r
   CHECK(ReadTable(network.rules).deliveries.size() == 8);
 }
 
+TEST_CASE_METHOD(ServicesRig, "a change of readiness rewrites no other Service's rules, and waits for no reading") {
+  StartWith({MakeService("web"), MakeService("api")});
+  Put(MakeEntry("web-1", "10.88.0.2"));
+  Put(MakeEntry("api-1", "10.88.0.3"));
+  network.before_answer = [this] { return Sleep(loop, 1s); };
+  loop.RunFor(500ms);
+  scripts.clear();
+  Put(MakeEntry("web-2", "10.88.0.4"));
+  loop.RunFor(kNftTime);
+  CHECK(Backends() == "10.88.0.2 10.88.0.3 10.88.0.4");
+  loop.RunFor(1min);
+  REQUIRE(scripts.size() == 1);
+  CHECK_THAT(scripts[0], !Contains("10.88.0.3:") && !Contains("chain services"));
+}
+
+TEST_CASE_METHOD(ServicesRig, "a run of nft whose effect is not known is followed by the whole table") {
+  StartWith({MakeService("web"), MakeService("api")});
+  Put(MakeEntry("web-1", "10.88.0.2"));
+  loop.RunFor(5s);
+  nft_outlasts_limit = true;
+  Put(MakeEntry("web-1", "10.88.0.9"));
+  loop.RunFor(kNftTime);
+  Put(MakeEntry("web-1", "10.88.0.2"));
+  if (GENERATE(false, true)) Put(MakeEntry("api-1", "10.88.0.2"));
+  loop.RunFor(kNftTime);
+  CHECK(Backends() == "10.88.0.2");
+}
+
+TEST_CASE_METHOD(ServicesRig, "any chain that another program has emptied is put back") {
+  const std::vector<ServicePtr> wanted{MakeService("web")};
+  StartWith(wanted);
+  loop.RunFor(5s);
+  const size_t count = network.rules.size();
+  network.Load("flush chain ip podloop " + GENERATE(as<std::string>(), "services", "postrouting", "port0"));
+  REQUIRE(network.rules.size() < count);
+  if (GENERATE(false, true)) StartWith(wanted);
+  loop.RunFor(1s);
+  CHECK(network.rules.size() == count);
+}
+
+TEST_CASE_METHOD(ServicesRig,
+                 "pods lose an earlier agent's names, also when their statuses come after its table has gone") {
+  StartWith({MakeService("web")});
+  Put(MakeEntry("caller-1", "10.88.0.2"));
+  loop.RunFor(5s);
+  REQUIRE_FALSE(hosts["caller-1"].empty());
+  StartWith({});
+  loop.RunFor(1s);
+  Put(MakeEntry("caller-1", "10.88.0.2"));
+  loop.RunFor(5s);
+  CHECK(hosts["caller-1"].empty());
+  CHECK_FALSE(loop.Step(loop.Now() + 24h));
+}
+
 TEST_CASE_METHOD(ServicesRig, "a new pod has its names as soon as it has a status") {
   StartWith({MakeService("web")});
   PodEntry entry = MakeEntry("caller-1", "10.88.0.9");
@@ -187,7 +241,7 @@ TEST_CASE_METHOD(ServicesRig,
   StartWith({MakeService("dns", [](Service& dns) { dns.ports = {{"", Protocol::kUdp, 53, 5353}}; })});
   Put(MakeEntry("dns-1", "10.88.0.2"));
   loop.RunFor(5s);
-  network.Load("");
+  network.Load("delete table ip podloop");
   network.flows = {{Ip(Address()), 53, false, Ip(Address()), 53}, {Ip(Address()), 53, false, Ip("10.88.0.2"), 5353}};
   loop.RunFor(1s);
   CHECK(Backends() == "10.88.0.2");

@@ -62,6 +62,34 @@ TEST_CASE("during a release each pod is served by its own versions of the Servic
   CHECK(Targets(service, MakeEntry("web-new", "10.88.0.3")) == "80>3 82>4");
 }
 
+TEST_CASE("a port that a release renumbers is served by old and new pods under both numbers") {
+  const bool pinned = GENERATE(false, true);
+  const auto version = [&](int port, int target) {
+    return MakeService(
+        "web", [&](Service& s) { s.ports = {{.port = port, .target = target, .node_port = pinned ? 30080 : 0}}; });
+  };
+  const ServicePtr before = version(80, 1);
+  const ServicePtr after = version(81, pinned ? 2 : 1);
+  const PlacedService service = Placed({after, {{PodUid("web-old"), {before, after}}}});
+  CHECK(Targets(service, MakeEntry("web-old", "10.88.0.2")) == "81>1 80>1");
+  CHECK(Targets(service, MakeEntry("web-new", "10.88.0.3")) == (pinned ? "81>2 80>2" : "81>1 80>1"));
+}
+
+TEST_CASE("the machine's own network is no pod network, and the kernel is asked only about a stranger") {
+  const PodEntries pods{{PodUid("a"), MakeEntry("a", "10.88.0.2")},
+                        {PodUid("b"), MakeEntry("b", "192.168.1.2", [](Pod& pod) { pod.spec.host_network = true; })}};
+  std::vector<Ipv4> asked;
+  const std::vector<MachineRoute> routes =
+      PodRoutes({{1, Ip("10.88.0.2")}, {2, Ip("192.168.1.2")}, {3, Ip("192.168.1.3")}}, FakeNetwork().routes, pods,
+                [&](Ipv4 address) {
+                  asked.push_back(address);
+                  return true;
+                });
+  REQUIRE(routes.size() == 1);
+  CHECK(routes[0].interface == "cni0");
+  CHECK(asked == std::vector{Ip("192.168.1.3")});
+}
+
 TEST_CASE("names are short only within their namespace, and a headless Service lists its pods") {
   const bool all = GENERATE(false, true);
   const std::vector<PlacedService> services{
@@ -93,6 +121,7 @@ TEST_CASE("a line of the hosts file keeps its place while others come and go") {
   }
   CHECK(WithLocalNames(third, {{"10.88.0.3", {"db"}}, stays}) == third);
   CHECK(WithLocalNames(third, {}) == base);
+  CHECK(WithLocalNames(first, {{"10.88.0.3", {"db"}}, stays}).find("10.88.0.3") > first.find("10.96.0.9"));
 }
 
 TEST_CASE("a number goes to another name only when no other is left, the longest idle first") {
@@ -108,6 +137,13 @@ TEST_CASE("a number goes to another name only when no other is left, the longest
   CHECK(assign({{"d", "d"}, {"c", "c"}, {"a", "a"}, {"e", "e"}}) == std::vector<std::optional<uint32_t>>{b, c, a, {}});
   CHECK(assign({{"x1", "x", 10}, {"x2", "x", 10}, {"y", "y", 10}, {"z", "z", 14}}) ==
         std::vector<std::optional<uint32_t>>{10, 10, {}, {}});
+}
+
+TEST_CASE("a pool with no number left is searched once") {
+  int asked = 0;
+  const Leases::Pool pool{1, 100, 0, [&](uint32_t) { return ++asked < 0; }};
+  Leases().Assign(std::vector<Leases::Request>{{"a", "a"}, {"b", "b"}}, pool);
+  CHECK(asked == 100);
 }
 
 TEST_CASE("the record of idle numbers is bounded") {
@@ -148,13 +184,13 @@ TEST_CASE("the rules read back as what they deliver, and an update removes the c
                     .affinity = 60s};
   const Forward local{{Ip("10.96.0.8")}, {{9, Ip("10.88.0.4")}}};
   const TableText text = WriteTable({{web, local}});
-  CHECK_THAT(text.block, Contains("sctp dport 80 ip saddr 192.168.1.0/24 goto port0\nsctp dport 80 drop\n"));
+  CHECK_THAT(ResetScript(text), Contains("sctp dport 80 ip saddr 192.168.1.0/24 goto port0\nsctp dport 80 drop\n"));
   FakeNetwork kernel;
-  kernel.Load(text.block);
+  kernel.Load(ResetScript(text));
   const TableState read = ReadTable(kernel.rules);
   CHECK(read.deliveries == text.state.deliveries);
   CHECK(read.deliveries.size() == 3);
-  CHECK(read.stamp == text.state.stamp);
+  CHECK(read.Matches(text.state));
   CHECK_THAT(UpdateScript(WriteTable({{local}}), read),
              Contains("delete chain ip podloop port0\n") && !Contains("delete table"));
 }
