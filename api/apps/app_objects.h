@@ -43,8 +43,6 @@ struct AppObjects {
   std::vector<std::string> network_policies;
   // What idle objects would have done to others.
   std::set<std::string> services_with_endpoints;  // Titles.
-  std::set<std::string> volume_classes;           // Of PersistentVolumes that any claim may take.
-  std::set<std::string> claims_with_volume;       // Titles.
 };
 
 }  // namespace podloop

@@ -150,6 +150,45 @@ constexpr Field kServiceSpec[] = {
     Str("trafficDistribution").KeepsZero().OneOf("PreferClose PreferSameZone PreferSameNode"),
 };
 
+constexpr Field kClaimRef[] = {
+    Str("namespace"),           Str("name"),          Ignored("apiVersion"), Ignored("kind"), Ignored("uid"),
+    Ignored("resourceVersion"), Ignored("fieldPath"),
+};
+constexpr Field kLocalSource[] = {Str("path", kHostPath).Required(), Ignored("fsType")};
+constexpr Field kPersistentVolumeSpec[] = {
+    Object("hostPath", kHostPathSource),
+    Object("local", kLocalSource),
+    Object("nfs", kNfs),
+    Object("claimRef", kClaimRef),
+    Str("storageClassName"),
+    Str("volumeMode").OneOf("Filesystem Block"),
+    Str("mountOptions").List(),
+    Ignored("accessModes"),
+    Ignored("capacity"),
+    Ignored("nodeAffinity"),
+    Ignored("persistentVolumeReclaimPolicy"),
+    Ignored("volumeAttributesClassName"),
+    Ignored("awsElasticBlockStore"),
+    Ignored("azureDisk"),
+    Ignored("azureFile"),
+    Ignored("cephfs"),
+    Ignored("cinder"),
+    Ignored("csi"),
+    Ignored("fc"),
+    Ignored("flexVolume"),
+    Ignored("flocker"),
+    Ignored("gcePersistentDisk"),
+    Ignored("glusterfs"),
+    Ignored("iscsi"),
+    Ignored("photonPersistentDisk"),
+    Ignored("portworxVolume"),
+    Ignored("quobyte"),
+    Ignored("rbd"),
+    Ignored("scaleIO"),
+    Ignored("storageos"),
+    Ignored("vsphereVolume"),
+};
+
 constexpr Field kServiceAccountFields[] = {
     Str("apiVersion"),
     Str("kind"),
@@ -177,6 +216,7 @@ constinit const Fields kJob = kWithSpec<kJobSpec>;
 constinit const Fields kCronJob = kWithSpec<kCronJobSpec>;
 constinit const Fields kService = kWithSpec<kServiceSpec>;
 constinit const Fields kClaim = kWithSpec<kClaimSpec>;
+constinit const Fields kPersistentVolume = kWithSpec<kPersistentVolumeSpec>;
 constinit const Fields kServiceAccount = kServiceAccountFields;
 constinit const Fields kPriorityClass = kPriorityClassFields;
 

@@ -13,6 +13,7 @@ extern const Fields kJob;
 extern const Fields kCronJob;
 extern const Fields kService;
 extern const Fields kClaim;
+extern const Fields kPersistentVolume;
 extern const Fields kServiceAccount;
 extern const Fields kPriorityClass;
 

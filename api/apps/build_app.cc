@@ -182,7 +182,7 @@ Workload BuildWorkload(std::string_view app, JsonView object, WorkloadKind kind,
                            .annotations = metadata["annotations"].Map()},
                           metadata, spec);
   for (const JsonView claim : object["spec"]["volumeClaimTemplates"].Items()) {
-    workload.claim_templates.push_back(BuildClaim(claim, workload.ns));
+    if (!claim["spec"]["volumeName"]) workload.claim_templates.push_back(BuildClaim(claim, workload.ns));
   }
   workload.hash = workload.job ? RunHash(object, kind) : TemplateHash(workload, spec);
   if (!workload.job) {
@@ -212,7 +212,7 @@ AppPtr BuildApp(std::string_view name, const json::array& objects) {
       app.workloads.push_back(BuildWorkload(name, object, *workload, index));
     } else if (kind == "Service") {
       app.services.push_back(BuildService(object));
-    } else if (kind == "PersistentVolumeClaim") {
+    } else if (kind == "PersistentVolumeClaim" && !object["spec"]["volumeName"]) {
       app.claims.push_back(BuildClaim(object, object["metadata"]["namespace"].String()));
     } else if (kind == "ConfigMap" || kind == "Secret") {
       const Result<DataPtr> data =

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "api/apps/check_references.h"
-#include "api/apps/object_checks.h"
 #include "api/apps/object_parts.h"
 #include "base/text.h"
 
@@ -32,7 +31,6 @@ class AppChecker {
     CheckReferences(object, index_);
     const std::string_view kind = object["kind"].Text();
     if (kind == "Service") CheckServiceAmongOthers(object);
-    if (kind == "PersistentVolumeClaim") CheckNoVolumeAwaits(object, ObjectTitle(object.view()));
     if (kind == "StatefulSet") CheckOrdinalNames(object);
     if (!WorkloadKindOf(object.view())) return;
     CountReplicas(object);
@@ -92,21 +90,7 @@ class AppChecker {
     for (int64_t ordinal = first; ordinal < first + count; ++ordinal) {
       const std::string pod = fmt::format("{}-{}", name.Text(), ordinal);
       if (index_.Find("Pod", ns, pod)) name.Fail(fmt::format("its pod {} has the name of a Pod of the app", pod));
-      for (const Cursor& claim : set["spec"]["volumeClaimTemplates"].Each()) {
-        CheckNoVolumeAwaits(claim,
-                            ObjectTitle("PersistentVolumeClaim", ns, claim["metadata"]["name"].String() + "-" + pod));
-      }
     }
-  }
-
-  void CheckNoVolumeAwaits(const Cursor& claim, const std::string& title) const {
-    const Cursor storage_class = claim["spec"]["storageClassName"];
-    if (!objects_.claims_with_volume.contains(title) && !objects_.volume_classes.contains(storage_class.String()))
-      return;
-    storage_class.Fail(
-        fmt::format("a cluster would bind this claim to a PersistentVolume of the app, but {}, or else "
-                    "remove the PersistentVolume",
-                    kExistingDataAdvice));
   }
 
   void CheckServiceAmongOthers(const Cursor& service) {

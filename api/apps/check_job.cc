@@ -87,6 +87,12 @@ void CheckJob(const Cursor& workload) {
     CheckSchedule(workload["spec"]);
   } else {
     spec["selector"].FailIf(spec["manualSelector"] && !spec["selector"], "is required with manualSelector");
+    // A dump has the selector that the API server made.
+    for (const auto& label : spec["selector"]["matchLabels"].Members()) {
+      spec["selector"].FailIf(
+          !spec["manualSelector"] && !label.key().ends_with("controller-uid") && !label.key().ends_with("job-name"),
+          "needs manualSelector: true; or remove it");
+    }
     CheckSelectsTemplate(spec);
   }
 }

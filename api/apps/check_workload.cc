@@ -11,15 +11,6 @@
 namespace podloop {
 namespace {
 
-constexpr size_t kMaxClaimTemplates = 100;
-
-bool MeetsRequirement(JsonView labels, JsonView requirement) {
-  const JsonView value = labels[requirement["key"].Text()];
-  const std::string_view op = requirement["operator"].Text();
-  if (op == "Exists" || op == "DoesNotExist") return static_cast<bool>(value) == (op == "Exists");
-  return (std::ranges::count(requirement["values"].Items(), value.Value()) > 0) == (op == "In");
-}
-
 // The template with a volume for each claim template, which its containers may mount. No volume changes its index.
 json::value WithClaimVolumes(JsonView workload) {
   json::value pod = TemplateOf(workload).Value();
@@ -35,7 +26,9 @@ json::value WithClaimVolumes(JsonView workload) {
 }
 
 void CheckTemplate(const Cursor& workload) {
-  const json::value whole = WithClaimVolumes(workload.view());
+  json::value whole = WithClaimVolumes(workload.view());
+  // Admission gives each pod an account.
+  if (JsonView(whole)["spec"]) MappingAt(whole, "spec").get_object().emplace("serviceAccountName", "default");
   const Cursor pod(whole, TemplateOf(workload).path(), workload.findings());
   ValidatePodTemplate(pod);
   const Cursor spec = pod["spec"];
@@ -44,7 +37,9 @@ void CheckTemplate(const Cursor& workload) {
   }
   spec["readinessGates"].Forbid("nothing here sets a pod's conditions, so it would never be Ready; remove it");
   for (const Cursor& volume : spec["volumes"].Each()) {
-    CheckClaimIsPlain(volume["ephemeral"]["volumeClaimTemplate"]["spec"]);
+    const Cursor claim = volume["ephemeral"]["volumeClaimTemplate"]["spec"];
+    CheckClaimIsPlain(claim);
+    CheckClaimNeedsNoVolume(claim);
   }
 }
 

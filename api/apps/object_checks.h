@@ -10,14 +10,16 @@ namespace podloop {
 void CheckWorkload(const Cursor& workload);
 void CheckService(const Cursor& service);
 void CheckClaim(const Cursor& claim);
+void CheckPersistentVolume(const Cursor& volume);
 
 // A Job or a CronJob, apart from its template.
 void CheckJob(const Cursor& workload);
 // Fails for what would give a pod other data than a cluster gives it.
 void CheckClaimIsPlain(const Cursor& spec);
+// For a claim that no PersistentVolume is bound to.
+void CheckClaimNeedsNoVolume(const Cursor& spec);
 void CheckSelectsTemplate(const Cursor& spec);
 
-inline constexpr std::string_view kExistingDataAdvice =
-    "a claim here gets a new, empty folder; for data that exists, use a hostPath or nfs volume";
+inline constexpr size_t kMaxClaimTemplates = 100;
 
 }  // namespace podloop

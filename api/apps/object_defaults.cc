@@ -50,6 +50,12 @@ void DefaultService(json::value& service) {
   }
 }
 
+// A random name would make a new Job of each reading.
+void DefaultGeneratedName(json::value& metadata) {
+  const std::string prefix = JsonView(metadata)["generateName"].String();
+  if (!prefix.empty()) metadata.get_object().emplace("name", prefix.substr(0, prefix.find_last_not_of("-.") + 1));
+}
+
 void EraseInjectedTokens(json::value& parent, std::string_view list) {
   json::value* items = parent.is_object() ? parent.get_object().if_contains(list) : nullptr;
   if (items == nullptr) return;
@@ -93,6 +99,7 @@ void ApplyObjectDefaults(json::value& object) {
   if (JsonView(object)["kind"].Text() == "Service") return DefaultService(object);
   const std::optional<WorkloadKind> kind = WorkloadKindOf(object);
   if (!kind || !TemplateOf(JsonView(object))) return;
+  DefaultGeneratedName(MappingAt(object, "metadata"));
   if (kind == WorkloadKind::kPod) {
     DropInjectedToken(MappingAt(object, "spec"));
   } else if (kind == WorkloadKind::kJob || kind == WorkloadKind::kCronJob) {
@@ -120,7 +127,7 @@ json::value StoredFormOf(json::value object) {
     pod.get_object()["metadata"] = std::move(of_pods);
   }
   kept["name"] = metadata["name"].Text();
-  if (kind != "PriorityClass") kept["namespace"] = metadata["namespace"] ? metadata["namespace"].Text() : "default";
+  if (IsNamespaced(kind)) kept["namespace"] = metadata["namespace"] ? metadata["namespace"].Text() : "default";
   object.get_object()["metadata"] = std::move(kept);
   return object;
 }

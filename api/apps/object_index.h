@@ -19,7 +19,11 @@ class ObjectIndex {
   std::string ExclusiveHoldingOf(JsonView workload) const;
 
  private:
+  void LocalizeVolumes(JsonView workload, json::object& pod_spec) const;
+  JsonView ClaimOf(JsonView workload, JsonView volume) const;
+
   std::map<std::string, JsonView> objects_;
+  std::map<std::string, JsonView> claims_;
   JsonView default_class_;
 };
 

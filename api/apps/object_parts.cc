@@ -17,7 +17,7 @@ std::optional<WorkloadKind> WorkloadKindOf(JsonView object) {
 }
 
 std::string ObjectTitle(std::string_view kind, std::string_view ns, std::string_view name) {
-  if (kind == "PriorityClass") return ValidUtf8(fmt::format("{} {:.253}", kind, name));
+  if (!IsNamespaced(kind)) return ValidUtf8(fmt::format("{} {:.253}", kind, name));
   return ValidUtf8(fmt::format("{:.63} {:.63}/{:.253}", kind, ns.empty() ? "default" : ns, name));
 }
 
@@ -52,6 +52,19 @@ int64_t PodsAtOnce(JsonView workload) {
   const JsonView spec = JobSpecOf(workload);
   const int64_t count = std::min(spec["parallelism"].Int(spec["replicas"].Int(1)), spec["completions"].Int(INT32_MAX));
   return std::max<int64_t>(count, 0);
+}
+
+bool MeetsRequirement(JsonView labels, JsonView requirement) {
+  const JsonView value = labels[requirement["key"].Text()];
+  const std::string_view op = requirement["operator"].Text();
+  if (op == "Exists" || op == "DoesNotExist") return static_cast<bool>(value) == (op == "Exists");
+  return (std::ranges::count(requirement["values"].Items(), value.Value()) > 0) == (op == "In");
+}
+
+std::string TemplateClaimTitle(JsonView set, JsonView pattern, int64_t pod) {
+  return ObjectTitle("PersistentVolumeClaim", set["metadata"]["namespace"].Text(),
+                     fmt::format("{}-{}-{}", pattern["metadata"]["name"].Text(), set["metadata"]["name"].Text(),
+                                 set["spec"]["ordinals"]["start"].Int() + pod));
 }
 
 bool HasClaimTemplate(JsonView workload, std::string_view volume_name) {

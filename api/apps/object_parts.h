@@ -7,6 +7,7 @@
 namespace podloop {
 
 std::optional<WorkloadKind> WorkloadKindOf(JsonView object);
+inline bool IsNamespaced(std::string_view kind) { return kind != "PriorityClass" && kind != "PersistentVolume"; }
 // "Service shop/web", which is unique in an app.
 std::string ObjectTitle(std::string_view kind, std::string_view ns, std::string_view name);
 std::string ObjectTitle(JsonView object);
@@ -37,6 +38,10 @@ json::value& MutableTemplateOf(json::value& workload);
 int64_t ScaledCount(JsonView amount, int64_t total, bool round_up);
 // How many of its pods run at once, apart from a rollout's surge.
 int64_t PodsAtOnce(JsonView workload);
+// `requirement` is one of a selector's matchExpressions.
+bool MeetsRequirement(JsonView labels, JsonView requirement);
+// Of the claim that a StatefulSet's claim template makes for its pod, counted from 0.
+std::string TemplateClaimTitle(JsonView set, JsonView pattern, int64_t pod);
 bool HasClaimTemplate(JsonView workload, std::string_view volume_name);
 
 }  // namespace podloop

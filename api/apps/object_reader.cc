@@ -33,6 +33,7 @@ void CheckObject(const Cursor& object) {
   ValidateMetadata(object["metadata"]);
   if (kind == "Service") CheckService(object);
   if (kind == "PersistentVolumeClaim") CheckClaim(object);
+  if (kind == "PersistentVolume") CheckPersistentVolume(object);
   if (WorkloadKindOf(object.view())) CheckWorkload(object);
 }
 
@@ -130,13 +131,6 @@ void ObjectReader::NoteLostEffects(JsonView object, std::string_view kind) {
   } else if (kind == "Endpoints" || kind == "EndpointSlice") {
     const JsonView service = kind == "Endpoints" ? metadata["name"] : metadata["labels"]["kubernetes.io/service-name"];
     objects_.services_with_endpoints.insert(ObjectTitle("Service", ns, service.Text()));
-  } else if (kind == "PersistentVolume") {
-    if (const JsonView claim = object["spec"]["claimRef"]) {
-      objects_.claims_with_volume.insert(
-          ObjectTitle("PersistentVolumeClaim", claim["namespace"].Text(), claim["name"].Text()));
-    } else {
-      objects_.volume_classes.insert(object["spec"]["storageClassName"].String());
-    }
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/apps/bind_volumes.h"
 #include "api/apps/build_app.h"
 #include "api/apps/check_app.h"
 #include "api/apps/object_defaults.h"
@@ -80,7 +81,10 @@ class AppReader {
   AppReading Finish() && {
     AppObjects& objects = reader_.objects();
     // Whatever the others seem to lack may be in a file that cannot be read.
-    if (unreadable_.empty()) CheckApp(objects);
+    if (unreadable_.empty()) {
+      BindVolumes(objects);
+      CheckApp(objects);
+    }
     AppReading reading{.problems = Problems(), .network_policies = std::move(objects.network_policies)};
     if (HasErrors(reading.problems)) return reading;
     json::array stored;

@@ -103,6 +103,9 @@ TEST_CASE("each mistake in an app gives one error that names its field") {
       {ObjectText("batch/v1", "Job", "spec: {" + TemplateText() + "}"), pod + "restartPolicy", "OnFailure or Never"},
       {JobText("completions: 10001"), "spec.completions", "at most 10000"},
       {JobText("completionMode: Indexed, parallelism: 2"), "spec.completions", "is required"},
+      {JobText("selector: {matchLabels: {app: a}}"), "spec.selector", "manualSelector"},
+      {Deployed("", "volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: t}}]}}]"),
+       pod + "volumes[0].projected.sources[0].serviceAccountToken", "cluster"},
       {JobText("backoffLimitPerIndex: 1"), "spec.backoffLimitPerIndex", "use backoffLimit"},
       {JobText("managedBy: example.com/queue"), "spec.managedBy", "no other controller"},
       {JobText("podFailurePolicy: {rules: [{action: Ignore}]}"), rule, "exactly one of"},
@@ -213,16 +216,6 @@ TEST_CASE("a chart that is not rendered gives one error") {
   CHECK_THAT(reading.problems[0].message, Contains("| podloopctl apply shop -f -"));
 }
 
-TEST_CASE("a claim that a cluster would bind to the app's PersistentVolume is refused") {
-  const auto volume = [](std::string_view spec) {
-    return ObjectText("v1", "PersistentVolume", fmt::format("spec: {{{}}}", spec));
-  };
-  const std::string claim = ClaimText("storageClassName: manual");
-  CHECK_FALSE(ReadText(claim + volume("storageClassName: manual")).app);
-  CHECK_FALSE(ReadText(claim + volume("claimRef: {name: a}")).app);
-  CHECK(ReadText(claim + volume("storageClassName: other")).app);
-}
-
 TEST_CASE("Helm's hooks decide what is part of an app") {
   CHECK(ValidApp(JobText("nonsense: 1", Hooked("test")) + JobText("", Hooked("pre-delete,post-rollback")))
             ->workloads.empty());
@@ -233,6 +226,10 @@ TEST_CASE("Helm's hooks decide what is part of an app") {
   CHECK(ValidApp(hook)->data.at(0)->data.at("k") == "hook");
   CHECK(ValidApp(hook + regular)->data.at(0)->data.at("k") == "regular");
   CHECK(ValidApp(regular + hook)->data.at(0)->data.at("k") == "regular");
+}
+
+TEST_CASE("a hook with generateName has the same name in each reading") {
+  CHECK(ValidApp(JobText("", "generateName: migrate-"))->workloads.at(0).name == "migrate");
 }
 
 TEST_CASE("network policies of any make are listed") {
