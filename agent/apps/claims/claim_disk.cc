@@ -208,7 +208,7 @@ Status ClaimOnDisk::Provide(const std::string& app, int64_t requested_bytes, Wal
   return Note(*found, std::move(record));
 }
 
-Result<BoundVolume> ClaimOnDisk::Bind(std::optional<int64_t> fs_group) const {
+Result<BoundVolume> ClaimOnDisk::Bind(const std::optional<ClaimWriter>& writer) const {
   const auto found = Find();
   if (!found) return found.error();
   if (!found->exists()) return NoSuchClaim();
@@ -216,14 +216,18 @@ Result<BoundVolume> ClaimOnDisk::Bind(std::optional<int64_t> fs_group) const {
 
   BoundVolume volume{.host_path = {DataFolder(), HostPathType::kDirectory}, .selinux_relabel = true};
   ClaimRecord record = found->record();
+  if (writer && record.users.size() < 2) record.users.insert(writer->user);
+  const std::optional<int64_t> fs_group = writer ? writer->fs_group : std::nullopt;
   if (fs_group && !record.groups.contains(*fs_group)) {
     // Once, and not for each pod, which would open up again what the application has closed.
     if (Status given = GiveTreeToGroup(DataFolder(), *fs_group, 0660); !given) return given.error();
     if (record.groups.size() == kMostGroups) record.groups.erase(record.groups.begin());
     record.groups.insert(*fs_group);
   } else if (fs_group) {
-    // Another fsGroup has had it since. The host gives it back once for each pod, so two cannot fight over it.
-    volume.honours_fs_group = found->group != *fs_group && record.groups.contains(found->group);
+    // Another user's files may be closed to the group, or another fsGroup has had it since. The host gives it back once
+    // for each pod, so two cannot fight over it.
+    volume.honours_fs_group =
+        record.users.size() > 1 || (found->group != *fs_group && record.groups.contains(found->group));
   }
   // A full disk must not keep a pod from its data, or nothing could make room.
   std::ignore = Note(*found, std::move(record));

@@ -24,6 +24,12 @@ Result<std::vector<ClaimSpec>> FindClaims(const ClaimPlaces& places);
 // Deletes the data of removed claims.
 Status SweepRemovedClaims(const ClaimPlaces& places);
 
+// A pod that may write to a claim.
+struct ClaimWriter {
+  int64_t user = -1;  // If its image decides, -1.
+  std::optional<int64_t> fs_group;
+};
+
 // One claim. Only one call at a time may work on it.
 class ClaimOnDisk {
  public:
@@ -36,8 +42,7 @@ class ClaimOnDisk {
   // Without its size; kNotFound if there is no such claim.
   Result<ClaimReport> Inspect() const;
   Status Provide(const std::string& app, int64_t requested_bytes, WallTime now) const;
-  // `fs_group` is that of a pod that may write.
-  Result<BoundVolume> Bind(std::optional<int64_t> fs_group) const;
+  Result<BoundVolume> Bind(const std::optional<ClaimWriter>& writer) const;
   // Takes it away in one step, and leaves its data to SweepRemovedClaims.
   Status Remove() const;
 

@@ -13,6 +13,13 @@ constexpr Duration kLongestMeasuring = 5s;  // For all claims together.
 constexpr size_t kMeasuredAtOnce = 2;
 constexpr const char* kSweepQueue = "removed claims";
 
+ClaimWriter WriterOf(const PodSpec& spec) {
+  std::optional<int64_t> user = spec.security.run_as_user;
+  if (!spec.containers.empty() && spec.containers.front().security.run_as_user)
+    user = spec.containers.front().security.run_as_user;
+  return {user.value_or(-1), spec.security.fs_group};
+}
+
 }  // namespace
 
 ClaimFolders::ClaimFolders(Loop& loop, const PathSettings& paths)
@@ -50,10 +57,9 @@ Task<Status> ClaimFolders::Provide(std::string app, ClaimSpec claim) {
 }
 
 Task<Result<BoundVolume>> ClaimFolders::Bind(PodPtr pod, ClaimVolume claim) {
-  std::optional<int64_t> group;
-  if (!claim.read_only) group = pod->spec.security.fs_group;
+  const std::optional<ClaimWriter> writer = claim.read_only ? std::nullopt : std::optional(WriterOf(pod->spec));
   auto volume =
-      co_await RunOn(pod->ns, claim.claim_name, [group](const ClaimOnDisk& disk) { return disk.Bind(group); });
+      co_await RunOn(pod->ns, claim.claim_name, [writer](const ClaimOnDisk& disk) { return disk.Bind(writer); });
   if (volume) volume->read_only = claim.read_only;
   co_return volume;
 }

@@ -15,7 +15,8 @@ std::string EncodeClaimRecord(const ClaimRecord& record) {
                                       {"requestedBytes", record.requested_bytes},
                                       {"createdAt", FormatTime(record.created_at)},
                                       {"onMount", record.on_mount},
-                                      {"fsGroups", json::array(record.groups.begin(), record.groups.end())}}) +
+                                      {"fsGroups", json::array(record.groups.begin(), record.groups.end())},
+                                      {"users", json::array(record.users.begin(), record.users.end())}}) +
          "\n";
 }
 
@@ -29,6 +30,7 @@ std::optional<ClaimRecord> DecodeClaimRecord(std::string_view text) {
                      .created_at = ParseTime(stored["createdAt"].Text()).value_or(WallTime()),
                      .on_mount = stored["onMount"].Bool()};
   for (const JsonView group : stored["fsGroups"].Items()) record.groups.insert(group.Int());
+  for (const JsonView user : stored["users"].Items()) record.users.insert(user.Int());
   return record;
 }
 

@@ -14,6 +14,7 @@ struct ClaimRecord {
   WallTime created_at;
   bool on_mount = false;     // The operator has mounted something on its data folder.
   std::set<int64_t> groups;  // The fsGroups that the data has been given to.
+  std::set<int64_t> users;   // The first two that have had it to write; see ClaimWriter.
   bool operator==(const ClaimRecord&) const = default;
 };
 

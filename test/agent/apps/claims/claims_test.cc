@@ -27,6 +27,7 @@ struct Claims {
   Result<BoundVolume> Bind(std::optional<int64_t> group = std::nullopt, bool read_only = false) {
     const auto pod = std::make_shared<Pod>(*PodWith(""));
     pod->spec.security.fs_group = group;
+    pod->spec.security.run_as_user = user;
     return loop.Await(store.Bind(pod, {"rows", read_only}));
   }
   Result<std::string> Owner() { return loop.Await(store.OwnerOf("default", "rows")); }
@@ -42,6 +43,7 @@ struct Claims {
   ClaimPlaces places = PlacesOfClaims(paths);
   std::string folder = places.claims + "/default/rows";
   std::string data = folder + "/data";
+  int64_t user = 1001;
   SimLoop loop;
   ClaimFolders store{loop, paths};
 };
@@ -103,6 +105,19 @@ TEST_CASE_METHOD(Claims, "an fsGroup is applied once, and the application's mode
   REQUIRE(Provide());
   CHECK(!Bind(getegid())->honours_fs_group);
   CHECK(ModeOf(data) == 0700);
+}
+
+TEST_CASE_METHOD(Claims, "once two users have written to a claim, each new pod's fsGroup is applied") {
+  Fill();
+  REQUIRE(Bind(getegid()));
+  user = 1002;
+  REQUIRE(Bind(getegid(), true));
+  user = 1001;
+  CHECK(!Bind(getegid())->honours_fs_group);
+  user = 1002;
+  CHECK(Bind(getegid())->honours_fs_group);
+  user = 1001;
+  CHECK(Bind(getegid())->honours_fs_group);
 }
 
 TEST_CASE_METHOD(Claims, "a claim goes back to an earlier fsGroup, but not from the application's own", "[.mount]") {
@@ -212,7 +227,7 @@ TEST_CASE_METHOD(Claims, "a mount in a claim is waited for and never removed", "
 
 TEST_CASE("the stored sample of a claim's record opens whole") {
   const std::string sample = Contents("test/samples/claims/shop/data-db-0/claim.json");
-  const ClaimRecord want{"store", 1 << 30, *ParseTime("2026-01-01T00:00:00Z"), false, {1001}};
+  const ClaimRecord want{"store", 1 << 30, *ParseTime("2026-01-01T00:00:00Z"), false, {1001}, {999}};
   CHECK(DecodeClaimRecord(sample) == want);
   CHECK(EncodeClaimRecord(want) == sample);
 }
