@@ -85,8 +85,10 @@ class AppFolder::Watcher final : public AppFollower::Owner {
     Follower& app = apps_[name];
     if (app) return app;
     Admit(name);
+    const auto filled = stored_.filled.find(name);
     app = std::make_shared<AppFollower>(AppFollower::Parts{loop_, events_, sink_, *this, periods_},
-                                        AppsPlace{place_.root, std::move(mounts)}, name, known);
+                                        AppsPlace{place_.root, std::move(mounts)}, name, known,
+                                        known && filled != stored_.filled.end() ? filled->second : nullptr);
     return app;
   }
 
@@ -220,7 +222,9 @@ class AppFolder::Watcher final : public AppFollower::Owner {
   void Store() {
     AppFolderRecord record;
     for (const auto& [name, app] : apps_) {
-      if (app->known() && admitted_.contains(name)) record.apps[name] = app->mounts().value_or(KnownMounts());
+      if (!app->known() || !admitted_.contains(name)) continue;
+      record.apps[name] = app->mounts().value_or(KnownMounts());
+      if (app->filled()) record.filled[name] = app->filled();
     }
     if (!record.apps.empty()) {
       record.root = place_.root;

@@ -4,11 +4,12 @@
 
 namespace podloop {
 
-AppFollower::AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known)
+AppFollower::AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled)
     : parts_(parts),
       place_(std::move(place)),
       name_(std::move(name)),
       known_(known),
+      filled_(std::move(filled)),
       settling_since_(parts.loop.Now()),
       listener_(parts.events, [this](const FileNotice& notice) { Hear(notice); }),
       stall_(parts.loop,
@@ -79,7 +80,8 @@ AppLookRequest AppFollower::MakeRequest(bool at_once) {
           .rested = rested && !up_to_date_ ? stamp_ : std::nullopt,
           .maybe_writing = !at_once && !unclosed_.empty(),
           // The cause of an error may have lain elsewhere, as a missing time zone does.
-          .told = at_once && told_error_ ? std::nullopt : told_};
+          .told = at_once && told_error_ ? std::nullopt : told_,
+          .filled = filled_};
 }
 
 Task<> AppFollower::LookOnce() {
@@ -122,8 +124,9 @@ Task<> AppFollower::LookOnce() {
 Task<> AppFollower::Settle(AppLook look) {
   const uint64_t changes = changes_;
   present_ = true;
+  if (look.filled) filled_ = look.filled;
   // An app that the sink has stored, and this has not, would be deleted if the next boot lacked its disk.
-  if (!std::exchange(known_, true)) co_await parts_.owner.Remember();
+  if (!std::exchange(known_, true) || look.filled) co_await parts_.owner.Remember();
   if (look.kind == AppLook::Kind::kError) {
     PutError(look.problem);
   } else if (look.reading) {
@@ -147,6 +150,7 @@ void AppFollower::SettleGone(bool at_once) {
   present_ = false;
   up_to_date_ = true;
   told_.reset();
+  filled_.reset();
 }
 
 void AppFollower::Wait(bool at_once) {

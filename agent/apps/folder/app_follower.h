@@ -13,7 +13,7 @@ class AppFollower {
     virtual ~Owner() = default;
     // Why the app cannot be run whatever it holds; empty if it can.
     virtual std::string Admit(const std::string& name) = 0;
-    // Returns when known() and mounts() are on disk, or cannot be.
+    // Returns when known(), mounts() and filled() are on disk, or cannot be.
     virtual Task<> Remember() = 0;
     // Something that the follower shows has changed. It is not destroyed during the call.
     virtual void Changed() = 0;
@@ -26,7 +26,7 @@ class AppFollower {
     AppFolderPeriods periods;
   };
 
-  AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known);
+  AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled);
 
   // Asks for a look that waits for nothing; gives a number for HasServed.
   uint64_t ReadAtOnce();
@@ -43,6 +43,7 @@ class AppFollower {
   // There is no folder left to follow.
   bool ended() const { return !present_ && !exists_ && served_ == requested_; }
   const std::optional<KnownMounts>& mounts() const { return place_.mounts; }
+  const FilledFiles& filled() const { return filled_; }
 
  private:
   void Hear(const FileNotice& notice);
@@ -60,6 +61,7 @@ class AppFollower {
   AppsPlace place_;
   std::string name_;
   bool known_;
+  FilledFiles filled_;
   bool present_ = true;
   bool exists_ = true;
 

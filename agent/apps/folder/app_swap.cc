@@ -11,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "agent/apps/folder/app_files.h"
 #include "agent/apps/folder/app_tree.h"
 #include "base/text.h"
 #include "runtime/volumes/mounts.h"
@@ -29,18 +30,19 @@ Status CheckFolderName(const std::string& name) {
   return Error{fmt::format("a folder called {} is not read; choose another name", name), Code::kInvalid};
 }
 
+bool IsUnreadName(std::string_view name) { return name.empty() || IsPassedOver(RoleOfAppFile(name)); }
+
 Status CheckNewFiles(std::span<const AppFile> files) {
   size_t bytes = 0;
   for (const AppFile& file : files) {
     const std::vector<std::string_view> parts = Split(file.path, '/');
-    const auto is_unread = [](std::string_view part) { return part.empty() || IsPassedOver(RoleOfAppFile(part)); };
-    if (parts.empty() || file.path.find('\0') != std::string::npos || std::ranges::any_of(parts, is_unread) ||
+    if (parts.empty() || file.path.find('\0') != std::string::npos || std::ranges::any_of(parts, IsUnreadName) ||
         RoleOfAppFile(parts.back()) != AppFileRole::kManifest) {
       return Error{fmt::format("\"{}\" is not the relative path of a .yaml, .yml or .json file that would be read",
                                Printable(file.path)),
                    Code::kInvalid};
     }
-    bytes += file.bytes.size();
+    if (!IsBlankManifest(file.bytes)) bytes += file.bytes.size();
   }
   if (bytes == 0) return Error{"an app needs at least one manifest", Code::kInvalid};
   return CheckAppSize(files.size(), bytes);
@@ -69,42 +71,51 @@ Error NotOurs(const std::string& place, std::string_view what, std::string_view 
   return {fmt::format("{} {}, so the app's folder is left alone; {}", Printable(place), what, advice), Code::kDenied};
 }
 
-Status CheckEntryIsDisposable(const std::filesystem::directory_entry& entry) {
-  const std::string name = entry.path().filename();
-  if (name == ".git") {
-    return NotOurs(entry.path().parent_path(), "is a git checkout", "change it with git, or move it away");
-  }
-  if (IsMountPoint(entry.path())) return NotOurs(entry.path(), "is a mount point", "unmount it");
-  std::error_code ignored;
-  const AppFileRole role = RoleOfAppFile(name);
-  if (entry.is_directory(ignored) ? !IsPassedOver(role)
-                                  : role == AppFileRole::kManifest && entry.is_regular_file(ignored)) {
-    return {};
-  }
-  return NotOurs(entry.path(), "is not one of the app's manifests and would be lost", "move it away");
+Status CheckIsOurs(const std::filesystem::path& path) {
+  if (path.filename() == ".git")
+    return NotOurs(path.parent_path(), "is a git checkout", "change it with git, or move it away");
+  return IsMountPoint(path) ? NotOurs(path, "is a mount point", "unmount it") : Status();
 }
 
+// What an app's folder holds before a swap.
+struct OldContents {
+  bool has_manifests = false;
+  std::vector<std::string> others;  // Relative paths of what is not podloop's to remove: a README, a backup.
+
+  void Add(const std::filesystem::directory_entry& entry, const std::string& path) {
+    std::error_code ignored;
+    const std::vector<std::string_view> parts = Split(path, '/');
+    // It would hold up the new folder too.
+    if (std::ranges::any_of(parts, IsRsyncLeftover)) return;
+    if (entry.is_directory(ignored) && !entry.is_symlink(ignored)) return;
+    const bool is_read = std::ranges::none_of(parts, IsUnreadName);
+    if (is_read && (entry.is_directory(ignored) || RoleOfAppFile(parts.back()) == AppFileRole::kManifest)) {
+      has_manifests = true;
+    } else {
+      others.push_back(path);
+    }
+  }
+};
+
 // kNotFound if it is not there.
-Status CheckDisposable(const std::string& folder) {
+Result<OldContents> InspectOld(const std::string& folder) {
   struct stat info{};
   if (lstat(folder.c_str(), &info) != 0) return SystemError(folder, errno);
   if (S_ISLNK(info.st_mode)) return NotOurs(folder, "is a link", "change its target, or remove the link");
   if (!S_ISDIR(info.st_mode)) return NotOurs(folder, "is not a folder", "move it away");
   if (IsMountPoint(folder)) return NotOurs(folder, "is a mount point", "change the files in it, or unmount it");
-  // First, since a checkout holds other files too and this advice is the better.
+  OldContents old;
   std::error_code error;
-  if (const std::filesystem::directory_entry git(folder + "/.git", error); git.exists(error)) {
-    return CheckEntryIsDisposable(git);
-  }
   for (std::filesystem::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
        entry.increment(error)) {
-    if (Status disposable = CheckEntryIsDisposable(*entry); !disposable) return disposable;
+    if (Status ours = CheckIsOurs(entry->path()); !ours) return ours.error();
+    old.Add(*entry, entry->path().native().substr(folder.size() + 1));
   }
-  if (!error) return {};
+  if (!error) return old;
   return Error{fmt::format("cannot look through {}: {}", folder, error.message())};
 }
 
-// Removes whatever has its name at the end.
+// A new folder for an app. It removes whatever has its name at the end.
 class SwapDraft {
  public:
   explicit SwapDraft(const std::string& apps_dir) : path_(fmt::format("{}/{}XXXXXX", apps_dir, kDraftPrefix)) {
@@ -117,7 +128,56 @@ class SwapDraft {
   }
 
   const Status& made() const { return made_; }
-  const std::string& path() const { return path_; }
+
+  Status Write(const AppFile& file) {
+    // It holds no object, and the agent would take it for a file that a failed command has emptied.
+    if (IsBlankManifest(file.bytes)) return {};
+    const std::string path = path_ + "/" + file.path;
+    if (Status made = MakeWayTo(path); !made) return made;
+    const auto opened = OpenFile(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (!opened) return opened.error();
+    if (Status written = WriteAll(opened->get(), file.bytes, path); !written) return written;
+    return fsync(opened->get()) == 0 ? Status() : SystemError("sync " + path, errno);
+  }
+
+  // As hard links, so that they are in `folder` at every moment.
+  Status TakeOver(const std::string& folder, std::span<const std::string> paths) {
+    if (paths.empty()) return {};
+    for (const std::string& path : paths) {
+      const std::string from = fmt::format("{}/{}", folder, path);
+      const std::string to = fmt::format("{}/{}", path_, path);
+      if (Status made = MakeWayTo(to); !made) return made;
+      if (link(from.c_str(), to.c_str()) != 0) return Error{SystemError("keep " + Printable(from), errno).message};
+    }
+    // One of them may be a misnamed manifest, which would be the new folder's error.
+    const auto read = ReadAppFiles(path_);
+    if (read) return {};
+    return Error{fmt::format("{} is left alone: {}", folder, read.error().message), Code::kDenied};
+  }
+
+  Status Replace(const std::string& folder, bool exists) {
+    for (const std::string& made : folders_) {
+      if (Status synced = SyncFolder(made); !synced) return synced;
+    }
+    if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, folder.c_str(), exists ? RENAME_EXCHANGE : 0) == 0)
+      return SyncSwap();
+    if (errno != EINVAL && errno != EXDEV) return SystemError("replace " + folder, errno);
+    return Error{
+        fmt::format("the filesystem cannot swap {} in one step; change its files yourself, as with rsync", folder),
+        Code::kUnimplemented};
+  }
+
+  // While the draft is empty.
+  Status Remove(const std::string& folder) {
+    return rename(folder.c_str(), path_.c_str()) == 0 ? SyncSwap() : SystemError("remove " + folder, errno);
+  }
+
+ private:
+  Status MakeWayTo(const std::string& path) {
+    for (std::string above = ParentOf(path); above.size() >= path_.size(); above = ParentOf(above))
+      folders_.insert(above);
+    return MakeFolders(ParentOf(path), 0700);
+  }
 
   // The old files must stay until the swap is on disk, or a power cut could bring back a part of them.
   Status SyncSwap() {
@@ -126,31 +186,11 @@ class SwapDraft {
     return synced;
   }
 
- private:
   std::string path_;
   Status made_;
   bool kept_ = false;
+  std::set<std::string> folders_;
 };
-
-Status FillDraft(const std::string& draft, std::span<const AppFile> files) {
-  std::set<std::string> folders;
-  for (const AppFile& file : files) {
-    // It holds no object, and the agent would take it for a file that a failed command has emptied.
-    if (file.bytes.empty()) continue;
-    const std::string path = draft + "/" + file.path;
-    if (Status made = MakeFolders(ParentOf(path), 0700); !made) return made;
-    for (std::string above = ParentOf(path); above.size() >= draft.size(); above = ParentOf(above))
-      folders.insert(above);
-    const auto opened = OpenFile(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (!opened) return opened.error();
-    if (Status written = WriteAll(opened->get(), file.bytes, path); !written) return written;
-    if (fsync(opened->get()) != 0) return SystemError("sync " + path, errno);
-  }
-  for (const std::string& folder : folders) {
-    if (Status synced = SyncFolder(folder); !synced) return synced;
-  }
-  return {};
-}
 
 Status MakeAppsFolder(const std::string& apps_dir) {
   if (PathExists(apps_dir)) return {};
@@ -172,17 +212,16 @@ Status WriteAppFolder(const std::string& apps_dir, const std::string& name, std:
   const auto lock = LockAndSweep(apps_dir);
   if (!lock) return lock.error();
   SwapDraft draft(apps_dir);
-  if (Status filled = draft.made() ? FillDraft(draft.path(), files) : draft.made(); !filled) return filled;
-
-  const std::string folder = apps_dir + "/" + name;
-  Status old = CheckDisposable(folder);
-  if (!old && !old.Is(Code::kNotFound)) return old;
-  if (renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, folder.c_str(), old ? RENAME_EXCHANGE : 0) == 0) {
-    return draft.SyncSwap();
+  if (!draft.made()) return draft.made();
+  for (const AppFile& file : files) {
+    if (Status written = draft.Write(file); !written) return written;
   }
-  if (errno != EINVAL && errno != EXDEV) return SystemError("replace " + folder, errno);
-  return Error{fmt::format("the filesystem cannot swap {} in one step; copy the files there with rsync", folder),
-               Code::kUnimplemented};
+  const std::string folder = apps_dir + "/" + name;
+  const Result<OldContents> old = InspectOld(folder);
+  if (old.Is(Code::kNotFound)) return draft.Replace(folder, /*exists=*/false);
+  if (!old) return old.error();
+  const Status kept = draft.TakeOver(folder, old->others);
+  return kept ? draft.Replace(folder, /*exists=*/true) : kept;
 }
 
 Status RemoveAppFolder(const std::string& apps_dir, const std::string& name) {
@@ -190,11 +229,14 @@ Status RemoveAppFolder(const std::string& apps_dir, const std::string& name) {
   const auto lock = LockAndSweep(apps_dir);
   if (!lock) return lock.error();
   const std::string folder = apps_dir + "/" + name;
-  if (Status disposable = CheckDisposable(folder); !disposable) return disposable;
+  const Result<OldContents> old = InspectOld(folder);
+  if (!old) return old.error();
   SwapDraft draft(apps_dir);
   if (!draft.made()) return draft.made();
-  if (rename(folder.c_str(), draft.path().c_str()) != 0) return SystemError("remove " + folder, errno);
-  return draft.SyncSwap();
+  if (old->others.empty()) return draft.Remove(folder);
+  if (Status kept = draft.TakeOver(folder, old->others); !kept) return kept;
+  if (!old->has_manifests) return Error{folder + " holds no manifest", Code::kNotFound};
+  return draft.Replace(folder, /*exists=*/true);
 }
 
 }  // namespace podloop

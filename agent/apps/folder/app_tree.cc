@@ -177,6 +177,12 @@ std::string FindOpenFile(const AppTree& tree, bool if_unknown) {
   return "";
 }
 
+bool IsBlankManifest(std::string_view bytes) {
+  // With the bytes of byte order marks, and UTF-16's zeros.
+  constexpr char kBlanks[] = " \t\r\n-\xEF\xBB\xBF\xFF\xFE";
+  return bytes.find_first_not_of(kBlanks, 0, sizeof kBlanks) == std::string_view::npos;
+}
+
 Status CheckAppSize(size_t files, size_t bytes) {
   if (files > kMaxAppFiles) return BeyondAppLimit(kMaxAppFiles, "manifest files");
   if (bytes > kMaxAppBytes) return BeyondAppLimit(kMaxAppBytes >> 20, "MiB of manifests");

@@ -40,6 +40,9 @@ Result<std::vector<AppFile>> ReadAppTree(const AppTree& tree);
 // say, `if_unknown` counts.
 std::string FindOpenFile(const AppTree& tree, bool if_unknown);
 
+// Whether a manifest holds no more than a failed command, `echo` or an editor leaves of one.
+bool IsBlankManifest(std::string_view bytes);
+
 // Fails beyond an app's limits.
 Status CheckAppSize(size_t files, size_t bytes);
 

@@ -57,6 +57,7 @@ class AppLooker {
       look_.kind = AppLook::Kind::kError;
       look_.problem = status.error().message;
       look_.reading.reset();
+      look_.filled.reset();
       // An error in a file shows only once the folder is read, so it leaves the stamp as it was.
       if (!has_stamp_) look_.stamp = Fingerprint(look_.problem);
     }
@@ -117,13 +118,22 @@ class AppLooker {
   }
 
   Status Take(std::span<const AppFile> files) {
+    std::set<std::string> filled;
     for (const AppFile& file : files) {
-      // A failed `helm template > app.yaml` or a power cut must not remove the file's objects.
-      if (file.bytes.empty()) return Error{Printable(file.path) + " is empty; to drop its objects, remove the file"};
+      std::string path = ValidUtf8(file.path);
+      if (!IsBlankManifest(file.bytes)) {
+        filled.insert(std::move(path));
+      } else if (request_.filled && request_.filled->contains(path)) {
+        // A failed `helm template > app.yaml` or a power cut must not remove the file's objects.
+        return Error{Printable(file.path) + " is empty; to drop its objects, remove the file"};
+      }
     }
     look_.kind = files.empty() ? AppLook::Kind::kGone : AppLook::Kind::kFiles;
     look_.digest = DigestOf(files);
     if (!files.empty() && request_.told != look_.digest) look_.reading = ReadApp(request_.name, files);
+    if (look_.reading && look_.reading->app && (!request_.filled || *request_.filled != filled)) {
+      look_.filled = std::make_shared<const std::set<std::string>>(std::move(filled));
+    }
     return {};
   }
 

@@ -3,7 +3,7 @@
 // The blocking half of AppFolder: looks at the apps' folder or at one app, and sets the watches that it needs.
 
 #include "agent/apps/folder/folder_events.h"
-#include "agent/sources/mounts.h"
+#include "agent/apps/folder/folder_record.h"
 #include "api/apps/read_app.h"
 
 namespace podloop {
@@ -33,6 +33,7 @@ struct AppLookRequest {
   std::optional<uint64_t> rested;  // Otherwise it is read only if it still has this stamp.
   bool maybe_writing = false;      // Counts only where the filesystem cannot say.
   std::optional<uint64_t> told;    // Files with this digest are not parsed.
+  FilledFiles filled;
 };
 
 struct AppLook {
@@ -51,6 +52,7 @@ struct AppLook {
   std::optional<KnownMounts> mounts;
   uint64_t digest = 0;  // Of the files' paths and bytes.
   std::optional<AppReading> reading;
+  FilledFiles filled;  // Only if `reading` has no error and has changed them.
 };
 AppLook LookAtApp(const AppLookRequest& request, FolderHooks& hooks);
 

@@ -120,8 +120,7 @@ TEST_CASE_METHOD(Swap, "bad names and paths change nothing") {
 TEST_CASE_METHOD(Swap, "what a user would miss is neither replaced nor removed") {
   const auto [name, why] = GENERATE(table<std::string, std::string>({
       {".git/HEAD", "is a git checkout"},
-      {"deep/README.md", "would be lost"},
-      {".env", "would be lost"},
+      {"deep/web.yam", "looks like a manifest"},
       {"", "is a link"},
   }));
   REQUIRE(Write({{"old.yaml", "1"}}));
@@ -133,7 +132,22 @@ TEST_CASE_METHOD(Swap, "what a user would miss is neither replaced nor removed")
   }
   CHECK_THAT(Write({{"new.yaml", "2"}}).error().message, Contains(why));
   CHECK_THAT(RemoveAppFolder(apps, "shop").error().message, Contains(why));
-  CHECK(PathsIn(shop) == Strings{"old.yaml"});
+  CHECK(Contents(shop + "/old.yaml") == "1");
+  CHECK(*ListFolder(apps) == Strings{"shop"});
+}
+
+TEST_CASE_METHOD(Swap, "files that are no manifests outlast both, and a broken-off rsync's do not") {
+  const Strings others{"deep/README.md", ".env", ".old.yaml.swp", "old.yaml.disabled", "v1.bak/old.yaml"};
+  REQUIRE(Write({{"old.yaml", "1"}}));
+  for (const std::string& path : others) temp.Write("apps/shop/" + path, "mine");
+  const std::string leftover = temp.Write("apps/shop/.old.yaml.Ab12Cd", "half");
+  REQUIRE(Write({{"new.yaml", "2"}, {"old.yaml", "\n"}}));
+  CHECK(PathsIn(shop) == Strings{"new.yaml"});
+  CHECK(!fs::exists(leftover));
+  REQUIRE(RemoveAppFolder(apps, "shop"));
+  CHECK(PathsIn(shop).empty());
+  CHECK(RemoveAppFolder(apps, "shop").Is(Code::kNotFound));
+  for (const std::string& path : others) CHECK(Contents(fs::path(shop) / path) == "mine");
   CHECK(*ListFolder(apps) == Strings{"shop"});
 }
 

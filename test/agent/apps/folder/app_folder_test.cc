@@ -172,6 +172,22 @@ TEST_CASE_METHOD(Followed, "an emptied or misnamed file is an error and drops no
   CHECK(AlwaysListed());
 }
 
+TEST_CASE_METHOD(Followed, "a blank file is an error only if it has held something, across restarts too") {
+  const std::string blank = GENERATE(as<std::string>(), "", "\n", "---\n", "\xEF\xBB\xBF\r\n");
+  temp.Write("apps/shop/placeholder.yaml", blank);
+  StartWithShop();
+  Add("apps/shop/b.yaml");
+  REQUIRE(Shows("2 objects"));
+  puts.clear();
+  Start();
+  REQUIRE(Shows("2 objects"));
+  temp.Write("apps/shop/b.yaml", blank);
+  Start();
+  REQUIRE(Shows("b.yaml is empty"));
+  fs::remove(temp / "apps/shop/b.yaml");
+  CHECK(Shows("1 objects"));
+}
+
 TEST_CASE_METHOD(Followed, "a link is followed when it is repointed, and deletes nothing when it dangles") {
   Add("one/a.yaml");
   Add("two/a.yaml");
