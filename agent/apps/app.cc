@@ -4,32 +4,20 @@
 
 #include "agent/apps/look.h"
 #include "agent/apps/plan/report.h"
-#include "agent/apps/plan/wanted_services.h"
-#include "agent/releases/pinned_images.h"
-#include "api/apps/app_pod.h"
 
 namespace podloop::apps {
-namespace {
-
-constexpr Duration kStoreRetry = 2s;
-
-}  // namespace
 
 App::App(Stage& stage, std::string name, StoredApp stored)
     : stage_(stage),
       name_(std::move(name)),
       state_(std::move(stored.state)),
-      shown_(state_),
       blueprints_(std::move(stored.blueprints)),
-      services_(WantedServices(shown_, blueprints_)),
+      publisher_(stage, name_, state_, blueprints_),
       poked_(stage.parts.loop),
-      committed_(stage.parts.loop) {
-  if (!services_.empty()) stage_.parts.services.Set(name_, services_);
-  MakePods();
-}
+      committed_(stage.parts.loop) {}
 
 Task<> App::Run() {
-  while (!shown_.deleting || !shown_.pods.empty()) {
+  while (!state().deleting || !state().pods.empty()) {
     const uint64_t pokes = pokes_;
     const Scene scene = Look();
     Step step = Plan(std::move(state_), std::move(timings_), scene);
@@ -37,7 +25,7 @@ Task<> App::Run() {
     timings_ = std::move(step.timings);
     standings_ = std::move(step.standings);
     for (Failure& failure : step.failures) co_await NoteFailure(std::move(failure));
-    const bool changed = state_ != shown_;
+    const bool changed = state_ != state();
     if (changed) co_await Commit();
     for (const Note& note : step.notes) Record(note);
     FollowGate();
@@ -47,11 +35,7 @@ Task<> App::Run() {
     if (changed || pokes != pokes_) continue;
     co_await (step.wake_at ? poked_.WaitUntil(*step.wake_at) : poked_.Wait());
   }
-  while (true) {
-    const Status erased = co_await stage_.records.Erase(name_);
-    if (erased) break;
-    co_await Sleep(stage_.parts.loop, kStoreRetry);
-  }
+  co_await publisher_.Erase();
   deleted_ = true;
   committed_.Notify();
   Record({.reason = "Deleted", .message = "its pods have gone, and its claims are kept"});
@@ -66,9 +50,10 @@ Scene App::Look() {
   trial_clock_ = on_trial ? stage_.clock.Watch() : nullptr;
   Scene scene{name_, blueprints_, {}, parts.loop.Now(), stage_.clock.Now(), parts.loop.WallNow()};
   for (const AppPod& pod : state_.pods) scene.pods[pod.uid] = LookAt(parts, pod);
-  if (state_.IsChanging() && !services_.empty()) {
+  if (state_.IsChanging() && publisher_.has_services()) {
     scene.forwards = std::ranges::all_of(parts.services.Report(name_), &std::string::empty, &ServiceReport::problem);
   }
+  if (state_.whole == 0) scene.strays = FindStrays(parts);
   return scene;
 }
 
@@ -83,44 +68,18 @@ Task<> App::NoteFailure(Failure failure) {
 }
 
 Task<> App::Commit() {
-  AppState state = state_;
-  while (!state.revisions.empty()) {
-    const Status stored = co_await stage_.records.Store(name_, state);
-    disk_problem_ = stored ? "" : "its state cannot be stored, so nothing changes: " + stored.error().message;
-    if (stored) break;
+  Task<> publishing = publisher_.Publish(state_, [this] {
     committed_.Notify();
     stage_.on_change(name_);
-    co_await Sleep(stage_.parts.loop, kStoreRetry);
+  });
+  co_await std::move(publishing);
+  // The pods could do nothing for the release while it waited for the disk.
+  for (auto& [title, progress] : timings_.progress) {
+    if (progress.stalled_at) progress.stalled_at = stage_.clock.Now();
   }
-  // A new pod must find the names, and a release is Ready only when its pods get traffic.
-  std::vector<WantedService> services = WantedServices(state, blueprints_);
-  const bool other_services = services != services_;
-  if (other_services) stage_.parts.services.Set(name_, services_ = std::move(services));
-  if (other_services || (state.whole != shown_.whole && !services_.empty())) {
-    // The Services report a failure themselves, and pods are of more use running than not.
-    std::ignore = co_await stage_.parts.services.Flush();
-  }
-  shown_ = std::move(state);
-  MakePods();
-  stage_.on_pods();
-  std::set<int> in_use = shown_.RevisionsInUse();
+  std::set<int> in_use = state().RevisionsInUse();
   in_use.merge(state_.RevisionsInUse());
   std::erase_if(blueprints_, [&](const auto& entry) { return !in_use.contains(entry.first); });
-}
-
-void App::MakePods() {
-  std::map<PodUid, PodPtr> pods;
-  for (const AppPod& pod : shown_.pods) {
-    if (pod.leaving) continue;
-    if (auto made = pods_.extract(pod.uid)) {
-      pods.insert(std::move(made));
-      continue;
-    }
-    const Workload& workload = *blueprints_.at(pod.revision)->Find(pod.workload);
-    const PodIdentity identity{pod.uid, pod.name, pod.version, pod.index, pod.job, pod.created_at};
-    pods[pod.uid] = WithImages(MakeAppPod(workload, identity, stage_.parts.node_name), pod.pinned_images);
-  }
-  pods_ = std::move(pods);
 }
 
 void App::FollowGate() {
@@ -149,16 +108,23 @@ void App::Record(const Note& note) {
                                        .app = name_});
 }
 
+// What is not on disk yet may never be.
+std::set<int> App::LiveRevisions() const {
+  std::set<int> numbers = publisher_.live_revisions();
+  numbers.merge(state_.LiveRevisions());
+  return numbers;
+}
+
 std::vector<const Blueprint*> App::ClearedBlueprints() const {
   std::vector<const Blueprint*> cleared;
-  for (const int number : std::set{state_.next, state_.running, state_.whole}) {
-    if (number != 0 && state_.clearances.contains(number)) cleared.push_back(blueprints_.at(number).get());
+  for (const int number : LiveRevisions()) {
+    if (state_.clearances.contains(number)) cleared.push_back(blueprints_.at(number).get());
   }
   return cleared;
 }
 
 const Blueprint* App::BlueprintFor(const PodUid& uid) const {
-  const AppPod* pod = shown_.FindPod(uid);
+  const AppPod* pod = state().FindPod(uid);
   const auto found = blueprints_.find(pod != nullptr                  ? pod->revision
                                       : gate_ && gate_->IsSample(uid) ? gate_->revision()
                                                                       : 0);
@@ -166,12 +132,12 @@ const Blueprint* App::BlueprintFor(const PodUid& uid) const {
 }
 
 bool App::MayUseClaim(const std::string& claim) const {
-  std::set<int> numbers{state_.next, state_.running, state_.whole};
-  for (const AppPod& pod : shown_.pods) {
+  std::set<int> numbers = LiveRevisions();
+  for (const AppPod& pod : state().pods) {
     if (!pod.counted) numbers.insert(pod.revision);
   }
-  return std::ranges::any_of(
-      numbers, [&](int number) { return number != 0 && blueprints_.at(number)->ClaimsInUse().contains(claim); });
+  return std::ranges::any_of(numbers,
+                             [&](int number) { return blueprints_.at(number)->ClaimsInUse().contains(claim); });
 }
 
 AppReport App::Report(bool explained) const {
@@ -179,12 +145,23 @@ AppReport App::Report(bool explained) const {
     const StatusManager::Entry* entry = stage_.parts.statuses.Find(uid);
     return !explained || entry == nullptr || entry->status.IsReady() ? "" : stage_.parts.explain(uid);
   };
-  const std::string obstacle = gate_ && gate_->revision() == shown_.next ? gate_->obstacle() : "";
-  AppReport report = Describe({shown_, blueprints_, standings_, stage_.parts.loop.WallNow(), obstacle,
+  const std::string obstacle = gate_ && gate_->revision() == state().next ? gate_->obstacle() : "";
+  AppReport report = Describe({state(), blueprints_, standings_, stage_.parts.loop.WallNow(), obstacle,
                                stage_.parts.services.Report(name_), explain});
   report.name = name_;
   report.problems = folder_.problems;
-  if (!disk_problem_.empty()) report.detail = disk_problem_;
+  const bool proposed = state_.folder_hash != state().folder_hash || (state_.next != 0 && state_.next != state().next);
+  // Or the last revision would pass for the outcome of an edit that is not on disk yet.
+  if (proposed && !state().stopped && !state_.deleting) {
+    report.state = AppReport::State::kChecking;
+    report.detail.clear();
+    report.wanted = state_.next != 0 ? state_.next : state_.folder_revision;
+    if (state().Find(report.wanted) == nullptr && state_.Find(report.wanted) != nullptr) {
+      report.revisions.push_back({.number = report.wanted, .created_at = state_.Find(report.wanted)->created_at});
+    }
+  }
+  report.refused = report.state == AppReport::State::kWaiting && gate_ && gate_->is_refused();
+  if (!publisher_.problem().empty()) report.detail = publisher_.problem();
   return report;
 }
 

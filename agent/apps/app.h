@@ -1,12 +1,13 @@
 #pragma once
 
 #include "agent/apps/plan/plan.h"
+#include "agent/apps/publisher.h"
 #include "agent/apps/release_gate.h"
 #include "api/apps/read_app.h"
 
 namespace podloop::apps {
 
-// Carries out one app's plan: it plans, stores the state, and only then tells the Services and the loop.
+// Decides one app's state, from what is asked of it and from its plan, and hands each new state to its Publisher.
 class App {
  public:
   // What was stored is wanted at once.
@@ -23,8 +24,8 @@ class App {
   Task<Status> SetStopped(bool stopped);
 
   // What is on disk and has been told.
-  const AppState& state() const { return shown_; }
-  const std::map<PodUid, PodPtr>& pods() const { return pods_; }
+  const AppState& state() const { return publisher_.state(); }
+  const std::map<PodUid, PodPtr>& pods() const { return publisher_.pods(); }
   const Blueprints& blueprints() const { return blueprints_; }
   // Those of `blueprints` that have been let through.
   std::vector<const Blueprint*> ClearedBlueprints() const;
@@ -41,7 +42,7 @@ class App {
   Scene Look();
   Task<> NoteFailure(Failure failure);
   Task<> Commit();
-  void MakePods();
+  std::set<int> LiveRevisions() const;
   void FollowGate();
   void AddRevision(int number, AppPtr spec);
   void ProposeFolder();
@@ -51,16 +52,13 @@ class App {
   Stage& stage_;
   std::string name_;
   AppState state_;
-  AppState shown_;
-  Blueprints blueprints_;  // For both.
+  Blueprints blueprints_;  // For the publisher's state too.
+  Publisher publisher_;
   Timings timings_;
   std::map<std::string, Standing> standings_;
-  std::map<PodUid, PodPtr> pods_;
-  std::vector<WantedService> services_;
   AppReading folder_;
   std::unique_ptr<ReleaseGate> gate_;
   Subscription trial_clock_;
-  std::string disk_problem_;
   uint64_t pokes_ = 0;
   uint64_t committed_pokes_ = 0;
   bool deleted_ = false;

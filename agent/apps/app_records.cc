@@ -26,15 +26,16 @@ std::map<std::string, StoredApp> AppRecords::Load() {
     const std::string name = data["app"].String();
     const int number = static_cast<int>(data["number"].Int());
     const auto app = apps.find(name);
+    if (app == apps.end()) rescued_salts_[name] = data["salt"].String();
     if (app == apps.end() || app->second.state.Find(number) == nullptr)
       return checkpoints_.Erase(kRevisions, record.name);
-    revisions_[name].insert(number);
     auto& [state, blueprints] = app->second;
     if (!state.RevisionsInUse().contains(number)) return;
     const Result<AppPtr> spec = LoadApp(name, data["objects"].Text());
     if (spec) blueprints[number] = std::make_shared<Blueprint>(*spec, state.salt);
   });
   for (auto& [name, app] : apps) {
+    for (const AppRevision& revision : app.state.revisions) revisions_[name].insert(revision.number);
     std::set<int> lost = app.state.RevisionsInUse();
     for (const auto& [number, blueprint] : app.blueprints) lost.erase(number);
     if (!lost.empty()) log::Warn("app {}: a revision cannot be read, so its folder is released anew", name);
@@ -43,10 +44,15 @@ std::map<std::string, StoredApp> AppRecords::Load() {
   return apps;
 }
 
-void AppRecords::AddRevision(const std::string& app, int number, const AppSpec& spec) {
+std::string AppRecords::TakeRescuedSalt(const std::string& app) {
+  auto rescued = rescued_salts_.extract(app);
+  return rescued ? std::move(rescued.mapped()) : "";
+}
+
+void AppRecords::AddRevision(const std::string& app, int number, const AppSpec& spec, const std::string& salt) {
   revisions_[app].insert(number);
   checkpoints_.Save(kRevisions, RevisionKey(app, number),
-                    json::object{{"app", app}, {"number", number}, {"objects", spec.objects}});
+                    json::object{{"app", app}, {"number", number}, {"salt", salt}, {"objects", spec.objects}});
 }
 
 Task<Result<AppPtr>> AppRecords::ReadRevision(std::string app, int number) {
@@ -74,6 +80,12 @@ Task<Status> AppRecords::Erase(std::string app) {
   if (!erased) co_return erased;
   EraseRevisions(app, {}, INT_MAX);
   revisions_.erase(app);
+  // A damaged revision may hold Secrets, and does not say whose it was.
+  std::vector<std::string> kept;
+  for (const auto& [other, numbers] : revisions_) {
+    for (const int number : numbers) kept.push_back(RevisionKey(other, number));
+  }
+  checkpoints_.KeepSetAsideOnly(kRevisions, kept);
   co_return erased;
 }
 

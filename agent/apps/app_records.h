@@ -18,7 +18,9 @@ class AppRecords {
 
   // Blocks, so it is for start-up.
   std::map<std::string, StoredApp> Load();
-  void AddRevision(const std::string& app, int number, const AppSpec& spec);
+  // Of an app whose state was lost; empty if there is none. With it, the same folder gives the same pods.
+  std::string TakeRescuedSalt(const std::string& app);
+  void AddRevision(const std::string& app, int number, const AppSpec& spec, const std::string& salt);
   Task<Result<AppPtr>> ReadRevision(std::string app, int number);
   // Returns once it is on disk, behind the revisions that it names. Those that it does not name are erased.
   Task<Status> Store(std::string app, AppState state);
@@ -30,6 +32,7 @@ class AppRecords {
   Loop& loop_;
   Checkpoints& checkpoints_;
   std::map<std::string, std::set<int>> revisions_;
+  StringMap rescued_salts_;
 };
 
 }  // namespace podloop::apps

@@ -30,6 +30,7 @@ void App::Read(AppReading reading) {
 }
 
 void App::ProposeFolder() {
+  if (state_.salt.empty()) state_.salt = stage_.records.TakeRescuedSalt(name_);
   if (state_.salt.empty()) state_.salt = stage_.parts.new_salt();
   const int made = apps::ProposeFolder(state_, blueprints_, folder_.app->hash, stage_.parts.loop.WallNow());
   if (made == 0) return;
@@ -38,7 +39,7 @@ void App::ProposeFolder() {
 }
 
 void App::AddRevision(int number, AppPtr spec) {
-  stage_.records.AddRevision(name_, number, *spec);
+  stage_.records.AddRevision(name_, number, *spec, state_.salt);
   blueprints_[number] = std::make_shared<Blueprint>(std::move(spec), state_.salt);
 }
 
@@ -94,7 +95,7 @@ Task<Status> App::AwaitCommit() {
   const uint64_t mine = pokes_;
   while (committed_pokes_ < mine && !deleted_) {
     co_await committed_.Wait();
-    if (!disk_problem_.empty()) co_return Error{disk_problem_ + "; it takes effect once the disk works"};
+    if (!publisher_.problem().empty()) co_return Error{publisher_.problem() + "; it takes effect once the disk works"};
   }
   co_return {};
 }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "agent/apps/app_metrics.h"
+#include "agent/apps/look.h"
+#include "agent/apps/plan/names.h"
 #include "agent/apps/plan/revisions.h"
 #include "api/pod_facts.h"
 #include "base/text.h"
@@ -45,9 +47,15 @@ void Apps::Start(AppParts parts) {
     if (const auto app = Find(name); app && (*app)->is_deleted()) sweep_.Start(0s);
     changes_.Send(name);
   };
+  const auto is_any_deleting = [this] {
+    return std::ranges::any_of(apps_, [](const auto& entry) { return entry.second->is_deleting(); });
+  };
   stage_ = std::make_unique<apps::Stage>(
-      std::move(parts), records_, std::bind_front(&Apps::CheckRivals, this), [this] { SendPods(); }, on_change);
+      std::move(parts), records_, std::bind_front(&Apps::CheckRivals, this), is_any_deleting, [this] { SendPods(); },
+      on_change);
   for (auto& [name, stored] : std::exchange(stored_, {})) {
+    // The loop would run a Job's pod again whose end it has forgotten.
+    for (apps::AppPod& pod : stored.state.pods) pod.leaving |= pod.counted && !stage_->parts.holders.HolderOf(pod.uid);
     apps_[name] = std::make_shared<apps::App>(*stage_, name, std::move(stored));
   }
   stage_->parts.services.HeardAll();
@@ -116,7 +124,8 @@ Status Apps::CheckRivals(const std::string& name, const apps::Blueprint& bluepri
     for (const apps::Blueprint* other : app->ClearedBlueprints()) {
       for (const std::string& taken : NamesDeclaredBy(*other)) {
         if (!own.contains(taken)) continue;
-        return Error{fmt::format("{} belongs to app {}; rename it, or give it another namespace", taken, rival)};
+        return Error{fmt::format("{} belongs to app {}; rename it, or give it another namespace", taken, rival),
+                     Code::kInvalid};
       }
     }
   }
@@ -195,7 +204,8 @@ Task<Status> Apps::RemoveClaim(std::string ns, std::string name) {
   if (const auto users = UsersOfClaim(ns, name); !users.empty()) {
     co_return Error{fmt::format("claim {} is in use by {}", claim, Join(users, ", ")), Code::kInvalid};
   }
-  if (!stage_->parts.holders.HasListedRuntime() || !listed_) {
+  // What a pod mounts whose app has lost its record is not known.
+  if (const auto strays = apps::FindStrays(stage_->parts); !strays || !strays->empty() || !listed_) {
     co_return Error{fmt::format("it is not yet known what uses claim {}", claim), Code::kUnavailable};
   }
   const Subscription removal(
@@ -256,7 +266,14 @@ bool Apps::MayWantPod(const std::string& ns, const std::string& name, bool /*on_
       if (pod.ns == ns && pod.name == name) return !pod.leaving;
     }
   }
-  return !IsReadable();
+  // An app that is whole has all its replicas, whatever another app may have lost.
+  const auto is_its_stray = [&](const AppHandle& app) {
+    const int whole = app->state().whole;
+    return whole != 0 && std::ranges::any_of(app->blueprints().at(whole)->spec().workloads, [&](const Workload& each) {
+             return each.ns == ns && apps::IsReplicaName(each, name);
+           });
+  };
+  return !IsReadable() && std::ranges::none_of(std::views::values(apps_), is_its_stray);
 }
 
 bool Apps::NamesUid(const PodUid& uid) const {

@@ -46,13 +46,30 @@ PodFacts LookAt(const AppParts& parts, const AppPod& pod) {
     for (const ContainerStatus& container : *group) {
       const auto* ended = std::get_if<Terminated>(&container.state);
       const bool backs_off = std::holds_alternative<Waiting>(container.state) && container.last_state &&
-                             container.last_state->exit_code != 0 && !facts.stopped;
+                             container.last_state->exit_code != 0;
+      const bool has_failed = !facts.stopped && (backs_off || (ended != nullptr && ended->exit_code != 0));
       facts.restarts += container.restart_count;
-      facts.failures += container.restart_count + (backs_off ? 1 : 0);
+      facts.failures += container.restart_count + (has_failed ? 1 : 0);
       if (facts.end && ended != nullptr && ended->exit_code != 0) facts.exit_codes[container.name] = ended->exit_code;
     }
   }
+  const auto is_done = [](const ContainerStatus& container) {
+    const auto* ended = std::get_if<Terminated>(&container.state);
+    return ended != nullptr && ended->exit_code == 0;
+  };
+  const std::vector<ContainerStatus>& containers = view->status->containers;
+  facts.succeeding = !facts.stopped && !containers.empty() && std::ranges::all_of(containers, is_done);
   return facts;
+}
+
+std::optional<std::vector<Stray>> FindStrays(const AppParts& parts) {
+  if (!parts.holders.HasListedRuntime()) return std::nullopt;
+  std::vector<Stray> strays;
+  for (const Leftover& leftover : parts.pods.Leftovers()) {
+    const std::optional<UidHolder> holder = parts.holders.HolderOf(leftover.uid);
+    if (holder && holder->source == Source::kApp) strays.push_back({leftover.uid, holder->ns, holder->name});
+  }
+  return strays;
 }
 
 Task<Explanation> ExplainFailure(const AppParts& parts, std::vector<PodUid> pods) {

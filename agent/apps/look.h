@@ -9,6 +9,9 @@ namespace podloop::apps {
 
 PodFacts LookAt(const AppParts& parts, const AppPod& pod);
 
+// Apps' pods that run and that no app asks for. Nothing until the runtime has been listed.
+std::optional<std::vector<Stray>> FindStrays(const AppParts& parts);
+
 struct Explanation {
   std::string sentence;  // May be empty.
   std::vector<ReleaseEvidence> evidence;

@@ -39,9 +39,10 @@ Task<> ReleaseGate::Run() {
   for (Duration pause = 0s;; pause = kGatePeriod) {
     co_await Sleep(stage_.parts.loop, pause);
     Clearance clearance;
+    check_refuses_ = false;
     const Status open = co_await Check(clearance);
     if (open) co_return on_open_(std::move(clearance));
-    Show(open.error().message);
+    Show(open.error().message, check_refuses_);
   }
 }
 
@@ -57,9 +58,15 @@ Task<Status> ReleaseGate::Check(Clearance& clearance) {
   co_return CheckNames();
 }
 
-Status ReleaseGate::CheckNames() const {
-  if (Status free = stage_.check_rivals(subject_.app, *subject_.blueprint); !free) return free;
-  return stage_.parts.services.Check(subject_.app, subject_.blueprint->spec().services);
+Status ReleaseGate::CheckNames() {
+  Status free = stage_.check_rivals(subject_.app, *subject_.blueprint);
+  if (free) free = stage_.parts.services.Check(subject_.app, subject_.blueprint->spec().services);
+  return free.Is(Code::kInvalid) && !stage_.is_any_deleting() ? Refuse(free.error()) : free;
+}
+
+Error ReleaseGate::Refuse(Error error) {
+  check_refuses_ = true;
+  return error;
 }
 
 Task<Status> ReleaseGate::CheckWorkload(const Workload& workload, Clearance& clearance) {
@@ -67,13 +74,13 @@ Task<Status> ReleaseGate::CheckWorkload(const Workload& workload, Clearance& cle
   if (const std::optional<Cause> refusal = stage_.parts.pods.WouldRefuse(*pod);
       refusal && !IsPassing(refusal->reason)) {
     const bool for_others = refusal->reason == Reason::kNodeAffinity || refusal->reason == Reason::kPodOSNotSupported;
-    if (workload.kind != WorkloadKind::kDaemonSet || !for_others) co_return Error{refusal->message};
+    if (workload.kind != WorkloadKind::kDaemonSet || !for_others) co_return Refuse({refusal->message});
     clearance.unscheduled.insert(workload.Title());
     co_return {};
   }
   DataSet data;
   for (const DataName& name : DataNamesOf(pod->spec)) data[name] = subject_.blueprint->FindData(pod->ns, name);
-  if (Status found = CheckData(*pod, data); !found) co_return found;
+  if (Status found = CheckData(*pod, data); !found) co_return Refuse(found.error());
 
   const Workload* before = subject_.running ? subject_.running->Find(workload.Title()) : nullptr;
   const bool unchanged =
@@ -116,7 +123,7 @@ Task<Status> ReleaseGate::ProvideClaims() {
     const size_t slash = claim.find('/');
     const auto owner = co_await claims.OwnerOf(claim.substr(0, slash), claim.substr(slash + 1));
     if (owner.Is(Code::kNotFound)) {
-      co_return Error{fmt::format("there is no PersistentVolumeClaim {}; add it to the app's files", claim)};
+      co_return Refuse({fmt::format("there is no PersistentVolumeClaim {}; add it to the app's files", claim)});
     }
     if (!owner) co_return Concerning("PersistentVolumeClaim " + claim, owner.error());
   }
@@ -135,8 +142,9 @@ PodPtr ReleaseGate::SampleOf(const Workload& workload) {
   return MakeAppPod(workload, identity, stage_.parts.node_name);
 }
 
-void ReleaseGate::Show(std::string obstacle) {
-  if (obstacle_ == obstacle) return;
+void ReleaseGate::Show(std::string obstacle, bool refused) {
+  if (obstacle_ == obstacle && refused_ == refused) return;
+  refused_ = refused;
   obstacle_ = std::move(obstacle);
   stage_.parts.recorder.Send(nullptr, {.kind = Event::Kind::kNormal,
                                        .reason = "ReleaseWaiting",

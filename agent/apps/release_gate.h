@@ -26,16 +26,19 @@ class ReleaseGate {
   bool IsSample(const PodUid& uid) const { return samples_.contains(uid); }
   // Empty until the first check has found one.
   const std::string& obstacle() const { return obstacle_; }
+  // Whether the obstacle is one that waiting alone will not mend.
+  bool is_refused() const { return refused_; }
 
  private:
   Task<> Run();
   Task<Status> Check(Clearance& clearance);
-  Status CheckNames() const;
+  Status CheckNames();
+  Error Refuse(Error error);
   Task<Status> CheckWorkload(const Workload& workload, Clearance& clearance);
   Task<Status> CheckImage(PodPtr pod, ImageUse use, Clearance& clearance);
   Task<Status> ProvideClaims();
   PodPtr SampleOf(const Workload& workload);
-  void Show(std::string obstacle);
+  void Show(std::string obstacle, bool refused = false);
 
   Stage& stage_;
   Subject subject_;
@@ -43,6 +46,8 @@ class ReleaseGate {
   ImageCheck images_;
   std::set<PodUid> samples_;
   std::string obstacle_;
+  bool refused_ = false;
+  bool check_refuses_ = false;  // Of the check under way.
   TaskGroup tasks_;
 };
 

@@ -10,8 +10,9 @@ namespace podloop::apps {
 struct Stage {
   AppParts parts;
   AppRecords& records;
-  // Fails if another app has something that this revision declares.
+  // kInvalid if another app has something that this revision declares.
   std::function<Status(const std::string& app, const Blueprint&)> check_rivals;
+  std::function<bool()> is_any_deleting;
   std::function<void()> on_pods;                          // An app wants other pods than before.
   std::function<void(const std::string& app)> on_change;  // Its report may have changed.
   RuntimeClock clock{parts.loop, parts.host};

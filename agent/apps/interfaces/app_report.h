@@ -85,6 +85,8 @@ struct AppReport {
   std::vector<AppRevision> revisions;  // Oldest first.
   std::vector<WorkloadReport> workloads;
   std::vector<ServiceReport> services;
+  // With kWaiting: waiting alone will not mend it, as it may an image, a host path or the runtime.
+  bool refused = false;
 };
 
 }  // namespace podloop

@@ -22,13 +22,18 @@ const AppPod* AppState::FindPod(const PodUid& uid) const {
   return found == pods.end() ? nullptr : &*found;
 }
 
-std::set<int> AppState::RevisionsInUse() const {
+std::set<int> AppState::LiveRevisions() const {
   std::set<int> numbers{next, running, whole};
+  numbers.erase(0);
+  return numbers;
+}
+
+std::set<int> AppState::RevisionsInUse() const {
+  std::set<int> numbers = LiveRevisions();
   for (const AppPod& pod : pods) numbers.insert(pod.revision);
   for (const JobRun& run : runs) {
     if (run.scheduled && run.IsOpen()) numbers.insert(run.revision);
   }
-  numbers.erase(0);
   return numbers;
 }
 

@@ -96,6 +96,9 @@ struct AppState {
   const AppPod* FindPod(const PodUid& uid) const;
   // Pods of two revisions may be serving.
   bool IsChanging() const { return running != whole || going_back; }
+  // `next`, `running` and `whole`.
+  std::set<int> LiveRevisions() const;
+  // Also those of its pods and its scheduled runs.
   std::set<int> RevisionsInUse() const;
 };
 

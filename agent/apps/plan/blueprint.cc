@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/apps/plan/names.h"
 #include "api/pod_facts.h"
 #include "base/net/sha256.h"
 
@@ -23,7 +24,7 @@ Blueprint::Blueprint(AppPtr spec, std::string_view salt) : spec_(std::move(spec)
       }
       text += " " + digest;
     }
-    versions_[&workload] = NameDigest(text, 10);
+    versions_[&workload] = NameDigest(text, kVersionLength);
   }
 }
 
@@ -66,14 +67,6 @@ std::set<std::string> ClaimsOf(const Workload& workload) {
     if (claim != nullptr && !replaced) names.insert(workload.ns + "/" + claim->claim_name);
   }
   return names;
-}
-
-std::string NameDigest(std::string_view text, size_t length) {
-  // It has no vowels, so that no name spells a word. Each stands for one hex digit.
-  constexpr std::string_view kLetters = "bcdfgkmnpq456789";
-  std::string digest = Sha256Hex(text).substr(0, length);
-  for (char& digit : digest) digit = kLetters[digit <= '9' ? digit - '0' : digit - 'a' + 10];
-  return digest;
 }
 
 }  // namespace podloop::apps

@@ -35,7 +35,5 @@ using Blueprints = std::map<int, std::shared_ptr<const Blueprint>>;
 
 // As namespace/name, without those of its claim templates.
 std::set<std::string> ClaimsOf(const Workload& workload);
-// `length` characters of a digest of `text`, that look like those of a generated name.
-std::string NameDigest(std::string_view text, size_t length);
 
 }  // namespace podloop::apps

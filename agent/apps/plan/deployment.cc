@@ -3,16 +3,12 @@
 namespace podloop::apps {
 namespace {
 
-// Those that are not Ready go first, and of the rest the newest.
-void KeepOnly(Replicas& set, const Replicas::Pods& pods, int64_t count) {
-  int64_t excess = std::ssize(pods) - count;
-  for (const bool ready : {false, true}) {
-    for (auto pod = pods.rbegin(); pod != pods.rend() && excess > 0; ++pod) {
-      if (set.IsReady(**pod) != ready) continue;
-      (*pod)->leaving = true;
-      --excess;
-    }
-  }
+// The least sure to serve go first, and among equals the newest. A pod that crashes is Ready now and then.
+void KeepOnly(Replicas& set, Replicas::Pods pods, int64_t count) {
+  std::ranges::sort(pods, {}, [&](const AppPod* pod) {
+    return std::tuple(!set.IsAvailable(*pod), !set.IsReady(*pod), set.IsUnproven(*pod), pod->serial, pod->version);
+  });
+  for (AppPod* pod : pods | std::views::drop(std::max<int64_t>(count, 0))) pod->leaving = true;
 }
 
 void Shed(Replicas& set) {

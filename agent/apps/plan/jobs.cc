@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "agent/apps/plan/names.h"
+
 namespace podloop::apps {
 namespace {
 
@@ -22,6 +24,8 @@ Action ActionFor(const JobRules& rules, const PodFacts& facts) {
   }
   return Action::kCount;
 }
+
+bool IsAtWork(const Turn& turn, const AppPod& pod) { return !pod.counted && !turn.FactsOf(pod).end; }
 
 void CountEnd(Turn& turn, JobRun& run, AppPod& pod) {
   const PodFacts& facts = turn.FactsOf(pod);
@@ -85,14 +89,18 @@ void FailRun(Turn& turn, JobRun& run, std::string cause) {
   run.state = JobRun::State::kFailed;
   run.ended_at = turn.scene().wall_now;
   run.cause = std::move(cause);
-  for (AppPod* pod : turn.PodsOf(run)) pod->leaving |= !pod->counted && !turn.FactsOf(*pod).end;
+  // A hook may run again, so a success while its failure is being stored must still be counted.
+  for (AppPod* pod : turn.PodsOf(run)) pod->leaving |= !turn.WorkloadOf(*pod).hook && IsAtWork(turn, *pod);
   turn.Warn("JobFailed", fmt::format("Job {} has failed: {}", run.name, run.cause));
 }
 
 void Judge(Turn& turn, JobRun& run) {
   const std::vector<AppPod*> pods = turn.PodsOf(run);
+  const bool had_failed = run.state == JobRun::State::kFailed;
   for (AppPod* pod : pods) {
-    if (!pod->counted && !pod->leaving && turn.FactsOf(*pod).end) CountEnd(turn, run, *pod);
+    const PodFacts& facts = turn.FactsOf(*pod);
+    if (pod->IsActive() && facts.end) CountEnd(turn, run, *pod);
+    if (had_failed && facts.known && !facts.succeeding) pod->leaving |= IsAtWork(turn, *pod);
   }
   if (!run.IsOpen()) return;
   const auto blueprint = turn.scene().blueprints.find(run.revision);
@@ -105,14 +113,22 @@ void Judge(Turn& turn, JobRun& run) {
                                                                    : turn.WorkloadOf(*pods.back());
   const JobRules& rules = *job.job;
   int active = 0;
+  int succeeding = 0;
   int64_t restarts = 0;
   bool all_known = true;
+  bool between_attempts = false;
   for (const AppPod* pod : pods) {
     if (!pod->IsActive()) continue;
     ++active;
-    all_known &= turn.FactsOf(*pod).known;
-    if (job.pod->spec.restart_policy == RestartPolicy::kOnFailure) restarts += turn.FactsOf(*pod).failures;
+    const PodFacts& facts = turn.FactsOf(*pod);
+    if (facts.succeeding) ++succeeding;
+    all_known &= facts.known;
+    if (job.pod->spec.restart_policy != RestartPolicy::kOnFailure) continue;
+    restarts += facts.failures;
+    between_attempts |= facts.failures > facts.restarts;
   }
+  // Ends that are about to be counted decide the run.
+  if (succeeding > 0 && run.succeeded + succeeding >= rules.completions.value_or(1)) return;
   const bool overdue = rules.active_deadline && run.started_at != WallTime() &&
                        turn.HasLasted("active " + run.id, *rules.active_deadline, run.started_at);
 
@@ -121,7 +137,7 @@ void Judge(Turn& turn, JobRun& run) {
     run.ended_at = turn.scene().wall_now;
     run.done_indexes.clear();
     turn.Tell("Completed", fmt::format("Job {} has succeeded", run.name));
-  } else if (run.failed > rules.backoff_limit || restarts > rules.backoff_limit) {
+  } else if (run.failed > rules.backoff_limit || (restarts > rules.backoff_limit && between_attempts)) {
     FailRun(turn, run,
             job.kind == WorkloadKind::kPod ? "its pod has failed"
                                            : fmt::format("it has reached its backoffLimit of {}", rules.backoff_limit));

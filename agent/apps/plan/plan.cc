@@ -83,9 +83,12 @@ void FailRelease(Turn& turn, const Workload& workload) {
   AppState& state = turn.state();
   std::vector<AppPod*> suspects = turn.ReplicasOf(workload.Title());
   std::erase_if(suspects, [](const AppPod* pod) { return pod->leaving; });
+  // What an old pod has been through says nothing about the new ones.
+  const auto is_new = [&](const AppPod* pod) { return pod->revision == state.running; };
+  if (std::ranges::any_of(suspects, is_new)) std::erase_if(suspects, std::not_fn(is_new));
   std::ranges::sort(suspects, {}, [&](const AppPod* pod) {
     const PodFacts& facts = turn.FactsOf(*pod);
-    return std::tuple(!facts.ready || facts.restarts > 0, pod->revision == state.running, !facts.ready, pod->name);
+    return std::tuple(!facts.ready || facts.restarts > 0, !facts.ready, pod->name);
   });
   turn.step().failures.push_back({state.running, NewestFirst(suspects)});
   GoBack(state, turn.scene().blueprints, AppRevision::Outcome::kFailed,

@@ -13,11 +13,19 @@ struct PodFacts {
   bool stopped = false;  // By the operator.
   bool gone = false;     // Of a pod that is leaving: nothing of it is left.
   int restarts = 0;
-  int failures = 0;  // Its restarts, and the one that it waits for.
+  int failures = 0;         // Its restarts, and the one that it waits for.
+  bool succeeding = false;  // Its containers have done their work, so that only its end has yet to be stored.
   // The rest are set once its end is on disk.
   std::optional<Phase> end;
   bool disrupted = false;
   std::map<std::string, int> exit_codes;  // By container, where not 0.
+};
+
+// A pod that runs on from before its app's record was lost.
+struct Stray {
+  PodUid uid;
+  std::string ns;
+  std::string name;
 };
 
 struct Scene {
@@ -27,7 +35,8 @@ struct Scene {
   TimePoint now;
   TimePoint trial_now;  // It stands still while the runtime is down.
   WallTime wall_now;
-  bool forwards = true;  // The kernel has the rules of the app's Services.
+  bool forwards = true;                                     // The kernel has the rules of the app's Services.
+  std::optional<std::vector<Stray>> strays{std::in_place};  // Nothing if they are not known yet.
 };
 
 // What is measured on the monotonic clock, and so begins afresh with each agent.

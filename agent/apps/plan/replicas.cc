@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "agent/apps/plan/names.h"
+
 namespace podloop::apps {
 namespace {
 
@@ -97,10 +99,10 @@ bool Replicas::HasStayedReady(const AppPod& pod) {
   const int restarts = turn_.FactsOf(pod).restarts;
   // What has proved itself in an earlier release need not do so again.
   const bool on_trial = pod.revision != turn_.state().whole;
-  const Duration proof = !on_trial                       ? 0s
-                         : restarts > 0                  ? kProofAfterCrash
-                         : IsProbed(workload_.pod->spec) ? 0s
-                                                         : kUnprobedProof;
+  const Duration proof = !on_trial                                   ? 0s
+                         : restarts > 0                              ? kProofAfterCrash
+                         : IsProbed(turn_.WorkloadOf(pod).pod->spec) ? 0s
+                                                                     : kUnprobedProof;
   const Duration span = std::max(rules().min_ready, proof);
   return span == 0s || turn_.HasLasted(fmt::format("ready {} {}", pod.uid.value, restarts), span);
 }
@@ -118,6 +120,7 @@ bool Replicas::IsOutdated(const AppPod& pod) const {
 
 // A workload that has been renamed must not run beside its old self on one claim, and cannot on one host port.
 bool Replicas::MakeWay() {
+  if (!ClearStrays()) return false;
   if (Leaving().size() < turn_.ReplicasOf(title_).size()) return true;
   const std::set<std::string> needs = ExclusiveNeeds(workload_);
   if (needs.empty()) return true;
@@ -133,23 +136,34 @@ bool Replicas::MakeWay() {
   return free;
 }
 
-bool Replicas::Start(int serial) {
-  AppPod pod{.ns = workload_.ns,
-             .name = workload_.name,
-             .workload = title_,
-             .revision = turn_.state().running,
-             .version = version_,
-             .serial = serial};
-  const std::string seed = fmt::format("{} {} {}", title_, version_, serial);
-  if (workload_.kind == WorkloadKind::kStatefulSet) {
-    pod.name += fmt::format("-{}", serial);
-    pod.index = serial;
-  } else if (workload_.kind == WorkloadKind::kDeployment) {
-    pod.name = GeneratedName(pod.name + "-" + version_ + "-", seed);
-  } else if (workload_.kind == WorkloadKind::kDaemonSet) {
-    pod.name = GeneratedName(pod.name + "-", seed);
+// Other strays serve until the app is whole again. These become pods that are leaving.
+bool Replicas::ClearStrays() {
+  const bool stateful = workload_.kind == WorkloadKind::kStatefulSet;
+  if (turn_.state().whole != 0 || stateful || (!rules().recreate && ExclusiveNeeds(workload_).empty())) return true;
+  bool free = turn_.scene().strays.has_value();
+  if (!free) turn_.WakeIn(500ms);
+  for (const Stray& stray : turn_.scene().strays.value_or(std::vector<Stray>())) {
+    if (stray.ns != workload_.ns || !IsReplicaName(workload_, stray.name)) continue;
+    // One of this version is about to be asked for again.
+    const auto is_it = [&](int serial) { return ReplicaName(workload_, version_, serial) == stray.name; };
+    if (std::ranges::any_of(std::views::iota(0, wanted_), is_it)) continue;
+    turn_.Dismiss(stray, title_);
+    free = false;
   }
-  return turn_.Add(std::move(pod));
+  const auto is_stray = [](const AppPod* pod) { return pod->version.empty(); };
+  free &= std::ranges::none_of(Leaving(), is_stray);
+  held_ |= !free;
+  return free;
+}
+
+bool Replicas::Start(int serial) {
+  return turn_.Add({.ns = workload_.ns,
+                    .name = ReplicaName(workload_, version_, serial),
+                    .workload = title_,
+                    .revision = turn_.state().running,
+                    .version = version_,
+                    .serial = serial,
+                    .index = workload_.kind == WorkloadKind::kStatefulSet ? std::optional(serial) : std::nullopt});
 }
 
 void RetireDropped(Turn& turn) {

@@ -29,9 +29,11 @@ class Replicas {
   bool IsOfThisVersion(const AppPod& pod) const { return pod.version == version_; }
   bool IsReady(const AppPod& pod) const { return turn_.FactsOf(pod).ready; }
   bool IsAvailable(const AppPod& pod) const { return available_.contains(&pod); }
+  // Its revision does not run, and has never been Ready.
+  bool IsUnproven(const AppPod& pod) const;
   bool HasBeenDownFor(const AppPod& pod, Duration span);
 
-  // False while a dropped workload holds what the first pod needs.
+  // False while a dropped workload or a stray holds what the first pod needs.
   bool MakeWay();
   // False if the name is still held.
   bool Start(int serial);
@@ -40,8 +42,8 @@ class Replicas {
 
  private:
   Pods Select(const std::function<bool(const AppPod&)>& chosen) const;
+  bool ClearStrays();
   bool HasStayedReady(const AppPod& pod);
-  bool IsUnproven(const AppPod& pod) const;
   bool IsOutdated(const AppPod& pod) const;
 
   Turn& turn_;

@@ -125,13 +125,13 @@ void ForgetRevisions(AppState& state, const std::set<int>& lost) {
       run.cause = "its revision could not be read";
     }
   }
-  state.pods.remove_if(is_lost);
+  const bool spares_pods = state.pods.remove_if(is_lost) > 0 || lost.contains(state.running);
   for (int* number : {&state.next, &state.running}) {
     if (lost.contains(*number)) EndRevision(state, std::exchange(*number, 0), Outcome::kSuperseded);
   }
   // With no whole revision, pods that nobody asks for are spared.
-  state.whole = 0;
-  state.going_back = false;
+  if (spares_pods || lost.contains(state.whole)) state.whole = 0;
+  state.going_back &= state.whole != 0;
   state.folder_hash.clear();
 }
 

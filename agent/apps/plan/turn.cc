@@ -61,6 +61,13 @@ bool Turn::Add(AppPod pod) {
   return true;
 }
 
+void Turn::Dismiss(const Stray& stray, const std::string& title) {
+  if (HolderOf(stray.ns, stray.name) != nullptr) return;
+  AppPod& pod = state().pods.emplace_back(stray.uid, stray.ns, stray.name, title, state().running);
+  pod.leaving = true;
+  Index(pod);
+}
+
 bool Turn::HasLasted(const std::string& key, Duration span, std::optional<WallTime> began) {
   const auto known = asked_before_.find(key);
   const Duration age = began ? std::max<Duration>(scene_.wall_now - *began, 0s) : 0s;
@@ -80,10 +87,6 @@ void Turn::Tell(std::string reason, std::string message) {
 
 void Turn::Warn(std::string reason, std::string message) {
   step_.notes.push_back({true, std::move(reason), std::move(message)});
-}
-
-std::string GeneratedName(std::string_view prefix, std::string_view seed) {
-  return fmt::format("{:.58}{}", prefix, NameDigest(seed, 5));
 }
 
 }  // namespace podloop::apps

@@ -23,6 +23,8 @@ class Turn {
   AppPod* HolderOf(const std::string& ns, const std::string& name) const;
   // Fills in the UID, the time and the pinned images. False if the name is still held.
   bool Add(AppPod pod);
+  // Takes the stray on as a replica that is leaving, with no version.
+  void Dismiss(const Stray& stray, const std::string& title);
 
   // Whether `span` has passed since the first of the unbroken row of turns that asked about `key`. If it has not, a
   // turn is due when it will have. `began` dates the row's start for an agent that did not see it.
@@ -41,8 +43,5 @@ class Turn {
   std::map<std::string, std::vector<AppPod*>> groups_;
   std::map<std::pair<std::string_view, std::string_view>, AppPod*> names_;
 };
-
-// As the API server makes one from generateName, but always the same for the same `seed`.
-std::string GeneratedName(std::string_view prefix, std::string_view seed);
 
 }  // namespace podloop::apps
