@@ -1,11 +1,3 @@
 podloop_library(sim agent_cluster_pods agent_releases fakeapi fakecsi fakedevices fakedra simnode test_support_pods)
-podloop_program(podloop-sim sim)
-set_target_properties(sim podloop-sim PROPERTIES EXCLUDE_FROM_ALL TRUE)
-add_dependencies(tests podloop-sim)
-
-# About a minute, also under a sanitizer or an emulator.
-set(seeds $<IF:$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>>,3000,100>)
-add_test(NAME simulation COMMAND podloop-sim --first 1 --count ${seeds})
-add_test(NAME simulation_with_drivers COMMAND podloop-sim --drivers --first 1 --count ${seeds})
-set(crio_seeds $<IF:$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>>,3000,30>)
-add_test(NAME simulation_on_crio COMMAND podloop-sim --crio --first 1 --count ${crio_seeds})
+set_target_properties(sim PROPERTIES EXCLUDE_FROM_ALL TRUE)
+podloop_subfolders()

@@ -1,0 +1,214 @@
+// Releases, from the folder to the containers.
+
+#include "test/agent/apps/rig.h"
+
+namespace podloop {
+
+TEST_CASE_METHOD(AppsRig, "nothing changes until every image and host path is there") {
+  Release({{Web(1), Db()}});
+  Steps();
+  Part db = Db();
+  const bool image = GENERATE(true, false);
+  missing_images = {"late:1"};
+  (image ? db.image : db.pod_fields) = image ? "late:1" : "hostname: blocked,";
+  if (!image) db.kind = WorkloadKind::kDeployment;
+  Release({{Web(2), db}}, 20min);
+  CHECK(Steps().empty());
+  CHECK(Report().state == State::kWaiting);
+  CHECK_THAT(Report().detail, Contains(image ? "image late:1" : "no such path"));
+  CHECK(!Report().refused);
+  if (!image) return;
+  runtime.AddImage("late:1");
+  loop.RunFor(1min);
+  CHECK(Running() == "db:1 web:2");
+  CHECK(Report().state == State::kReady);
+}
+
+TEST_CASE_METHOD(AppsRig, "what waiting will not mend is refused") {
+  const auto [fields, cause] = GENERATE(table<std::string, std::string>({
+      {"nodeSelector: {disk: fast},", "affinity"},
+      {"initContainers: [{name: i, image: i, volumeMounts: [{name: v, mountPath: /v}]}], "
+       "volumes: [{name: v, persistentVolumeClaim: {claimName: absent}}],",
+       "there is no PersistentVolumeClaim default/absent"},
+  }));
+  Release({{{.pod_fields = fields}}});
+  CHECK(Report().refused);
+  CHECK_THAT(Report().detail, Contains(cause));
+  CHECK(Steps().empty());
+}
+
+TEST_CASE_METHOD(AppsRig, "an app gets another's names only once that one has let go of them") {
+  Release({{Web(1)}});
+  Release({{Web(2)}}, 1min, "blog");
+  CHECK(Report("blog").refused);
+  CHECK_THAT(Report("blog").detail, Contains("belongs to app shop"));
+  Steps();
+  Delete("shop");
+  loop.RunFor(1min);
+  CHECK(Steps() == "-web:1 +web:2");
+  CHECK(Report("blog").state == State::kReady);
+}
+
+TEST_CASE_METHOD(AppsRig, "an edit is reported before it is on disk") {
+  Release({{Web(1)}});
+  Write("shop", {{Web(2)}});
+  CHECK(Report().state == State::kChecking);
+  CHECK(Report().wanted == 2);
+  CHECK(Report().revisions.back().outcome == Outcome::kOpen);
+}
+
+TEST_CASE_METHOD(AppsRig, "a bad release goes back with its evidence, and a power cut does not bring it again") {
+  const Part web{.reads_config = true};
+  Release({{web}, "good"});
+  Release({{web}, "bad"}, 30s);
+  CutPower();
+  Restart(3min);
+  CHECK(Running() == "web:1:good");
+  const AppRevision failed = Report().revisions.at(1);
+  CHECK(failed.outcome == Outcome::kFailed);
+  CHECK_THAT(failed.cause, Contains("Deployment default/web was not Ready within 1m"));
+  REQUIRE(failed.evidence.size() == 1);
+  CHECK(failed.evidence[0].exit_code == 1);
+  CHECK(failed.evidence[0].log == "last words\n");
+  Steps();
+  CutPower();
+  Restart(3min);
+  CHECK(Steps() == "+web:1:good");
+
+  MetricsWriter writer;
+  live->apps.WriteMetrics(writer);
+  CHECK_THAT(writer.Take(), Contains("podloop_app_revision{app=\"shop\"} 1\n") &&
+                                Contains("podloop_app_release_failed{app=\"shop\"} 1\n") &&
+                                Contains("podloop_app_ready{app=\"shop\"} 1\n"));
+}
+
+TEST_CASE_METHOD(AppsRig, "going back runs the image that ran, though its tag has moved") {
+  Release({{{.recreate = true}}});
+  const std::string ran = Alive().at(0)->image_id;
+  runtime.AddImage("app:1");
+  const bool by_operator = GENERATE(false, true);
+  Release({{{.command = by_operator ? "serve" : "deaf", .mark = 2, .recreate = true}}});
+  REQUIRE(Alive().at(0)->image_id != ran);
+  CHECK_THAT(live->apps.ImagesToSpare(), VectorContains(ran));
+  if (by_operator) CHECK(*loop.Await(live->apps.Rollback("shop")) == 3);
+  loop.RunFor(2min);
+  CHECK(Running() == "web:1");
+  CHECK(Alive().at(0)->image_id == ran);
+}
+
+TEST_CASE_METHOD(AppsRig, "a rollback holds until the folder changes or is applied again") {
+  Release({{Web(1)}});
+  CHECK(loop.Await(live->apps.Rollback("shop")).Is(Code::kInvalid));
+  Release({{Web(2)}});
+  REQUIRE(loop.Await(live->apps.Rollback("shop")));
+  Restart(1min);
+  CHECK(Running() == "web:1");
+  CHECK(*loop.Await(live->apps.Release("shop")) == 4);
+  loop.RunFor(1min);
+  CHECK(Running() == "web:2");
+}
+
+TEST_CASE_METHOD(AppsRig, "a stopped app stays so across a power cut, and takes its release when it is started") {
+  Release({{Web(1)}});
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", true)));
+  CutPower();
+  Restart();
+  Release({{Web(2)}});
+  CHECK(Running().empty());
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", false)));
+  loop.RunFor(1min);
+  CHECK(Running() == "web:2");
+}
+
+TEST_CASE_METHOD(AppsRig, "an app that returns while it is deleted begins afresh, with its claims") {
+  const Chart chart{{Db(), Work()}};
+  Release(chart);
+  CHECK(live->apps.UsersOfClaim("default", "data-db-0") == std::vector<std::string>{"pod db-0", "app shop"});
+  CHECK(loop.Await(live->apps.RemoveClaim("default", "data-db-0")).Is(Code::kInvalid));
+  Steps();
+  Delete("shop");
+  Release(chart);
+  CHECK_THAT(Steps(), StartsWith("-db:1 +") && Contains("+db:1") && Contains("+job:1"));
+  CHECK(Report().revisions.size() == 1);
+
+  Delete("shop");
+  loop.RunFor(1min);
+  CHECK(live->apps.Names().empty());
+  CHECK(loop.Await(live->apps.Claims())->size() == 1);
+  CHECK(loop.Await(live->apps.RemoveClaim("default", "data-db-0")));
+  CHECK(claims.claims.empty());
+}
+
+TEST_CASE_METHOD(AppsRig, "a release on top of a crashing one keeps the pods that serve") {
+  const auto web = [](int mark, const char* command) {
+    return Part{.command = command, .mark = mark, .probed = false, .replicas = 2, .surge = 1};
+  };
+  Release({{web(1, "serve")}});
+  Release({{web(2, "crash")}}, 500ms);
+  Release({{web(3, "crash")}}, 30s);
+  CHECK_THAT(Steps(), !Contains("-web:1"));
+}
+
+TEST_CASE_METHOD(AppsRig, "the time that the disk is full does not count against a release") {
+  Release({{{.replicas = 2}}});
+  Write("shop", {{{.mark = 2, .replicas = 2}}});
+  REQUIRE(loop.RunUntil([&] { return Report().state == State::kRolling; }));
+  disk->full = true;
+  loop.RunFor(10min);
+  CHECK_THAT(Report().detail, Contains("cannot be stored"));
+  disk->full = false;
+  loop.RunFor(2min);
+  CHECK(Running() == "web:2 web:2");
+}
+
+TEST_CASE_METHOD(AppsRig, "a claim stays in use while the revision that drops it is not on disk") {
+  Part hook = Work("pre-install");
+  hook.command = "serve";
+  Release({{Db(), hook}});
+  REQUIRE(Report().state == State::kHooks);
+  disk->full = true;
+  Release({{Web(1)}});
+  CHECK(loop.Await(live->apps.RemoveClaim("default", "data-db-0")).Is(Code::kInvalid));
+}
+
+TEST_CASE_METHOD(AppsRig, "a hook that succeeds while its failure is being stored does not run again") {
+  Release({{Web(1)}});
+  Part hook = Work("pre-upgrade");
+  hook.deadline_seconds = 10;
+  adjust_behaviour = [](const AppProcess& process, FakeBehaviour& behaviour) {
+    if (process.command == "work") behaviour.exit_after = 20s;
+  };
+  Steps();
+  Release({{Web(2), hook}}, 5s);
+  disk->full = true;
+  loop.RunFor(1min);
+  disk->full = false;
+  loop.RunFor(1min);
+  CHECK(Report().revisions.back().outcome == Outcome::kFailed);
+  Release({{Web(3), hook}});
+  CHECK(Steps() == "+job:1 +web:3 -web:1");
+}
+
+TEST_CASE_METHOD(AppsRig, "a Job that has succeeded while the agent was away has met its deadline") {
+  Part job = Work();
+  job.deadline_seconds = 10;
+  Release({{job}}, 500ms);
+  REQUIRE(Running() == "job:1");
+  Halt();
+  loop.RunFor(1min);
+  Restart();
+  CHECK(Report().workloads.at(0).jobs.at(0).state == JobReport::State::kSucceeded);
+}
+
+TEST_CASE_METHOD(AppsRig, "a Job is not failed for its restarts in the middle of an attempt") {
+  Part job = Work();
+  job.restarts = true;
+  job.backoff_limit = 0;
+  adjust_behaviour = [](const AppProcess&, FakeBehaviour& behaviour) { behaviour.exit_after = 1min; };
+  Release({{job}});
+  CutPower(/*wipe=*/true);
+  Restart(2min);
+  CHECK_THAT(Steps(), !Contains("-job"));
+}
+
+}  // namespace podloop

@@ -1,0 +1,2 @@
+podloop_library(sim_app_node agent_apps agent_services simnode)
+set_target_properties(sim_app_node PROPERTIES EXCLUDE_FROM_ALL TRUE)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "agent/services/services.h"
+#include "base/text.h"
+
+namespace podloop {
+
+// A network whose nftables keep the chain and the comment of each rule. Like a kernel, it outlasts the agent.
+class SimKernel final : public services::Network {
+ public:
+  explicit SimKernel(Loop& loop) : loop_(loop) {}
+
+  Task<Result<CommandExit>> Nft(Command command) {
+    co_await Sleep(loop_, 10ms);
+    std::string chain;
+    for (const std::string_view line : Split(command.input, '\n')) {
+      if (line.starts_with("flush table") || line.starts_with("delete table")) {
+        rules_.clear();
+      } else if (line.starts_with("flush chain") || line.starts_with("delete chain")) {
+        std::erase_if(rules_, [&](const services::KernelRule& rule) { return rule.chain == Words(line).back(); });
+      } else if (line.starts_with("chain ") || line == "}") {
+        chain = line == "}" ? "" : Words(line)[1];
+      } else if (!chain.empty() && !line.starts_with("type ")) {
+        const std::vector<std::string_view> quoted = Split(line, '"');
+        rules_.push_back({chain, quoted.size() > 1 ? std::string(quoted[1]) : ""});
+      }
+    }
+    changes_.Send();
+    co_return CommandExit{};
+  }
+  void Reboot() { rules_.clear(); }
+  // The pods' addresses that get traffic.
+  std::set<std::string> Backends() const {
+    std::set<std::string> addresses;
+    for (const services::Delivery& delivery : services::ReadTable(rules_).deliveries) {
+      addresses.insert(delivery.backend.address.Text());
+    }
+    return addresses;
+  }
+
+  std::vector<services::MachineRoute> Routes() const override { return {}; }
+  bool HasRouteTo(services::Ipv4 /*address*/) const override { return true; }
+  bool IsOwn(services::Ipv4 /*address*/) const override { return false; }
+  std::vector<services::ListeningPort> Listeners() const override { return {}; }
+  bool HasNft() const override { return true; }
+  Result<std::vector<services::KernelRule>> RulesAtStart() const override { return rules_; }
+  Task<Result<std::vector<services::KernelRule>>> Rules() override { co_return rules_; }
+  Result<Subscription> WatchRules(std::function<void()> on_change) override {
+    return changes_.Subscribe(std::move(on_change));
+  }
+  Task<Status> ForgetFlows(std::function<bool(const services::Flow&)> /*is_stale*/) override { co_return Status(); }
+  Task<Status> AllowHairpin(std::vector<std::string> /*interfaces*/) override { co_return Status(); }
+
+ private:
+  Loop& loop_;
+  std::vector<services::KernelRule> rules_;
+  Broadcast<> changes_;
+};
+
+}  // namespace podloop
