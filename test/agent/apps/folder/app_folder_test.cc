@@ -337,6 +337,8 @@ TEST_CASE_METHOD(Followed, "the stored sample of known apps opens whole") {
   LoadSamples(*disk, "app-folder");
   AppFolderRecord got;
   checkpoints->Load(kAppFolderRecord, [&](const Checkpoints::Record& record) { got = LoadAppFolder(record.data); });
+  CHECK(*got.filled.at("shop") == Names{"a/web.yaml"});
+  got.filled.clear();
   CHECK(got == AppFolderRecord{"/etc/podloop/apps", {{{"/etc", 77}}, {5}}, {{"shop", {{{"/srv", 78}}, {}}}}});
 }
 
