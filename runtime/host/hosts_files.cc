@@ -36,14 +36,20 @@ Task<> HostsFiles::WriteWhole(PodPtr pod) {
 
 // Changes that come during a write cause one more write.
 Task<> HostsFiles::WriteLocalNames(PodUid uid) {
+  constexpr Duration kRetryPause = 2s;
   Lines written;
+  bool warned = false;
   for (auto pod = pods_.find(uid); pod != pods_.end(); pod = pods_.find(uid)) {
     pod->second.writing = pod->second.wanted && pod->second.wanted != written;
     if (!pod->second.writing) break;
     written = pod->second.wanted;
     const Status updated =
         co_await jobs_.Run(uid, [uid, written, host = host_] { return UpdateLocalNames(uid, *written, host->paths); });
-    if (!updated) log::Warn("cannot update the names of local pods: {}", updated.error().message);
+    if (updated) continue;
+    if (!std::exchange(warned, true))
+      log::Warn("cannot update the names in a pod's /etc/hosts: {}", updated.error().message);
+    written = nullptr;
+    co_await Sleep(loop_, kRetryPause);
   }
 }
 

@@ -10,7 +10,8 @@ namespace podloop {
 // Keeps the /etc/hosts of running pods current.
 class HostsFiles {
  public:
-  HostsFiles(PodJobs& jobs, std::shared_ptr<const HostFacts> host) : jobs_(jobs), host_(std::move(host)) {}
+  HostsFiles(Loop& loop, PodJobs& jobs, std::shared_ptr<const HostFacts> host)
+      : loop_(loop), jobs_(jobs), host_(std::move(host)) {}
 
   void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid) const;
@@ -28,6 +29,7 @@ class HostsFiles {
   Task<> WriteLocalNames(PodUid uid);
   Task<> WriteWhole(PodPtr pod);
 
+  Loop& loop_;
   PodJobs& jobs_;
   std::shared_ptr<const HostFacts> host_;
   std::map<PodUid, Names> pods_;

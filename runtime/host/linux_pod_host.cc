@@ -95,7 +95,7 @@ LinuxPodHost::LinuxPodHost(Loop& loop, const Settings& settings, const NodeFacts
       drivers_(loop),
       jobs_(loop),
       message_reads_(loop),
-      hosts_files_(jobs_, host_),
+      hosts_files_(loop, jobs_, host_),
       take_downs_(loop, jobs_, drivers_, cgroups, host_) {}
 
 Task<Result<VolumeWork>> LinuxPodHost::PlanVolume(PodPtr pod, References& references, const Volume& volume) {

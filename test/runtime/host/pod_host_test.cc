@@ -310,6 +310,16 @@ TEST_CASE_METHOD(HostFixture, "local names are in the hosts file from the start,
   loop.RunFor(1s);
   CHECK_THAT(Contents(folder / "as-mounted"),
              Contains("10.88.0.2\tweb-node\n") && Contains("10.88.0.5\tdb\n") && !Contains("10.88.0.3"));
+
+  INFO("a write that fails is tried again");
+  fs::rename(path, folder / "aside");
+  fs::create_directory(path);
+  host->SetLocalNames(pod->uid, {{"10.88.0.6", {"db"}}});
+  loop.RunFor(1s);
+  fs::remove(path);
+  fs::rename(folder / "aside", path);
+  loop.RunFor(3s);
+  CHECK_THAT(Contents(path), Contains("10.88.0.6\tdb\n"));
 }
 
 TEST_CASE_METHOD(HostFixture, "the runtime names the cgroup driver, and the node's cgroups follow its pods") {
