@@ -66,7 +66,7 @@ class Agent::Parts {
     if (Status opened = OpenDra(); !opened) return opened;
     if (Status opened = managers_.Open(node_, devices_.allocator(), runtime_, statuses_); !opened) return opened;
     if (!cluster_ && !settings_.sources.apps_dir.empty()) applications_.emplace(loop_, settings_, checkpoints_);
-    if (applications_ || settings_.sources.local_pod_names) StartServices();
+    if (applications_ || settings_.sources.local_pod_names || MayHaveLeftRules()) StartServices();
     StartCore();
     StartStaticSources();
     StartNodeDuties();
@@ -129,6 +129,11 @@ class Agent::Parts {
     dra_ = std::move(*dra);
     registration_.registry().AddHandler(kDraPluginType, dra_->handler());
     return {};
+  }
+
+  // Services that nothing asks for remove their table, whose addresses may be a cluster's by now.
+  bool MayHaveLeftRules() const {
+    return PathExists(fmt::format("{}/{}", StateFolder(settings_.paths), services::AddressBook::kKind.folder));
   }
 
   void StartServices() {

@@ -254,3 +254,7 @@ def test_a_caller_that_looked_a_local_name_up_once_survives_a_release(fresh_node
     node.put(db("two"))
     until("it reaches the next release", lambda: lines("client") == ["two"])
     assert node.container("client")["restartCount"] == 0
+
+    node.stop_agent()
+    node.start_agent()
+    until("the table goes with the flag", lambda: "podloop" not in sh("nft list tables"))
