@@ -50,7 +50,8 @@ PodFacts LookAt(const AppParts& parts, const AppPod& pod) {
       const bool has_failed = !facts.stopped && (backs_off || (ended != nullptr && ended->exit_code != 0));
       facts.restarts += container.restart_count;
       facts.failures += container.restart_count + (has_failed ? 1 : 0);
-      if (facts.end && ended != nullptr && ended->exit_code != 0) facts.exit_codes[container.name] = ended->exit_code;
+      if (ended != nullptr && ended->exit_code != 0) facts.exit_codes[container.name] = ended->exit_code;
+      if (backs_off && !facts.end) facts.exit_codes[container.name] = container.last_state->exit_code;
     }
   }
   const auto is_done = [](const ContainerStatus& container) {

@@ -58,6 +58,8 @@ struct WorkloadReport {
   std::vector<JobReport> jobs;       // Oldest first.
   std::string schedule;
   std::optional<WallTime> next_run;
+  // A post-install or post-upgrade hook that the whole revision runs. It has no `jobs` until its turn has come.
+  bool follows_release = false;
 };
 
 struct AppReport {

@@ -96,6 +96,10 @@ struct AppState {
   const AppPod* FindPod(const PodUid& uid) const;
   // Pods of two revisions may be serving.
   bool IsChanging() const { return running != whole || going_back; }
+  // The hooks that follow `whole`.
+  bool HelmHook::* PostEvent() const {
+    return whole == first_whole ? &HelmHook::post_install : &HelmHook::post_upgrade;
+  }
   // `next`, `running` and `whole`.
   std::set<int> LiveRevisions() const;
   // Also those of its pods and its scheduled runs.

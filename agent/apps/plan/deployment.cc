@@ -24,7 +24,7 @@ void Shed(Replicas& set) {
 void RollDeployment(Replicas& set) {
   if (set.is_all_known()) Shed(set);
   int64_t missing = set.wanted() - std::ssize(set.Updated());
-  if (missing <= 0 || !set.MakeWay()) return;
+  if (set.wanted() == 0 || !set.MakeWay() || missing <= 0) return;
   const Replicas::Pods leaving = set.Leaving();
   const int64_t outdated = std::ssize(set.Outdated());
   const auto is_other = [&](const AppPod* pod) { return !set.IsOfThisVersion(*pod); };

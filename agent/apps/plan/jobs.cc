@@ -45,6 +45,17 @@ void CountEnd(Turn& turn, JobRun& run, AppPod& pod) {
   }
 }
 
+// As the end of a sentence; empty if none is known.
+std::string LastExitOf(const Turn& turn, const std::vector<AppPod*>& pods) {
+  for (auto pod = pods.rbegin(); pod != pods.rend(); ++pod) {
+    const std::map<std::string, int>& codes = turn.FactsOf(**pod).exit_codes;
+    if (codes.empty()) continue;
+    return fmt::format("; container {} of pod {} exited with {}", codes.begin()->first, (*pod)->name,
+                       codes.begin()->second);
+  }
+  return "";
+}
+
 bool IsShown(Turn& turn, const JobRun& run) {
   const AppState& state = turn.state();
   if (run.scheduled) return true;
@@ -138,9 +149,10 @@ void Judge(Turn& turn, JobRun& run) {
     run.done_indexes.clear();
     turn.Tell("Completed", fmt::format("Job {} has succeeded", run.name));
   } else if (run.failed > rules.backoff_limit || (restarts > rules.backoff_limit && between_attempts)) {
-    FailRun(turn, run,
-            job.kind == WorkloadKind::kPod ? "its pod has failed"
-                                           : fmt::format("it has reached its backoffLimit of {}", rules.backoff_limit));
+    const std::string cause = job.kind == WorkloadKind::kPod
+                                  ? "its pod has failed"
+                                  : fmt::format("it has reached its backoffLimit of {}", rules.backoff_limit);
+    FailRun(turn, run, cause + LastExitOf(turn, pods));
   } else if (overdue && all_known) {
     FailRun(turn, run,
             fmt::format("it was active for longer than its deadline of {}", FormatDuration(*rules.active_deadline)));

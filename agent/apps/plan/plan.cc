@@ -61,7 +61,7 @@ void RunWorkloads(Turn& turn) {
     }
   }
   if (state.running != state.whole) return;
-  RunHooks(turn, state.whole, state.whole == state.first_whole ? &HelmHook::post_install : &HelmHook::post_upgrade);
+  RunHooks(turn, state.whole, state.PostEvent());
 }
 
 // As in Kubernetes, each further pod that becomes available buys the whole deadline again.

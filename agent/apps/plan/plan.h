@@ -15,10 +15,10 @@ struct PodFacts {
   int restarts = 0;
   int failures = 0;         // Its restarts, and the one that it waits for.
   bool succeeding = false;  // Its containers have done their work, so that only its end has yet to be stored.
-  // The rest are set once its end is on disk.
+  std::map<std::string, int> exit_codes;  // Of the containers whose last attempt has failed.
+  // These two are set once its end is on disk.
   std::optional<Phase> end;
   bool disrupted = false;
-  std::map<std::string, int> exit_codes;  // By container, where not 0.
 };
 
 // A pod that runs on from before its app's record was lost.

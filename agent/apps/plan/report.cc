@@ -32,6 +32,12 @@ JobReport DescribeRun(const AppState& state, const JobRun& run, const JobRules& 
   return report;
 }
 
+bool FollowsRelease(const ReportFacts& facts, const Workload& workload) {
+  const AppState& state = facts.state;
+  return state.whole != 0 && state.running == state.whole && state.Find(state.whole)->restores == 0 &&
+         facts.blueprints.at(state.whole)->Find(workload.Title()) == &workload && workload.hook.*state.PostEvent();
+}
+
 WorkloadReport DescribeWorkload(const ReportFacts& facts, const Workload& workload) {
   const std::string title = workload.Title();
   WorkloadReport report{
@@ -49,7 +55,10 @@ WorkloadReport DescribeWorkload(const ReportFacts& facts, const Workload& worklo
     report.fails_in = standing.fails_in;
     return report;
   }
+  report.follows_release = FollowsRelease(facts, workload);
   for (const JobRun& run : facts.state.runs) {
+    // It is about to get another chance.
+    if (report.follows_release && run.state == JobRun::State::kFailed && run.revision < facts.state.whole) continue;
     if (workload.cron ? run.workload == title : run.id == RunIdOf(workload)) {
       report.jobs.push_back(DescribeRun(facts.state, run, *workload.job));
     }

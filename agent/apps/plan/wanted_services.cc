@@ -11,7 +11,8 @@ std::vector<WantedService> WantedServices(const AppState& state, const Blueprint
   std::map<int, std::vector<const AppPod*>> others;
   if (state.running != state.whole && state.whole != 0) others[state.whole];
   for (const AppPod& pod : state.pods) {
-    if (state.IsChanging() && pod.run.empty() && pod.revision != state.running) others[pod.revision].push_back(&pod);
+    if ((state.IsChanging() || pod.leaving) && pod.run.empty() && pod.revision != state.running)
+      others[pod.revision].push_back(&pod);
   }
   for (const auto& [revision, pods] : others) {
     for (const ServicePtr& own : blueprints.at(revision)->spec().services) {

@@ -189,6 +189,45 @@ TEST_CASE_METHOD(AppsRig, "a hook that succeeds while its failure is being store
   CHECK(Steps() == "+job:1 +web:3 -web:1");
 }
 
+TEST_CASE_METHOD(AppsRig, "a hook that follows a release is reported with its failure, and with its next chance") {
+  Part hook = Work("post-install,post-upgrade");
+  hook.command = "crash";
+  hook.backoff_limit = 0;
+  hook.restarts = GENERATE(false, true);
+  Release({{Web(1), hook}}, 1min);
+  WorkloadReport job = Report().workloads.at(1);
+  CHECK(job.follows_release);
+  CHECK_THAT(job.jobs.at(0).cause, Contains("container app of pod job-") && EndsWith("exited with 1"));
+
+  Write("shop", {{Web(2), hook}});
+  REQUIRE(loop.RunUntil([&] { return Report().revisions.back().outcome == Outcome::kReady; }));
+  job = Report().workloads.at(1);
+  CHECK(job.follows_release);
+  CHECK(std::ranges::count(job.jobs, JobReport::State::kFailed, &JobReport::state) == 0);
+
+  loop.RunFor(1min);
+  REQUIRE(loop.Await(live->apps.Rollback("shop")));
+  loop.RunFor(1min);
+  CHECK(!Report().workloads.at(1).follows_release);
+}
+
+TEST_CASE_METHOD(AppsRig, "an old pod gets no traffic for a new targetPort, even as it leaves") {
+  Release({{Web(1)}});
+  const std::string old_address = runtime.sandboxes().at(Alive().at(0)->sandbox).ip;
+  Write("shop", {{{.mark = 2, .target_port = 81}}});
+  std::set<std::string> endpoints;
+  loop.RunUntil(
+      [&] {
+        for (const ServiceReport& service : Report().services) {
+          endpoints.insert(service.ports.at(0).endpoints.begin(), service.ports.at(0).endpoints.end());
+        }
+        return false;
+      },
+      30s);
+  CHECK(endpoints.size() == 2);
+  CHECK(endpoints.contains(old_address + ":80"));
+}
+
 TEST_CASE_METHOD(AppsRig, "a Job that has succeeded while the agent was away has met its deadline") {
   Part job = Work();
   job.deadline_seconds = 10;

@@ -56,8 +56,8 @@ std::string ObjectsText(const Part& part, std::string_view ns) {
   return text + fmt::format(
                     "{{apiVersion: v1, kind: Service, metadata: {{name: {0}, namespace: {1}}}, spec: {{selector: "
                     "{{app: {0}}}, "
-                    "ports: [{{port: 80}}]}}}}\n---\n",
-                    part.name, ns);
+                    "ports: [{{port: 80, targetPort: {2}}}]}}}}\n---\n",
+                    part.name, ns, part.target_port);
 }
 
 }  // namespace

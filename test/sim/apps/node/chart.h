@@ -25,6 +25,7 @@ struct Part {
   int unavailable = 0;
   int min_ready_seconds = 0;
   bool ordered = true;
+  int target_port = 80;
 
   int parallelism = 1;
   int completions = 1;
