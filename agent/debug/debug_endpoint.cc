@@ -39,7 +39,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "volumes", Access::kRoot, GetVolumes},
     {"DELETE", "volumes/*/*", Access::kRoot, DeleteVolume},
     {"GET", "wait", Access::kRoot, GetWaitForAll},
-    {"GET", "usage", Access::kRoot, GetUsage},
+    {"GET", "usage", Access::kAnyone, GetUsage},
     {"GET", "objects", Access::kRoot, GetPodObjects},
     {"GET", "pods/*/wait", Access::kRoot, GetWait},
     {"GET", "pods/*/history", Access::kRoot, GetHistory},
@@ -51,18 +51,6 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "pods/*/start", Access::kRoot, PostStart},
     {"POST", "pods/*/rollback", Access::kRoot, PostRollback},
     {"PUT", "log-level", Access::kRoot, PutLogLevel},
-});
-
-struct Asset {
-  std::string_view path;
-  std::string_view type;
-  std::string_view text;
-};
-constexpr auto kAssets = std::to_array<Asset>({
-    {"/", "text/html; charset=utf-8", kIndexHtml},
-    {"/page.css", "text/css; charset=utf-8", kPageCss},
-    {"/page.js", "text/javascript; charset=utf-8", kPageJs},
-    {"/icon.svg", "image/svg+xml", kIconSvg},
 });
 
 const Route* FindRoute(const std::vector<std::string>& segments) {
@@ -103,6 +91,7 @@ class Endpoint final : public DebugEndpoint {
       : parts_(std::move(parts)),
         started_at_(parts_.loop.WallNow()),
         timeline_(parts_.loop, [this] { return PresentPods(); }),
+        recent_usage_(parts_.loop, parts_.stats),
         events_(parts_.recorder.Subscribe([this](const Pod* pod, const Event& event) { Record(pod, event); })),
         departures_(parts_.statuses.OnChange([this](const PodUid& uid) {
           if (parts_.statuses.Find(uid) == nullptr) timeline_.NoteDeparture();
@@ -187,7 +176,8 @@ class Endpoint final : public DebugEndpoint {
                             access == Access::kRoot,
                             started_at_,
                             pod_watchers_,
-                            journal_ ? &*journal_ : nullptr};
+                            journal_ ? &*journal_ : nullptr,
+                            access == Access::kRoot ? nullptr : &recent_usage_};
       const Status handled = co_await route->handle(request);
       if (!handled) Refuse(exchange, HttpStatusOf(handled.error().code), handled.error().message);
     }
@@ -198,6 +188,7 @@ class Endpoint final : public DebugEndpoint {
   int pod_watchers_ = 0;
   Timeline timeline_;
   std::optional<EventJournal> journal_;
+  RecentUsage recent_usage_;
   Subscription events_;
   Subscription departures_;
   HttpServer socket_;

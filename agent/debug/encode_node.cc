@@ -143,6 +143,7 @@ json::object EncodeNode(const DebugParts& parts, WallTime started_at) {
           {"problems", ToJson(NodeProblems(parts))},
           {"runtime", EncodeRuntime(parts)},
           {"cluster", parts.cluster ? json::value(EncodeCluster(parts.cluster())) : json::value()},
+          {"runsApps", parts.apps != nullptr},
           {"channels", std::move(channels)},
           {"calls", std::move(calls)},
           {"plugins", parts.plugins ? EncodePlugins(parts.plugins()) : json::array()},

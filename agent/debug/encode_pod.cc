@@ -35,7 +35,7 @@ json::object EncodeProbe(const Facts& facts, const ProbeReport& report, bool who
   }
   if (strip.find_first_not_of("sw") != std::string::npos) {
     const ProbeOutcome& bad = report.last_bad;
-    object["lastFailure"] = bad.message + (bad.detail.empty() ? "" : ": " + bad.detail);
+    object["lastFailure"] = bad.message + (bad.message.empty() || bad.detail.empty() ? "" : ": ") + bad.detail;
   }
   return object;
 }

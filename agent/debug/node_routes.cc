@@ -21,7 +21,9 @@ Task<Status> GetUsage(const Request& request) {
     if (!pod) co_return pod.error();
     only = *pod;
   }
-  Result<NodeUsage> usage = co_await request.parts.stats.Gather(/*with_rates=*/true);
+  Task<Result<NodeUsage>> reading =
+      request.recent_usage != nullptr ? request.recent_usage->Get() : request.parts.stats.Gather(/*with_rates=*/true);
+  Result<NodeUsage> usage = co_await reading;
   if (!usage) co_return usage.error();
   std::erase_if(usage->pods, [&](const PodUsage& pod) {
     return only ? NameOf(*pod.pod) != *only : !request.Lists(pod.pod->ns, AppOf(*pod.pod));

@@ -2,6 +2,7 @@
 
 #include "agent/debug/encode.h"
 #include "agent/debug/event_journal.h"
+#include "agent/debug/recent_usage.h"
 #include "agent/debug/survey.h"
 #include "base/loop/async.h"
 #include "base/net/http_server.h"
@@ -19,6 +20,7 @@ struct Request {
   WallTime agent_started_at;
   int& pod_watchers;  // The requests that look at the pods again and again.
   EventJournal* journal = nullptr;
+  RecentUsage* recent_usage = nullptr;  // Null for root, who gets a reading of its own.
 
   Survey Look() const { return {parts, timeline, for_root}; }
   std::string_view Get(std::string_view parameter) const { return exchange.query().Get(parameter); }

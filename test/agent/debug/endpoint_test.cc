@@ -52,7 +52,7 @@ TEST_CASE_METHOD(Served, "the node's report names the cgroup driver that is in u
 TEST_CASE_METHOD(Served, "the debug address is read-only and keeps manifests' text to itself") {
   Add("default", "web");
   for (const char* target : {"/", "/page.js", "/v1/node", "/v1/pods", "/v1/pods/web", "/v1/pods/web/why", "/v1/events",
-                             "/v1/manifests", "/v1/config"}) {
+                             "/v1/manifests", "/v1/config", "/v1/usage"}) {
     INFO(target);
     const HttpResponse response = Get(tcp, target);
     CHECK(response.status == 200);
