@@ -57,6 +57,12 @@ class Browser:
     def text(self, selector: str) -> str:
         return str(self.evaluate(f"document.querySelector({selector!r})?.innerText ?? ''"))
 
+    def count(self, selector: str) -> int:
+        return int(self.evaluate(f"document.querySelectorAll({selector!r}).length"))
+
+    def click(self, selector: str) -> None:
+        assert self.evaluate(f"document.querySelector({selector!r}).click() ?? true"), f"there is no {selector}"
+
     def look(self, scheme: str, width: int = 1360, height: int = 850) -> None:
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
