@@ -4,6 +4,7 @@ namespace podloop::cri {
 namespace {
 
 constexpr std::string_view kOomReason = "OOMKilled";
+constexpr std::string_view kStartErrorReason = "StartError";
 constexpr int kUnknownExitCode = 255;
 constexpr std::string_view kNoSandbox = "sandbox ";
 constexpr std::string_view kTaskNotMade = "failed to create containerd task";
@@ -33,8 +34,13 @@ ExitKind StartErrorKind(std::string_view message) {
 ExitKind ExitKindOf(const ContainerStatus& status) {
   if (status.state != InstanceState::kExited) return ExitKind::kOrdinary;
   if (status.reason == kOomReason) return ExitKind::kOomKilled;
-  if (status.reason == "StartError") return StartErrorKind(status.message);
+  if (status.reason == kStartErrorReason) return StartErrorKind(status.message);
   return status.reason == "Unknown" && status.exit_code == kUnknownExitCode ? ExitKind::kCodeLost : ExitKind::kOrdinary;
+}
+
+bool MayHaveLostShim(const Instance& instance) {
+  return instance.state == InstanceState::kExited &&
+         (instance.exit_code == kUnknownExitCode || instance.reason == kStartErrorReason);
 }
 
 std::span<const std::string_view> TellingPhrases() { return kTellingPhrases; }

@@ -9,6 +9,8 @@
 namespace podloop::cri {
 
 ExitKind ExitKindOf(const ContainerStatus& status);
+// Whether the exit is of a kind that containerd makes up when a shim dies. The process may then run on.
+bool MayHaveLostShim(const Instance& instance);
 // What ExitKindOf looks for in a message, which must outlast any editing of it.
 std::span<const std::string_view> TellingPhrases();
 // These two spell the instance's reason as a runtime would.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/loop/housekeeper.h"
+#include "agent/loop/shared_shim_prober.h"
 #include "agent/loop/sync_loop.h"
 
 namespace podloop {
@@ -88,6 +89,8 @@ class Core final : public PodDirectory, private SyncHandler {
   WorkerMetrics metrics_;
   TrackedRuntime node_runtime_;
   Pleg pleg_;
+  ShimGroups groups_;
+  SharedShimProber prober_;
   ProbeManager probes_;
   Allocators allocators_;
   PodWorkers workers_;

@@ -3,6 +3,7 @@
 #include "agent/pod/resize_calls.h"
 #include "agent/pod/stops.h"
 #include "base/version.h"
+#include "runtime/groups/group_marks.h"
 #include "runtime/wording.h"
 #include "status/pod_status_builder.h"
 
@@ -108,6 +109,7 @@ Task<Status> JobRunner::LoadSandboxConfig(int life, int attempt) {
   if (!config) co_return config.error();
   config->labels[std::string(cri::kLifeLabel)] = label;
   tools_.allocators.EditSandbox(*state_.pod, *config);
+  UnmarkSeat(config->annotations);
   sandbox_config_ = std::make_shared<const cri::SandboxConfig>(std::move(*config));
   co_return {};
 }
@@ -160,6 +162,7 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
 Task<JobResult> JobRunner::Perform(job::Configure job) {
   Status status = co_await LoadSandboxConfig(job.life, job.sandbox_attempt);
   job::Configs configs{sandbox_config_};
+  if (status && job.container.empty()) configs.seat = co_await tools_.groups.TakeSeat(state_.pod);
   if (status && !job.container.empty()) {
     auto config = co_await ContainerConfig(job, configs);
     if (config) {
@@ -188,7 +191,8 @@ void JobRunner::CountStart(const std::string& container, const Status& outcome) 
 }
 
 Task<JobResult> JobRunner::Perform(job::RunSandbox job) {
-  const auto made = co_await runtime().RunSandbox(*job.configs.sandbox);
+  TrackedRuntime calls = runtime();
+  const auto made = co_await tools_.groups.RunSandbox(calls, *job.configs.sandbox, job.configs.seat);
   JobResult result{made ? Status() : SandboxFailure(made.error())};
   CountStart("", result.status);
   if (made.Is(Code::kAlreadyExists))
@@ -204,7 +208,9 @@ Task<JobResult> JobRunner::Perform(job::StartContainer job) {
   JobResult result;
   Result<ContainerId> id = job.created;
   if (job.created.empty()) {
-    id = co_await runtime().CreateContainer(job.sandbox, *job.configs.container, *job.configs.sandbox);
+    cri::SandboxConfig sandbox = *job.configs.sandbox;
+    if (const Seat* seat = tools_.pleg.FindSeat(state_.pod->uid, job.sandbox)) MarkSeat(*seat, sandbox.annotations);
+    id = co_await runtime().CreateContainer(job.sandbox, *job.configs.container, std::move(sandbox));
     if (id) record("Created", "Created container: ", "Container created");
   }
   if (!id) {
@@ -268,8 +274,9 @@ Task<JobResult> JobRunner::Perform(job::Resize job) {
 }
 
 Task<JobResult> JobRunner::Perform(job::StopSandboxes job) {
+  TrackedRuntime calls = runtime();
   for (const SandboxId& id : job.ids) {
-    const Status stopped = co_await runtime().StopSandbox(id);
+    const Status stopped = co_await tools_.groups.StopSandbox(calls, id);
     if (!UnlessGone(stopped)) co_return JobResult{stopped};
   }
   co_return JobResult();

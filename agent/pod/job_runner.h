@@ -4,6 +4,7 @@
 #include "agent/pod/worker_metrics.h"
 #include "agent/resources/allocators.h"
 #include "probes/prober.h"
+#include "runtime/groups/shim_groups.h"
 #include "runtime/images/image_puller.h"
 #include "runtime/pleg/pleg.h"
 #include "runtime/pod_host.h"
@@ -19,6 +20,7 @@ struct JobTools {
   const RuntimeHealth& runtime_health;
   CallTracker& calls;
   Pleg& pleg;
+  ShimGroups& groups;
   ImagePuller& images;
   PodHost& host;
   Allocators& allocators;

@@ -8,6 +8,10 @@
 #include "base/result.h"
 #include "runtime/cri_types.h"
 
+namespace podloop {
+class HeldSeat;
+}
+
 namespace podloop::job {
 
 // These change nothing that a pod's work depends on, and can be cancelled at any point.
@@ -20,7 +24,7 @@ struct SetUpVolumes {};
 struct Reserve {
   bool for_new_sandbox;
 };
-// Builds the configuration of a sandbox, or gets a container's image and builds its configuration.
+// Builds the configuration of a sandbox and finds it a shim, or gets a container's image and builds its configuration.
 struct Configure {
   int life = 0;
   int sandbox_attempt = 0;
@@ -35,6 +39,7 @@ struct Configure {
 struct Configs {
   std::shared_ptr<const cri::SandboxConfig> sandbox;
   std::shared_ptr<const cri::ContainerConfig> container;
+  std::shared_ptr<HeldSeat> seat{};  // For a new sandbox that is to share a shim.
 };
 struct RunPostStart {
   std::string container;

@@ -14,7 +14,7 @@ constexpr std::string_view kBackoffAnnotation = "podloop.io/max-restart-backoff"
 constexpr std::string_view kRestartAnnotation = "podloop.io/restart-on-config-change";
 constexpr std::string_view kDevicesAnnotation = "podloop.io/devices";
 constexpr std::string_view kPodloopAnnotations[] = {kBackoffAnnotation, kRevertAnnotation, kRestartAnnotation,
-                                                    kDevicesAnnotation};
+                                                    kDevicesAnnotation, kOwnShimAnnotation};
 constexpr Duration kLongestOption = 24h * 365;
 
 Status SetPodloopOption(PodloopOptions& options, std::string_view key, std::string_view value) {
@@ -24,9 +24,9 @@ Status SetPodloopOption(PodloopOptions& options, std::string_view key, std::stri
       return Error{"must be a duration from 1s to a year, such as 30s or 5m"};
     }
     (key == kBackoffAnnotation ? options.max_restart_backoff : options.revert_after) = duration;
-  } else if (key == kRestartAnnotation) {
+  } else if (key == kRestartAnnotation || key == kOwnShimAnnotation) {
     if (value != "true" && value != "false") return Error{R"(must be "true" or "false")"};
-    options.restart_on_config_change = value == "true";
+    if (key == kRestartAnnotation) options.restart_on_config_change = value == "true";
   } else if (key == kDevicesAnnotation) {
     std::vector<std::string> devices;
     for (const std::string_view part : Split(value, ',')) {

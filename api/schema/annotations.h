@@ -8,6 +8,7 @@
 namespace podloop {
 
 inline constexpr std::string_view kRevertAnnotation = "podloop.io/revert-after";
+inline constexpr std::string_view kOwnShimAnnotation = "podloop.io/own-shim";
 
 // Values that cannot be read are left out.
 PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source);

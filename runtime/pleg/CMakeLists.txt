@@ -1,1 +1,1 @@
-podloop_library(runtime_pleg runtime)
+podloop_library(runtime_pleg runtime_groups)

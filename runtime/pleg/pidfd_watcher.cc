@@ -9,8 +9,11 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 
 #include "base/files.h"
+#include "base/loop/async.h"
+#include "base/text.h"
 
 namespace podloop {
 namespace {
@@ -18,6 +21,9 @@ namespace {
 // The kernel has the exit code from the moment that the parent, the container's shim, has collected it.
 constexpr Duration kFirstCodeRetry = 2ms;
 constexpr Duration kLastCodeRetry = 2s;
+constexpr Duration kFirstKillRetry = 5ms;
+constexpr Duration kLastKillRetry = 3s;
+constexpr size_t kContainerIdLength = 64;
 
 // Linux 6.15's struct pidfd_info, which older headers lack.
 struct PidfdInfo {
@@ -31,6 +37,29 @@ constexpr unsigned long kPidfdGetInfo = _IOWR(0xFF, 11, PidfdInfo);
 bool HasExited(int pidfd) {
   pollfd entry{.fd = pidfd, .events = POLLIN};
   return poll(&entry, 1, 0) > 0;
+}
+
+bool IsInContainer(int pid, std::string_view id) {
+  const auto cgroups = ReadFile(fmt::format("/proc/{}/cgroup", pid));
+  return cgroups && cgroups->find(id) != std::string::npos;
+}
+
+// The number of processes that were still alive.
+Result<int> KillProcessesOf(const std::string& id) {
+  const auto names = ListFolder("/proc");
+  if (!names) return names.error();
+  int alive = 0;
+  for (const std::string& name : *names) {
+    const std::optional<int> pid = ParseNumber<int>(name);
+    if (!pid || !IsInContainer(*pid, id)) continue;
+    // Checked again once it is held, since the pid may have been reused.
+    const UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, *pid, 0)));
+    if (!pidfd && errno != ESRCH) return Error{fmt::format("cannot get hold of its process {}", *pid)};
+    if (!pidfd || !IsInContainer(*pid, id) || HasExited(pidfd.get())) continue;
+    syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0);
+    ++alive;
+  }
+  return alive;
 }
 
 class PidfdWatch : public std::enable_shared_from_this<PidfdWatch> {
@@ -75,8 +104,7 @@ ProcessWatch PidfdWatcher::Watch(int pid, std::string_view id, OnExit on_exit) {
   // Opened before the check: if the pid is reused in between, the check fails or the pidfd fires at once.
   UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   const bool absent = !pidfd && errno == ESRCH;
-  const auto cgroups = pidfd ? ReadFile(fmt::format("/proc/{}/cgroup", pid)) : Error{};
-  const bool verified = cgroups && cgroups->find(id) != std::string::npos;
+  const bool verified = pidfd && IsInContainer(pid, id);
   shares_pids_ |= verified;
   if (!verified) {
     // A process that has ended and is not yet collected has left its cgroup. A pid that is absent may never have been
@@ -87,6 +115,18 @@ ProcessWatch PidfdWatcher::Watch(int pid, std::string_view id, OnExit on_exit) {
   auto watch = std::make_shared<PidfdWatch>(loop_, std::move(pidfd), std::move(on_exit));
   if (!watch->Start(loop_)) return WatchUnavailable();
   return Watching{watch, [process = watch.get()](int number) { return process->SendSignal(number); }};
+}
+
+Task<Status> PidfdWatcher::KillRemains(std::string id) {
+  // Anything shorter could be part of another cgroup's name.
+  if (id.size() < kContainerIdLength) co_return {};
+  for (Duration pause = kFirstKillRetry; pause < kLastKillRetry; pause *= 2) {
+    const Result<int> alive = co_await Offload(loop_, [id] { return KillProcessesOf(id); });
+    if (!alive) co_return alive.error();
+    if (*alive == 0) co_return {};
+    co_await Sleep(loop_, pause);
+  }
+  co_return Error{"its processes have been killed and do not end"};
 }
 
 }  // namespace podloop

@@ -11,6 +11,7 @@ class PidfdWatcher final : public ProcessWatcher {
  public:
   explicit PidfdWatcher(UvLoop& loop) : loop_(loop) {}
   ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) override;
+  Task<Status> KillRemains(std::string id) override;
 
  private:
   UvLoop& loop_;

@@ -5,6 +5,7 @@
 
 #include "base/loop/async.h"
 #include "base/metrics.h"
+#include "runtime/groups/placement.h"
 #include "runtime/pleg/process_watcher.h"
 #include "runtime/runtime.h"
 
@@ -42,6 +43,10 @@ class Pleg {
   const ObservedPod& Known(const PodUid& uid) const { return pods_.at(uid).known; }
   // The sandboxes and containers that have ended, by the kernel's word, and that the runtime still says run.
   std::vector<std::string> Gone(const PodUid& uid) const;
+  // Null if the sandbox has a shim of its own.
+  const Seat* FindSeat(const PodUid& uid, const SandboxId& sandbox) const;
+  // The container's sandbox, if that shares its shim.
+  const SandboxId* GroupedSandboxOf(const PodUid& uid, const ContainerId& id) const;
   // Signals the container's process, and waits for its end. False at once if the kernel gives no hold on it.
   Task<bool> SignalAndAwaitExit(PodUid uid, ContainerId id, int signal);
   void Forget(const PodUid& uid);
@@ -64,6 +69,7 @@ class Pleg {
     bool stale = true;
     std::map<std::string, ExitWatch> watches;  // By the id of each thing that the runtime says is running.
     std::set<ContainerId> late_oom_kills;
+    std::map<SandboxId, Seat> seats;
     TaskGroup inquiries;
   };
   struct Process {
@@ -78,6 +84,7 @@ class Pleg {
   Task<Lists> ListSideBySide(Runtime& runtime, PodUid uid);
   Task<Result<std::vector<ObservedSandbox>>> ObserveSandboxes(Runtime& runtime, PodUid uid);
   Task<Result<std::vector<Instance>>> ObserveInstances(Runtime& runtime, PodUid uid);
+  Task<Status> KillRemains(PodUid uid, const std::vector<Instance>& instances);
   void Watch(const Process& process, int pid);
   void OnProcessGone(const Process& process, std::optional<int> exit_code);
   Task<> AwaitRuntimeVerdict(Process process, Duration patience);

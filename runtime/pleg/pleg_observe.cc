@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "runtime/groups/group_marks.h"
 #include "runtime/pleg/pleg.h"
 #include "runtime/wording.h"
 
@@ -94,10 +95,18 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
     pod.stale = true;
     co_return sandboxes ? instances.error() : sandboxes.error();
   }
+  if (!pod.seats.empty()) {
+    const Status killed = co_await KillRemains(uid, *instances);
+    if (!killed) {
+      pod.stale = true;
+      co_return killed;
+    }
+  }
   std::ranges::sort(*sandboxes, std::greater(), &ObservedSandbox::attempt);
   std::ranges::sort(*instances, std::greater(), &Instance::attempt);
   pod.known = {std::move(*sandboxes), std::move(*instances)};
 
+  std::erase_if(pod.seats, [&](const auto& seat) { return WithId(pod.known.sandboxes, seat.first) == nullptr; });
   std::erase_if(pod.watches, [&](const auto& watch) {
     const ObservedSandbox* sandbox = WithId(pod.known.sandboxes, SandboxId(watch.first));
     const Instance* instance = WithId(pod.known.instances, ContainerId(watch.first));
@@ -106,6 +115,19 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
   });
   for (Instance& instance : pod.known.instances) {
     if (pod.late_oom_kills.erase(instance.id) > 0) cri::MarkOomKilled(instance);
+  }
+  co_return {};
+}
+
+// When a shim dies, containerd says at once that its containers have exited. Version 1 kills them a little later, and
+// version 2 never does. So an exit of that kind is believed only once it has been made true.
+Task<Status> Pleg::KillRemains(PodUid uid, const std::vector<Instance>& instances) {
+  for (const Instance& instance : instances) {
+    const Instance* known = WithId(Known(uid).instances, instance.id);
+    const bool is_news = known == nullptr || known->state != instance.state;
+    if (!is_news || !cri::MayHaveLostShim(instance) || FindSeat(uid, instance.sandbox) == nullptr) continue;
+    const Status killed = co_await processes_.KillRemains(instance.id.value);
+    if (!killed) co_return Error{"container " + instance.name + " has lost its shim: " + killed.error().message};
   }
   co_return {};
 }
@@ -140,6 +162,7 @@ Task<Result<std::vector<ObservedSandbox>>> Pleg::ObserveSandboxes(Runtime& runti
     auto status = co_await runtime.SandboxStatus(entry.id, /*verbose=*/entry.ready);
     if (status.Is(Code::kNotFound)) continue;
     if (!status) co_return status.error();
+    if (std::optional<Seat> seat = SeatOf(*status)) pods_.at(uid).seats[entry.id] = std::move(*seat);
     // CRI-O pins a pod's namespaces with mounts, so its sandbox has no process that could die.
     const bool has_no_process = status->pid == 0 && !status->info.empty();
     if (status->ready && !has_no_process) Watch({uid, entry.id.value, /*is_sandbox=*/true}, status->pid);
@@ -254,6 +277,20 @@ std::vector<std::string> Pleg::Gone(const PodUid& uid) const {
     if (watch.gone) ids.push_back(id);
   }
   return ids;
+}
+
+const Seat* Pleg::FindSeat(const PodUid& uid, const SandboxId& sandbox) const {
+  const auto pod = pods_.find(uid);
+  if (pod == pods_.end()) return nullptr;
+  const auto seat = pod->second.seats.find(sandbox);
+  return seat == pod->second.seats.end() ? nullptr : &seat->second;
+}
+
+const SandboxId* Pleg::GroupedSandboxOf(const PodUid& uid, const ContainerId& id) const {
+  const auto pod = pods_.find(uid);
+  if (pod == pods_.end() || pod->second.seats.empty()) return nullptr;
+  const Instance* instance = WithId(pod->second.known.instances, id);
+  return instance != nullptr && pod->second.seats.contains(instance->sandbox) ? &instance->sandbox : nullptr;
 }
 
 Task<bool> Pleg::SignalAndAwaitExit(PodUid uid, ContainerId id, int signal) {

@@ -6,6 +6,8 @@
 #include <variant>
 
 #include "base/broadcast.h"
+#include "base/loop/task.h"
+#include "base/result.h"
 
 namespace podloop {
 
@@ -27,6 +29,8 @@ class ProcessWatcher {
   virtual ~ProcessWatcher() = default;
   // `pid` is what the runtime gives for the container or sandbox `id`.
   virtual ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) = 0;
+  // Kills whatever still runs in a container that the runtime says has exited, and waits for its end.
+  virtual Task<Status> KillRemains(std::string id) = 0;
 };
 
 }  // namespace podloop

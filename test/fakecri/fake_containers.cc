@@ -65,13 +65,14 @@ void FakeRuntime::Tell(FakeChange::Kind kind, const FakeContainer& container, st
 Task<Result<ContainerId>> FakeRuntime::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                                        cri::SandboxConfig sandbox_config) {
   FakeCall call{Operation::kCreateContainer, sandbox_config.metadata.uid, config.name};
-  return Serve<Result<ContainerId>>(std::move(call),
-                                    [this, sandbox, config = std::move(config)](Duration takes) mutable {
-                                      return MakeContainer(sandbox, std::move(config), takes);
-                                    });
+  return Serve<Result<ContainerId>>(std::move(call), [this, sandbox, config = std::move(config),
+                                                      shim = ShimFor(sandbox_config, sandbox)](Duration takes) mutable {
+    return MakeContainer(sandbox, std::move(config), std::move(shim), takes);
+  });
 }
 
-Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes) {
+Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::ContainerConfig config, std::string shim,
+                                                     Duration takes) {
   const Error gone{fmt::format("failed to find sandbox id \"{}\": not found", sandbox.value), Code::kNotFound};
   const FakeSandbox* home = Find(sandbox);
   if (home == nullptr) co_return gone;
@@ -98,6 +99,7 @@ Task<Result<ContainerId>> FakeRuntime::MakeContainer(SandboxId sandbox, cri::Con
                      .image = image->tags.empty() ? image->id : image->tags.front(),
                      .image_id = image->id,
                      .image_ref = is_crio() && !image->digests.empty() ? image->digests.front() : image->id};
+  containers_[id].shim = std::move(shim);
   pods_[pod].containers.push_back(id);
   Emit(pod, id.value);
   co_return id;

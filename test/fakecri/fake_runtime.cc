@@ -133,6 +133,10 @@ FakeProcess FakeRuntime::NewProcess() { return {.pid = kFirstFakePid + static_ca
 std::string FakeRuntime::InfoOf(const std::string& id, int pid) const {
   if (verbose_info) return verbose_info(id);
   if (is_crio() && sandboxes_.contains(SandboxId(id))) return R"({"runtimeSpec":{}})";
+  if (sandboxes_.contains(SandboxId(id)) && pid != 0) {
+    const bool alive = sandboxes_.at(SandboxId(id)).process.alive;
+    return fmt::format(R"({{"pid":{},"processStatus":"{}"}})", pid, alive ? "running" : "stopped");
+  }
   return fmt::format(R"({{"pid":{}}})", pid);
 }
 
@@ -200,7 +204,13 @@ Task<Result<cri::RuntimeStatus>> FakeRuntime::RuntimeStatus(bool verbose) {
   return Answer<Result<cri::RuntimeStatus>>({Operation::kRuntimeStatus}, [this, verbose] {
     cri::RuntimeStatus status{.runtime_ready = true, .network_ready = network_ready, .handlers = handlers};
     if (!network_ready) status.network_problem = "NetworkPluginNotReady: cni plugin not initialized";
-    if (verbose) status.info["config"] = json::serialize(json::object{{"sandboxImage", sandbox_image}});
+    if (!verbose) return status;
+    json::object config{{"sandboxImage", sandbox_image}};
+    if (shares_shims) {
+      config["containerd"] = *ParseJson(R"({"defaultRuntimeName": "runc", "runtimes": {"runc":
+          {"runtimeType": "io.containerd.runc.v2", "PodAnnotations": ["io.containerd.runc.v2.group"]}}})");
+    }
+    status.info["config"] = json::serialize(config);
     return status;
   });
 }

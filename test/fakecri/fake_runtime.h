@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "base/loop/async.h"
 #include "runtime/pleg/process_watcher.h"
 #include "runtime/runtime.h"
@@ -36,6 +38,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   bool pidfds_give_exit_codes = true;  // As from Linux 6.15.
   bool crashes_leave_debris = false;
   bool network_ready = true;
+  bool shares_shims = false;                  // It lets the group annotation through.
   std::optional<CgroupDriver> cgroup_driver;  // Unset: RuntimeConfig is unimplemented.
   std::vector<cri::RuntimeHandler> handlers;
   std::string sandbox_image = "registry.test/pause:1";
@@ -44,6 +47,11 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   // These two do nothing to a process that is not alive. The containers of a dead sandbox run on.
   void ExitContainer(const ContainerId& id, int code, std::string reason = "");
   void KillSandbox(const SandboxId& id);
+  // Its sandboxes die, and its containers are reported to have exited with 255. With `leave_running`, as on containerd
+  // 2, their processes run on.
+  void KillShim(const std::string& shim, bool leave_running);
+  // Calls that need a frozen shim are not answered until it thaws or dies.
+  void SetShimFrozen(const std::string& shim, bool frozen);
   // Going down abandons the work under way and fails every call with kUnavailable. Processes run on.
   void SetUp(bool up);
   // The runtime will never know how the containers ended whose exits it has yet to report. Returns them.
@@ -72,6 +80,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   const std::string& pod_cidr() const { return pod_cidr_; }
 
   ProcessWatch Watch(int pid, std::string_view id, OnExit on_exit) override;
+  Task<Status> KillRemains(std::string id) override;
 
   Task<Result<cri::Version>> Version() override;
   Task<Result<cri::RuntimeStatus>> RuntimeStatus(bool verbose) override;
@@ -122,13 +131,19 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
 
   Task<Result<SandboxId>> MakeSandbox(cri::SandboxConfig config, Duration takes);
   Task<Status> EndSandbox(SandboxId id, Operation by, Duration takes);
-  Task<Result<ContainerId>> MakeContainer(SandboxId sandbox, cri::ContainerConfig config, Duration takes);
+  Task<Result<ContainerId>> MakeContainer(SandboxId sandbox, cri::ContainerConfig config, std::string shim,
+                                          Duration takes);
   Task<Status> Launch(ContainerId id, std::weak_ptr<void> caller, Duration takes);
   void ReportStart(FakeContainer& container);
   Task<Status> Terminate(ContainerId id, Seconds grace, Duration takes);
   Task<Result<cri::ExecOutput>> Execute(ContainerId id, std::vector<std::string> command, Seconds timeout,
                                         Duration takes);
   Task<> Deliver(PodUid pod, ContainerId id, Duration delay);
+
+  std::string ShimFor(const cri::SandboxConfig& config, const SandboxId& id) const;
+  // The shim that the call goes through; empty if it needs none.
+  std::string ShimOf(const FakeCall& call) const;
+  Task<> AwaitShim(std::string shim);
 
   FakeContainer* Find(const ContainerId& id);
   FakeSandbox* Find(const SandboxId& id);
@@ -166,6 +181,8 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Broadcast<PodUid, ContainerId> events_;
   std::map<ContainerId, Condition> exits_;  // For the stops that wait.
   Condition went_down_;
+  std::set<std::string> frozen_shims_;
+  Condition thawed_{loop_};
   TaskGroup work_;
 };
 

@@ -35,11 +35,14 @@ Task<Result<SandboxId>> FakeRuntime::MakeSandbox(cri::SandboxConfig config, Dura
   Reservation name(*this, wanted, id.value);
   if (!name) co_return name.Conflict("sandbox");
   co_await Sleep(loop_, takes);
+  std::string shim = ShimFor(config, id);
+  if (frozen_shims_.contains(shim)) co_await AwaitShim(shim);
   if (!network_ready && !OnHostNetwork(config)) {
     co_return Error{fmt::format("failed to setup network for sandbox \"{}\": cni plugin not initialized", id.value)};
   }
   name.Keep();
   FakeSandbox& sandbox = sandboxes_[id] = {.id = id, .config = std::move(config), .process = NewProcess()};
+  sandbox.shim = std::move(shim);
   // On loopback, so that a probe of a pod that does not exist never leaves the machine.
   if (!OnHostNetwork(sandbox.config)) {
     sandbox.ip = fmt::format("127.{}.{}.{}", 1 + serial_ / 62'500 % 250, serial_ / 250 % 250, 1 + serial_ % 250);
@@ -104,7 +107,9 @@ Task<Status> FakeRuntime::EndSandbox(SandboxId id, Operation by, Duration takes)
 
 Task<Result<cri::SandboxStatus>> FakeRuntime::SandboxStatus(SandboxId id, bool verbose) {
   using Reply = Result<cri::SandboxStatus>;
-  return Answer<Reply>(About(Operation::kSandboxStatus, id), [this, id, verbose]() -> Reply {
+  FakeCall call = About(Operation::kSandboxStatus, id);
+  call.verbose = verbose;
+  return Answer<Reply>(std::move(call), [this, id, verbose]() -> Reply {
     const FakeSandbox* sandbox = Find(id);
     if (sandbox == nullptr) return NoSuchSandbox(id);
     cri::SandboxStatus status{.id = id,

@@ -39,8 +39,9 @@ struct FakeExec {
 
 struct FakeCall {
   Operation operation;
-  PodUid pod;          // Empty if the call is about no one pod.
-  std::string target;  // The id, the image, or the name of what is being created.
+  PodUid pod;            // Empty if the call is about no one pod.
+  std::string target;    // The id, the image, or the name of what is being created.
+  bool verbose = false;  // For kSandboxStatus.
 };
 
 inline bool ChangesPod(Operation operation) {
@@ -74,6 +75,7 @@ struct FakeSandbox {
   bool ready = true;
   std::string ip;  // Empty on the host's network, and once stopped.
   std::unique_ptr<Timer> next_step;
+  std::string shim{};  // The name of its group, or its own id.
 };
 
 struct FakeContainer {
@@ -97,6 +99,7 @@ struct FakeContainer {
   std::string message;
   std::string image_ref;  // As the runtime reports it.
   std::unique_ptr<Timer> next_step;
+  std::string shim{};
 };
 
 // Something that has just happened to a process. The references last for the callback only.

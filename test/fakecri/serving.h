@@ -81,6 +81,10 @@ Task<T> FakeRuntime::Serve(FakeCall call, Work work) {
     co_await Sleep(loop_, latency);
     co_return RuntimeIsDown();
   }
+  if (!frozen_shims_.empty()) {
+    co_await AwaitShim(ShimOf(call));
+    if (!up_) co_return RuntimeIsDown();
+  }
   const FakeFault plan = fault ? fault(call) : FakeFault{};
   std::optional<AwaitedCall> awaited;
   if (ChangesPod(call.operation)) awaited.emplace(awaited_changes_, call);

@@ -1,0 +1,1 @@
+podloop_library(runtime_groups runtime api_schema)

@@ -1,0 +1,50 @@
+#pragma once
+
+// Which pods share a shim. Pure.
+
+#include <set>
+#include <span>
+
+#include "api/pod.h"
+
+namespace podloop {
+
+// A shim costs 3 to 5 MiB and a further pod 0.2, so beyond this a larger group saves little and risks more.
+inline constexpr size_t kMostPodsInGroup = 16;
+
+// A shim's death ends all of its pods, so only those share one that lose nothing by starting again.
+bool MayShareShim(const Pod& pod);
+// Equal for the replicas of one workload, whatever their version. Empty for a pod that has no controller.
+std::string WorkloadKeyOf(const Pod& pod);
+
+// A sandbox's place in a group.
+struct Seat {
+  std::string ns;
+  std::string workload;
+  std::string group;
+};
+
+struct GroupMember {
+  enum class State { kWaiting, kStarting, kReady, kLeaving };
+  Seat seat;
+  State state = State::kReady;
+  SandboxId sandbox{};  // Empty until it is ready.
+};
+
+struct Placement {
+  enum class Verb {
+    kFound,  // A new group.
+    kJoin,
+    kWait,  // For a group's first sandbox: two that start one shim at once can take each other's socket.
+  };
+  Verb verb = Verb::kFound;
+  std::string group{};
+  SandboxId witness{};  // For kJoin: a member through which the shim can be asked.
+  bool operator==(const Placement&) const = default;
+};
+
+// The fullest group that will do, so that the others can empty. `newcomer` has no group yet.
+Placement PlaceInGroup(const Seat& newcomer, std::span<const GroupMember> members,
+                       const std::set<std::string>& avoided);
+
+}  // namespace podloop

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+
+#include "base/loop/async.h"
+#include "runtime/groups/placement.h"
+#include "runtime/runtime.h"
+
+namespace podloop {
+
+enum class ShimReply { kAnswers, kSilent, kGone };
+// Asks the shim of a sandbox, through the runtime.
+Task<ShimReply> AskShim(Loop& loop, Runtime& runtime, SandboxId sandbox);
+
+// A seat for a sandbox that is yet to be made. It counts towards its group until it is used or dropped.
+class HeldSeat;
+
+// Starts and stops sandboxes so that they share shims, where containerd is set up for that. It stores nothing: the
+// sandboxes' annotations say who is where. In any doubt a pod gets a shim of its own. It must outlive its seats.
+class ShimGroups {
+ public:
+  ShimGroups(Loop& loop, Runtime& runtime) : loop_(loop), runtime_(runtime), survey_turn_(loop, 1), changed_(loop) {}
+
+  // Null for a shim of its own. It may take seconds, changes nothing in the runtime, and can be cancelled.
+  Task<std::shared_ptr<HeldSeat>> TakeSeat(PodPtr pod);
+  // `calls` is the pod's own view of the runtime. `held` may be null.
+  Task<Result<SandboxId>> RunSandbox(Runtime& calls, cri::SandboxConfig config, std::shared_ptr<HeldSeat> held);
+  Task<Status> StopSandbox(Runtime& calls, SandboxId id);
+
+ private:
+  friend class HeldSeat;
+  class Departure;
+
+  // True if shims are shared, and `ready_` is no older than the call.
+  Task<bool> Survey();
+  Task<bool> ReadRuntime();
+  Task<std::shared_ptr<HeldSeat>> TryGroup(Seat seat, Placement placement);
+  std::shared_ptr<HeldSeat> FoundGroup(Seat seat);
+  bool Has(const std::string& group, GroupMember::State state) const;
+  std::vector<GroupMember> Members() const;
+  std::set<std::string> AvoidedGroups();
+  bool KeepsShimForNewcomer(const SandboxId& id) const;
+
+  Loop& loop_;
+  Runtime& runtime_;
+  std::map<SandboxId, std::optional<Seat>> ready_;  // Empty while shims are not shared.
+  std::list<GroupMember> newcomers_;
+  std::list<SandboxId> leaving_;
+  std::map<std::string, TimePoint> avoided_until_;
+  uint64_t groups_founded_ = 0;
+  uint64_t surveys_begun_ = 0;
+  uint64_t last_survey_ = 0;
+  bool shares_ = false;
+  Semaphore survey_turn_;
+  Condition changed_;
+};
+
+}  // namespace podloop

@@ -1,0 +1,149 @@
+#include "runtime/groups/group_marks.h"
+#include "test/agent/loop/rig.h"
+
+namespace podloop {
+namespace {
+
+constexpr std::string_view kPlainServer = "containers: [{name: app, image: 'app:1'}]";
+
+class GroupRig : public Rig {
+ public:
+  GroupRig() { runtime.shares_shims = true; }
+
+  void Add(const std::vector<PodPtr>& pods) {
+    wanted.insert(wanted.end(), pods.begin(), pods.end());
+    Want(wanted);
+    for (const PodPtr& pod : pods) UntilReady(pod);
+  }
+  std::vector<PodPtr> Servers(size_t count) {
+    std::vector<PodPtr> pods;
+    while (pods.size() < count) pods.push_back(SpecPod(fmt::format("p{}", ++named_)));
+    return pods;
+  }
+  std::string ShimOf(const PodPtr& pod) const { return runtime.SandboxesOf(pod->uid).back()->shim; }
+  std::multiset<size_t> GroupSizes() const {
+    std::map<std::string, size_t> members;
+    for (const auto& [id, sandbox] : runtime.sandboxes()) {
+      if (sandbox.ready) ++members[sandbox.shim];
+    }
+    std::multiset<size_t> sizes;
+    for (const auto& [shim, size] : members) sizes.insert(size);
+    return sizes;
+  }
+
+ private:
+  int named_ = 0;
+};
+
+TEST_CASE("a stock runtime is told of no group, not even one that a pod names") {
+  GroupRig rig;
+  rig.runtime.shares_shims = false;
+  rig.Add({SpecPod("a", kPlainServer, "annotations: {io.containerd.runc.v2.group: mine}")});
+  CHECK_FALSE(rig.runtime.sandboxes().begin()->second.config.annotations.contains(kShimGroupAnnotation));
+}
+
+TEST_CASE("a pod cannot choose its shim") {
+  GroupRig rig;
+  rig.Add(rig.Servers(1));
+  const std::string named =
+      fmt::format("annotations: {{io.containerd.runc.v2.group: '{0}', io.kubernetes.cri.sandbox-id: '{0}'}}",
+                  rig.ShimOf(rig.wanted[0]));
+  rig.Add({SpecPod("elsewhere", kPlainServer, named + ", namespace: bank"),
+           SpecPod("job", "restartPolicy: Never, " + std::string(kPlainServer), named)});
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{1, 1, 1});
+  for (const auto& [id, sandbox] : rig.runtime.sandboxes())
+    CHECK_FALSE(sandbox.config.annotations.contains("io.kubernetes.cri.sandbox-id"));
+  for (const auto& [id, container] : rig.runtime.containers())
+    CHECK(container.shim == rig.runtime.sandboxes().at(container.sandbox).shim);
+}
+
+TEST_CASE("groups fill to their bound, also across a restart of the agent") {
+  GroupRig rig;
+  rig.Add(rig.Servers(kMostPodsInGroup + 10));
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{10, kMostPodsInGroup});
+  rig.RestartAgent();
+  rig.Add(rig.Servers(kMostPodsInGroup));
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{10, kMostPodsInGroup, kMostPodsInGroup});
+  CHECK(rig.stops.empty());
+
+  rig.Crash(rig.wanted[0]);
+  rig.Until([&] { return rig.App(rig.wanted[0]).restart_count == 1 && rig.IsReady(rig.wanted[0]); });
+  CHECK(rig.runtime.FindAlive(rig.wanted[0]->uid, "app")->shim == rig.ShimOf(rig.wanted[0]));
+}
+
+TEST_CASE("pods that ran before shims were shared stay as they are") {
+  GroupRig rig;
+  rig.runtime.shares_shims = false;
+  rig.Add(rig.Servers(2));
+  rig.runtime.shares_shims = true;
+  rig.Add(rig.Servers(2));
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{1, 1, 2});
+  CHECK(rig.starts.size() == 4);
+}
+
+TEST_CASE("the pods of a dead shim come back once each, and none runs twice") {
+  const bool leaves_running = GENERATE(false, true);
+  const bool agent_is_down = GENERATE(false, true);
+  GroupRig rig;
+  rig.Add(rig.Servers(3));
+  rig.loop.RunFor(1s);
+  rig.on_change = [&](const FakeChange& change) {
+    if (change.container == nullptr) return;
+    const auto alive = [](const FakeContainer* each) { return each->process.alive; };
+    CHECK(std::ranges::count_if(rig.runtime.ContainersOf(change.container->pod), alive) <= 1);
+  };
+  const std::string dead = rig.ShimOf(rig.wanted[0]);
+  if (agent_is_down) rig.KillAgent();
+  rig.runtime.KillShim(dead, leaves_running);
+  if (agent_is_down) rig.Start();
+  rig.loop.RunFor(2min);
+  for (const PodPtr& pod : rig.wanted) {
+    CHECK(rig.IsReady(pod));
+    CHECK(rig.App(pod).restart_count == 1);
+    CHECK(rig.ShimOf(pod) != dead);
+  }
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{3});
+}
+
+TEST_CASE("a new pod avoids a shim that is frozen, or dead and not yet reported") {
+  GroupRig rig;
+  rig.Add(rig.Servers(2));
+  const std::string shim = rig.ShimOf(rig.wanted[0]);
+  if (GENERATE(true, false)) {
+    rig.runtime.SetShimFrozen(shim, true);
+  } else {
+    rig.runtime.exit_lag = 20s;
+    rig.runtime.KillShim(shim, /*leave_running=*/false);
+  }
+  rig.Add(rig.Servers(1));
+  CHECK(rig.ShimOf(rig.wanted.back()) != shim);
+}
+
+TEST_CASE("a first sandbox that hangs or fails does not keep the others from sharing a shim") {
+  GroupRig rig;
+  rig.runtime.fault = Once(Operation::kRunSandbox,
+                           GENERATE(FakeFault{.hang = true}, FakeFault{.delay = 1s, .error = Error{"no address"}}));
+  rig.Want(rig.Servers(4));
+  rig.loop.RunFor(30s);
+  REQUIRE(rig.GroupSizes().size() == 1);
+  CHECK(*rig.GroupSizes().begin() >= 3);
+}
+
+TEST_CASE("the last pod of a group keeps the shim until one that is joining has") {
+  GroupRig rig;
+  rig.Add(rig.Servers(1));
+  const PodPtr first = rig.wanted[0];
+  const std::string shim = rig.ShimOf(first);
+  const PodPtr second = rig.Servers(1)[0];
+  rig.runtime.fault = Once(Operation::kRunSandbox, {.delay = 3s});
+  rig.Want({first, second});
+  rig.loop.RunFor(1s);
+  rig.Want({second});
+  rig.Until([&] { return !rig.runtime.SandboxesOf(second->uid).empty() || rig.GroupSizes().empty(); });
+  REQUIRE_FALSE(rig.GroupSizes().empty());
+  CHECK(rig.ShimOf(second) == shim);
+  rig.Until([&] { return rig.runtime.SandboxesOf(first->uid).empty(); });
+}
+
+}  // namespace
+}  // namespace podloop

@@ -1,0 +1,1 @@
+podloop_test(groups_test runtime_groups test_support_pods)
