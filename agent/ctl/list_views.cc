@@ -188,7 +188,7 @@ std::string ShowManifests(const View& view, JsonView manifests) {
   const std::vector<std::string> locations = manifests["locations"].Strings();
   if (locations.empty()) return "podloop reads no manifests: neither staticPodPath nor staticPodURL is set.\n";
   Table table(terminal, {"FILE", "STATE", "HOLDS"});
-  std::string problems;
+  std::string problems, warnings;
   if (!manifests["problem"].Text().empty())
     problems = terminal.Paragraph(Ink::kRed, "error", 9, manifests["problem"].Text());
   for (const JsonView file : manifests["items"].Items()) {
@@ -200,8 +200,10 @@ std::string ShowManifests(const View& view, JsonView manifests) {
                                                                  : Ink::kDim;
     table.Add(
         {{name}, {state, ink}, state == "skipped" ? Cell{file["skipped"].String(), Ink::kDim} : Cell{ObjectsOf(file)}});
-    for (const JsonView problem : file["problems"].Items()) problems += ShowProblem(view, problem, name);
+    for (const JsonView problem : file["problems"].Items())
+      (problem["severity"].Text() == "error" ? problems : warnings) += ShowProblem(view, problem, name);
   }
+  problems += warnings;
   const bool empty = manifests["items"].Items().empty();
   return terminal.Paint(Ink::kDim, (empty ? "No files in " : "In ") + Join(locations, " and ")) + '\n' +
          (empty ? "" : table.Take()) + (problems.empty() ? "" : '\n' + problems);

@@ -32,6 +32,15 @@ std::string ExitText(const View& view, JsonView exit) {
   return fmt::format("{} ({}) at {}", exit["exitCode"].Int(), exit["reason"].Text(), view.When(exit["finishedAt"]));
 }
 
+// One that the probe has passed since must not read as current.
+std::string LastFailureOf(const View& view, JsonView probe) {
+  const size_t failed = probe["strip"].Text().find_last_not_of("sw");
+  const json::array& runs = probe["runs"].Items();
+  if (failed >= runs.size() || failed + 1 == runs.size()) return probe["lastFailure"].String();
+  return fmt::format("it has passed since it last failed, {} ago: {}", view.Age(JsonView(runs[failed])["at"]),
+                     probe["lastFailure"].Text());
+}
+
 std::string ShowProbe(const View& view, JsonView probe) {
   const std::string_view health = probe["health"].Text();
   std::string out =
@@ -52,7 +61,7 @@ std::string ShowProbe(const View& view, JsonView probe) {
     out += fmt::format("{:{}}{} the last took {:.1f}ms\n", "", kFieldMargin, strip,
                        seconds.is_double() ? seconds.get_double() * 1000 : 0);
   }
-  return out + Field(view, "", probe["lastFailure"].Text());
+  return out + Field(view, "", LastFailureOf(view, probe));
 }
 
 std::string ShowContainer(const View& view, JsonView container, JsonView probes) {
