@@ -90,6 +90,7 @@ class Core final : public PodDirectory, private SyncHandler {
   TrackedRuntime node_runtime_;
   Pleg pleg_;
   ShimGroups groups_;
+  StartTurnstiles starts_{loop_};
   SharedShimProber prober_;
   ProbeManager probes_;
   Allocators allocators_;

@@ -134,7 +134,7 @@ Task<Result<InstanceRequest>> JobRunner::GetImages(job::Configure job, job::Conf
   co_return request;
 }
 
-Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs configs) {
+Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs& configs) {
   const PodPtr pod = state_.pod;
   Result<InstanceRequest> request = co_await GetImages(job, configs);
   if (!request) co_return request.error();
@@ -145,6 +145,7 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
   const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
   if (Status fit = cri::CheckEdits(edits, tools_.runtime_health.version); !fit) co_return fit.error();
   request->granted_env = edits.env;
+  configs.pass = co_await tools_.starts.containers.Enter();
   auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(*request));
   if (!config) co_return config;
   // Last, since a plugin may reset its device for it, and a missing ConfigMap would have that repeated.
@@ -162,7 +163,10 @@ Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job
 Task<JobResult> JobRunner::Perform(job::Configure job) {
   Status status = co_await LoadSandboxConfig(job.life, job.sandbox_attempt);
   job::Configs configs{sandbox_config_};
-  if (status && job.container.empty()) configs.seat = co_await tools_.groups.TakeSeat(state_.pod);
+  if (status && job.container.empty()) {
+    configs.pass = co_await tools_.starts.sandboxes.Enter();
+    configs.seat = co_await tools_.groups.TakeSeat(state_.pod);
+  }
   if (status && !job.container.empty()) {
     auto config = co_await ContainerConfig(job, configs);
     if (config) {

@@ -3,6 +3,7 @@
 #include "agent/pod/pod_records.h"
 #include "agent/pod/worker_metrics.h"
 #include "agent/resources/allocators.h"
+#include "base/loop/turnstile.h"
 #include "probes/prober.h"
 #include "runtime/groups/shim_groups.h"
 #include "runtime/images/image_puller.h"
@@ -13,6 +14,15 @@
 
 namespace podloop {
 
+// A start holds tens of kilobytes while the runtime works on it, and more at once make the runtime no faster.
+struct StartTurnstiles {
+  static constexpr size_t kWidth = 16;
+  static constexpr Duration kPatience = 2s;
+  explicit StartTurnstiles(Loop& loop) : sandboxes(loop, kWidth, kPatience), containers(loop, kWidth, kPatience) {}
+  Turnstile sandboxes;
+  Turnstile containers;
+};
+
 // What jobs act on.
 struct JobTools {
   Loop& loop;
@@ -21,6 +31,7 @@ struct JobTools {
   CallTracker& calls;
   Pleg& pleg;
   ShimGroups& groups;
+  StartTurnstiles& starts;
   ImagePuller& images;
   PodHost& host;
   Allocators& allocators;
@@ -70,7 +81,7 @@ class JobRunner {
 
   Task<Status> LoadSandboxConfig(int life, int attempt);
   Task<Result<InstanceRequest>> GetImages(job::Configure job, job::Configs configs);
-  Task<Result<cri::ContainerConfig>> ContainerConfig(job::Configure job, job::Configs configs);
+  Task<Result<cri::ContainerConfig>> ContainerConfig(job::Configure job, job::Configs& configs);
   Task<Status> RunHook(std::string container, std::optional<Handler> Container::* hook, ContainerId id);
   WorkerMetrics::Starts& StartsOf(const std::string& container) const;
   void CountStart(const std::string& container, const Status& outcome);

@@ -40,6 +40,7 @@ struct Configs {
   std::shared_ptr<const cri::SandboxConfig> sandbox;
   std::shared_ptr<const cri::ContainerConfig> container;
   std::shared_ptr<HeldSeat> seat{};  // For a new sandbox that is to share a shim.
+  std::shared_ptr<void> pass{};      // Of the turnstile for starts, until the start has ended.
 };
 struct RunPostStart {
   std::string container;
