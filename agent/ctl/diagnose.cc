@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/words.h"
 #include "runtime/cri/containerd_config.h"
+#include "runtime/groups/group_marks.h"
 
 namespace podloop::ctl {
 namespace {
@@ -121,6 +122,18 @@ Check CheckSwap(const Machine& machine) {
   return {kOk, "swap", runs ? "it did not keep podloop from starting" : "it will not keep podloop from starting"};
 }
 
+// A choice and no fault, so it is never a warning.
+Check CheckLeanSettings(const Machine& machine) {
+  constexpr size_t kMibPerShim = 3;
+  if (SharesShims(machine.runtime_status)) return {kOk, "lean settings", "on: new pods share shims"};
+  const size_t pods = machine.running_pods;
+  const size_t shims_spared = pods - (pods + kMostPodsInGroup - 1) / kMostPodsInGroup;
+  const std::string saving = shims_spared > 0
+                                 ? fmt::format("up to about {} MiB for these {} pods", shims_spared * kMibPerShim, pods)
+                                 : fmt::format("about {} MiB a pod", kMibPerShim);
+  return {kOk, "lean settings", fmt::format("off: with `podloop-lean on`, shared shims would save {}", saving)};
+}
+
 Check CheckTunables(const Machine& machine) {
   std::vector<std::string> differences;
   std::vector<std::string> unread;
@@ -232,6 +245,7 @@ std::vector<Check> Diagnose(const Machine& machine) {
     checks.push_back(CheckNetwork(machine, config));
     checks.push_back(CheckCgroups(machine));
     checks.push_back(CheckSandboxImage(machine));
+    if (machine.runtime->runtime_name == "containerd") checks.push_back(CheckLeanSettings(machine));
   } else {
     for (const char* name : {"network", "cgroups", "sandbox image"})
       checks.push_back(Skipped(name, "it takes the runtime"));

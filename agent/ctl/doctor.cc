@@ -85,6 +85,8 @@ Task<> AskRuntime(Runtime& runtime, Machine& machine) {
   machine.runtime_status = *status;
   machine.missing_plugins = MissingPlugins(*status, cri::ContainerdConfig(*status));
   machine.runtime_driver = co_await runtime.RuntimeConfig();
+  const auto sandboxes = co_await runtime.ListSandboxes({});
+  if (sandboxes) machine.running_pods = std::ranges::count_if(*sandboxes, &cri::SandboxEntry::ready);
 }
 
 Task<Result<std::string>> SandboxImageName(UvLoop& loop, const Machine& machine, int socket) {

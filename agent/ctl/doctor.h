@@ -37,6 +37,7 @@ struct Machine {
   std::vector<std::pair<std::string, std::string>> refused_plugins;  // Each socket, and why.
   Result<cri::Version> runtime = Error{};
   cri::RuntimeStatus runtime_status;
+  size_t running_pods = 0;
   Result<CgroupDriver> runtime_driver = Error{"it does not answer"};  // kUnimplemented if it does not tell.
   // That of an agent which runs on this runtime. Nothing while none is bound to one.
   Result<std::optional<CgroupDriver>> agent_driver = std::optional<CgroupDriver>();

@@ -81,7 +81,7 @@ class Demo:
         print("Starting a private containerd in throw-away namespaces, with an image made from this machine's busybox.")
         shop = listen_on_loopback(SHOP_PORT)
         self.shop_url = f"http://127.0.0.1:{shop.getsockname()[1]}/"
-        self.cleanup.callback(ContainerdNode(self.folder).close)
+        self.cleanup.callback(ContainerdNode(self.folder, lean=True).close)
         images.load([EXAMPLE_IMAGE], ["sh"])
         for listener, address in ((self.listener, ("127.0.0.1", self.port)), (shop, (NODE_IP, SHOP_PORT))):
             threading.Thread(target=forward, args=(listener, address), daemon=True).start()

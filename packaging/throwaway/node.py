@@ -15,6 +15,7 @@ Json = dict[str, Any]
 Process = subprocess.Popen[bytes]
 
 BUILD = Path(os.environ.get("PODLOOP_BUILD", Path(__file__).parents[2] / "build")).resolve()
+LEAN = Path(__file__).parents[1] / "lean/podloop-lean"
 MANIFESTS = Path("/etc/kubernetes/manifests")
 CRI_ENDPOINT = "unix:///run/containerd/containerd.sock"
 
@@ -71,9 +72,11 @@ class ContainerdNode(Machine):
         ip: str = NODE_IP,
         pod_subnets: Sequence[str] = ("10.88.0.0/16",),
         containerd_extra: str = "",
+        lean: bool = False,
     ) -> None:
         super().__init__(name, ip)
         self.logs = logs
+        self.lean = lean  # Read at each start of containerd.
         self._children: list[Process] = []
         try:
             MANIFESTS.mkdir(parents=True)
@@ -107,6 +110,7 @@ class ContainerdNode(Machine):
         return (self.logs / f"{name}.log").read_text(errors="replace")
 
     def start_containerd(self) -> None:
-        self.containerd = self.spawn("containerd", ["containerd", "--config", SCRATCH / "containerd.toml"])
+        wrapper = [str(LEAN), "exec"] if self.lean else []
+        self.containerd = self.spawn("containerd", [*wrapper, "containerd", "--config", SCRATCH / "containerd.toml"])
         until("containerd listens", Path(CRI_ENDPOINT.removeprefix("unix://")).exists)
         until("containerd answers", lambda: sh("ctr --connect-timeout 300ms version"))

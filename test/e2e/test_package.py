@@ -120,6 +120,42 @@ def test_installing_starts_nothing_and_the_examples_run(machine):
     assert "runs node" in journal("info") and "runs node" not in journal("warning")
 
 
+def test_the_lean_settings_go_on_and_off_under_running_pods(machine):
+    own = Path("/etc/containerd/config.toml").read_text()
+    start_with(machine, "web.yaml", "web")
+    assert "podloop-lean on" in machine.run("podloopctl doctor || true")
+    before = containers()
+
+    for _ in range(2):
+        machine.run("podloop-lean on")
+    assert machine.run("podloop-lean status") == "on\n" and containers() == before
+    assert "GOGC=25" in machine.run(f"cat /proc/{machine.unit('containerd', 'MainPID')}/environ")
+    assert "new pods share shims" in machine.run("podloopctl doctor || true")
+    start_with(machine, "config-and-secret.yaml", "greeter")
+    start_with(machine, "guarded-release.yaml", "till")
+    assert machine.run("pgrep -c containerd-shim") == "2\n"
+    before = containers()
+
+    machine.run("podloop-lean off")
+    assert machine.run("podloop-lean status") == "off\n" and containers() == before
+    assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
+    machine.run("podloop-lean on; dpkg --no-triggers --remove podloop; systemctl restart containerd")
+    assert containers() == before and Path("/etc/containerd/config.toml").read_text() == own
+
+
+def test_a_containerd_that_fails_with_the_lean_settings_gets_its_own_back(machine):
+    picky = Path("/usr/local/bin/picky")
+    picky.write_text('#!/bin/sh\n[ -z "$GOGC" ] && exec containerd "$@"\n')
+    picky.chmod(0o755)
+    machine.run(f"""mkdir /etc/systemd/system/containerd.service.d; cd /etc/systemd/system/containerd.service.d
+                    printf '[Service]\\nExecStart=\\nExecStart={picky} --log-level warn\\n' > override.conf
+                    systemctl daemon-reload""")
+    with pytest.raises(RuntimeError, match="runs as before"):
+        machine.run("podloop-lean on")
+    assert machine.unit("containerd", "ActiveState") == "active"
+    assert os.listdir("/etc/systemd/system/containerd.service.d") == ["override.conf"]
+
+
 def test_pods_outlast_the_watchdog_an_upgrade_and_a_purge(machine, deb):
     machine.run("""mkdir /etc/systemd/system/podloop.service.d
                    printf '[Service]\\nWatchdogSec=8\\nLimitCORE=0\\n' > /etc/systemd/system/podloop.service.d/test.conf

@@ -190,6 +190,20 @@ TEST_CASE("doctor says which checks it cannot make, and why") {
   }
 }
 
+TEST_CASE("doctor says what the lean settings would save") {
+  const auto finding = [](const char* runtime, size_t pods) {
+    Machine machine = HealthyMachine();
+    machine.runtime = cri::Version{runtime, "1"};
+    machine.running_pods = pods;
+    const std::vector<Check> checks = Diagnose(machine);
+    const auto check = std::ranges::find(checks, "lean settings", &Check::name);
+    return check != checks.end() ? check->finding : "";
+  };
+  CHECK_THAT(finding("containerd", 110), Contains("309 MiB for these 110 pods"));
+  CHECK_THAT(finding("containerd", 0), Contains("3 MiB a pod"));
+  CHECK(finding("cri-o", 110).empty());
+}
+
 TEST_CASE("podloop-kubeadm writes the tunables that doctor looks for") {
   const std::string script = *ReadFile("packaging/kubeadm/podloop-kubeadm");
   for (const auto& [name, value] : kKubeletTunables)
