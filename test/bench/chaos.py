@@ -1,6 +1,7 @@
 """Kills podloop and containerd at random, under CPU load, while jobs are submitted on real containers.
 
 It fails unless every job ran once, to its end, and is Succeeded, and at least 100 ran. Run it as root.
+With --lean it also kills the shim that some servers share. They must come back, and never run twice at once.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from pathlib import Path
 from harness import BUILD, Json, Node, until
 from jobs import Job, draw_job
 from load import prepare
+from shims import SharedShim
 from throwaway.node import Process
 
 LEAST_JOBS = 100
@@ -90,7 +92,9 @@ class Victim:
             self.killed, self.due = True, now + self.chance.uniform(0, MOST_DOWN_SECONDS)
 
 
-def submit_under_faults(node: Node, jobs: list[Job], victims: list[Victim], seconds: float, tally: Tally) -> None:
+def submit_under_faults(
+    node: Node, jobs: list[Job], victims: list[Victim], shim: SharedShim | None, seconds: float, tally: Tally
+) -> None:
     burners = [node.spawn("load", ["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
     waiting, began, minutes_shown = deque(jobs), time.monotonic(), 0
     while (elapsed := time.monotonic() - began) < seconds or waiting:
@@ -100,6 +104,9 @@ def submit_under_faults(node: Node, jobs: list[Job], victims: list[Victim], seco
             tally.jobs += 1
         for victim in victims:
             victim.step(tally, may_kill=True)
+        if shim and shim.kill_if_due():
+            note(node, "SIGKILL shim")
+            tally.kills["shim SIGKILL"] += 1
         if elapsed // 60 > minutes_shown:
             minutes_shown += 1
             print(f"{minutes_shown:3} min  {tally.jobs} jobs, {tally.kills.total()} kills", flush=True)
@@ -162,10 +169,14 @@ def chaos(node: Node, agent: Path, minutes: float, job_count: int, seed: int) ->
         Victim(node, "agent", node.agent, [signal.SIGKILL, signal.SIGTERM], most_up=12, seed=seed),
         Victim(node, "containerd", node.containerd, [signal.SIGKILL], most_up=25, seed=seed),
     ]
-    submit_under_faults(node, jobs, victims, minutes * 60, tally)
+    shim = SharedShim(node, seed) if node.lean else None
+    submit_under_faults(node, jobs, victims, shim, minutes * 60, tally)
     settle(node, jobs, victims, tally)
     judge(node, jobs, tally)
     kinds = [f"{victim.name} {how.name}" for victim in victims for how in victim.signals]
+    if shim:
+        kinds.append("shim SIGKILL")
+        tally.troubles += shim.troubles()
     tally.troubles += [f"the run had no {kind}" for kind in kinds if not tally.kills[kind]]
     return tally
 
@@ -176,11 +187,12 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=10, help="of faults (default: %(default)s)")
     parser.add_argument("--jobs", type=int, default=150, help="spread over those minutes (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of jobs and kills (default: random)")
+    parser.add_argument("--lean", action="store_true", help="with the lean settings, and kills of a shared shim")
     options = parser.parse_args()
     prepare(options.agent)
     logs = Path(tempfile.mkdtemp(prefix="podloop-chaos-"))
     print(f"Seed {options.seed}, logs in {logs}", flush=True)
-    with contextlib.closing(Node(logs)) as node:
+    with contextlib.closing(Node(logs, lean=options.lean)) as node:
         tally = chaos(node, options.agent.resolve(), options.minutes, options.jobs, options.seed)
     if tally.passed():
         shutil.rmtree(logs)
