@@ -117,6 +117,7 @@ void AppHistory::Changed(const FakeChange& change) {
     PodStory& pod = pods.try_emplace(process.uid, process).first->second;
     if (!rules.probed && process.Serves()) Served(process.uid);
     pod.doomed |= app.may_be_stopped || !app.present;
+    pod.has_faltered |= !wanted_.contains(process.uid);
     pod.told_to_stop = false;
     if (rules.IsJob()) JobOf(process).pods.insert(process.uid);
     if (rules.kind == WorkloadKind::kCronJob) last_cron_start[process.app] = node_.loop.Now();
