@@ -30,21 +30,17 @@ Result<int> ListApps(Client& client, const Options& options) {
   });
 }
 
-}  // namespace
-
-Result<bool> NamesApp(Client& client, const Options& options) {
-  using enum Options::Named;
-  if (options.named == kPod || options.pod.empty()) return false;
-  const Query query{{{"namespace", options.ns}, {"prefer", options.named == kApp ? "app" : "pod"}}};
-  const auto answer = client.Get(fmt::format("/v1/names/{}?{}", EscapeUrlPart(options.pod), query.Text()));
-  // An agent of an earlier release knows neither the route nor apps.
-  if (!answer && answer.error().reason != Reason::kNone) return answer.error();
-  if (answer && JsonView(*answer)["kind"].Text() == "app") return true;
-  if (options.named != kApp) return false;
-  // app/NAME is also how a pod is named in a namespace called app.
-  const auto pods = client.Get("/v1/pods?namespace=" + EscapeUrlPart(options.ns));
-  return options.ns != "app" || !pods || JsonView(*pods)["items"].Items().empty();
+void NoteAppOfWorkload(const Options& options) {
+  if (options.workload) Note(fmt::format("{} is part of the app {}.", options.workload->Title(), options.app));
 }
+
+// To act on the whole app would be more than was asked for.
+Error OnlyAsAWhole(const Options& options, std::string_view verb) {
+  return {fmt::format("{0} is part of the app {1}, and {2} acts on the whole of it: `podloopctl {2} app/{1}`",
+                      options.workload->Title(), options.app, verb)};
+}
+
+}  // namespace
 
 Result<AppPtr> FetchRevision(Client& client, const std::string& app, int64_t number) {
   std::string objects;
@@ -56,33 +52,47 @@ Result<AppPtr> FetchRevision(Client& client, const std::string& app, int64_t num
 }
 
 Result<int> ShowOrListApps(Client& client, const Options& options) {
+  NoteAppOfWorkload(options);
   return options.app.empty() ? ListApps(client, options) : Present(options, client.Get(AppRoute(options.app)), ShowApp);
 }
 
 Result<int> WhyApp(Client& client, const Options& options) {
+  NoteAppOfWorkload(options);
   return Present(options, client.Get(AppRoute(options.app)), ShowAppWhy);
 }
 
+Result<int> AppEvents(Client& client, const Options& options) {
+  NoteAppOfWorkload(options);
+  return Events(client, options);
+}
+
 Result<int> WaitForApp(Client& client, const Options& options) {
-  const AppWait wait{options.app, options.goal, 0,
-                     options.timeout || options.goal == "finished" ? options.timeout : Client::Limit(kReleaseTimeout)};
+  const std::string subject = options.workload ? options.workload->Title() : options.app;
+  // A Job is never ready.
+  const std::string goal = options.workload && options.workload->runs_to_end ? "finished" : options.goal;
+  const AppWait wait{.app = options.app,
+                     .goal = goal,
+                     .limit = options.timeout || goal == "finished" ? options.timeout : Client::Limit(kReleaseTimeout),
+                     .workload = options.workload ? subject : ""};
   const Result<json::value> last = AwaitApp(client, options, wait);
   if (!last) return last.error();
   if (IsReached(*last)) {
-    if (!options.quiet)
-      Print(Printable(options.app) +
-            (options.goal == "ready" ? " is ready\n" : " is ready, and its Jobs have succeeded\n"));
+    const char* news = goal == "ready"    ? "is ready"
+                       : options.workload ? "has succeeded"
+                                          : "is ready, and its Jobs have succeeded";
+    if (!options.quiet) Print(fmt::format("{} {}\n", Printable(subject), news));
     return 0;
   }
-  return FailWithFindings(options,
-                          JsonView(*last)["state"].Text() == "hopeless"
-                              ? fmt::format("{} will not be {}", options.app, options.goal)
-                              : fmt::format("timed out: {} is not {} after {}", options.app, options.goal,
-                                            FormatDuration(wait.limit.value_or(0s))),
-                          *last);
+  return FailWithFindings(
+      options,
+      JsonView(*last)["state"].Text() == "hopeless"
+          ? fmt::format("{} will not be {}", subject, goal)
+          : fmt::format("timed out: {} is not {} after {}", subject, goal, FormatDuration(wait.limit.value_or(0s))),
+      *last);
 }
 
 Result<int> AppHistory(Client& client, const Options& options) {
+  NoteAppOfWorkload(options);
   const Result<json::value> answer = client.Get(AppRoute(options.app));
   if (!answer) return answer.error();
   const JsonView app = *answer;
@@ -111,6 +121,7 @@ Result<int> AppHistory(Client& client, const Options& options) {
 }
 
 Result<int> RollbackApp(Client& client, const Options& options) {
+  if (options.workload) return OnlyAsAWhole(options, "rollback");
   return Present(
       options, client.Call({.method = "POST", .target = AppRoute(options.app, "rollback")}),
       [](const View&, JsonView app) {
@@ -125,13 +136,15 @@ Result<int> RollbackApp(Client& client, const Options& options) {
 
 Result<int> RestartApp(Client& /*client*/, const Options& options) {
   return Error{
-      fmt::format("{0} is an app. Restart one of its pods, which `podloopctl apps {0}` lists; or all of them at "
+      fmt::format("{1} is {2}. Restart one of its pods, which `podloopctl apps {0}` lists; or all of them at "
                   "once, with `podloopctl stop app/{0}` and `podloopctl start app/{0}`. To roll a workload "
                   "with no gap, change an annotation of its template and apply.",
-                  options.app)};
+                  options.app, options.workload ? options.workload->Title() : options.app,
+                  options.workload ? "a workload" : "an app")};
 }
 
 Result<int> StopApp(Client& client, const Options& options) {
+  if (options.workload) return OnlyAsAWhole(options, "stop");
   const auto stopped = client.Call({.method = "POST", .target = AppRoute(options.app, "stop")});
   if (!stopped) return stopped.error();
   Options quietly = options;
@@ -149,6 +162,7 @@ Result<int> StopApp(Client& client, const Options& options) {
 }
 
 Result<int> StartApp(Client& client, const Options& options) {
+  if (options.workload) return OnlyAsAWhole(options, "start");
   const auto started = client.Call({.method = "POST", .target = AppRoute(options.app, "start")});
   if (!started) return started.error();
   Print(fmt::format("{0} started; `podloopctl wait app/{0}` waits until it is ready\n", Printable(options.app)));

@@ -159,10 +159,12 @@ std::string ShowApps(const View& view, JsonView apps) {
   Table table(view.terminal, headings);
   for (const JsonView app : apps["items"].Items()) {
     int64_t ready = 0, wanted = 0;
+    bool has_replicas = false;
     std::vector<std::string> workloads, services;
     for (const JsonView workload : app["workloads"].Items()) {
       ready += workload["ready"].Int();
       wanted += workload["wanted"].Int();
+      has_replicas = has_replicas || !workload["runsToEnd"].Bool();
       workloads.push_back(workload["name"].String());
     }
     for (const JsonView service : app["services"].Items()) services.push_back(service["name"].String());
@@ -173,7 +175,7 @@ std::string ShowApps(const View& view, JsonView apps) {
     std::vector<Cell> row{{app["name"].String()},
                           {app["state"].String(), InkOf(app["tone"].Text())},
                           {RevisionsOf(app)},
-                          {fmt::format("{}/{}", ready, wanted)},
+                          {has_replicas ? fmt::format("{}/{}", ready, wanted) : "-"},
                           {released}};
     if (view.wide) row.insert(row.end(), {Cell{ListOrNone(workloads)}, Cell{ListOrNone(services)}});
     row.push_back(AppNote(app));

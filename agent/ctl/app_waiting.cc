@@ -23,7 +23,8 @@ Result<json::value> AwaitApp(Client& client, const Options& options, const AppWa
         Print(terminal.Paragraph(Ink::kDim, elapsed, elapsed.size() + 2, step["text"].Text()), stderr);
     }
   };
-  Query query{{{"for", wait.goal}, {"revision", std::to_string(wait.revision)}}};
+  Query query{{{"for", wait.goal}, {"revision", std::to_string(wait.revision)}, {"workload", wait.workload}}};
+  if (wait.hooks) query.Add("hooks", "true");
   if (wait.limit != 0s) {
     Result<json::value> last =
         Follow(client, AppRoute(wait.app, "wait", query), {wait.limit, kAgentAbsence, true}, show);

@@ -14,6 +14,8 @@ struct AppWait {
   std::string goal;  // As /v1/apps/NAME/wait takes it.
   int64_t revision = 0;
   Client::Limit limit = kReleaseTimeout;
+  bool hooks = false;      // Also for the hooks that follow the release.
+  std::string workload{};  // Only for this one, by its title.
 };
 
 // Prints a line on standard error for each step, and gives the last word. Its state is "pending" after a timeout.

@@ -9,8 +9,8 @@
 namespace podloop::ctl {
 namespace {
 
-bool SaysPod(std::string_view word) { return word == "pod" || word == "pods" || word == "po"; }
-bool SaysApp(std::string_view word) { return word == "app" || word == "apps"; }
+bool SaysPod(std::string_view word) { return NamedByWord(word) == TypedName::Of::kPod; }
+bool SaysApp(std::string_view word) { return NamedByWord(word) == TypedName::Of::kApp; }
 
 std::string TakeFirst(std::vector<std::string>& words) {
   if (words.empty()) return "";
@@ -20,23 +20,15 @@ std::string TakeFirst(std::vector<std::string>& words) {
 }
 
 void TakePodName(const Grammar& verb, Options& options) {
-  using enum Options::Named;
   std::vector<std::string>& words = options.words;
-  const bool takes_apps = verb.for_app != nullptr;
-  // `describe pod web`, `top pods`, `why app shop`
-  if (!words.empty() && verb.most_words == 0) {
-    const bool may_stand_alone = verb.takes == Takes::kAnyPods || !options.selector.empty();
-    if (SaysPod(words[0]) && (words.size() > 1 || may_stand_alone)) options.named = kPod;
-    if (SaysApp(words[0]) && words.size() > 1 && takes_apps) options.named = kApp;
-    if (options.named != kEither) TakeFirst(words);
-  }
   options.pod = TakeFirst(words);
-  const size_t slash = options.pod.find('/');
-  if (slash == std::string::npos) return;
-  const std::string prefix = options.pod.substr(0, slash);
-  options.pod.erase(0, slash + 1);
-  if (!SaysPod(prefix)) options.ns = prefix;
-  options.named = prefix == "app" && takes_apps && options.named != kPod ? kApp : kPod;
+  if (verb.most_words != 0) return;
+  // `describe pod web`, `why deployment api`, `top pods`
+  if (SaysPod(options.pod) && words.empty() && (verb.takes == Takes::kAnyPods || !options.selector.empty())) {
+    options.pod.clear();
+  } else if (!words.empty() && NamedByWord(options.pod) != TypedName::Of::kAnything) {
+    if (SaysPod(options.pod) || verb.for_app != nullptr) options.pod += "/" + TakeFirst(words);
+  }
 }
 
 void TakeAppName(Options& options) {
@@ -53,8 +45,9 @@ std::string FaultOfName(const Grammar& verb, const Options& options) {
       return name + (selects ? " takes names of pods or -l, not both" : " needs the name of a pod, or -l");
     return "";
   }
-  if (selects && !options.pod.empty()) return name + " takes a name or -l, not both";
-  if (!options.pod.empty() || !options.app.empty() || selects) return "";
+  const bool names = !ParseName(options.pod, "").name.empty();
+  if (selects && names) return name + " takes a name or -l, not both";
+  if (names || !options.app.empty() || selects) return "";
   if (verb.takes == Takes::kOneApp) return name + " needs the name of an app";
   if (verb.takes != Takes::kOnePod) return "";
   return name + (verb.for_app != nullptr ? " needs the name of a pod or an app" : " needs the name of a pod");
@@ -65,6 +58,8 @@ std::string FaultOfWords(const Grammar& verb, const Options& options) {
   const std::vector<std::string>& words = options.words;
   if (name == "delete" && (options.app.starts_with("pod/") || (SaysPod(options.app) && !words.empty())))
     return "delete takes an app; `podloopctl restart` starts a pod afresh, and `podloopctl stop` stops it";
+  if (name == "delete" && (options.app.starts_with("pvc/") || (options.app == "pvc" && !words.empty())))
+    return "delete takes an app; `podloopctl volumes delete NAME` removes a claim";
   if (words.size() > verb.most_words) return fmt::format("{} does not expect \"{}\"", name, words[verb.most_words]);
   if (!verb.choices.empty() && (words.empty() ? verb.least_words > 0 : std::ranges::count(verb.choices, words[0]) == 0))
     return fmt::format("{} takes {}{}", name, verb.choices.size() > 1 ? "one of " : "nothing, or ",
@@ -91,11 +86,12 @@ std::string Settle(const Grammar& verb, const std::vector<std::string>& after_da
   if (verb.takes == Takes::kOneApp || verb.takes == Takes::kAnyApps) TakeAppName(options);
   options.words.insert(options.words.end(), after_dashes.begin(), after_dashes.end());
   options.goal = Lower(options.goal.starts_with("condition=") ? options.goal.substr(10) : options.goal);
+  // As kubectl calls them for a Deployment and a Job.
+  if (options.goal == "available") options.goal = "ready";
+  if (options.goal == "complete") options.goal = "finished";
 
   if (std::string fault = FaultOfName(verb, options); !fault.empty()) return fault;
   if (std::string fault = FaultOfWords(verb, options); !fault.empty()) return fault;
-  if (verb.takes == Takes::kOneApp && !options.ns.empty())
-    return name + " has no -n: each object of an app names its own namespace";
   if (!options.output.empty() && std::ranges::count(verb.formats, options.output) == 0) {
     return verb.formats.empty() ? name + " has no -o" : fmt::format("-o must be one of {}", Join(verb.formats, ", "));
   }

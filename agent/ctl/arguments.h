@@ -3,6 +3,7 @@
 // What a command's words mean, once its flags have been taken out. Pure.
 
 #include "agent/ctl/commands.h"
+#include "agent/ctl/name_lookup.h"
 
 namespace podloop::ctl {
 
@@ -16,7 +17,8 @@ struct Grammar {
   std::vector<std::string> choices{};  // For its first word, if it has a fixed set.
   size_t least_words = 0;
   size_t most_words = 0;
-  Command for_app = nullptr;  // What runs instead if the name is an app's.
+  Command for_app = nullptr;  // What runs instead if the name is an app's, or a workload's.
+  Prefer prefer = Prefer::kApp;
 };
 
 // Takes the name from the words and checks the rest. Gives what is wrong, if anything.

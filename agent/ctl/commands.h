@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/ctl/client.h"
+#include "agent/ctl/names.h"
 #include "agent/ctl/views.h"
 #include "api/apps/app.h"
 #include "api/settings.h"
@@ -18,10 +19,10 @@ struct Options {
   bool all_namespaces = false;
   std::string output;
   bool watch = false;
+  // As it was typed, until it has been looked up. Then it is a pod's name, or `app` is set instead.
   std::string pod;
-  // Whether the user has said what `pod` is the name of. If it is an app's, it moves to `app`.
-  enum class Named { kEither, kPod, kApp } named = Named::kEither;
   std::string app;
+  std::optional<NamedWorkload> workload;  // Of `app`, if that is what was named.
   std::vector<std::string> files;
   bool ignore_network_policies = false;
   bool as_app = false;
@@ -76,6 +77,7 @@ Result<int> Diff(Client& client, const Options& options);
 Result<int> Delete(Client& client, const Options& options);
 Result<int> ShowOrListApps(Client& client, const Options& options);
 Result<int> WhyApp(Client& client, const Options& options);
+Result<int> AppEvents(Client& client, const Options& options);
 Result<int> WaitForApp(Client& client, const Options& options);
 Result<int> AppHistory(Client& client, const Options& options);
 Result<int> RollbackApp(Client& client, const Options& options);
@@ -84,8 +86,6 @@ Result<int> StopApp(Client& client, const Options& options);
 Result<int> StartApp(Client& client, const Options& options);
 Result<int> Volumes(Client& client, const Options& options);
 
-// Whether Options::pod is an app's name. A bare name that a pod has means the pod.
-Result<bool> NamesApp(Client& client, const Options& options);
 // It holds Secrets and env values.
 Result<AppPtr> FetchRevision(Client& client, const std::string& app, int64_t number);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/ctl/commands.h"
+#include "agent/ctl/name_lookup.h"
 #include "agent/ctl/remote_command.h"
 #include "agent/ctl/streams/copy_paths.h"
 #include "agent/ctl/streams/copy_scripts.h"
@@ -16,9 +17,9 @@ namespace {
 
 class Copier {
  public:
-  Copier(Client& client, const Options& options, CopyPaths paths)
+  Copier(Client& client, PodAddress pod, const Options& options, CopyPaths paths)
       : paths_(std::move(paths)),
-        remote_(client, PodAddress::Parse(paths_.pod, options.ns), options.container),
+        remote_(client, std::move(pod), options.container),
         draft_(fmt::format(".podloop-cp-{:016x}", client.loop().Random())) {}
 
   Status FromPod() {
@@ -108,7 +109,9 @@ Result<int> Copy(Client& client, const Options& options) {
     Fail({paths.error().message + "\nSee `podloopctl cp --help`."});
     return kExitUsage;
   }
-  Copier copier(client, options, *paths);
+  const Result<PodAddress> pod = OnePodNamed(client, ParseName(paths->pod, options.ns));
+  if (!pod) return pod.error();
+  Copier copier(client, *pod, options, *paths);
   const Status copied = paths->to_pod ? copier.ToPod() : copier.FromPod();
   return copied ? Result<int>(0) : copied.error();
 }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "agent/ctl/commands.h"
+#include "agent/ctl/name_lookup.h"
 #include "agent/ctl/remote_command.h"
 #include "agent/ctl/streams/unasked_input.h"
 #include "base/text.h"
@@ -35,9 +36,10 @@ Result<int> ExecWithStreams(Client& client, const Options& options) {
     Note("The input is not a terminal, so the command gets none.");
     plumbing.tty = false;
   }
-  const PodAddress pod{options.ns, options.pod};
-  Result<int> code = RemoteCommands(client, pod, options.container).Run(options.words, plumbing);
-  if (code.Is(Code::kUnimplemented) && !options.input && !options.tty) return ExecWithoutStreams(client, pod, options);
+  const Result<PodAddress> pod = OnePodNamed(client, ParseName(options.pod, options.ns));
+  if (!pod) return pod.error();
+  Result<int> code = RemoteCommands(client, *pod, options.container).Run(options.words, plumbing);
+  if (code.Is(Code::kUnimplemented) && !options.input && !options.tty) return ExecWithoutStreams(client, *pod, options);
   if (code.Is(Code::kUnimplemented) && plumbing.timeout) return Error{"--timeout: " + code.error().message};
   if (!code && code.error().system_number == EPIPE) return 128 + SIGPIPE;
   return code;

@@ -100,7 +100,8 @@ std::vector<Cell> PodRow(const View& view, JsonView pod) {
     const int64_t running = pod["release"]["runningRevision"].Int();
     const int64_t in_file = pod["release"]["fileRevision"].Int();
     row.push_back({OrNone(Join(pod["ips"].Strings(), ","))});
-    row.push_back({running == 0                         ? "<none>"
+    row.push_back({!pod["app"].Text().empty() ? std::string(pod["appRevision"] ? pod["appRevision"].Text() : "-")
+                   : running == 0             ? "<none>"
                    : running == in_file || in_file == 0 ? std::to_string(running)
                                                         : fmt::format("{} (file: {})", running, in_file)});
     row.push_back({!pod["app"].Text().empty()     ? "app/" + pod["app"].String()

@@ -2,19 +2,21 @@
 
 #include "agent/ctl/commands.h"
 #include "agent/ctl/many_logs.h"
+#include "agent/ctl/name_lookup.h"
 #include "agent/ctl/presenting.h"
 
 namespace podloop::ctl {
 namespace {
 
-// `logs A B` means container B of pod A, unless A has no such container and B is a pod.
-bool NamesContainer(Client& client, const Options& options) {
+// `logs A B` means container B of pod A, unless A has no such container and B has pods.
+bool NamesContainer(Client& client, const Options& options, const PodAddress& first_pod) {
   const std::vector<std::string>& words = options.words;
   if (words.size() != 2 || words[1].find('/') != std::string::npos || options.all_containers) return false;
-  const Result<json::value> first = client.Get(PodAddress::Parse(words[0], options.ns).Route(""));
+  const Result<json::value> first = client.Get(first_pod.Route(""));
   const auto is_named = [&](JsonView container) { return container["name"].Text() == words[1]; };
   if (first && std::ranges::any_of(JsonView(*first)["containers"].Items(), is_named)) return true;
-  return !client.Get(PodAddress::Parse(words[1], options.ns).Route(""));
+  const auto second = PodsNamed(client, ParseName(words[1], options.ns));
+  return !second || !client.Get(second->front().Route(""));
 }
 
 Result<int> ShowSelectedLogs(Client& client, const Options& options) {
@@ -22,10 +24,8 @@ Result<int> ShowSelectedLogs(Client& client, const Options& options) {
   if (options.follow && !options.previous) return FollowLogsOfList(client, options, route);
   const Result<json::value> list = client.Get(route);
   if (!list) return list.error();
-  std::vector<PodAddress> pods;
-  for (const JsonView pod : JsonView(*list)["items"].Items()) {
-    pods.push_back({pod["namespace"].String(), pod["shortName"].String()});
-  }
+  const json::array& items = JsonView(*list)["items"].Items();
+  const std::vector<PodAddress> pods = StayingPods(std::vector<JsonView>(items.begin(), items.end()));
   if (pods.empty()) Note(options.all_namespaces ? "No pod matches." : "No pod matches; `-A` looks in every namespace.");
   return ShowLogsOf(client, options, pods);
 }
@@ -39,13 +39,16 @@ Result<int> Logs(Client& client, const Options& options) {
   }
   if (!options.selector.empty()) return ShowSelectedLogs(client, options);
   Options asked = options;
-  if (NamesContainer(client, options)) {
-    asked.container = asked.words.back();
-    asked.words.pop_back();
-  }
   std::vector<PodAddress> pods;
-  pods.reserve(asked.words.size());
-  for (const std::string& word : asked.words) pods.push_back(PodAddress::Parse(word, asked.ns));
+  for (const std::string& word : options.words) {
+    if (!pods.empty() && NamesContainer(client, options, pods.front())) {
+      asked.container = word;
+      break;
+    }
+    const Result<std::vector<PodAddress>> named = PodsNamed(client, ParseName(word, options.ns));
+    if (!named) return named.error();
+    pods.insert(pods.end(), named->begin(), named->end());
+  }
   if (pods.size() != 1 || asked.all_containers || asked.prefix) return ShowLogsOf(client, asked, pods);
   const Status ended = client.Stream({.target = pods.front().Route("logs", LogQuery(asked, asked.container))},
                                      [](std::string_view piece) { Print(piece); });

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "agent/ctl/presenting.h"
 #include "base/text.h"
@@ -50,6 +51,32 @@ void NoteWhatElse(Client& client, const Options& options, size_t shown, size_t a
   if (faulty > 0) Note(fmt::format("{} with errors: `podloopctl manifests`", words::Count(faulty, "manifest file")));
 }
 
+// The revision that each replica is up to date with. The agent tells that only of a workload as a whole.
+void AddAppRevisions(Client& client, json::value& list) {
+  const auto apps = client.Get("/v1/apps");
+  std::set<std::string> leaving;
+  for (const JsonView pod : JsonView(list)["items"].Items()) {
+    if (IsLeaving(pod)) leaving.insert(pod["namespace"].String() + "/" + pod["name"].String());
+  }
+  std::map<std::string, std::string> revisions;
+  for (const JsonView app : (apps ? JsonView(*apps) : JsonView())["items"].Items()) {
+    for (const JsonView workload : app["workloads"].Items()) {
+      if (workload["runsToEnd"].Bool()) continue;
+      std::vector<std::string> pods = workload["pods"].Strings();
+      for (std::string& pod : pods) pod.insert(0, workload["namespace"].String() + "/");
+      std::erase_if(pods, [&](const std::string& pod) { return leaving.contains(pod); });
+      const bool updated = std::cmp_equal(workload["updated"].Int(), pods.size());
+      for (const std::string& pod : pods)
+        revisions[pod] = updated ? std::to_string(app["runningRevision"].Int()) : "changing";
+    }
+  }
+  if (revisions.empty()) return;
+  for (json::value& pod : list.at("items").as_array()) {
+    const auto found = revisions.find(JsonView(pod)["namespace"].String() + "/" + JsonView(pod)["name"].String());
+    if (found != revisions.end()) pod.as_object()["appRevision"] = found->second;
+  }
+}
+
 void PrintPodName(JsonView name) { Print("pod/" + Printable(name.Text()) + '\n'); }
 
 Result<int> ListPodObjects(Client& client, const Options& options) {
@@ -91,10 +118,11 @@ Result<int> WatchPods(Client& client, const Options& options) {
 Result<int> Pods(Client& client, const Options& options) {
   if (options.watch) return WatchPods(client, options);
   if (WantsData(options) || options.output == "name") return ListPodObjects(client, options);
-  const auto list = client.Get(options.pod.empty() ? "/v1/pods?labelSelector=" + EscapeUrlPart(options.selector)
-                                                   : ListRoute(options, "pods"));
+  auto list = client.Get(options.pod.empty() ? "/v1/pods?labelSelector=" + EscapeUrlPart(options.selector)
+                                             : ListRoute(options, "pods"));
   if (!list) return list.error();
   const View view = ViewOf(options);
+  if (view.wide) AddAppRevisions(client, *list);
   const std::string ns = ListNamespace(options);
   const json::array& pods = JsonView(*list)["items"].Items();
   Table table = PodTable(view);

@@ -67,7 +67,8 @@ CommandLine::CommandLine() {
   AddNodeVerbs();
   app_.footer(
       "A POD can be named without its node suffix. Where a pod and an app have one name, say pod/NAME or "
-      "app/NAME.\n`podloopctl COMMAND --help` shows a command's flags.");
+      "app/NAME.\nA workload is named as for kubectl, such as deploy/api.\n`podloopctl COMMAND --help` shows a "
+      "command's flags.");
 }
 
 Verb& CommandLine::Add(const std::string& name, const std::string& summary, Command run, Takes takes, Strings formats) {
@@ -118,7 +119,7 @@ void CommandLine::AddFiles(CLI::App& app) {
 
 void CommandLine::AlsoForApps(Verb& verb, Command for_app) {
   verb.for_app = for_app;
-  verb.app->get_option("POD")->description("A pod, as NAME or NAMESPACE/NAME; or an app, as NAME or app/NAME");
+  verb.app->get_option("POD")->description("A pod, an app or a workload: NAME, NAMESPACE/POD, app/NAME, deploy/NAME");
 }
 
 void CommandLine::AddAppVerbs() {
@@ -148,10 +149,11 @@ void CommandLine::AddLookingVerbs() {
   pods->alias("pod")->alias("po")->add_flag("-w,--watch", options_.watch, "Go on, and show each change");
   AddSelector(*pods);
   AlsoForApps(Add("why", "Say why a pod or an app is not ready, and what happens next", Why, Takes::kOnePod), WhyApp);
-  AlsoForApps(Add("describe", "Show a pod's containers, probes and timeline", DescribePod, Takes::kOnePod),
-              ShowOrListApps);
+  Verb& describe = Add("describe", "Show a pod's containers, probes and timeline", DescribePod, Takes::kOnePod);
+  AlsoForApps(describe, ShowOrListApps);
+  describe.prefer = Prefer::kPod;
   Verb& events = Add("events", "Show what has happened", Events, Takes::kAnyPods, {"wide", "json", "yaml"});
-  AlsoForApps(events, Events);
+  AlsoForApps(events, AppEvents);
   events.app->add_flag("-w,--watch", options_.watch, "Go on, and show each new event");
   events.app->add_option("--since,--since-time", options_.since, "Only since, such as 10m or an RFC 3339 time")
       ->type_name("WHEN");
@@ -194,8 +196,10 @@ void CommandLine::AddActingVerbs() {
   copy.app->add_option("-n,--namespace", options_.ns, "The namespace")->type_name("NAME");
   copy.app->add_option("-c,--container", options_.container, "By default the first")->type_name("NAME");
 
-  Add("restart", "Run a pod again now, even if it has finished or is backing off", Restart, Takes::kOnePod).for_app =
-      RestartApp;
+  Verb& restart =
+      Add("restart", "Run a pod again now, even if it has finished or is backing off", Restart, Takes::kOnePod);
+  restart.for_app = RestartApp;
+  restart.prefer = Prefer::kPod;
   Verb& stop = Add("stop", "Stop a pod or an app until start, even over a reboot", Stop, Takes::kOnePod, {});
   AlsoForApps(stop, StopApp);
   AddTimeout(*stop.app, "For nothing to run any more; by default none");
@@ -322,11 +326,17 @@ int CommandLine::Complete(const Strings& words) {
 Result<int> CommandLine::Dispatch(const Verb& verb) {
   Client client(options_.socket);
   client.on_note = Note;
-  const Result<bool> names_app = verb.for_app != nullptr ? NamesApp(client, options_) : false;
-  if (!names_app) return names_app.error();
-  if (!*names_app) return verb.run(client, options_);
-  options_.app = std::exchange(options_.pod, "");
-  return verb.for_app(client, options_);
+  // exec chooses among a workload's pods itself.
+  if (options_.pod.empty() || verb.run == Exec) return verb.run(client, options_);
+  const TypedName name = ParseName(options_.pod, options_.ns);
+  Result<Meaning> meaning = Meaning{name.as_pod};
+  if (verb.for_app != nullptr) meaning = LookUpName(client, name, verb.prefer);
+  if (!meaning) return meaning.error();
+  options_.ns = meaning->pod.ns;
+  options_.pod = meaning->pod.name;
+  options_.app = meaning->app;
+  options_.workload = meaning->workload;
+  return (options_.app.empty() ? verb.run : verb.for_app)(client, options_);
 }
 
 int CommandLine::Run(Strings arguments) {

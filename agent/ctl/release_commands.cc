@@ -24,6 +24,21 @@ struct GivenApp {
   AppReading reading;
 };
 
+// The folder alone tells the agent where each object belongs, so -n can only confirm that.
+Status CheckNamespace(const AppSpec& app, const std::string& ns) {
+  const Result<json::value> objects = ParseJson(ns.empty() ? "[]" : app.objects);
+  for (const JsonView object : (objects ? JsonView(*objects) : JsonView()).Items()) {
+    const JsonView metadata = object["metadata"];
+    const std::string_view own = metadata["namespace"].Text().empty() ? "default" : metadata["namespace"].Text();
+    if (own == ns) continue;
+    return Error{fmt::format("{} {} is in the namespace {}, and -n does not move it. Leave -n out, or set its "
+                             "metadata.namespace to {}.",
+                             object["kind"].Text(), metadata["name"].Text(), own, ns),
+                 Code::kInvalid};
+  }
+  return {};
+}
+
 // Prints what is wrong with the files, and with `warn` what has no effect.
 Result<GivenApp> ReadGivenApp(const Options& options, bool warn) {
   if (const Status named = CheckAppName(options.app); !named) return named.error();
@@ -39,6 +54,7 @@ Result<GivenApp> ReadGivenApp(const Options& options, bool warn) {
     }
   }
   if (!reading.app) return Error{fmt::format("the files of {} are not valid", options.app), Code::kInvalid};
+  if (const Status there = CheckNamespace(*reading.app, options.ns); !there) return there.error();
   return GivenApp{std::move(*input), std::move(reading)};
 }
 
@@ -49,6 +65,13 @@ JsonView FindApp(JsonView apps, std::string_view name) {
     if (app["name"].Text() == name) return app;
   }
   return {};
+}
+
+// In a folder that has vanished or lacks its disk, a new app would be the only one, and the others deleted.
+Result<json::value> AppsOfSoundFolder(Client& client) {
+  Result<json::value> apps = client.Get("/v1/apps");
+  if (apps && !JsonView(*apps)["problem"].Text().empty()) return Error{JsonView(*apps)["problem"].String()};
+  return apps;
 }
 
 Status PutInPlace(const Options& options, const std::string& apps_dir, AppInput input) {
@@ -68,16 +91,21 @@ Duration DefaultTimeoutOf(const AppSpec& app) {
 }
 
 int ReportRelease(const Options& options, const AppWait& wait, JsonView last) {
-  const std::string subject = fmt::format("revision {} of {}", wait.revision, wait.app);
   if (IsReached(last)) {
     if (options.quiet) return 0;
     Print(fmt::format("{} is Ready, at revision {}\n{}", wait.app, wait.revision,
                       ShowReleased(ViewOf(options), last["app"])));
     return 0;
   }
-  if (last["state"].Text() == "hopeless") return FailWithFindings(options, subject + " has not been released", last);
+  const json::array& findings = last["why"].Items();
+  const std::string_view reason = findings.empty() ? "" : JsonView(findings.front())["reason"].Text();
+  const std::string limit = FormatDuration(*wait.limit);
+  if (reason == "HookFailed") return FailWithFindings(options, "a hook of " + wait.app + " has failed", last);
+  if (last["state"].Text() == "hopeless") return FailWithFindings(options, wait.app + " has not been released", last);
+  if (reason == "AwaitsHook")
+    return FailWithFindings(options, fmt::format("timed out: a hook of {} has not ended in {}", wait.app, limit), last);
   const int code = FailWithFindings(
-      options, fmt::format("timed out: {} is not Ready after {}", subject, FormatDuration(*wait.limit)), last);
+      options, fmt::format("timed out: revision {} of {} is not Ready after {}", wait.revision, wait.app, limit), last);
   if (wait.goal == "released") {
     Note(fmt::format("\nThe release goes on. `podloopctl wait app/{}` follows it{}.", wait.app,
                      last["app"]["rollbackTarget"].Int() != 0
@@ -136,10 +164,8 @@ Result<int> Apply(Client& client, const Options& options) {
                      "Leave it out, or pass --ignore-network-policies to go on without it.",
                      Join(policies, ", "))});
   }
-  const Result<json::value> apps = client.Get("/v1/apps");
+  const Result<json::value> apps = AppsOfSoundFolder(client);
   if (!apps) return Untouched(apps.error());
-  // In a folder that has vanished or lacks its disk, this app would be the only one, and the others deleted.
-  if (const std::string problem = JsonView(*apps)["problem"].String(); !problem.empty()) return Untouched({problem});
   const JsonView before = FindApp(*apps, options.app);
   if (!before && JsonView(*apps)["items"].Items().size() >= kMaxApps)
     return Untouched({fmt::format("a machine may have at most {} apps", kMaxApps)});
@@ -150,7 +176,7 @@ Result<int> Apply(Client& client, const Options& options) {
       client, {.method = "POST", .target = AppRoute(options.app, "release"), .body = app->hash}, kAgentAbsence);
   if (!release) return release.error();
   AppWait wait{options.app, "released", JsonView(*release)["revision"].Int(),
-               options.timeout.value_or(DefaultTimeoutOf(*app))};
+               options.timeout.value_or(DefaultTimeoutOf(*app)), /*hooks=*/true};
   const bool unchanged = wait.revision <= before["newestRevision"].Int();
   for (const JsonView revision : before["revisions"].Items()) {
     // That it was Ready once is no news.
@@ -172,8 +198,8 @@ Result<int> Diff(Client& client, const Options& options) {
 
 Result<int> Delete(Client& client, const Options& options) {
   if (const Status named = CheckAppName(options.app); !named) return named.error();
-  const Result<json::value> apps = client.Get("/v1/apps");
-  if (!apps) return apps.error();
+  const Result<json::value> apps = AppsOfSoundFolder(client);
+  if (!apps) return Untouched(apps.error());
   const Status removed = RemoveAppFolder(JsonView(*apps)["folder"].String(), options.app);
   if (!removed && !removed.Is(Code::kNotFound)) return removed.error();
   if (!removed && !FindApp(*apps, options.app)) {

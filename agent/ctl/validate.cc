@@ -43,16 +43,22 @@ bool IsWorkload(const SkippedObject& object) {
          object.kind == "Job" || object.kind == "CronJob";
 }
 
-// A chart's output, or a workload with other objects and no Pod. In the manifest folder, neither would be of use.
-bool LooksLikeApp(const std::vector<AppFile>& files, bool is_folder) {
+// A chart's output, a workload in a sub-folder, or one with other objects and no Pod. In the manifest folder, none
+// would be of use.
+bool LooksLikeApp(const ctl::AppInput& input, bool is_folder) {
   bool has_workload = false, has_pod = false, is_rendered = false;
   size_t objects = 0;
-  for (const AppFile& file : files) {
+  for (size_t at = 0; at < input.files.size(); ++at) {
+    const AppFile& file = input.files[at];
     const Manifest manifest = ReadManifest(file.bytes, file.path);
-    has_workload = has_workload || std::ranges::any_of(manifest.skipped, IsWorkload);
+    const bool holds_workload = std::ranges::any_of(manifest.skipped, IsWorkload);
+    const bool from_chart = file.bytes.find("---\n# Source: ") != std::string::npos;
+    if (is_folder && input.stored_paths[at].find('/') != std::string::npos && (holds_workload || from_chart))
+      return true;
+    has_workload = has_workload || holds_workload;
     has_pod = has_pod || !manifest.pods.empty() ||
               std::ranges::any_of(manifest.problems, [](const Problem& it) { return it.object.starts_with("Pod "); });
-    is_rendered = is_rendered || file.bytes.find("---\n# Source: ") != std::string::npos;
+    is_rendered = is_rendered || from_chart;
     objects += manifest.skipped.size() + manifest.data.size();
   }
   return has_workload && (is_rendered || (!has_pod && (is_folder || objects > 1)));
@@ -71,13 +77,13 @@ class Validation {
     const bool may_be_app = path == "-" || !DepthIn(options_.manifest_dir, path);
     if (path != "-" && FileType(path) == S_IFDIR) {
       const Result<ctl::AppInput> input = may_be_app ? ctl::ReadAppInput({path}) : Error{};
-      return input && LooksLikeApp(input->files, true) ? CheckGuessedApp(path, input->files) : CheckFolder(path);
+      return input && LooksLikeApp(*input, true) ? CheckGuessedApp(path, input->files) : CheckFolder(path);
     }
     const std::string shown = path == "-" ? "<stdin>" : path;
     const Result<std::string> bytes = path == "-" ? ctl::ReadStream(in, kMaxFileBytes) : ReadPath(path);
     if (bytes && may_be_app) {
-      if (const std::vector<AppFile> files{{shown, *bytes}}; LooksLikeApp(files, false))
-        return CheckGuessedApp(shown, files);
+      if (const ctl::AppInput input{{{shown, *bytes}}, {}}; LooksLikeApp(input, false))
+        return CheckGuessedApp(shown, input.files);
     }
     Check(shown, bytes);
   }
@@ -118,8 +124,8 @@ class Validation {
                    : PrintLine(err_, fmt::format("note: {}: skipped: {}", Printable(path), skip));
     }
     if (accepted_count_ + errors_ > found_before) return;
-    Report(
-        {.file = folder, .message = "holds no Pod, ConfigMap or Secret that podloop reads; subfolders are not read"});
+    Report({.file = folder,
+            .message = "holds no Pod, ConfigMap or Secret that podloop reads; subfolders are not read without --app"});
   }
 
   static Result<std::string> ReadPath(const std::string& path) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "agent/debug/changes.h"
 #include "agent/debug/closer_look.h"
@@ -33,7 +34,8 @@ enum class Reading {
 
 Task<> ReadAppAgain(const Request& request, Reading reading) {
   if (reading == Reading::kNone || !request.for_root || !request.parts.rescan_app) co_return;
-  co_await request.parts.rescan_app(reading == Reading::kAtOnce ? AppNameOf(request) : "");
+  const std::string at_once = reading == Reading::kAtOnce ? AppNameOf(request) : "";
+  co_await request.parts.rescan_app(at_once);
 }
 
 Task<Result<AppDirectory*>> FreshApp(const Request& request, Reading reading = Reading::kOnceAtRest) {
@@ -82,7 +84,7 @@ Result<AppGoal> AppGoalOf(const Request& request) {
   if (kind == kinds.end()) return Error{"`for` must be released, ready, finished, stopped or gone", Code::kInvalid};
   const std::optional<int> revision = request.Get("revision").empty() ? 0 : ParseNumber<int>(request.Get("revision"));
   if (revision.value_or(-1) < 0) return Error{"`revision` must be a revision's number", Code::kInvalid};
-  return AppGoal{kind->second, *revision};
+  return AppGoal{kind->second, *revision, request.Has("hooks"), std::string(request.Get("workload"))};
 }
 
 // For an app of which the directory knows nothing any more.
@@ -105,6 +107,7 @@ Task<> StreamAppProgress(const Request& request, AppGoal goal) {
   Changes changes(request);
   TimePoint going_back_since = loop.Now();
   std::string shown;
+  std::set<std::string> stirred;
   for (Status sent = co_await request.exchange.BeginStream(200, kJsonLines); sent; co_await changes.Next(50ms)) {
     std::optional<AppFacts> facts;
     if (std::optional<AppReport> report = request.parts.apps->Report(AppNameOf(request)))
@@ -120,7 +123,8 @@ Task<> StreamAppProgress(const Request& request, AppGoal goal) {
     }
     const bool has_steps =
         facts && (goal.kind != AppGoal::Kind::kGone || facts->report.state == AppReport::State::kDeleting);
-    json::object encoded = EncodeAppProgress(progress, has_steps ? StepsOf(*facts) : std::vector<Step>());
+    json::object encoded =
+        EncodeAppProgress(progress, has_steps ? WithoutUntouched(StepsOf(*facts), stirred) : std::vector<Step>());
     if (last && facts) encoded["app"] = EncodeApp(*facts, request.parts.node);
     const std::string line = JsonLine(encoded);
     if (line != std::exchange(shown, line)) sent = co_await request.exchange.Write(line);
@@ -136,19 +140,15 @@ Task<Status> SetAppStopped(const Request& request, bool stopped) {
   co_return request.Reply(json::object{{"name", AppNameOf(request)}});
 }
 
-Task<bool> NamesAnApp(const Request& request) {
-  const DebugParts& parts = request.parts;
+json::object WhatIsNamed(const Request& request) {
   const std::string& name = AppNameOf(request);
-  const auto pod_has_it = [&] {
-    const Survey survey = request.Look();
-    const Result<PodName> pod = survey.Resolve(request.Get("namespace"), name);
-    return request.Get("prefer") != "app" && (!pod || survey.Has(*pod));
-  };
-  if (parts.apps == nullptr || pod_has_it()) co_return false;
-  co_await ReadAppAgain(request, Reading::kOnceAtRest);
-  if (!parts.apps->Report(name)) co_return false;
-  if (parts.rescan) co_await parts.rescan();
-  co_return !pod_has_it();
+  const Survey survey = request.Look();
+  const Result<PodName> pod = survey.Resolve(request.Get("namespace"), name);
+  const Pod* found = pod ? survey.Find(*pod) : nullptr;
+  // A name that fits several pods is a pod's too.
+  return {{"isPod", !pod || survey.Has(*pod)},
+          {"appOfPod", found != nullptr ? AppOf(*found) : ""},
+          {"isApp", std::ranges::count(survey.node().apps, name) > 0}};
 }
 
 }  // namespace
@@ -161,8 +161,11 @@ Result<AppDirectory*> AppsOf(const Request& request) {
 }
 
 Task<Status> GetName(const Request& request) {
-  const bool is_app = co_await NamesAnApp(request);
-  co_return request.Reply(json::object{{"kind", is_app ? "app" : "pod"}});
+  const json::value known = WhatIsNamed(request);
+  if (request.parts.apps == nullptr || JsonView(known)["isPod"].Bool()) co_return request.Reply(known);
+  co_await ReadAppAgain(request, Reading::kOnceAtRest);
+  if (request.parts.rescan) co_await request.parts.rescan();
+  co_return request.Reply(WhatIsNamed(request));
 }
 
 Task<Status> GetApps(const Request& request) {

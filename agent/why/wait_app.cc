@@ -3,11 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace podloop::debug {
 namespace {
 
 AppProgress StillPending(const AppFacts& facts) { return {Progress::State::kPending, ExplainApp(facts)}; }
+
+bool IsHalted(const AppReport& report) {
+  return report.state == AppReport::State::kStopped || report.state == AppReport::State::kDeleting;
+}
 
 AppProgress JudgeStop(const AppFacts& facts) {
   using enum Progress::State;
@@ -22,15 +27,54 @@ AppProgress JudgeStop(const AppFacts& facts) {
   return runs ? StillPending(facts) : AppProgress{kReached};
 }
 
-AppProgress JudgeJobs(const AppFacts& facts) {
+AppProgress JudgeJobs(const AppFacts& facts, const std::function<bool(const WorkloadReport&)>& counts) {
   using enum Progress::State;
   bool at_work = false;
   for (const WorkloadReport& workload : facts.report.workloads) {
-    if (workload.kind == WorkloadKind::kCronJob) continue;
-    if (auto failure = ExplainFailedJob(facts, workload)) return {kHopeless, {std::move(*failure)}};
-    at_work = at_work || IsAtWork(workload);
+    if (!counts(workload)) continue;
+    if ((workload.follows_release && workload.jobs.empty()) || IsAtWork(workload)) {
+      at_work = true;
+    } else if (auto failure = ExplainFailedJob(facts, workload)) {
+      return {kHopeless, {std::move(*failure)}};
+    }
   }
   return at_work ? StillPending(facts) : AppProgress{kReached};
+}
+
+AppProgress JudgeHooks(const AppFacts& facts) {
+  const AppReport& report = facts.report;
+  AppProgress progress = JudgeJobs(facts, &WorkloadReport::follows_release);
+  if (progress.state == Progress::State::kReached) return progress;
+  Finding& first = progress.findings.front();
+  if (progress.state == Progress::State::kHopeless) {
+    first.reason = "HookFailed";
+    first.next = fmt::format(
+        "Revision {} stays, and the hook runs again with the next release.{}", report.running,
+        report.rollback_target != 0 ? fmt::format(" `podloopctl rollback app/{}` goes back.", report.name) : "");
+  } else if (IsHalted(report)) {
+    progress.state = Progress::State::kHopeless;
+  } else {
+    first = {Tone::kBusy, "AwaitsHook",
+             fmt::format("Revision {} has been released, and the hooks that follow it go on.", report.running)};
+  }
+  return progress;
+}
+
+AppProgress JudgeWorkload(const AppFacts& facts, const AppGoal& goal) {
+  using enum Progress::State;
+  const std::vector<WorkloadReport>& workloads = facts.report.workloads;
+  const auto found = std::ranges::find(workloads, goal.workload, Title);
+  if (found == workloads.end())
+    return {kHopeless, {{Tone::kBad, "NotFound", fmt::format("The app has no {} any more.", goal.workload)}}};
+  if (!found->runs_to_end) {
+    if (goal.kind == AppGoal::Kind::kFinished)
+      return {kHopeless, {{Tone::kBad, "NeverFinishes", "It never finishes, because it is not a Job."}}};
+    return found->ready >= found->wanted ? AppProgress{kReached} : StillPending(facts);
+  }
+  if (!found->jobs.empty() || found->follows_release)
+    return JudgeJobs(facts, [&](const WorkloadReport& each) { return &each == &*found; });
+  if (found->kind == WorkloadKind::kCronJob) return StillPending(facts);
+  return {kHopeless, {{Tone::kBad, "NeverFinishes", "It does not run with this revision."}}};
 }
 
 // Nothing while the revision may yet be Ready.
@@ -70,13 +114,17 @@ AppProgress JudgeApp(const AppFacts& facts, const AppGoal& goal) {
     number = called_off && report.running != 0 ? report.running : report.wanted;
   }
   const AppRevision* revision = FindRevision(report, number);
-  if (goal.kind == kReleased && revision != nullptr && revision->outcome == AppRevision::Outcome::kReady)
-    return {kReached};
-  if (report.state == AppReport::State::kReady && report.running == number &&
-      (revision == nullptr || revision->outcome != AppRevision::Outcome::kOpen))
-    return goal.kind == kFinished ? JudgeJobs(facts) : AppProgress{kReached};
-  if (report.state == AppReport::State::kStopped || report.state == AppReport::State::kDeleting)
-    return {kHopeless, {ExplainApp(facts).front()}};
+  const bool was_ready = revision != nullptr && revision->outcome == AppRevision::Outcome::kReady;
+  const bool runs = report.running == number;
+  const bool is_ready = runs && report.state == AppReport::State::kReady &&
+                        (revision == nullptr || revision->outcome != AppRevision::Outcome::kOpen);
+  if (!goal.workload.empty() && (is_ready || (was_ready && runs && report.state == AppReport::State::kDegraded)))
+    return JudgeWorkload(facts, goal);
+  if (goal.kind == kFinished && is_ready)
+    return JudgeJobs(facts, [](const WorkloadReport& each) { return each.kind != WorkloadKind::kCronJob; });
+  if (is_ready || (goal.kind == kReleased && was_ready))
+    return goal.hooks && runs ? JudgeHooks(facts) : AppProgress{kReached};
+  if (IsHalted(report) || (report.refused && number == report.wanted)) return {kHopeless, {ExplainApp(facts).front()}};
   if (auto lost = number != 0 ? JudgeLoss(facts, number) : std::nullopt) return std::move(*lost);
   return StillPending(facts);
 }
@@ -88,16 +136,29 @@ std::vector<Step> StepsOf(const AppFacts& facts) {
   const auto add = [&](std::string_view key, std::string text) {
     steps.push_back({fmt::format("{} {} {}", report.wanted, report.running, key), std::move(text)});
   };
-  if (report.state == kChecking) return steps;
-  if (report.state == kRolling) {
-    // Its detail would repeat the lines of the workloads.
-    add("rolling", fmt::format("Revision {} is rolling out.", report.running));
-  } else if (report.state != kReady && report.state != kStopped) {
-    const std::string cause = ExplainApp(facts).front().cause;
-    add(report.state == kDegraded ? "degraded" : cause, cause);
+  switch (report.state) {
+    case kChecking: return steps;
+    case kWaiting:
+    case kDeleting:
+    case kHooks:
+    case kFailed:
+      if (report.state != kDeleting || !facts.pods.empty()) {
+        const std::string cause = ExplainApp(facts).front().cause;
+        add(cause, cause);
+      }
+      if (report.state == kWaiting || report.state == kDeleting) return steps;
+      break;
+    // Their details would repeat the lines of the workloads, or the last word.
+    case kRolling: add("rolling", fmt::format("Revision {} is rolling out.", report.running)); break;
+    case kGoingBack: add("back", fmt::format("Going back to revision {}.", report.running)); break;
+    case kReady:
+    case kDegraded:
+    case kStopped: break;
   }
-  if (report.state == kGoingBack) add("back", fmt::format("Going back to revision {}.", report.running));
-  if (report.state == kWaiting || report.state == kDeleting) return steps;
+  for (const ServiceReport& service : report.services) {
+    const std::string text = fmt::format("Service {}/{}: {}", service.ns, service.name, service.problem);
+    if (!service.problem.empty()) add(text, text);
+  }
   const AppRevision* wanted = FindRevision(report, report.wanted);
   for (const WorkloadReport& workload : report.workloads) {
     const bool ended_earlier =
@@ -106,11 +167,21 @@ std::vector<Step> StepsOf(const AppFacts& facts) {
     if (const std::string standing = Standing(facts, workload); !standing.empty()) {
       const std::string text = fmt::format("{}: {}", Title(workload), standing);
       add(text, text);
+      steps.back().workload = Title(workload);
+      steps.back().at_rest = !workload.runs_to_end && workload.ready >= workload.wanted && !IsMixed(facts, workload);
     }
     const AppPod* pod = WorstPod(facts, workload);
     if (pod != nullptr && pod->finding.tone == Tone::kBad && (!workload.runs_to_end || IsAtWork(workload)))
       add(pod->name + " " + pod->finding.reason, fmt::format("Pod {}/{}: {}", pod->ns, pod->name, pod->finding.cause));
   }
+  return steps;
+}
+
+std::vector<Step> WithoutUntouched(std::vector<Step> steps, std::set<std::string>& stirred) {
+  for (const Step& step : steps) {
+    if (!step.at_rest) stirred.insert(step.workload);
+  }
+  std::erase_if(steps, [&](const Step& step) { return !stirred.contains(step.workload); });
   return steps;
 }
 

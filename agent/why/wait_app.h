@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "agent/why/why_app.h"
 
 namespace podloop::debug {
@@ -13,7 +15,9 @@ struct AppGoal {
     kGone,
   };
   Kind kind = Kind::kReady;
-  int revision = 0;  // 0: whichever is the newest.
+  int revision = 0;        // 0: whichever is the newest.
+  bool hooks = false;      // The hooks that follow the release must succeed too.
+  std::string workload{};  // A title. Once the revision has been Ready, only this one counts.
 };
 
 struct AppProgress {
@@ -28,7 +32,11 @@ AppProgress JudgeApp(const AppFacts& facts, const AppGoal& goal);
 struct Step {
   std::string key;
   std::string text;
+  std::string workload{};  // Its title, if the line is about one.
+  bool at_rest = false;
 };
 std::vector<Step> StepsOf(const AppFacts& facts);
+// Leaves out the workloads that have been at rest all along. `stirred` remembers the others from call to call.
+std::vector<Step> WithoutUntouched(std::vector<Step> steps, std::set<std::string>& stirred);
 
 }  // namespace podloop::debug

@@ -41,6 +41,20 @@ std::string WhatADeadlineBrings(const AppReport& report) {
       report.rollback_target != 0 ? fmt::format(", and revision {} comes back", report.rollback_target) : "");
 }
 
+std::string HowToTakeBack(const AppFacts& facts) {
+  const AppReport& report = facts.report;
+  const std::string stays = fmt::format("The files stay in {}, and are released if that is mended. {}", facts.folder,
+                                        WhatRunsMeanwhile(report));
+  if (report.running == 0) return fmt::format("{} `podloopctl delete {}` takes them back.", stays, report.name);
+  return stays + " To take them back, apply the earlier files" +
+         (report.rollback_target != 0 ? "; " + AppCommand(facts, "rollback") + " calls the release off." : ".");
+}
+
+std::string PodsLeft(const AppFacts& facts) {
+  const auto left = static_cast<int64_t>(facts.pods.size());
+  return left == 0 ? "" : fmt::format("{} {} left", words::Count(left, "pod"), left == 1 ? "is" : "are");
+}
+
 Finding ExplainAppState(const AppFacts& facts) {
   using enum AppReport::State;
   const AppReport& report = facts.report;
@@ -55,7 +69,10 @@ Finding ExplainAppState(const AppFacts& facts) {
       return ExplainAppFolder(facts).value_or(
           Finding{Tone::kBusy, "NoRevision", WithDetail("It has no revision that runs", report.detail)});
     case kChecking: return {Tone::kBusy, "ReleaseChecking", said("is being checked", report.wanted)};
-    case kWaiting: return {Tone::kBusy, "ReleaseWaiting", said("waits", report.wanted), {}, WhatRunsMeanwhile(report)};
+    case kWaiting:
+      if (report.refused)
+        return {Tone::kBad, "ReleaseRefused", said("is refused", report.wanted), {}, HowToTakeBack(facts)};
+      return {Tone::kBusy, "ReleaseWaiting", said("waits", report.wanted), {}, WhatRunsMeanwhile(report)};
     case kHooks: return {Tone::kBusy, "Hooks", said("runs its hooks", report.wanted), {}, WhatRunsMeanwhile(report)};
     case kRolling:
       return {Tone::kBusy, "Rolling", said("is rolling out", report.running), {}, WhatADeadlineBrings(report)};
@@ -74,7 +91,7 @@ Finding ExplainAppState(const AppFacts& facts) {
               AppCommand(facts, "start") + " starts it again."};
     case kDeleting: break;
   }
-  return {Tone::kBusy, "Deleting", WithDetail("It is being deleted", report.detail), {}, "Its claims stay."};
+  return {Tone::kBusy, "Deleting", WithDetail("It is being deleted", PodsLeft(facts)), {}, "Its claims stay."};
 }
 
 // Leads on from a finding about a workload to the pod's own.
@@ -122,8 +139,9 @@ std::vector<Finding> ExplainApp(const AppFacts& facts) {
   if (const AppRevision* wanted = FindRevision(report, report.wanted);
       wanted != nullptr && (wanted->outcome == kFailed || wanted->outcome == kRolledBack))
     add(ExplainLostRelease(facts, *wanted));
-  add(ExplainAppFolder(facts));
-  if (!facts.folder_problem.empty()) {
+  if (facts.folder_problem.empty()) {
+    add(ExplainAppFolder(facts));
+  } else {
     add(Finding{Tone::kBad,
                 "SourceUnreadable",
                 "The apps' folder cannot be read.",
@@ -158,13 +176,16 @@ Finding ExplainLostRelease(const AppFacts& facts, const AppRevision& revision) {
   if (revision.outcome == AppRevision::Outcome::kRolledBack)
     finding = {Tone::kBad, "RolledBack", subject + " was rolled back."};
   for (const ReleaseEvidence& evidence : revision.evidence) {
-    std::string line = fmt::format("container {} of pod {}", evidence.container, evidence.pod);
-    line += evidence.exit_code ? fmt::format(" exited {}", *evidence.exit_code) : " was not ready";
-    if (facts.for_root && finding.output.empty() && !evidence.log.empty()) {
-      finding.output = evidence.log;
-      if (revision.evidence.size() > 1) line += "; its output follows";
+    const bool quoted = facts.for_root && finding.output.empty() && !evidence.log.empty();
+    if (quoted) finding.output = evidence.log;
+    // The cause says already what held up a container that did not exit.
+    const std::string container = fmt::format("container {} of pod {}", evidence.container, evidence.pod);
+    if (evidence.exit_code) {
+      finding.evidence.push_back(fmt::format("{} exited {}{}", container, *evidence.exit_code,
+                                             quoted && revision.evidence.size() > 1 ? "; its output follows" : ""));
+    } else if (quoted) {
+      finding.evidence.push_back("the last lines of " + container);
     }
-    finding.evidence.push_back(std::move(line));
   }
   const std::string now = !replaced ? "There is no earlier revision to go back to."
                           : report.state == AppReport::State::kGoingBack
@@ -204,6 +225,8 @@ const AppPod* WorstPod(const AppFacts& facts, const WorkloadReport& workload) {
   for (const PodUid& uid : workload.pods) {
     const auto found = facts.pods.find(uid);
     if (found == facts.pods.end()) continue;
+    // One that has been replaced is no fault of a workload that is whole.
+    if (found->second.leaving && workload.wanted > 0 && workload.ready >= workload.wanted) continue;
     const Tone tone = found->second.finding.tone;
     if (tone == Tone::kBad || (tone == Tone::kBusy && worst == nullptr && !found->second.leaving))
       worst = &found->second;
@@ -223,18 +246,20 @@ std::string Title(const WorkloadReport& workload) {
 std::string Standing(const AppFacts& facts, const WorkloadReport& workload) {
   if (!workload.runs_to_end) {
     const std::string wanted = words::Count(workload.wanted, "pod");
-    const int64_t staying = std::ranges::count_if(workload.pods, [&](const PodUid& uid) {
-      const auto found = facts.pods.find(uid);
-      return found != facts.pods.end() && !found->second.leaving;
-    });
-    // With no pod of another revision about, the count of updated ones says nothing.
-    if (staying <= workload.updated && workload.ready <= workload.updated)
-      return fmt::format("{} of {} Ready", workload.ready, wanted);
-    return fmt::format("{} of {} updated, {} Ready in all", workload.updated, wanted, workload.ready);
+    if (!IsMixed(facts, workload)) return fmt::format("{} of {} Ready", workload.ready, wanted);
+    return fmt::format("{} of {} updated, {} Ready (old and new)", workload.updated, wanted, workload.ready);
   }
   if (const auto job = std::ranges::find_if(workload.jobs, IsUnderWay); job != workload.jobs.end())
     return JobStanding(*job);
   return workload.jobs.empty() || workload.kind == WorkloadKind::kCronJob ? "" : JobStanding(workload.jobs.back());
+}
+
+bool IsMixed(const AppFacts& facts, const WorkloadReport& workload) {
+  const int64_t staying = std::ranges::count_if(workload.pods, [&](const PodUid& uid) {
+    const auto found = facts.pods.find(uid);
+    return found != facts.pods.end() && !found->second.leaving;
+  });
+  return staying > workload.updated || workload.ready > workload.updated;
 }
 
 bool IsAtWork(const WorkloadReport& workload) { return std::ranges::any_of(workload.jobs, IsUnderWay); }

@@ -37,8 +37,10 @@ const AppPod* WorstPod(const AppFacts& facts, const WorkloadReport& workload);
 const AppRevision* FindRevision(const AppReport& report, int number);
 // "Deployment shop/web"
 std::string Title(const WorkloadReport& workload);
-// "2 of 3 pods updated, 3 Ready", "running, 1 of 2 done". Empty for a CronJob that has nothing under way.
+// "2 of 3 pods Ready", "running, 1 of 2 done". Empty for a CronJob that has nothing under way.
 std::string Standing(const AppFacts& facts, const WorkloadReport& workload);
+// It has pods of more than the revision that runs.
+bool IsMixed(const AppFacts& facts, const WorkloadReport& workload);
 // A Job of it waits or runs.
 bool IsAtWork(const WorkloadReport& workload);
 

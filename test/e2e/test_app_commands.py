@@ -57,7 +57,7 @@ def state_of(name):
     return json.loads(ctl("apps", name, "-o", "json"))
 
 
-def test_an_app_is_released_compared_rolled_back_and_deleted(node):
+def test_an_app_is_released_compared_rolled_back_and_deleted(node, tmp_path):
     def shop(version):
         app = container(script="echo hello; " + IDLE, env=[{"name": "TOKEN", "value": "hunter" + version}])
         storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -78,6 +78,17 @@ def test_an_app_is_released_compared_rolled_back_and_deleted(node):
     assert "retail/db-0" in ctl("pods")
     assert len(ctl("pods", "-l", "tier in (web)", "-o", "name").splitlines()) == 2
     until("db-0 has logged", lambda: ctl("logs", "db-0") == "rows\n")
+    assert ctl("logs", "sts/db", "app") == ctl("logs", "db", "-n", "retail") == "rows\n"
+    until("both pods have logged", lambda: ctl("logs", "deployment/web").count("] hello") == 2)
+    assert ctl("exec", "statefulset/db", "--", "hostname") == "db-0\n"
+    assert "has 2 pods" in ctl("exec", "web", "--", "true")
+    ctl("cp", "db:/etc/hostname", str(tmp_path))
+    assert (tmp_path / "hostname").read_text().strip() == "db-0"
+    assert "app/shop is ready" in ctl("why", "web")
+    assert "Deployment retail/web is ready" in ctl("wait", "deploy/web", "--for=condition=available")
+    assert "stop app/shop" in ctl("stop", "web", code=1)
+    assert "no app has a Job web" in ctl("logs", "job/web", code=1)
+    assert [row.split()[6] for row in ctl("pods", "-o", "wide").splitlines()[1:4]] == ["1"] * 3
     assert "StatefulSet/db" in ctl("describe", "db-0")
     assert "all 3 pods" in ctl("wait", "-l", "tier")
     assert "no pod has" in ctl("wait", "-l", "tier=none", "--timeout", "0", code=1)
@@ -87,7 +98,8 @@ def test_an_app_is_released_compared_rolled_back_and_deleted(node):
     diff = ctl("diff", "shop", "-f", "-", given=text_of(*shop("2")), code=1)
     assert "Deployment retail/web would roll" in diff and "retail/db" not in diff
     ctl("diff", "shop", "-f", "-", given="kind: [", code=2)
-    apply("shop", *shop("2"))
+    assert "does not move it" in apply("shop", *shop("2"), flags=["-n", "other"], code=1)
+    assert "retail/db" not in apply("shop", *shop("2"), flags=["-n", "retail"])
     history = ctl("history", "shop")
     assert "env[TOKEN].value" in history
     as_data = ctl("history", "shop", "-o", "json") + ctl("apps", "-o", "yaml")
@@ -98,7 +110,7 @@ def test_an_app_is_released_compared_rolled_back_and_deleted(node):
 
     assert "in use" in ctl("volumes", "delete", "data-db-0", code=1)
     (claim,) = json.loads(ctl("volumes", "-o", "json"))["items"]
-    assert "retail/data-db-0 stays" in ctl("delete", "shop")
+    assert "retail/data-db-0 stays" in ctl("delete", "shop", "-n", "retail")
     assert not node.pods() and Path(claim["path"]).is_dir()
     assert claim["path"] in ctl("volumes")
     ctl("volumes", "delete", "retail/data-db-0")
@@ -142,6 +154,47 @@ def test_a_failed_release_is_explained(node):
     said = apply("fails", workload("fails", "web", absent), flags=["--timeout", "3s"], code=1)
     assert "podloop.test/absent:1" in said and "goes on" in said
     ctl("delete", "fails")
+
+
+def test_apply_waits_for_the_hooks_that_follow_a_release(node):
+    def hooked(script):
+        return job("hooked", "seed", script, {"helm.sh/hook": "post-install,post-upgrade"})
+
+    for _ in range(2):
+        said = apply("hooked", hooked("echo no such row; exit 4"), code=1)
+        assert "no such row" in said and "Revision 1 stays" in said
+    assert ctl("apps").splitlines()[1].split()[:4] == ["hooked", "Ready", "1", "-"]
+    ctl("wait", "job/seed", "--for=condition=complete", code=1)
+    apply("hooked", hooked("sleep 1; touch /shared/done"))
+    assert (SCRATCH / "shared" / "seed" / "done").exists()
+    ctl("delete", "hooked")
+
+
+def test_apply_fails_at_once_on_a_name_that_another_app_has(node):
+    apply("holder", workload("taken", "web", container()))
+    said = apply("rival", workload("taken", "web", container()), code=1)
+    assert "is refused" in said and "holder" in said and "podloopctl delete rival" in said
+    assert "is refused" in ctl("wait", "rival", code=1)
+    ctl("delete", "rival")
+    ctl("delete", "holder")
+
+
+def test_nothing_is_applied_or_deleted_while_the_apps_folder_is_away(node):
+    def problem():
+        return json.loads(ctl("apps", "-o", "json"))["problem"]
+
+    apply("stays", thing("away", "Pod", "stays", spec=pod("stays")["spec"]))
+    assert "REVISION" in ctl("history", "stays"), "an app comes before a pod of its own"
+    APPS.rename(SCRATCH / "elsewhere")
+    try:
+        until("the agent has missed it", problem)
+        assert "Nothing has been changed" in apply("new", workload("away", "web", container()), code=1)
+        assert "Nothing has been changed" in ctl("delete", "stays", code=1)
+        assert not APPS.exists() and state_of("stays")["state"] == "Ready"
+    finally:
+        (SCRATCH / "elsewhere").rename(APPS)
+    until("the agent has found it", lambda: not problem())
+    ctl("delete", "stays")
 
 
 def test_apply_outlasts_the_agent_and_so_do_events(node, tmp_path):

@@ -104,27 +104,67 @@ TEST_CASE("a source with nothing in it is refused") {
 }
 
 TEST_CASE("a name may say what it is the name of") {
-  using enum Options::Named;
+  using enum TypedName::Of;
   const Grammar why{
       .name = "why", .takes = Takes::kOnePod, .for_app = +[](Client&, const Options&) { return Result<int>(0); }};
-  const std::vector<std::tuple<std::vector<std::string>, std::string, Options::Named>> rows{
-      {{"web"}, "/web", kEither},       {{"pod/web"}, "/web", kPod},          {{"pod", "web"}, "/web", kPod},
-      {{"shop/web"}, "shop/web", kPod}, {{"app/web"}, "app/web", kApp},       {{"app", "web"}, "/web", kApp},
-      {{"app"}, "/app", kEither},       {{"pod", "app/web"}, "app/web", kPod}};
-  for (const auto& [words, name, named] : rows) {
-    INFO(Join(words, " "));
-    Options options{.words = words};
+  struct Row {
+    std::vector<std::string> words;
+    TypedName::Of of;
+    std::string meant;
+    std::string as_pod;
+  };
+  const std::vector<Row> rows{{{"web"}, kAnything, " n/web", "n/web"},
+                              {{"app"}, kAnything, " n/app", "n/app"},
+                              {{"job"}, kAnything, " n/job", "n/job"},
+                              {{"pod/web"}, kPod, " n/web", "n/web"},
+                              {{"pod", "web"}, kPod, " n/web", "n/web"},
+                              {{"shop/web"}, kPod, " shop/web", "shop/web"},
+                              {{"pod", "app/web"}, kPod, " app/web", "app/web"},
+                              {{"app/web"}, kApp, " n/web", "app/web"},
+                              {{"app", "web"}, kApp, " n/web", "app/web"},
+                              {{"deploy/web"}, kWorkload, "Deployment n/web", "deploy/web"},
+                              {{"jobs.batch/web"}, kWorkload, "Job n/web", "jobs.batch/web"},
+                              {{"CronJob", "shop/web"}, kWorkload, "CronJob shop/web", "CronJob/shop/web"}};
+  for (const Row& row : rows) {
+    INFO(Join(row.words, " "));
+    Options options{.words = row.words};
     CHECK(Settle(why, {}, options).empty());
-    CHECK(options.ns + "/" + options.pod == name);
-    CHECK(options.named == named);
+    const TypedName name = ParseName(options.pod, "n");
+    CHECK(name.of == row.of);
+    CHECK(name.kind + " " + name.ns + "/" + name.name == row.meant);
+    CHECK(name.as_pod.ns + "/" + name.as_pod.name == row.as_pod);
   }
+}
+
+TEST_CASE("a workload is found only if its name fits no other, and its ready pod is chosen") {
+  const json::value apps = *ParseJson(R"({"items": [{"name": "shop", "workloads": [
+      {"kind": "Deployment", "namespace": "a", "name": "web", "pods": ["web-1", "web-2"]},
+      {"kind": "Job", "namespace": "b", "name": "web"}]}]})");
+  CHECK_THAT(FindNamedWorkload(apps, ParseName("web", "")).error().message, Contains("deployment/a/web, job/b/web"));
+  CHECK(FindNamedWorkload(apps, ParseName("web", "b"))->value().Title() == "Job b/web");
+  CHECK_FALSE(FindNamedWorkload(apps, ParseName("sts/web", ""))->has_value());
+  const json::value pods = *ParseJson(R"({"items": [
+      {"namespace": "a", "name": "web-1", "ready": true, "phase": "Running", "createdAt": "1"},
+      {"namespace": "a", "name": "web-2", "phase": "Running", "createdAt": "2"},
+      {"namespace": "a", "name": "other", "ready": true, "phase": "Running", "createdAt": "3"}]})");
+  CHECK(BestPodOf(FindNamedWorkload(apps, ParseName("deploy/web", ""))->value(), pods) == "web-1");
+}
+
+TEST_CASE("a pod that is being removed is left out of many logs, unless all are") {
+  const json::value old = json::object{{"shortName", "old"}, {"status", "Terminating"}};
+  const json::value fresh = json::object{{"shortName", "new"}, {"status", "Running"}};
+  const std::vector<PodAddress> pods = StayingPods({JsonView(old), JsonView(fresh)});
+  REQUIRE(pods.size() == 1);
+  CHECK(pods[0].name == "new");
+  CHECK(StayingPods({JsonView(old)}).size() == 1);
 }
 
 TEST_CASE("wrong usage says what is missing") {
   const auto fault = [](const Grammar& verb, Options options) { return Settle(verb, {}, options); };
   CHECK_THAT(fault({"apply", Takes::kOneApp}, {.files = {"-"}}), Contains("the name of an app"));
   CHECK_THAT(fault({"apply", Takes::kOneApp}, {.words = {"shop"}}), Contains("needs -f"));
-  CHECK_THAT(fault({"apply", Takes::kOneApp}, {.ns = "a", .files = {"-"}, .words = {"shop"}}), Contains("no -n"));
+  CHECK_THAT(fault({"why", Takes::kOnePod}, {.words = {"pod/"}}), Contains("needs the name"));
+  CHECK_THAT(fault({"delete", Takes::kOneApp}, {.words = {"pvc", "data"}}), Contains("volumes delete"));
   CHECK_THAT(fault({"delete", Takes::kOneApp}, {.words = {"pod", "web"}}), Contains("takes an app"));
   CHECK_THAT(fault({"wait", Takes::kOnePod}, {.words = {"web"}, .selector = "a"}), Contains("not both"));
   CHECK(fault({"wait", Takes::kOnePod}, {.words = {"pod"}, .selector = "a"}).empty());

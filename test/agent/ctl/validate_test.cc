@@ -102,6 +102,7 @@ TEST_CASE("an app is known by its place or its objects, and a manifest file stay
   folder.Write("apps/shop/deep/web.yaml", broken);
   folder.Write("tree/templates/web.yaml", broken);
   folder.Write("manifests/web.yaml", broken + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: conf}}\n");
+  folder.Write("tree/pod.yaml", kPod);
   const auto check = [&](const std::string& path, std::string_view input = "", bool as_app = false) {
     return Validate(
         {.paths = {path}, .as_app = as_app, .apps_dir = folder / "apps", .manifest_dir = folder / "manifests"}, input);

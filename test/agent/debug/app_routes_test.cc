@@ -64,7 +64,7 @@ TEST_CASE_METHOD(ServedApp, "a node without apps says why it has none") {
   Reopen();
   for (const char* target : {"/v1/apps", "/v1/apps/shop", "/v1/volumes", "/v1/apps/shop/wait?for=gone"})
     CHECK_THAT(Get(root, target).body, Contains(in_cluster ? "a cluster's node" : "--apps-dir"));
-  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains("pod"));
+  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains(R"("isApp":false)"));
 }
 
 TEST_CASE_METHOD(ServedApp, "only a release or a deletion has the folder read before it is at rest") {
@@ -99,11 +99,11 @@ TEST_CASE_METHOD(ServedApp, "an app is gone only when its pods are") {
   CHECK_THAT(Get(root, "/v1/apps/shop/wait?for=gone").body, Contains("reached"));
 }
 
-TEST_CASE_METHOD(ServedApp, "a bare name that a pod has means the pod") {
-  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains(R"("app")"));
+TEST_CASE_METHOD(ServedApp, "a name may be a pod's, an app's or both") {
+  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains(R"("isPod":false,"appOfPod":"","isApp":true)"));
+  CHECK_THAT(Get(root, "/v1/names/db-0").body, Contains(R"("isPod":true,"appOfPod":"shop","isApp":false)"));
   Add("default", "shop");
-  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains(R"("pod")"));
-  CHECK_THAT(Get(root, "/v1/names/shop?prefer=app").body, Contains(R"("app")"));
+  CHECK_THAT(Get(root, "/v1/names/shop").body, Contains(R"("isPod":true,"appOfPod":"","isApp":true)"));
 }
 
 TEST_CASE_METHOD(ServedApp, "an app's pod has no suffix and no revisions, and can be stopped") {
