@@ -18,6 +18,7 @@ bool CouldComeFrom(const PodUid& uid, Source source) {
 }  // namespace
 
 void Housekeeper::Clean() {
+  has_cleaned_ = true;
   spared_.clear();
   for (const auto& [uid, pod] : pleg_.listed()) Consider(uid, pod);
   std::vector<PodPtr> recorded;

@@ -29,7 +29,7 @@ class Housekeeper final : public UidHolders {
   bool AwaitsStaticSource() const;
   std::vector<Leftover> Leftovers() const;
 
-  bool HasListedRuntime() const override { return pleg_.has_listed(); }
+  bool HasListedRuntime() const override { return has_cleaned_; }
   std::optional<UidHolder> HolderOf(const PodUid& uid) const override;
 
  private:
@@ -54,6 +54,7 @@ class Housekeeper final : public UidHolders {
   std::map<Source, const SourceDoubts*> doubts_;  // A source that is not here is sure of nothing until heard in full.
   std::map<std::string, std::map<PodUid, ListedPod>> spared_;  // By namespace/name.
   std::map<PodUid, std::string> stuck_folders_;
+  bool has_cleaned_ = false;  // Only then does Leftovers() name all that the runtime has listed.
   TimePoint next_folder_scan_;
   std::set<Source> scanned_for_;
   std::map<PodUid, std::string> stuck_reservations_;
