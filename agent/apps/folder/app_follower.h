@@ -68,17 +68,17 @@ class AppFollower {
   std::optional<uint64_t> stamp_;  // As last seen,
   TimePoint changed_at_;           // and since when it has rested.
   uint64_t changes_ = 0;
-  bool up_to_date_ = false;  // The sink has been told of `stamp_`.
+  bool up_to_date_ = false;  // The sink has been told of `stamp_`,
+  bool told_error_ = false;  // and that was an error.
   std::optional<TimePoint> settling_since_;
   std::string busy_with_;
   std::optional<uint64_t> told_;  // The digest of the files or of the error.
-  bool told_error_ = false;
   std::map<FolderHooks::Hook, TimePoint> unclosed_;  // Files that have been written to.
 
   TimePoint look_at_;
-  bool at_once_ = false;
   uint64_t requested_ = 0;
   uint64_t served_ = 0;
+  bool at_once_ = false;
   bool stalled_ = false;
   FolderEvents::Listener listener_;
   Timer stall_;
