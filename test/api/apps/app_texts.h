@@ -59,6 +59,7 @@ inline AppReading ReadText(std::string text) {
 
 inline std::string ProblemsText(const AppReading& reading) {
   std::vector<std::string> lines;
+  lines.reserve(reading.problems.size());
   for (const Problem& problem : reading.problems) lines.push_back(Describe(problem));
   return Join(lines, "\n");
 }

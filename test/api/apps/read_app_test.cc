@@ -173,8 +173,8 @@ TEST_CASE("what tools print around an app's objects is accepted in silence") {
       ServiceText("clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], ipFamilies: [IPv4], ipFamilyPolicy: SingleStack"),
       ObjectText("v1", "Namespace") + ObjectText("rbac.authorization.k8s.io/v1", "Role") +
           ObjectText("policy/v1", "PodDisruptionBudget"),
-      "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a, creationTimestamp: null}, data: {t: '{{ a "
-      "}}'}}]}",
+      std::string("{apiVersion: v1, kind: ConfigMapList, items: ") +
+          "[{metadata: {name: a, creationTimestamp: null}, data: {t: '{{ a }}'}}]}",
       Deployed("", "", "envFrom: [{secretRef: {name: s, optional: true}}]"),
       Deployed(
           "",
