@@ -221,6 +221,8 @@ Task<Status> FakeRuntime::Terminate(ContainerId id, Seconds grace, Duration take
   }
   if (grace > 0s) co_await exits_.try_emplace(id, loop_).first->second.WaitFor(grace);
   container = Find(id);
+  // With its shim dead, the runtime takes it for stopped.
+  if (container != nullptr && container->state == InstanceState::kExited) co_return Status();
   if (container != nullptr && container->process.alive) Tell(FakeChange::Kind::kKilled, *container);
   ExitContainer(id, 137);
   if (container != nullptr && container->state == InstanceState::kRunning) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "base/loop/async.h"
 #include "runtime/pleg/process_watcher.h"
 #include "runtime/runtime.h"
@@ -51,7 +49,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   // 2, their processes run on.
   void KillShim(const std::string& shim, bool leave_running);
   // Calls that need a frozen shim are not answered until it thaws or dies.
-  void SetShimFrozen(const std::string& shim, bool frozen);
+  void FreezeShim(const std::string& shim, Duration lasts);
   // Going down abandons the work under way and fails every call with kUnavailable. Processes run on.
   void SetUp(bool up);
   // The runtime will never know how the containers ended whose exits it has yet to report. Returns them.
@@ -181,7 +179,7 @@ class FakeRuntime final : public Runtime, public ProcessWatcher {
   Broadcast<PodUid, ContainerId> events_;
   std::map<ContainerId, Condition> exits_;  // For the stops that wait.
   Condition went_down_;
-  std::set<std::string> frozen_shims_;
+  std::map<std::string, TimePoint> frozen_shims_;  // Until when.
   Condition thawed_{loop_};
   TaskGroup work_;
 };

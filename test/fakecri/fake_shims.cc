@@ -30,19 +30,17 @@ std::string FakeRuntime::ShimOf(const FakeCall& call) const {
 }
 
 Task<> FakeRuntime::AwaitShim(std::string shim) {
-  while (frozen_shims_.contains(shim)) co_await thawed_.Wait();
+  while (frozen_shims_.contains(shim) && loop_.Now() < frozen_shims_.at(shim))
+    co_await thawed_.WaitUntil(frozen_shims_.at(shim));
 }
 
-void FakeRuntime::SetShimFrozen(const std::string& shim, bool frozen) {
-  if (frozen) {
-    frozen_shims_.insert(shim);
-  } else if (frozen_shims_.erase(shim) > 0) {
-    thawed_.Notify();
-  }
+void FakeRuntime::FreezeShim(const std::string& shim, Duration lasts) {
+  frozen_shims_[shim] = loop_.Now() + lasts;
+  thawed_.Notify();
 }
 
 void FakeRuntime::KillShim(const std::string& shim, bool leave_running) {
-  SetShimFrozen(shim, false);
+  if (frozen_shims_.erase(shim) > 0) thawed_.Notify();
   for (auto& [id, container] : containers_) {
     if (container.shim != shim || !container.process.alive) continue;
     if (!leave_running || container.starting) {
@@ -65,6 +63,8 @@ Task<Status> FakeRuntime::KillRemains(std::string id) {
     *container->process.exit_code = 137;
     EndProcess(container->process);
     Tell(FakeChange::Kind::kExited, *container);
+    // It then looks again, to see that nothing is left.
+    co_await Sleep(loop_, 5ms);
   }
   co_return {};
 }

@@ -81,13 +81,13 @@ Task<T> FakeRuntime::Serve(FakeCall call, Work work) {
     co_await Sleep(loop_, latency);
     co_return RuntimeIsDown();
   }
+  const FakeFault plan = fault ? fault(call) : FakeFault{};
+  std::optional<AwaitedCall> awaited;
+  if (ChangesPod(call.operation)) awaited.emplace(awaited_changes_, call);
   if (!frozen_shims_.empty()) {
     co_await AwaitShim(ShimOf(call));
     if (!up_) co_return RuntimeIsDown();
   }
-  const FakeFault plan = fault ? fault(call) : FakeFault{};
-  std::optional<AwaitedCall> awaited;
-  if (ChangesPod(call.operation)) awaited.emplace(awaited_changes_, call);
   if (!plan.lose_reply && (plan.hang || plan.error)) {
     if (!plan.hang && !co_await went_down_.WaitFor(latency + plan.delay)) co_return *plan.error;
     if (plan.hang) co_await went_down_.Wait();

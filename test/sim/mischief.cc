@@ -22,6 +22,7 @@ void Simulation::ChooseTemper() {
   runtime.has_pidfds = !dice_.OneIn(8);
   runtime.pidfds_give_exit_codes = dice_.OneIn(2);
   runtime.crashes_leave_debris = dice_.OneIn(2);
+  runtime.shares_shims = !options_.crio && dice_.OneIn(2);
   runtime.latency = 100us + dice_.UpTo(dice_.OneIn(3) ? 60ms : 2ms);
   runtime.exit_lag = dice_.UpTo(dice_.OneIn(4) ? 2s : 50ms);
   runtime.event_delays = [this] {
@@ -230,6 +231,14 @@ void Simulation::HurtProcess() {
   const size_t roll = dice_.Below(6);
   if (roll < 2) {
     node_.runtime.ExitContainer(container.id, dice_.Pick(std::array{0, 1, 137}));
+  } else if (roll == 2 && container.shim != container.sandbox.value && dice_.OneIn(4)) {
+    const Duration lasts = dice_.UpTo(30s);
+    Trace(fmt::format("the shim {} is frozen for {}", container.shim, FormatDuration(lasts)));
+    node_.runtime.FreezeShim(container.shim, lasts);
+  } else if (roll == 2 && container.shim != container.sandbox.value && dice_.OneIn(2)) {
+    const bool leave_running = dice_.OneIn(2);
+    Trace(fmt::format("the shim {} dies{}", container.shim, leave_running ? ", and its containers run on" : ""));
+    node_.runtime.KillShim(container.shim, leave_running);
   } else if (roll == 2) {
     // On CRI-O a sandbox has no process that could die.
     if (!options_.crio) node_.runtime.KillSandbox(container.sandbox);

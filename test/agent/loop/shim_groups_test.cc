@@ -110,7 +110,7 @@ TEST_CASE("a new pod avoids a shim that is frozen, or dead and not yet reported"
   rig.Add(rig.Servers(2));
   const std::string shim = rig.ShimOf(rig.wanted[0]);
   if (GENERATE(true, false)) {
-    rig.runtime.SetShimFrozen(shim, true);
+    rig.runtime.FreezeShim(shim, 1h);
   } else {
     rig.runtime.exit_lag = 20s;
     rig.runtime.KillShim(shim, /*leave_running=*/false);
