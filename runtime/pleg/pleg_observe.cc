@@ -95,7 +95,7 @@ Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
     pod.stale = true;
     co_return sandboxes ? instances.error() : sandboxes.error();
   }
-  if (!pod.seats.empty()) {
+  if (std::ranges::any_of(*instances, cri::MayHaveLostShim)) {
     const Status killed = co_await KillRemains(uid, *instances);
     if (!killed) {
       pod.stale = true;
@@ -125,7 +125,7 @@ Task<Status> Pleg::KillRemains(PodUid uid, const std::vector<Instance>& instance
   for (const Instance& instance : instances) {
     const Instance* known = WithId(Known(uid).instances, instance.id);
     const bool is_news = known == nullptr || known->state != instance.state;
-    if (!is_news || !cri::MayHaveLostShim(instance) || FindSeat(uid, instance.sandbox) == nullptr) continue;
+    if (!is_news || !cri::MayHaveLostShim(instance)) continue;
     const Status killed = co_await processes_.KillRemains(instance.id.value);
     if (!killed) co_return Error{"container " + instance.name + " has lost its shim: " + killed.error().message};
   }

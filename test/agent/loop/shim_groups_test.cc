@@ -105,6 +105,18 @@ TEST_CASE("the pods of a dead shim come back once each, and none runs twice") {
   CHECK(rig.GroupSizes() == std::multiset<size_t>{3});
 }
 
+TEST_CASE("a pod whose own shim has died does not run beside what is left of it") {
+  GroupRig rig;
+  rig.runtime.shares_shims = false;
+  rig.Add(rig.Servers(1));
+  rig.loop.RunFor(1s);
+  rig.runtime.KillShim(rig.ShimOf(rig.wanted[0]), /*leave_running=*/true);
+  rig.loop.RunFor(2min);
+  const auto alive = [](const FakeContainer* each) { return each->process.alive; };
+  CHECK(std::ranges::count_if(rig.runtime.ContainersOf(rig.wanted[0]->uid), alive) == 1);
+  CHECK(rig.App(rig.wanted[0]).restart_count == 1);
+}
+
 TEST_CASE("a new pod avoids a shim that is frozen, or dead and not yet reported") {
   GroupRig rig;
   rig.Add(rig.Servers(2));
