@@ -16,36 +16,37 @@ inline constexpr int kExitNoAgent = 69;  // EX_UNAVAILABLE
 struct Options {
   std::string socket = ServerSettings().debug_socket;
   std::string ns;
-  bool all_namespaces = false;
   std::string output;
-  bool watch = false;
   // As it was typed, until it has been looked up. Then it is a pod's name, or `app` is set instead.
   std::string pod;
   std::string app;
   std::optional<NamedWorkload> workload;  // Of `app`, if that is what was named.
   std::vector<std::string> files;
-  bool ignore_network_policies = false;
-  bool as_app = false;
   std::vector<std::string> words;  // What follows the pod, or the verb if it takes none.
   std::string container;
-  bool all_containers = false;
   std::string selector;
+  int64_t tail = -1;
+  std::string since;
+  std::string goal = "ready";
+  std::optional<Duration> timeout;
+  std::string sort_by;
+  std::string config;
+  int revision = 0;
+
+  bool all_namespaces = false;
+  bool watch = false;
+  bool ignore_network_policies = false;
+  bool as_app = false;
+  bool all_containers = false;
   bool input = false;
   bool tty = false;
   bool prefix = false;
   bool follow = false;
   bool previous = false;
   bool timestamps = false;
-  int64_t tail = -1;
-  std::string since;
-  std::string goal = "ready";
-  std::optional<Duration> timeout;
   bool quiet = false;
   bool containers = false;
-  std::string sort_by;
-  int revision = 0;
   bool strict = false;
-  std::string config;
 };
 
 // Each gives the exit code, or an error for the caller to print.

@@ -28,13 +28,12 @@ Error NoPodNow(const Meaning& meaning) {
 
 Result<Meaning> LookUpName(Client& client, const TypedName& name, Prefer prefer) {
   using enum TypedName::Of;
-  const Meaning pod{name.as_pod};
-  const Meaning app{.app = name.name};
+  Meaning pod{name.as_pod};
+  Meaning app{.app = name.name};
   if (name.of == kPod || name.name.empty()) return pod;
   const Query query{{{"namespace", name.as_pod.ns}}};
   const auto answer = client.Get(fmt::format("/v1/names/{}?{}", EscapeUrlPart(name.name), query.Text()));
-  // An agent of an earlier release knows neither the route nor apps.
-  if (!answer) return answer.error().reason == Reason::kNone ? Result<Meaning>(pod) : answer.error();
+  if (!answer) return answer.error();
   const JsonView known = *answer;
   const bool is_app = name.of != kWorkload && known["isApp"].Bool();
   const bool app_comes_first = name.of == kApp || known["appOfPod"].Text() == name.name;

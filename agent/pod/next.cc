@@ -68,7 +68,7 @@ Arrow OnRestart(Transition& step, std::string why) {
 Arrow OnPark(Transition& step, bool parked) {
   PodMemory& memory = step.state.memory;
   if (memory.parked == parked) return {};
-  const Arrow arrow = parked ? OnStop(step, {StopPurpose::kForMaintenance}) : Arrow();
+  Arrow arrow = parked ? OnStop(step, {StopPurpose::kForMaintenance}) : Arrow();
   memory.parked = parked;
   if (!WantsRoom(step.state)) return {};
   step.Record(Event::Kind::kNormal, parked ? "Stopping" : "Starting",
