@@ -1,1 +1,1 @@
-podloop_test(services_test agent_services)
+podloop_test(services_test agent_services test_support_nft)

@@ -1,2 +1,2 @@
-podloop_library(sim_app_node agent_apps agent_services simnode)
+podloop_library(sim_app_node agent_apps agent_services simnode test_support_nft)
 set_target_properties(sim_app_node PROPERTIES EXCLUDE_FROM_ALL TRUE)

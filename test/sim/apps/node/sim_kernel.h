@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/services/services.h"
-#include "base/text.h"
+#include "test/support/nft/nft_script.h"
 
 namespace podloop {
 
@@ -12,19 +12,7 @@ class SimKernel final : public services::Network {
 
   Task<Result<CommandExit>> Nft(Command command) {
     co_await Sleep(loop_, 10ms);
-    std::string chain;
-    for (const std::string_view line : Split(command.input, '\n')) {
-      if (line.starts_with("flush table") || line.starts_with("delete table")) {
-        rules_.clear();
-      } else if (line.starts_with("flush chain") || line.starts_with("delete chain")) {
-        std::erase_if(rules_, [&](const services::KernelRule& rule) { return rule.chain == Words(line).back(); });
-      } else if (line.starts_with("chain ") || line == "}") {
-        chain = line == "}" ? "" : Words(line)[1];
-      } else if (!chain.empty() && !line.starts_with("type ")) {
-        const std::vector<std::string_view> quoted = Split(line, '"');
-        rules_.push_back({chain, quoted.size() > 1 ? std::string(quoted[1]) : ""});
-      }
-    }
+    services::LoadScript(command.input, rules_);
     changes_.Send();
     co_return CommandExit{};
   }

@@ -1,0 +1,1 @@
+podloop_library(test_support_nft agent_services)
