@@ -11,10 +11,23 @@ constexpr size_t kMostEvidence = 3;
 constexpr int kEvidenceLines = 20;
 constexpr size_t kEvidenceBytes = 2048;
 constexpr Duration kLogReadLimit = 2s;
+constexpr std::array kLastingWaits{Reason::kCrashLoopBackOff, Reason::kCreateContainerConfigError,
+                                   Reason::kImagePullBackOff, Reason::kErrImageNeverPull};
 
 bool IsDisruption(const std::optional<Cause>& cause) {
   return cause && (cause->reason == Reason::kEvicted || cause->reason == Reason::kPreempting ||
                    cause->reason == Reason::kTerminated || cause->reason == Reason::kNodeShutdown);
+}
+
+bool IsStuck(const PodStatus& status) {
+  const auto is_held_up = [](const ContainerStatus& container) {
+    const auto* waiting = std::get_if<Waiting>(&container.state);
+    return waiting != nullptr &&
+           std::ranges::any_of(kLastingWaits, [&](Reason reason) { return waiting->reason == Name(reason); });
+  };
+  const auto runs = [](const ContainerStatus& container) { return std::holds_alternative<Running>(container.state); };
+  return std::ranges::none_of(status.containers, runs) && (std::ranges::any_of(status.init_containers, is_held_up) ||
+                                                           std::ranges::any_of(status.containers, is_held_up));
 }
 
 // The instance's last failure if it has one, since its successor may only just have begun.
@@ -37,7 +50,8 @@ PodFacts LookAt(const AppParts& parts, const AppPod& pod) {
   const StatusManager::Entry* entry = parts.statuses.Find(pod.uid);
   PodFacts facts{.known = true,
                  .ready = view->status->IsReady() && entry != nullptr && !entry->leaving,
-                 .stopped = view->IsStopped()};
+                 .stopped = view->IsStopped(),
+                 .stuck = view->end ? view->end->refused : IsStuck(*view->status)};
   if (view->end && !view->end->refused) {
     facts.end = view->end->phase;
     facts.disrupted = IsDisruption(view->end->cause);

@@ -31,6 +31,13 @@ void Cover(CronMarks& marks, const Schedule& schedule, WallTime time) {
   marks.spans.emplace_back(time, time);
 }
 
+// Such a run might otherwise hold the schedule up for good.
+bool IsAbandoned(const Turn& turn, const JobRun& run, const Workload& cron) {
+  const bool edited = turn.BlueprintOf(run.revision).Find(run.workload)->hash != cron.hash;
+  const bool forbids = cron.cron->concurrency == CronRules::Concurrency::kForbid;
+  return (forbids && AreAllPods(turn, run, &PodFacts::stopped)) || (edited && AreAllPods(turn, run, &PodFacts::stuck));
+}
+
 // False if it must wait for an earlier run.
 bool Fire(Turn& turn, const Workload& cron, int revision, WallTime due) {
   using enum CronRules::Concurrency;
@@ -39,7 +46,8 @@ bool Fire(Turn& turn, const Workload& cron, int revision, WallTime due) {
   int open = 0;
   for (JobRun& run : turn.state().runs) {
     if (run.workload != title || !run.IsOpen()) continue;
-    if (policy == kReplace) FailRun(turn, run, "the next scheduled run has replaced it");
+    if (policy == kReplace || IsAbandoned(turn, run, cron))
+      FailRun(turn, run, "the next scheduled run has replaced it");
     open += run.IsOpen() ? 1 : 0;
   }
   if (open >= (policy == kForbid ? 1 : kMostOpenRuns)) return false;
@@ -87,7 +95,10 @@ void TendRuns(Turn& turn, const Blueprint* blueprint) {
       if (run->IsOpen() || ++seen[{run->workload, run->state}] <= limit) continue;
     }
     const std::vector<AppPod*> pods = turn.PodsOf(*run);
-    for (AppPod* pod : pods) pod->leaving |= pod->counted || turn.FactsOf(*pod).stopped;
+    for (AppPod* pod : pods) {
+      const PodFacts& facts = turn.FactsOf(*pod);
+      pod->leaving |= pod->counted || facts.stopped || facts.stuck;
+    }
     if (pods.empty()) run = runs.erase(run);
   }
 }

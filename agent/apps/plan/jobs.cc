@@ -67,6 +67,21 @@ bool IsShown(Turn& turn, const JobRun& run) {
   });
 }
 
+// For a version of a Job that is no longer asked for. Waiting for pods that do no work might never end.
+void GiveUpIfIdle(Turn& turn, JobRun& run) {
+  for (AppPod* pod : turn.PodsOf(run)) pod->leaving |= turn.FactsOf(*pod).stopped;
+  if (run.IsOpen() && AreAllPods(turn, run, &PodFacts::stuck)) {
+    FailRun(turn, run, "it was changed or dropped while its pods did no work");
+  }
+}
+
+void DisplaceOtherVersions(Turn& turn, const JobRun& run) {
+  for (JobRun& other : turn.state().runs) {
+    if (other.workload == run.workload && &other != &run && other.revision != turn.state().next)
+      GiveUpIfIdle(turn, other);
+  }
+}
+
 // An earlier version of the Job, or a time that this one has replaced.
 bool AwaitsPredecessor(Turn& turn, const JobRun& run) {
   return std::ranges::any_of(turn.state().pods, [&](const AppPod& pod) {
@@ -92,8 +107,16 @@ JobRun& RunOf(Turn& turn, const Workload& job, int revision) {
            .succeeded = run.succeeded,
            .done_indexes = run.done_indexes};
   }
-  if (run.IsOpen()) run.revision = revision;
+  // The revision before may have the same Job. If it took the run back, each failure would earn another chance.
+  const bool taken_by_next = run.revision != 0 && run.revision == turn.state().next;
+  if (run.IsOpen() && !taken_by_next) run.revision = revision;
   return run;
+}
+
+bool AreAllPods(const Turn& turn, const JobRun& run, bool PodFacts::* fact) {
+  std::vector<AppPod*> pods = turn.PodsOf(run);
+  std::erase_if(pods, [](const AppPod* pod) { return !pod->IsActive(); });
+  return !pods.empty() && std::ranges::all_of(pods, [&](const AppPod* pod) { return turn.FactsOf(*pod).*fact; });
 }
 
 void FailRun(Turn& turn, JobRun& run, std::string cause) {
@@ -177,7 +200,11 @@ void StartPods(Turn& turn, JobRun& run) {
   }
   const int allowed =
       rules.completions ? std::min(rules.parallelism, *rules.completions - run.succeeded) : rules.parallelism;
-  if (at_work >= allowed || AwaitsPredecessor(turn, run)) return;
+  if (at_work >= allowed) return;
+  if (AwaitsPredecessor(turn, run)) {
+    if (!run.scheduled) DisplaceOtherVersions(turn, run);
+    return;
+  }
 
   for (int index = 0; at_work < allowed; ++run.next_serial) {
     AppPod pod{.ns = job.ns,
@@ -212,11 +239,10 @@ void ClearFinished(Turn& turn) {
     if (pods.empty() && runs.size() <= kRememberedRuns) continue;
     const bool shown = IsShown(turn, *run);
     if (pods.empty() && !shown) forgettable.push_back(run);
+    if (!shown) GiveUpIfIdle(turn, *run);
     auto ended = static_cast<size_t>(
         std::ranges::count_if(pods, [](const AppPod* pod) { return pod->counted && !pod->leaving; }));
     for (AppPod* pod : pods) {
-      // The operator has stopped it, and nothing asks for it any more.
-      if (!shown && turn.FactsOf(*pod).stopped) pod->leaving = true;
       if (!pod->counted || pod->leaving) continue;
       const std::optional<Seconds> keep = turn.WorkloadOf(*pod).job->keep_after_end;
       const bool expired = keep && !run->IsOpen() && turn.HasLasted("over " + run->id, *keep, run->ended_at);

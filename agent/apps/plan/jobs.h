@@ -9,6 +9,8 @@ namespace podloop::apps {
 std::string RunIdOf(const Workload& job);
 // The record of this version of the Job, which is made if it is new.
 JobRun& RunOf(Turn& turn, const Workload& job, int revision);
+// Of its active pods. False if it has none.
+bool AreAllPods(const Turn& turn, const JobRun& run, bool PodFacts::* fact);
 
 // Counts the pods that have ended, and ends the run if that decides it.
 void Judge(Turn& turn, JobRun& run);

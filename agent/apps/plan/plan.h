@@ -12,6 +12,7 @@ struct PodFacts {
   bool ready = false;
   bool stopped = false;  // By the operator.
   bool gone = false;     // Of a pod that is leaving: nothing of it is left.
+  bool stuck = false;    // It does no work: it waits for room, or for a container that has failed or cannot start.
   int restarts = 0;
   int failures = 0;         // Its restarts, and the one that it waits for.
   bool succeeding = false;  // Its containers have done their work, so that only its end has yet to be stored.

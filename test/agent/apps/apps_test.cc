@@ -239,6 +239,19 @@ TEST_CASE_METHOD(AppsRig, "a Job that has succeeded while the agent was away has
   CHECK(Report().workloads.at(0).jobs.at(0).state == JobReport::State::kSucceeded);
 }
 
+TEST_CASE_METHOD(AppsRig, "a mended Job does not wait for one that backs off or has no room") {
+  Part job = Work();
+  job.command = "crash";
+  job.restarts = true;
+  job.backoff_limit = 100;
+  job.pod_fields = GENERATE("", "initContainers: [{name: i, image: i, resources: {requests: {cpu: 9999}}}],");
+  Release({{job}}, 1min);
+  job = Work();
+  job.mark = 2;
+  Release({{job}});
+  CHECK(Report().workloads.at(0).jobs.at(0).state == JobReport::State::kSucceeded);
+}
+
 TEST_CASE_METHOD(AppsRig, "a Job is not failed for its restarts in the middle of an attempt") {
   Part job = Work();
   job.restarts = true;

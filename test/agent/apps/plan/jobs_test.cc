@@ -63,6 +63,50 @@ TEST_CASE("no release stops a Job at work, and its next version waits for it") {
   CHECK(world.Run(900s).empty());
 }
 
+TEST_CASE("a pod that does no work does not hold up the Job's next version") {
+  const std::string hook = GENERATE("", "pre-install,pre-upgrade", "post-install,pre-upgrade");
+  const std::string tag = GENERATE("stuck", "long");
+  INFO(hook);
+  World world;
+  world.Release(Job(tag, "", hook));
+  CHECK(world.Run(60s) == "+" + tag);
+  world.Release(Job("two", "", hook));
+  world.stopped_tag = "long";
+  CHECK(world.Run(60s) == "-" + tag + " | +two");
+  CHECK(world.state.whole == 2);
+}
+
+TEST_CASE("a pod that does no work goes with its Job or CronJob") {
+  World world;
+  world.Release(Web("a") + GENERATE(Job("stuck"), Cron("stuck", "* * * * *")));
+  world.Run(40s);
+  world.Release(Web("a"));
+  CHECK(world.Run(9s) == "-stuck");
+}
+
+TEST_CASE("under Forbid a run gives way once it is stopped, or is stuck and the CronJob has been edited") {
+  const std::string tag = GENERATE("stuck", "long");
+  World world;
+  world.Release(Cron(tag, "* * * * *", "concurrencyPolicy: Forbid,"));
+  CHECK(world.Run(160s) == "+" + tag);
+  world.Release(Cron("two", "* * * * *", "concurrencyPolicy: Forbid,"));
+  const std::string after_edit = world.Run(9s);
+  world.stopped_tag = "long";
+  const std::string after_stop = world.Run(9s);
+  CHECK((tag == "stuck" ? after_edit : after_stop) == "-" + tag + " | +two");
+  CHECK((tag == "stuck" ? after_stop : after_edit).empty());
+}
+
+TEST_CASE("a hook that follows one release and leads the next gets one more chance, not many") {
+  const std::string hook = Job("bad", "backoffLimit: 0,", "post-install,pre-upgrade");
+  World world;
+  world.Release(Web("a") + hook);
+  CHECK(world.Run(60s) == "+a | +bad");
+  world.Release(Web("b") + hook);
+  CHECK(world.Run(60s) == "+bad");
+  CHECK(world.OutcomeOf(2) == AppRevision::Outcome::kFailed);
+}
+
 TEST_CASE("a hook finishes before the rest changes") {
   World world;
   world.Release(Web("a") + Job("one", "", "pre-install,pre-upgrade"));

@@ -45,7 +45,8 @@ inline std::string Cron(std::string_view tag, std::string_view schedule, std::st
 }
 
 // Calls Plan for pods that take a second to become Ready, to end and to go. One whose tag begins with "bad" is never
-// Ready, or fails; "brief" is Ready for one second; and a Job's that begins with "long" never ends.
+// Ready, or fails; "brief" is Ready for one second; and a Job's that begins with "long" never ends, nor does "stuck",
+// which does no work.
 class World {
  public:
   void Release(const std::string& yaml, bool cleared = true) {
@@ -78,6 +79,7 @@ class World {
   AppState state;
   Scene scene{.app = "shop", .wall_now = *ParseTime("2030-01-01T12:00:30Z")};
   bool runtime_is_up = true;
+  std::string stopped_tag;  // The operator has stopped the pods that have it.
 
  private:
   std::string TagOf(const AppPod& pod) const {
@@ -88,13 +90,15 @@ class World {
     const Duration age = scene.now - born_.emplace(pod.uid.value + (pod.leaving ? "-" : ""), scene.now).first->second;
     if (pod.leaving) return {.gone = age >= 1s};
     const std::string tag = TagOf(pod);
-    PodFacts facts{.known = true};
+    PodFacts facts{.known = true, .stopped = tag == stopped_tag};
     if (age < 1s) return facts;
     if (pod.run.empty()) {
       facts.ready = !tag.starts_with("bad") && (tag != "brief" || age < 2s);
     } else if (tag.starts_with("bad")) {
       facts.end = Phase::kFailed;
       facts.exit_codes["c"] = 7;
+    } else if (tag == "stuck") {
+      facts.stuck = true;
     } else if (!tag.starts_with("long")) {
       facts.end = Phase::kSucceeded;
     }
