@@ -399,7 +399,8 @@ Task<Status> PodWorkers::Restart(PodUid uid, std::string why) {
   const PodWorker* worker = Find(uid);
   const Pod& pod = *worker->state().pod;
   if (IsAppJob(pod) && HasEnded(worker->state()))
-    co_return Error{"the pod has ended; its Job retries by itself, and runs once for each version of its spec", Code::kInvalid};
+    co_return Error{"the pod has ended; its Job retries by itself, and runs once for each version of its spec",
+                    Code::kInvalid};
   if (!pod.IsStatic() && (!RunsOnlyServers(pod.spec) || !WantsRoom(worker->state()))) {
     co_return Error{"a cluster's pod can be restarted only while it runs under restartPolicy Always", Code::kInvalid};
   }

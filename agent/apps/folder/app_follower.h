@@ -72,7 +72,7 @@ class AppFollower {
   bool told_error_ = false;  // and that was an error.
   std::optional<TimePoint> settling_since_;
   std::string busy_with_;
-  std::optional<uint64_t> told_;  // The digest of the files or of the error.
+  std::optional<uint64_t> told_;                     // The digest of the files or of the error.
   std::map<FolderHooks::Hook, TimePoint> unclosed_;  // Files that have been written to.
 
   TimePoint look_at_;
