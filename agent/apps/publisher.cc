@@ -46,12 +46,13 @@ Task<> Publisher::Erase() {
   }
 }
 
-// A new pod must find the names, and a release is Ready only when its pods get traffic.
+// A new pod must find the names, and a release is Ready only when its pods get traffic and the old ones get none.
 Task<> Publisher::TellServices(const AppState& state) {
   std::vector<WantedService> services = WantedServices(state, blueprints_);
   const bool other_services = services != services_;
   if (other_services) stage_.parts.services.Set(app_, services_ = std::move(services));
-  if (!other_services && (state.whole == state_.whole || services_.empty())) co_return;
+  const bool settles = state.whole != state_.whole || (state_.going_back && !state.going_back);
+  if (!other_services && (!settles || services_.empty())) co_return;
   // The Services report a failure themselves, and pods are of more use running than not.
   std::ignore = co_await stage_.parts.services.Flush();
 }

@@ -135,9 +135,11 @@ Step Plan(AppState state, Timings timings, const Scene& scene) {
     for (AppPod& pod : app.pods) pod.leaving |= pod.run.empty();
     turn.step().timings.progress.clear();
   } else if (app.running != 0) {
+    const auto count_leaving = [&] { return std::ranges::count_if(app.pods, &AppPod::leaving); };
+    const auto were_leaving = count_leaving();
     RunWorkloads(turn);
-    // A new revision's Services have yet to reach the kernel.
-    if (app.running == was_running) JudgeRelease(turn);
+    // The kernel has yet to hear of a new revision's Services, or of a pod that has just been let go.
+    if (app.running == was_running && count_leaving() == were_leaving) JudgeRelease(turn);
   }
   FollowSchedules(turn);
   ClearFinished(turn);

@@ -211,6 +211,15 @@ TEST_CASE_METHOD(AppsRig, "a hook that follows a release is reported with its fa
   CHECK(!Report().workloads.at(1).follows_release);
 }
 
+TEST_CASE_METHOD(AppsRig, "a release is Ready only once the kernel sends nothing to the old pod") {
+  Release({{Web(1)}});
+  const std::string old_address = runtime.sandboxes().at(Alive().at(0)->sandbox).ip;
+  Write("shop", {{Web(2)}});
+  REQUIRE(loop.RunUntil([&] { return Report().state == State::kReady; }));
+  CHECK(kernel.Backends().size() == 1);
+  CHECK(!kernel.Backends().contains(old_address));
+}
+
 TEST_CASE_METHOD(AppsRig, "an old pod gets no traffic for a new targetPort, even as it leaves") {
   Release({{Web(1)}});
   const std::string old_address = runtime.sandboxes().at(Alive().at(0)->sandbox).ip;
