@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "agent/apps/app_metrics.h"
 #include "agent/apps/look.h"
 #include "agent/apps/plan/names.h"

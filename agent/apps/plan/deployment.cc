@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "agent/apps/plan/rollouts.h"
 
 namespace podloop::apps {

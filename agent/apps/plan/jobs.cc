@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "agent/apps/plan/names.h"
 
 namespace podloop::apps {
@@ -47,10 +49,10 @@ void CountEnd(Turn& turn, JobRun& run, AppPod& pod) {
 
 // As the end of a sentence; empty if none is known.
 std::string LastExitOf(const Turn& turn, const std::vector<AppPod*>& pods) {
-  for (auto pod = pods.rbegin(); pod != pods.rend(); ++pod) {
-    const std::map<std::string, int>& codes = turn.FactsOf(**pod).exit_codes;
+  for (const AppPod* pod : std::views::reverse(pods)) {
+    const std::map<std::string, int>& codes = turn.FactsOf(*pod).exit_codes;
     if (codes.empty()) continue;
-    return fmt::format("; container {} of pod {} exited with {}", codes.begin()->first, (*pod)->name,
+    return fmt::format("; container {} of pod {} exited with {}", codes.begin()->first, pod->name,
                        codes.begin()->second);
   }
   return "";

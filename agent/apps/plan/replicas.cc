@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "agent/apps/plan/names.h"
 
 namespace podloop::apps {

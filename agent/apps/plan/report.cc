@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "agent/apps/plan/jobs.h"
 #include "agent/apps/plan/revisions.h"
 
@@ -72,10 +74,10 @@ WorkloadReport DescribeWorkload(const ReportFacts& facts, const Workload& worklo
 }
 
 std::string WithPodsCause(const ReportFacts& facts, const std::string& title, std::string sentence) {
-  for (auto pod = facts.state.pods.rbegin(); pod != facts.state.pods.rend(); ++pod) {
-    if (pod->workload != title || pod->counted) continue;
-    const std::string why = pod->leaving ? "" : facts.explain(pod->uid);
-    if (!why.empty()) return fmt::format("{}; pod {}: {}", sentence, pod->name, why);
+  for (const AppPod& pod : std::views::reverse(facts.state.pods)) {
+    if (pod.workload != title || pod.counted) continue;
+    const std::string why = pod.leaving ? "" : facts.explain(pod.uid);
+    if (!why.empty()) return fmt::format("{}; pod {}: {}", sentence, pod.name, why);
   }
   return sentence;
 }

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "agent/apps/plan/rollouts.h"
 
 namespace podloop::apps {
@@ -60,8 +62,8 @@ void ReplaceOrdinals(Replicas& set) {
   for (AppPod* pod : outdated) {
     if (set.HasBeenDownFor(*pod, kBrokenAfter) && under_way++ < set.rules().max_unavailable) pod->leaving = true;
   }
-  for (auto pod = outdated.rbegin(); pod != outdated.rend(); ++pod) {
-    if (set.IsAvailable(**pod) && down++ < set.rules().max_unavailable) (*pod)->leaving = true;
+  for (AppPod* pod : std::views::reverse(outdated)) {
+    if (set.IsAvailable(*pod) && down++ < set.rules().max_unavailable) pod->leaving = true;
   }
 }
 

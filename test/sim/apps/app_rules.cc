@@ -1,5 +1,7 @@
 #include "test/sim/apps/app_rules.h"
 
+#include <ranges>
+
 #include "api/apps/app_pod.h"
 
 namespace podloop {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "api/pod_facts.h"
 
 namespace podloop {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ranges>
+
 #include "agent/apps/interfaces/claim_store.h"
 #include "base/loop/async.h"
 
