@@ -149,8 +149,8 @@ class Agent::Parts {
       return fmt::format("{:08x}{:08x}{:08x}{:08x}", chance(), chance(), chance(), chance());
     };
     apps.Start({loop_, recorder_, core_->sink(), *core_, core_->uid_holders(), statuses_, *services_,
-                applications_->claims(), ReleaseHostOf(loop_, Views(), images_, apps, settings_.paths), node_.name,
-                std::bind_front(&DebugEndpoint::Explain, debug_.get()), new_salt});
+                applications_->claims(), ReleaseHostOf(loop_, Views(), images_, apps.references(), settings_.paths),
+                node_.name, std::bind_front(&DebugEndpoint::Explain, debug_.get()), new_salt});
   }
 
   void StartCore() {
@@ -176,8 +176,8 @@ class Agent::Parts {
       }
     }
     if (applications_) {
-      sources[Source::kApp] = &applications_->apps();
-      doubts[Source::kApp] = &applications_->apps();
+      sources[Source::kApp] = &applications_->apps().references();
+      doubts[Source::kApp] = &applications_->apps().doubts();
     }
     std::function<Task<>(PodUid)> withdraw;
     if (services_) withdraw = std::bind_front(&Services::Withdraw, &*services_);

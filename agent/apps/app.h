@@ -67,4 +67,6 @@ class App {
   TaskGroup tasks_;
 };
 
+using AppsByName = std::map<std::string, std::shared_ptr<App>>;
+
 }  // namespace podloop::apps

@@ -6,7 +6,6 @@
 
 #include "agent/apps/app_metrics.h"
 #include "agent/apps/look.h"
-#include "agent/apps/plan/names.h"
 #include "agent/apps/plan/revisions.h"
 #include "api/pod_facts.h"
 #include "base/text.h"
@@ -55,6 +54,7 @@ void Apps::Start(AppParts parts) {
   stage_ = std::make_unique<apps::Stage>(
       std::move(parts), records_, std::bind_front(&Apps::CheckRivals, this), is_any_deleting, [this] { SendPods(); },
       on_change);
+  references_.Connect(stage_->parts);
   for (auto& [name, stored] : std::exchange(stored_, {})) {
     // The loop would run a Job's pod again whose end it has forgotten.
     for (apps::AppPod& pod : stored.state.pods) pod.leaving |= pod.counted && !stage_->parts.holders.HolderOf(pod.uid);
@@ -79,7 +79,7 @@ void Apps::SendPods() {
   for (const auto& [name, app] : apps_) {
     for (const auto& [uid, pod] : app->pods()) pods.push_back(pod);
   }
-  stage_->parts.next.Replace(Source::kApp, std::move(pods), IsReadable());
+  stage_->parts.next.Replace(Source::kApp, std::move(pods), doubts_.IsReadable());
 }
 
 void Apps::Put(const std::string& name, AppReading reading) {
@@ -237,57 +237,6 @@ void Apps::WriteMetrics(MetricsWriter& writer) const {
   reports.reserve(apps_.size());
   for (const auto& [name, app] : apps_) reports.push_back(app->Report(/*explained=*/false));
   apps::WriteAppMetrics(writer, reports, problem_.empty());
-}
-
-Task<Result<DataPtr>> Apps::Data(PodPtr pod, DataKind kind, std::string name) {
-  const auto app = Find(pod->origin);
-  const apps::Blueprint* blueprint = app ? (*app)->BlueprintFor(pod->uid) : nullptr;
-  if (blueprint == nullptr) co_return Error{"its app no longer has the pod"};
-  if (DataPtr object = blueprint->FindData(pod->ns, {kind, name})) co_return object;
-  co_return NotFound({kind, name});
-}
-
-Task<Result<std::string>> Apps::Token(PodPtr /*pod*/, TokenProjection /*token*/) {
-  co_return Error{"a service account token needs a cluster"};
-}
-
-Task<Result<BoundVolume>> Apps::Claim(PodPtr pod, ClaimVolume claim) {
-  return stage_->parts.claims.Bind(std::move(pod), std::move(claim));
-}
-
-Task<Result<StringMap>> Apps::ServiceVariables(PodPtr pod) { co_return stage_->parts.services.VariablesFor(*pod); }
-
-Task<Result<std::string>> Apps::RuntimeHandler(PodPtr pod) {
-  if (pod->spec.runtime_class.empty()) co_return std::string();
-  co_return Error{"spec.runtimeClassName needs a cluster"};
-}
-
-bool Apps::MayWantPod(const std::string& ns, const std::string& name, bool /*on_record*/) const {
-  for (const auto& [app_name, app] : apps_) {
-    for (const apps::AppPod& pod : app->state().pods) {
-      if (pod.ns == ns && pod.name == name) return !pod.leaving;
-    }
-  }
-  // An app that is whole has all its replicas, whatever another app may have lost.
-  const auto is_its_stray = [&](const AppHandle& app) {
-    const int whole = app->state().whole;
-    return whole != 0 && std::ranges::any_of(app->blueprints().at(whole)->spec().workloads, [&](const Workload& each) {
-             return each.ns == ns && apps::IsReplicaName(each, name);
-           });
-  };
-  return !IsReadable() && std::ranges::none_of(std::views::values(apps_), is_its_stray);
-}
-
-bool Apps::NamesUid(const PodUid& uid) const {
-  return std::ranges::any_of(apps_, [&](const auto& entry) { return entry.second->pods().contains(uid); });
-}
-
-// An app that has never been whole may be one whose record was lost, and whose pods still run.
-bool Apps::IsReadable() const {
-  return listed_ && std::ranges::all_of(*listed_, [this](const std::string& name) {
-           const auto app = Find(name);
-           return app && (*app)->state().whole != 0;
-         });
 }
 
 }  // namespace podloop

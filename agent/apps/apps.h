@@ -1,6 +1,7 @@
 #pragma once
 
-#include "agent/apps/app.h"
+#include "agent/apps/app_doubts.h"
+#include "agent/apps/app_references.h"
 #include "agent/apps/interfaces/app_directory.h"
 #include "agent/apps/interfaces/app_sink.h"
 #include "agent/apps/parts.h"
@@ -8,15 +9,16 @@
 
 namespace podloop {
 
-// The stage between the apps' folders and the loop: it releases each app, tells the loop of its pods, and answers what
-// they refer to.
-class Apps final : public AppSink, public AppDirectory, public References, public SourceDoubts {
+// The stage between the apps' folders and the loop: it releases each app, and tells the loop of its pods.
+class Apps final : public AppSink, public AppDirectory {
  public:
   // Reads its checkpoints. It is silent until Start.
   Apps(Loop& loop, Checkpoints& checkpoints);
   ~Apps() override;
 
-  // Not a constructor argument, because the loop needs these references and doubts.
+  References& references() { return references_; }
+  const SourceDoubts& doubts() const { return doubts_; }
+  // Not a constructor argument, because the loop needs those two.
   void Start(AppParts parts);
   // For ImageGc: the names of every revision's images in use, and the ids of those to go back to.
   std::vector<std::string> ImagesToSpare() const;
@@ -40,16 +42,6 @@ class Apps final : public AppSink, public AppDirectory, public References, publi
   std::vector<std::string> UsersOfClaim(const std::string& ns, const std::string& name) const override;
   Task<Status> RemoveClaim(std::string ns, std::string name) override;
 
-  Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
-  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
-  Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
-  Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
-  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
-
-  bool MayWantPod(const std::string& ns, const std::string& name, bool on_record) const override;
-  bool NamesUid(const PodUid& uid) const override;
-  bool IsReadable() const override;
-
  private:
   using AppHandle = std::shared_ptr<apps::App>;
 
@@ -67,7 +59,9 @@ class Apps final : public AppSink, public AppDirectory, public References, publi
   std::string problem_;
   std::multiset<std::string> claims_in_removal_;
   Broadcast<const std::string&> changes_;
-  std::map<std::string, AppHandle> apps_;
+  apps::AppsByName apps_;
+  apps::AppReferences references_{apps_};
+  apps::AppDoubts doubts_{apps_, listed_};
   std::map<std::string, AppReading> after_deletion_;  // Folders that have come back while their app's pods stop.
   Timer sweep_;
   Condition swept_;

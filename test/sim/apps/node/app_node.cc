@@ -21,7 +21,7 @@ Task<Result<std::string>> LocalImageId(Runtime& runtime, std::string name) {
 }
 
 Task<Status> PullFor(AppNode::AppAgent& agent, PodPtr pod, ImageUse use) {
-  const auto image = co_await agent.images.Ensure(agent.runtime, agent.apps, pod, use, std::nullopt);
+  const auto image = co_await agent.images.Ensure(agent.runtime, agent.apps.references(), pod, use, std::nullopt);
   co_return image ? Status() : image.error();
 }
 
@@ -59,8 +59,8 @@ AppNode::AppAgent::AppAgent(AppNode& node)
             .node = node.facts,
             .node_settings = node.node_settings,
             .sync = node.sync,
-            .sources = {{Source::kApp, &apps}},
-            .doubts = {{Source::kApp, &apps}},
+            .sources = {{Source::kApp, &apps.references()}},
+            .doubts = {{Source::kApp, &apps.doubts()}},
             .withdraw = std::bind_front(&Services::Withdraw, &services)}) {}
 
 AppNode::AppNode(uint64_t seed) : SimNode(seed) {
@@ -146,14 +146,14 @@ ReleaseHost AppNode::Host() {
 Task<Status> AppNode::Mount(PodPtr pod) {
   AppProcess::Mounts mounts;
   for (const DataName& name : DataOfContainers(pod->spec)) {
-    const auto object = co_await live->apps.Data(pod, name.kind, name.name);
+    const auto object = co_await live->apps.references().Data(pod, name.kind, name.name);
     if (!object) co_return object.error();
     (name.kind == DataKind::kSecret ? mounts.secret : mounts.config) = (*object)->data.at("a");
   }
   for (const Volume& volume : pod->spec.volumes) {
     const auto* claim = std::get_if<ClaimVolume>(&volume.source);
     if (claim == nullptr) continue;
-    const auto bound = co_await live->apps.Claim(pod, *claim);
+    const auto bound = co_await live->apps.references().Claim(pod, *claim);
     if (!bound) co_return bound.error();
     mounts.claims.insert(pod->ns + "/" + claim->claim_name);
   }
