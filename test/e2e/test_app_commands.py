@@ -243,3 +243,20 @@ def test_pods_and_apps_stop_and_start(node):
     ctl("start", "app/rest")
     ctl("wait", "app/rest")
     ctl("delete", "rest")
+
+
+def test_a_clusters_node_runs_on_and_says_that_it_takes_no_app(fresh_node):
+    (APPS / "shop").mkdir(parents=True)
+    (APPS / "shop" / "web.yaml").write_text(text_of(workload("shop", "web", container())))
+    (SCRATCH / "kubeconfig").write_text(json.dumps({
+        "apiVersion": "v1", "kind": "Config", "current-context": "c",
+        "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
+        "users": [{"name": "u", "user": {"token": "t"}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+    }))
+    fresh_node.start_agent(flags=[f"--apps-dir={APPS}", f"--kubeconfig={SCRATCH}/kubeconfig"])
+    fresh_node.put(pod("static"))
+    fresh_node.await_ready("static")
+    assert len(fresh_node.pods()) == 1
+    assert "apps do not run on a cluster's node" in fresh_node.log()
+    assert "apps do not run on a cluster's node" in apply("shop", workload("shop", "web", container()), code=1)

@@ -52,8 +52,9 @@ def start_with_dash(node, name):
 
 def begun(name, script, *flags):
     """A command that has printed its first line."""
-    running = subprocess.Popen([CTL, "exec", *flags, name, "--", "sh", "-c", "echo begun; " + script],
-                               stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    # A shell's background job, which this run may be, ignores SIGINT and hands that down.
+    command = ["env", "--default-signal=INT", CTL, "exec", *flags, name, "--", "sh", "-c", "echo begun; " + script]
+    running = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     assert running.stdout.readline() == b"begun\n"
     return running
 
