@@ -109,8 +109,8 @@ def reactions(node: Node, switch: Switch, size: Size) -> Iterator[Figure]:
 def apps(program: Path, size: Size) -> Iterator[Figure]:
     """podloop alone: no app; then a full node behind 20 Services, against the same pods as manifests."""
     with fresh_node() as node:
-        # Where the libraries happen to lie moves the peak a little from start to start.
-        pairs = [(empty_peak(node, program, []), empty_peak(node, program, WITH_APPS)) for _ in range(5)]
+        # Where the program and its libraries happen to lie moves the peak by half a MiB from start to start.
+        pairs = [(empty_peak(node, program, []), empty_peak(node, program, WITH_APPS)) for _ in range(21)]
     without = statistics.median(plain for plain, _ in pairs)
     with_flag = statistics.median(flagged for _, flagged in pairs)
     yield Figure("No pods, without --apps-dir: peak memory", "MiB", without)
