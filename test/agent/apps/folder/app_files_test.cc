@@ -56,14 +56,14 @@ TEST_CASE("a manifest under another name is an error") {
 TEST_CASE("links are followed, and loops are not") {
   const TempFolder temp;
   temp.Write("app/a.yaml", kObject);
-  temp.Write("shared/b.yaml", kObject);
+  temp.Write("common/b.yaml", kObject);
   temp.Write("other/c.yaml", kObject);
-  fs::create_symlink("../shared", temp / "app/base");
+  fs::create_symlink("../common", temp / "app/base");
   fs::create_symlink("../other/c.yaml", temp / "app/c.yaml");
   fs::create_symlink(".", temp / "app/self");
   fs::create_symlink("..", temp / "app/up");
   CHECK(PathsIn(temp / "app") == Strings{"a.yaml", "base/b.yaml", "c.yaml"});
-  fs::remove_all(temp / "shared");
+  fs::remove_all(temp / "common");
   CHECK_THAT(PathsIn(temp / "app").at(0), Contains("base: the link leads nowhere"));
 }
 
