@@ -5,6 +5,9 @@ install(FILES systemd/podloop.service DESTINATION lib/systemd/system)
 install(DIRECTORY examples DESTINATION share/podloop)
 install(FILES alerts/podloop.rules.yml DESTINATION share/podloop/alerts)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/podloop)
+# config.yaml names this path, and a change to that file would make dpkg ask everyone who has edited theirs.
+file(CREATE_LINK reference/configuration.md ${CMAKE_CURRENT_BINARY_DIR}/configuration.md SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/configuration.md DESTINATION share/doc/podloop)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/podloop RENAME copyright)
 
 foreach(page IN ITEMS podloop.8 podloopctl.1 podloop-kubeadm.8 podloop-lean.8)

@@ -1,6 +1,6 @@
 #pragma once
 
-// The stages of one pod's lifecycle. next.cc has the arrows between them, and docs/architecture.md the diagram.
+// The stages of one pod's lifecycle. next.cc has the arrows, and docs/internals/architecture.md the diagram.
 
 #include <memory>
 #include <variant>

@@ -125,7 +125,7 @@ The app shop is Ready, beside web, a single pod from a manifest. In another term
   {self.alias()}
   shop={self.shop_url}
 
-Then call the app and look around. docs/getting-started.md goes on to a release and a revert.
+Then call the app and look around. docs/start/getting-started.md goes on to a release and a revert.
 
   curl $shop
   podloopctl apps shop

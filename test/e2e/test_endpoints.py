@@ -39,7 +39,7 @@ def test_metrics_are_well_formed_and_end_with_their_pod(node):
 
 
 def test_the_manual_lists_every_metric(node):
-    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     text = "".join(get(READ_ONLY + path) for path in METRICS)
     names = [line.split()[2] for line in text.splitlines() if line.startswith("# TYPE")]
     names = [name.replace("kube_pod_init_container_", "kube_pod_container_") for name in names]

@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import BUILD, get, sh, until
 
 QUICKSTART = Path(__file__).parents[2] / "packaging/quickstart"
-GUIDE = Path(__file__).parents[2] / "docs/getting-started.md"
+GUIDE = Path(__file__).parents[2] / "docs/start/getting-started.md"
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@
 namespace podloop {
 
 // What no agent could have got right. Each is granted for one run of a container or one status, never for a whole
-// pod or seed. docs/simulator.md explains them.
+// pod or seed. docs/internals/simulator.md explains them.
 enum class Excuse { kRecordLost, kNotYetStored, kOrphanStart, kExitRacedStop, kExitCodeLost };
 inline constexpr auto kExcuseNames = std::to_array<std::string_view>(
     {"record lost", "not yet stored", "orphan start", "exit raced stop", "exit code lost"});

@@ -407,7 +407,7 @@ TEST_CASE("a cluster's node starts with --apps-dir, and says that it runs no app
 }
 
 TEST_CASE("the manual lists every field and flag as the code treats it") {
-  const auto manual = ReadFile("docs/configuration.md");
+  const auto manual = ReadFile("docs/reference/configuration.md");
   REQUIRE(manual);
   const auto cell = [](std::string_view text) { return text.empty() ? " " : fmt::format(" `{}` ", text); };
   std::vector<std::string> wanted;
@@ -427,7 +427,8 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
   }
   CHECK_THAT(listed, UnorderedEquals(wanted));
   for (const auto& [support, names] : by_support) {
-    CHECK_THAT(*ReadFile("docs/compatibility.md"), Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
+    CHECK_THAT(*ReadFile("docs/reference/compatibility.md"),
+               Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
   }
 }
 

@@ -270,7 +270,7 @@ TEST_CASE("the manual lists every field as the schema has it") {
   std::set<const schema::Field*> seen;
   std::string rows;
   AddManualRows(schema::kPodSpec, "spec", seen, rows);
-  const Result<std::string> page = ReadFile("docs/compatibility.md");
+  const Result<std::string> page = ReadFile("docs/reference/compatibility.md");
   REQUIRE(page);
   INFO("The table should be:\n" << rows);
   CHECK(page->find("| Under | Support | Fields |\n| --- | --- | --- |\n" + rows + "\n") != std::string::npos);
