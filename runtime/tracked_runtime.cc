@@ -1,6 +1,6 @@
 #include "runtime/tracked_runtime.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "base/loop/async.h"
 #include "runtime/deadlines.h"
@@ -10,15 +10,14 @@
 namespace podloop {
 namespace {
 
-// The kubelet's: from 5 ms, each 2.5 times the last.
-constexpr auto kOperationBounds = [] {
-  std::array<double, 14> bounds{0.005};
-  for (size_t i = 1; i < bounds.size(); ++i) bounds[i] = bounds[i - 1] * 2.5;
-  return bounds;
-}();
-
-constexpr size_t kFullIdLength = 64;
-constexpr size_t kShortIdLength = 13;
+template <class T>
+Task<T> WithDeadline(CallTracker& tracker, PodPtr pod, CallTerms terms, Task<T> call) {
+  CallTracker::Call tracked(tracker, std::move(pod), std::move(terms));
+  std::optional<T> reply = co_await WithTimeout(tracker.loop(), tracked.TimeLimit(), std::move(call));
+  if (!reply) reply.emplace(tracked.TimeoutError());
+  tracked.End(*reply ? nullptr : &reply->error());
+  co_return std::move(*reply);
+}
 
 Task<Result<ContainerId>> RedactedCreation(PodPtr pod, std::string container, StringMap variables,
                                            Task<Result<ContainerId>> call) {
@@ -63,100 +62,9 @@ Task<Result<std::string>> WithoutQueries(Task<Result<std::string>> pull) {
 
 }  // namespace
 
-void CallTracker::WriteMetrics(MetricsWriter& writer) const {
-  const auto label = [](Operation operation) { return kOperations[static_cast<size_t>(operation)].label; };
-  writer.Counter("kubelet_runtime_operations_total", "Runtime calls that have ended, by operation.");
-  for (const auto& [operation, tally] : by_operation_) {
-    writer.Add(tally.durations.count(), {{"operation_type", label(operation)}});
-  }
-  writer.Counter("kubelet_runtime_operations_errors_total", "Runtime calls that have failed, by operation.");
-  for (const auto& [operation, tally] : by_operation_) writer.Add(tally.errors, {{"operation_type", label(operation)}});
-  writer.Histograms("kubelet_runtime_operations_duration_seconds", "Time that runtime calls took, by operation.");
-  for (const auto& [operation, tally] : by_operation_) {
-    writer.Add(tally.durations, {{"operation_type", label(operation)}});
-  }
-  writer.Histograms("kubelet_run_podsandbox_duration_seconds", "Time that starting a sandbox took, by handler.");
-  for (const auto& [handler, tally] : sandboxes_by_handler_)
-    writer.Add(tally.durations, {{"runtime_handler", handler}});
-  writer.Counter("kubelet_run_podsandbox_errors_total", "Sandboxes that failed to start, by handler.");
-  for (const auto& [handler, tally] : sandboxes_by_handler_) writer.Add(tally.errors, {{"runtime_handler", handler}});
-}
-
-struct TrackedRuntime::Terms {
-  Operation operation;
-  std::string target{};
-  Seconds asked_wait{};
-  bool quiet = false;
-  std::string handler{};
-  std::vector<std::string> command{};  // Of an exec that goes on the timeline.
-};
-
-// Lists a call for as long as it lives.
-class CallTracker::Flight {
- public:
-  Flight(CallTracker& tracker, CallInFlight call)
-      : tracker_(tracker), call_(tracker.in_flight_.insert(tracker.in_flight_.end(), std::move(call))) {}
-  Flight(const Flight&) = delete;
-  Flight& operator=(const Flight&) = delete;
-  ~Flight() { tracker_.in_flight_.erase(call_); }
-
-  void Land(const Error* error, bool quiet, const std::string& handler, const std::vector<std::string>& command) {
-    const Operation operation = call_->operation;
-    // An absent image is an answer.
-    if (error != nullptr && operation == Operation::kImageStatus && error->code == Code::kNotFound) error = nullptr;
-    if (error != nullptr && operation == Operation::kUpdateSandbox && error->code == Code::kUnimplemented) return;
-    const Duration took = tracker_.loop_.Now() - call_->since;
-    const auto count = [&](Tally& tally) {
-      tally.durations.Observe(took);
-      if (error != nullptr) ++tally.errors;
-    };
-    auto tally = tracker_.by_operation_.find(operation);
-    if (tally == tracker_.by_operation_.end()) {
-      tally = tracker_.by_operation_.emplace(operation, Tally{Histogram(kOperationBounds)}).first;
-    }
-    count(tally->second);
-    if (operation == Operation::kRunSandbox) count(tracker_.sandboxes_by_handler_[handler]);
-    if (call_->pod && !quiet && (error != nullptr || !OnlyReads(operation))) Record(error, took, command);
-  }
-
- private:
-  void Record(const Error* error, Duration took, const std::vector<std::string>& command) {
-    std::string message = call_->target;
-    if (message.size() == kFullIdLength && message.find_first_not_of("0123456789abcdef") == std::string::npos) {
-      message.resize(kShortIdLength);
-    }
-    if (error != nullptr) {
-      Redaction text(error->message);
-      text.HideCommand(command);
-      message += (message.empty() ? "failed: " : " failed: ") + text.Text();
-    }
-    tracker_.recorder_.Send(call_->pod.get(), {.kind = Event::Kind::kCall,
-                                               .reason = std::string(Name(call_->operation)),
-                                               .message = std::move(message),
-                                               .took = took});
-  }
-
-  CallTracker& tracker_;
-  std::list<CallInFlight>::iterator call_;
-};
-
 template <class T>
-Task<T> TrackedRuntime::Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<T> call) {
-  CallTracker::Flight flight(tracker, {terms.operation, std::move(pod), std::move(terms.target), tracker.loop_.Now()});
-  const Duration limit = TimeLimitOf(terms.operation, tracker.request_timeout_, terms.asked_wait);
-  std::optional<T> reply = co_await WithTimeout(tracker.loop_, limit, std::move(call));
-  if (!reply) {
-    reply.emplace(
-        Error{fmt::format("the runtime did not answer {} within {}", Name(terms.operation), FormatDuration(limit)),
-              Code::kTimeout});
-  }
-  flight.Land(*reply ? nullptr : &reply->error(), terms.quiet, terms.handler, terms.command);
-  co_return std::move(*reply);
-}
-
-template <class T>
-Task<T> TrackedRuntime::Track(Terms terms, Task<T> call) const {
-  return Fly(tracker_, pod_, std::move(terms), std::move(call));
+Task<T> TrackedRuntime::Track(CallTerms terms, Task<T> call) const {
+  return WithDeadline(tracker_, pod_, std::move(terms), std::move(call));
 }
 
 Task<Result<cri::ContainerStatus>> TrackedRuntime::Inspect(ContainerId id) const {
@@ -182,10 +90,11 @@ Task<std::string> TrackedRuntime::RedactIn(TrackedRuntime view, ContainerId id, 
     text.HideAll();
     co_return text.Text();
   }
-  co_return co_await Offload(view.tracker_.loop_, [pod, status = std::move(*status), text = std::move(text)]() mutable {
-    HideReceivedValues(*pod, status, text);
-    return text.Text();
-  });
+  co_return co_await Offload(view.tracker_.loop(),
+                             [pod, status = std::move(*status), text = std::move(text)]() mutable {
+                               HideReceivedValues(*pod, status, text);
+                               return text.Text();
+                             });
 }
 
 Task<Result<cri::Version>> TrackedRuntime::Version() { return Track({Operation::kVersion}, inner_.Version()); }
@@ -207,7 +116,8 @@ Task<Status> TrackedRuntime::WatchEvents(std::function<void(PodUid, ContainerId)
 }
 
 Task<Result<SandboxId>> TrackedRuntime::RunSandbox(cri::SandboxConfig config) {
-  Terms terms{.operation = Operation::kRunSandbox, .target = config.metadata.name, .handler = config.runtime_handler};
+  CallTerms terms{
+      .operation = Operation::kRunSandbox, .target = config.metadata.name, .handler = config.runtime_handler};
   return Track(std::move(terms), inner_.RunSandbox(std::move(config)));
 }
 
@@ -229,7 +139,7 @@ Task<Result<std::vector<cri::SandboxEntry>>> TrackedRuntime::ListSandboxes(PodUi
 
 Task<Result<ContainerId>> TrackedRuntime::CreateContainer(SandboxId sandbox, cri::ContainerConfig config,
                                                           cri::SandboxConfig sandbox_config) {
-  Terms terms{Operation::kCreateContainer, config.name};
+  CallTerms terms{Operation::kCreateContainer, config.name};
   StringMap variables(config.env.begin(), config.env.end());
   auto call = inner_.CreateContainer(std::move(sandbox), std::move(config), std::move(sandbox_config));
   if (pod_) call = RedactedCreation(pod_, terms.target, std::move(variables), std::move(call));
@@ -276,13 +186,13 @@ Task<Status> TrackedRuntime::ReopenLog(ContainerId id) {
 Task<Result<cri::ExecOutput>> TrackedRuntime::ExecSync(ContainerId id, std::vector<std::string> command,
                                                        Seconds timeout) {
   timeout = std::min(timeout, kLongestWait);
-  Terms terms{Operation::kExecSync, id.value, timeout, /*quiet=*/timeout > 0s};
+  CallTerms terms{Operation::kExecSync, id.value, timeout, /*quiet=*/timeout > 0s};
   if (!terms.quiet) terms.command = command;
   return Track(std::move(terms), inner_.ExecSync(id, std::move(command), timeout));
 }
 
 Task<Result<std::string>> TrackedRuntime::OpenStream(cri::StreamRequest request) {
-  Terms terms{OperationOf(request), request.container.empty() ? request.sandbox.value : request.container.value};
+  CallTerms terms{OperationOf(request), request.container.empty() ? request.sandbox.value : request.container.value};
   return Track(std::move(terms), inner_.OpenStream(std::move(request)));
 }
 

@@ -1,48 +1,10 @@
 #pragma once
 
-#include <list>
-
-#include "api/event.h"
 #include "api/redaction.h"
-#include "base/loop/loop.h"
-#include "base/metrics.h"
-#include "runtime/operation.h"
+#include "runtime/call_tracker.h"
 #include "runtime/runtime.h"
 
 namespace podloop {
-
-struct CallInFlight {
-  Operation operation;  // Name(operation) is CRI's name for it.
-  PodPtr pod;           // Null for the node's own calls.
-  std::string target;   // The id, the image, or the name of what is being created; empty if the call has none.
-  TimePoint since;
-};
-
-// Knows every runtime call that is under way and counts those that have ended. It must outlive them.
-class CallTracker {
- public:
-  CallTracker(Loop& loop, Recorder& recorder, Duration request_timeout)
-      : loop_(loop), recorder_(recorder), request_timeout_(request_timeout) {}
-
-  // Oldest first. The event stream is not listed.
-  const std::list<CallInFlight>& InFlight() const { return in_flight_; }
-  void WriteMetrics(MetricsWriter& writer) const;
-
- private:
-  friend class TrackedRuntime;
-  class Flight;
-  struct Tally {
-    Histogram durations;
-    uint64_t errors = 0;
-  };
-
-  Loop& loop_;
-  Recorder& recorder_;
-  Duration request_timeout_;
-  std::list<CallInFlight> in_flight_;
-  std::map<Operation, Tally> by_operation_;
-  std::map<std::string, Tally> sandboxes_by_handler_;
-};
 
 // One pod's view of the runtime, or the node's. Each call gets a deadline, which gives kTimeout, and is counted.
 // Calls that change something, and reads that fail, go on the pod's timeline; execs with a timeout (probes) do not.
@@ -92,13 +54,10 @@ class TrackedRuntime final : public Runtime {
   Task<Result<StringMap>> Variables(ContainerId id) const;
 
  private:
-  struct Terms;
   Task<Result<cri::ContainerStatus>> Inspect(ContainerId id) const;
   static Task<std::string> RedactIn(TrackedRuntime view, ContainerId id, Redaction text);
   template <class T>
-  static Task<T> Fly(CallTracker& tracker, PodPtr pod, Terms terms, Task<T> call);
-  template <class T>
-  Task<T> Track(Terms terms, Task<T> call) const;
+  Task<T> Track(CallTerms terms, Task<T> call) const;
 
   Runtime& inner_;
   CallTracker& tracker_;
