@@ -25,7 +25,7 @@ ContainerStatus* FindRunning(PodStatus& status, const ContainerId& id) {
 
 }  // namespace
 
-bool StatusManager::SetPodStatus(PodPtr pod, PodStatus status, const PodStatus* earlier) {
+void StatusManager::SetPodStatus(PodPtr pod, PodStatus status, const PodStatus* earlier) {
   const auto [place, added] = entries_.try_emplace(pod->uid);
   Entry& entry = place->second;
   const PodStatus* last = added ? earlier : &entry.status;
@@ -35,11 +35,10 @@ bool StatusManager::SetPodStatus(PodPtr pod, PodStatus status, const PodStatus* 
   const bool goes_on =
       last != nullptr && last->start_time != WallTime() && (IsTerminal(status.phase) || !IsTerminal(last->phase));
   status.start_time = goes_on ? last->start_time : now;
-  if (entry.pod == pod && entry.status == status) return false;
+  if (entry.pod == pod && entry.status == status) return;
   entry.pod = std::move(pod);
   entry.status = std::move(status);
   changes_.Send(place->first);
-  return true;
 }
 
 void StatusManager::SetContainerReadiness(const PodUid& uid, const ContainerId& id, bool ready) {

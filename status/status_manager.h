@@ -24,8 +24,8 @@ class StatusManager {
 
   explicit StatusManager(Loop& loop) : loop_(loop) {}
 
-  // Fills in transition times and the start time, from the last status or else from `earlier`. True if it changed.
-  bool SetPodStatus(PodPtr pod, PodStatus status, const PodStatus* earlier = nullptr);
+  // Fills in transition times and the start time, from the last status or else from `earlier`.
+  void SetPodStatus(PodPtr pod, PodStatus status, const PodStatus* earlier = nullptr);
   // These two ignore an unknown pod and an instance that is not the current, running one.
   void SetContainerReadiness(const PodUid& uid, const ContainerId& id, bool ready);
   void SetContainerStartup(const PodUid& uid, const ContainerId& id, bool started);

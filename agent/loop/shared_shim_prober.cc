@@ -7,7 +7,8 @@ namespace podloop {
 Task<ProbeOutcome> SharedShimProber::RunProbe(ProbeRequest request) {
   const std::optional<Probe>& readiness = request.container->readiness;
   const bool can_kill = !readiness || request.handler != &readiness->handler;
-  const SandboxId* sandbox = can_kill ? pleg_.GroupedSandboxOf(request.pod->uid, request.id) : nullptr;
+  const PodObserver* pod = can_kill ? pleg_.Find(request.pod->uid) : nullptr;
+  const SandboxId* sandbox = pod != nullptr ? pod->GroupedSandboxOf(request.id) : nullptr;
   return sandbox != nullptr ? RunInGroup(std::move(request), *sandbox) : inner_.RunProbe(std::move(request));
 }
 

@@ -64,7 +64,7 @@ class JobEnd {
     }
     step_.Record(Event::Kind::kWarning, "FailedPostStartHook", "PostStartHook failed", job.container);
     state_.verdicts.emplace(job.id, StopCause::kPostStart);
-    step_.Accuse();
+    step_.NoteCauseToStop();
   }
 
   void operator()(const job::KeepFiles& job) {

@@ -1,10 +1,8 @@
 #include "agent/pod/job_runner.h"
 
+#include <algorithm>
+
 #include "agent/pod/resize_calls.h"
-#include "agent/pod/stops.h"
-#include "base/version.h"
-#include "runtime/groups/group_marks.h"
-#include "runtime/wording.h"
 #include "status/pod_status_builder.h"
 
 namespace podloop {
@@ -21,24 +19,6 @@ Duration PatienceOf(const Job& job) {
   if (const auto* hook = std::get_if<job::RunPreStop>(&job)) return hook->patience;
   const auto* stop = std::get_if<job::StopContainer>(&job);
   return stop != nullptr ? stop->patience : 0s;
-}
-
-Error SandboxFailure(const Error& error) {
-  return {"Failed to create pod sandbox: " + error.message, error.code, Reason::kFailedCreatePodSandBox};
-}
-
-Task<job::NameHolder> FindNameHolder(TrackedRuntime runtime, bool is_sandbox, std::string message) {
-  using enum job::NameHolder;
-  const std::string holder = cri::NameHolderIn(message);
-  if (holder.empty()) co_return kAbsent;
-  if (is_sandbox) {
-    const auto status = co_await runtime.SandboxStatus(SandboxId(holder), /*verbose=*/false);
-    if (status) co_return status->ready ? kAlive : kDead;
-    co_return status.Is(Code::kNotFound) ? kAbsent : kAlive;
-  }
-  const auto status = co_await runtime.ContainerStatus(ContainerId(holder), /*verbose=*/false);
-  if (status) co_return status->state == InstanceState::kExited ? kDead : kAlive;
-  co_return status.Is(Code::kNotFound) ? kAbsent : kAlive;
 }
 
 Task<JobResult> TakeDown(Loop& loop, Task<Status> work) {
@@ -64,7 +44,7 @@ Task<JobResult> JobRunner::Perform(job::Look /*job*/) {
   TrackedRuntime calls = runtime();
   const Status seen = co_await tools_.pleg.Observe(calls, state_.pod->uid);
   if (!seen) co_return JobResult{Error{"error determining status: " + seen.error().message, seen.error().code}};
-  ObservedPod look = tools_.pleg.Known(state_.pod->uid);
+  ObservedPod look = tools_.pleg.ObserverOf(state_.pod->uid).known();
   for (Instance& instance : look.instances) {
     const Instance* known = FindById(state_.record ? state_.record->instances : state_.seen.instances, instance.id);
     const bool is_read =
@@ -100,138 +80,6 @@ Task<JobResult> JobRunner::Perform(job::Unreserve /*job*/) {
   co_return JobResult{released};
 }
 
-Task<Status> JobRunner::LoadSandboxConfig(int life, int attempt) {
-  const std::string label = std::to_string(life);
-  const bool loaded = sandbox_config_ && sandbox_config_->metadata.attempt == attempt &&
-                      sandbox_config_->labels.find(cri::kLifeLabel)->second == label;
-  if (loaded) co_return {};
-  auto config = co_await tools_.host.SandboxConfig(state_.pod, references(), attempt);
-  if (!config) co_return config.error();
-  config->labels[std::string(cri::kLifeLabel)] = label;
-  tools_.allocators.EditSandbox(*state_.pod, *config);
-  UnmarkSeat(config->annotations);
-  sandbox_config_ = std::make_shared<const cri::SandboxConfig>(std::move(*config));
-  co_return {};
-}
-
-Task<Result<InstanceRequest>> JobRunner::GetImages(job::Configure job, job::Configs configs) {
-  const PodPtr pod = state_.pod;
-  TrackedRuntime calls = runtime();
-  InstanceRequest request{
-      .container = job.container, .attempt = job.attempt, .pod_ips = job.pod_ips, .target = job.target};
-  for (const ImageUse& use : ImagesOf(pod->spec, *pod->FindContainer(job.container))) {
-    const Instance* last = use.volume.empty() ? state_.seen.Newest(job.container) : nullptr;
-    std::string last_image_id = last != nullptr ? last->image_id : "";
-    auto image =
-        co_await tools_.images.Ensure(calls, references(), pod, use, *configs.sandbox, std::move(last_image_id));
-    if (!image) co_return image.error();
-    if (use.volume.empty()) {
-      request.image = std::move(*image);
-    } else {
-      request.volume_images[use.volume] = image->id;
-    }
-  }
-  co_return request;
-}
-
-Task<Result<cri::ContainerConfig>> JobRunner::ContainerConfig(job::Configure job, job::Configs& configs) {
-  const PodPtr pod = state_.pod;
-  Result<InstanceRequest> request = co_await GetImages(job, configs);
-  if (!request) co_return request.error();
-  if (const std::string& target = pod->FindContainer(job.container)->target_container;
-      !target.empty() && job.target.empty()) {
-    co_return Error{fmt::format("target container {} is not running", target)};
-  }
-  const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
-  if (Status fit = cri::CheckEdits(edits, tools_.runtime_health.version); !fit) co_return fit.error();
-  request->granted_env = edits.env;
-  configs.pass = co_await tools_.starts.containers.Enter();
-  auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(*request));
-  if (!config) co_return config;
-  // Last, since a plugin may reset its device for it, and a missing ConfigMap would have that repeated.
-  const Status ready = co_await tools_.allocators.BeforeCreate(pod, job.container);
-  if (!ready) co_return ready.error();
-  cri::ApplyEdits(edits, *config);
-  config->labels[std::string(cri::kLifeLabel)] = std::to_string(job.life);
-  if (!pod->IsStatic()) config->annotations[std::string(cri::kSizeAnnotation)] = EncodeSize(job.size);
-  if (const int rank = StopRank(*pod, *pod->FindContainer(job.container)); rank > 0) {
-    config->annotations[std::string(cri::kStopRankAnnotation)] = std::to_string(rank);
-  }
-  co_return config;
-}
-
-Task<JobResult> JobRunner::Perform(job::Configure job) {
-  Status status = co_await LoadSandboxConfig(job.life, job.sandbox_attempt);
-  job::Configs configs{sandbox_config_};
-  if (status && job.container.empty()) {
-    configs.pass = co_await tools_.starts.sandboxes.Enter();
-    configs.seat = co_await tools_.groups.TakeSeat(state_.pod);
-  }
-  if (status && !job.container.empty()) {
-    auto config = co_await ContainerConfig(job, configs);
-    if (config) {
-      configs.container = std::make_shared<const cri::ContainerConfig>(std::move(*config));
-    } else {
-      status = config.error();
-    }
-  }
-  if (status) co_return JobResult{.yield = std::move(configs)};
-  status = job.container.empty() ? SandboxFailure(status.error())
-                                 : WithReason(status.error(), Reason::kCreateContainerConfigError);
-  CountStart(job.container, status);
-  co_return JobResult{status};
-}
-
-WorkerMetrics::Starts& JobRunner::StartsOf(const std::string& container) const {
-  const Container* spec = state_.pod->FindContainer(container);
-  if (spec == nullptr) return tools_.metrics.sandboxes;
-  return tools_.metrics.containers[spec->role == ContainerRole::kSidecar ? ContainerRole::kInit : spec->role];
-}
-
-void JobRunner::CountStart(const std::string& container, const Status& outcome) {
-  WorkerMetrics::Starts& starts = StartsOf(container);
-  ++starts.tried;
-  if (!outcome) ++starts.failed[outcome.error().reason];
-}
-
-Task<JobResult> JobRunner::Perform(job::RunSandbox job) {
-  TrackedRuntime calls = runtime();
-  const auto made = co_await tools_.groups.RunSandbox(calls, *job.configs.sandbox, job.configs.seat);
-  JobResult result{made ? Status() : SandboxFailure(made.error())};
-  CountStart("", result.status);
-  if (made.Is(Code::kAlreadyExists))
-    result.yield = co_await FindNameHolder(runtime(), /*is_sandbox=*/true, made.error().message);
-  co_return result;
-}
-
-Task<JobResult> JobRunner::Perform(job::StartContainer job) {
-  const auto record = [&](const char* reason, const char* before_name, const char* since_1_35) {
-    std::string message = KubernetesMinor() >= 35 ? since_1_35 : before_name + job.container;
-    tools_.recorder.Send(state_.pod.get(), {Event::Kind::kNormal, reason, std::move(message), job.container});
-  };
-  JobResult result;
-  Result<ContainerId> id = job.created;
-  if (job.created.empty()) {
-    cri::SandboxConfig sandbox = *job.configs.sandbox;
-    if (const Seat* seat = tools_.pleg.FindSeat(state_.pod->uid, job.sandbox)) MarkSeat(*seat, sandbox.annotations);
-    id = co_await runtime().CreateContainer(job.sandbox, *job.configs.container, std::move(sandbox));
-    if (id) record("Created", "Created container: ", "Container created");
-  }
-  if (!id) {
-    result.status = WithReason(id.error(), Reason::kCreateContainerError);
-    if (id.Is(Code::kAlreadyExists))
-      result.yield = co_await FindNameHolder(runtime(), /*is_sandbox=*/false, id.error().message);
-  } else if (const Status started = co_await runtime().StartContainer(*id, job.caller); started) {
-    record("Started", "Started container ", "Container started");
-  } else {
-    result.status = WithReason(started.error(), Reason::kRunContainerError);
-    const bool unanswered = started.Is(Code::kUnavailable) || started.Is(Code::kTimeout);
-    if (job.created.empty() && !unanswered) result.yield = *id;
-  }
-  CountStart(job.container, result.status);
-  co_return result;
-}
-
 std::string JobRunner::ProbeAddress() const {
   // On a lone machine the kubelet knows no host address, so manifests count on loopback.
   if (state_.pod->spec.host_network && !tools_.sources.contains(Source::kApi)) return "";
@@ -250,7 +98,7 @@ Task<Status> JobRunner::RunHook(std::string container, std::optional<Handler> Co
 Task<JobResult> JobRunner::Perform(job::RunPostStart job) {
   const Status ran = co_await RunHook(job.container, &Container::post_start, job.id);
   if (ran) co_return JobResult();
-  ++StartsOf(job.container).failed[Reason::kPostStartHookError];
+  ++tools_.metrics.StartsOf(state_.pod->FindContainer(job.container)).failed[Reason::kPostStartHookError];
   co_return JobResult{WithReason(ran.error(), Reason::kPostStartHookError)};
 }
 
@@ -262,8 +110,8 @@ Task<JobResult> JobRunner::Perform(job::RunPreStop job) {
 Task<JobResult> JobRunner::Perform(job::StopContainer job) {
   // Few runtimes send the signal that a container names, so podloop does wherever it has the process.
   if (job.signal != 0) {
-    const auto signalled = co_await WithTimeout(tools_.loop, job.grace,
-                                                tools_.pleg.SignalAndAwaitExit(state_.pod->uid, job.id, job.signal));
+    ExitWatches& exits = tools_.pleg.ObserverOf(state_.pod->uid).exits();
+    const auto signalled = co_await WithTimeout(tools_.loop, job.grace, exits.SignalAndAwaitExit(job.id, job.signal));
     if (signalled.value_or(true)) job.grace = 0s;
   }
   Status stopped = co_await runtime().StopContainer(job.id, job.grace);
@@ -272,7 +120,7 @@ Task<JobResult> JobRunner::Perform(job::StopContainer job) {
 }
 
 Task<JobResult> JobRunner::Perform(job::Resize job) {
-  sandbox_config_.reset();
+  starts_.ForgetSandboxConfig();
   TrackedRuntime calls = runtime();
   co_return co_await CallForResize(calls, tools_.host, references(), std::move(job));
 }

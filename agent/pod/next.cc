@@ -61,7 +61,7 @@ Arrow OnRestart(Transition& step, std::string why) {
   state.evicted_after_end = false;
   // The files of ConfigMaps and Secrets must be up to date before anything reads them.
   DoubtVolumes(step);
-  step.Accuse();
+  step.NoteCauseToStop();
   return state.In<stage::Running>() ? Arrow() : stage::Queued();
 }
 
@@ -221,7 +221,7 @@ bool Follow(Transition& step, Arrow arrow) {
   state.obstacles.Clear(Concern::kEviction);
   if (state.In<stage::Stopping>() && !was_stopping) {
     // A pod's own end needs no more evidence than the look that showed it.
-    if (!IsOver(state)) step.Accuse();
+    if (!IsOver(state)) step.NoteCauseToStop();
     state.obstacles.RetryNow(step.facts.now);
   }
   if (!state.In<stage::Running>()) AbandonStarts(step);
@@ -277,7 +277,7 @@ void Take(Transition& step, Input input) {
     if (resized) state.obstacles.Clear(Concern::kResize);
     if (std::exchange(state.pod, update->pod)->spec_json != update->pod->spec_json || resized) {
       state.evidence.edited_at = step.facts.now;
-      step.Accuse();
+      step.NoteCauseToStop();
       // An ephemeral container may mount a volume that nothing did before.
       DoubtVolumes(step);
     }

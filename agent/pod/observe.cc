@@ -288,7 +288,7 @@ void NoteHealth(Transition& step) {
 
     if (health == nullptr || (health->liveness != Health::kFailing && health->startup != Health::kFailing)) continue;
     const StopCause cause = health->liveness == Health::kFailing ? StopCause::kLiveness : StopCause::kStartup;
-    if (state.verdicts.try_emplace(instance.id, cause).second) step.Accuse();
+    if (state.verdicts.try_emplace(instance.id, cause).second) step.NoteCauseToStop();
   }
 }
 

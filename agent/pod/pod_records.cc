@@ -1,6 +1,7 @@
 #include "agent/pod/pod_records.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "agent/pod/migration.h"
 #include "agent/pod/record_codec.h"
@@ -27,6 +28,14 @@ std::optional<Source> SourceNamed(std::string_view name) {
     if (Name(source) == name) return source;
   }
   return std::nullopt;
+}
+
+bool StoredAlike(const Pod& last, const Pod& next) {
+  if (&last == &next) return true;
+  const auto identity = [](const Pod& pod) { return std::tie(pod.ns, pod.name, pod.source); };
+  const auto how_it_stops = [](const Pod& pod) { return std::tie(pod.spec_json, pod.deleted_at, pod.deletion_grace); };
+  const bool is_stored_whole = StoppingTakesSpec(last) || StoppingTakesSpec(next);
+  return identity(last) == identity(next) && (!is_stored_whole || how_it_stops(last) == how_it_stops(next));
 }
 
 PodRecords::PodRecords(Checkpoints& checkpoints, std::string boot_id)

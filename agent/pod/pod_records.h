@@ -17,6 +17,9 @@ struct StoredPod {
 // A pod of which only the name is known.
 PodPtr BarePod(PodUid uid, std::string ns, std::string name, Source source);
 std::optional<Source> SourceNamed(std::string_view name);
+// Whether what is stored of one version of a pod will do to stop the next. A cluster's pod has a new version with each
+// status that is written for it.
+bool StoredAlike(const Pod& last, const Pod& next);
 
 // Keeps one checkpoint a pod, so that an agent restart is invisible and a reboot loses no history.
 class PodRecords {

@@ -64,10 +64,10 @@ struct PodRecord {
 
 // The order of what is known and what has happened since.
 struct EvidenceTimes {
-  TimePoint looked_at;   // When the last look that succeeded began.
-  TimePoint changed_at;  // When a call of ours that changes the pod last ended.
-  TimePoint accused_at;  // When a new cause to stop something last arose.
-  TimePoint edited_at;   // When the spec last changed.
+  TimePoint looked_at;         // When the last look that succeeded began.
+  TimePoint changed_at;        // When a call of ours that changes the pod last ended.
+  TimePoint cause_to_stop_at;  // When a new cause to stop something last arose.
+  TimePoint edited_at;         // When the spec last changed.
 };
 
 // How far the stop of one instance has come.

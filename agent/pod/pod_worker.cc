@@ -2,6 +2,7 @@
 
 #include "agent/pod/migration.h"
 #include "agent/pod/observe.h"
+#include "agent/pod/record_codec.h"
 #include "agent/pod/report.h"
 
 namespace podloop {
@@ -104,6 +105,7 @@ void PodWorker::SyncProbes() {
   if (state_.In<stage::Stopping>()) around_.probes.StopKillingProbes(uid);
 }
 
+// True if a part of the status or the pod has changed that is stored with the record.
 bool PodWorker::Publish() {
   const StatusManager::Entry* entry = around_.status.Find(state_.pod->uid);
   if (entry == nullptr && !HasFirstStatus(state_)) return false;
@@ -114,12 +116,13 @@ bool PodWorker::Publish() {
   if (entry != nullptr && last->phase == Phase::kPending && status.phase == Phase::kRunning) {
     around_.tools.metrics.pod_starts.Observe(around_.tools.loop.Now() - seen_at_);
   }
-  const bool changed = around_.status.SetPodStatus(state_.pod, std::move(status), earlier_status_.get());
+  const bool is_stored = entry != nullptr && StoredAlike(*entry->pod, *state_.pod) && ShownAlike(entry->status, status);
+  around_.status.SetPodStatus(state_.pod, std::move(status), earlier_status_.get());
   around_.status.SetLeaving(state_.pod->uid, IsLeaving(state_));
   around_.status.SetHolding(state_.pod->uid, holds);
   around_.status.SetFinished(state_.pod->uid, IsFinished(state_) && !holds);
   earlier_status_.reset();
-  return changed;
+  return !is_stored;
 }
 
 void PodWorker::Save(bool status_changed) {

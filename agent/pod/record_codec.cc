@@ -1,5 +1,6 @@
 #include "agent/pod/record_codec.h"
 
+#include <algorithm>
 #include <array>
 
 namespace podloop {
@@ -205,6 +206,14 @@ json::object EncodeShown(const PodStatus& status) {
         json::object{{"status", condition.status}, {"since", Ticks(condition.last_transition)}};
   }
   return shown;
+}
+
+bool ShownAlike(const PodStatus& last, const PodStatus& next) {
+  const auto alike = [](const PodCondition& a, const PodCondition& b) {
+    return a.type == b.type && a.status == b.status;
+  };
+  return IsTerminal(last.phase) == IsTerminal(next.phase) && last.pod_ips == next.pod_ips &&
+         std::ranges::equal(last.conditions, next.conditions, alike);
 }
 
 PodStatus DecodeShown(JsonView shown) {

@@ -12,5 +12,8 @@ PodRecord DecodeRecord(JsonView data, bool same_boot);
 
 json::object EncodeShown(const PodStatus& status);
 PodStatus DecodeShown(JsonView shown);
+// Whether what is stored of `last` holds for `next`, which follows it. Times change only with what they are the time
+// of.
+bool ShownAlike(const PodStatus& last, const PodStatus& next);
 
 }  // namespace podloop

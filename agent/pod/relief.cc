@@ -50,7 +50,11 @@ void ShowEviction(Transition& step) {
 bool HasServedBackOff(Transition& step) {
   const std::optional<EvictionBackOff>& last = step.state.memory.eviction;
   const bool served = !last || step.HasCome(last->until);
-  served ? step.state.obstacles.Clear(Concern::kEviction) : ShowEviction(step);
+  if (served) {
+    step.state.obstacles.Clear(Concern::kEviction);
+  } else {
+    ShowEviction(step);
+  }
   return served;
 }
 

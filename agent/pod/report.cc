@@ -134,7 +134,7 @@ std::vector<ProbeTarget> ProbeTargetsOf(const PodState& state) {
 
 PodRecord RecordOf(const PodState& state) {
   PodRecord record{.memory = state.memory, .instances = state.seen.instances};
-  if (state.pod->IsResizable() && !state.pod->spec.containers.empty()) record.allocated = SizesOf(state.pod->spec);
+  if (!state.pod->IsStatic() && !state.pod->spec.containers.empty()) record.allocated = SizesOf(state.pod->spec);
   record.resizing = state.sizing.under_way;
   for (Instance& instance : record.instances) instance.process_gone = instance.remembered = false;
   // A stop for a shutdown or for maintenance is all in the memory and the notes on its instances, and a refusal is

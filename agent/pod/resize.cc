@@ -74,7 +74,7 @@ void BeginResize(Transition& step, std::vector<job::Resize::Update> updates) {
 
 bool NoteAllocation(PodState& state, const Pod& next) {
   const Pod& pod = *state.pod;
-  if (!next.IsResizable() || &next == &pod) return false;
+  if (next.IsStatic() || &next == &pod) return false;
   if (SizesOf(pod.spec) == SizesOf(next.spec)) return false;
   state.sizing.under_way = true;
   return true;
@@ -82,7 +82,7 @@ bool NoteAllocation(PodState& state, const Pod& next) {
 
 void RecallSize(PodState& state, const PodRecord& record, const ObservedPod& look) {
   const Pod& pod = *state.pod;
-  if (!pod.IsResizable()) return;
+  if (pod.IsStatic()) return;
   state.sizing.under_way |= record.resizing;
   if (!state.sizing.under_way && (look.sandboxes.empty() || record.allocated == SizesOf(pod.spec)))
     state.sizing.cgroup = TotalSize(pod.spec);
@@ -95,14 +95,14 @@ void AssumeSize(const PodState& state, Instance& instance) {
 }
 
 bool MustRestartToResize(const Pod& pod, const Container& container, const Instance& instance) {
-  return pod.IsResizable() && !AwaitsJudgement(pod) && instance.notes.size &&
+  return !pod.IsStatic() && !AwaitsJudgement(pod) && instance.notes.size &&
          TakesRestart(container, *instance.notes.size, EffectiveSize(pod.spec, container));
 }
 
 bool KeepSize(Transition& step, const Plan& plan) {
   PodState& state = step.state;
   const Pod& pod = *state.pod;
-  if (!pod.IsResizable()) return true;
+  if (pod.IsStatic()) return true;
   // On cgroup v1 the pod's CPU limit cannot go below that of a container in it.
   if (AwaitsJudgement(pod) || std::ranges::count(plan.stops, StopCause::kResized, &StopAction::cause) > 0) return false;
   std::vector<job::Resize::Update> updates = DueUpdates(state);
@@ -120,7 +120,7 @@ bool KeepSize(Transition& step, const Plan& plan) {
 
 bool IsResizing(const PodState& state) {
   const Pod& pod = *state.pod;
-  if (!pod.IsResizable()) return false;
+  if (pod.IsStatic()) return false;
   const Sizing& sizing = state.sizing;
   const bool failed = state.obstacles.Find({Concern::kResize}) != nullptr;
   if (sizing.under_way && (failed || sizing.cgroup != TotalSize(pod.spec))) return true;

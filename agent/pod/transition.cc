@@ -72,11 +72,11 @@ bool Transition::IsCurrent() const {
 
 bool Transition::IsSettled() {
   if (state.FindJob<job::Change>() != nullptr) return false;
-  return Require(IsCurrent() && state.evidence.looked_at >= state.evidence.accused_at);
+  return Require(IsCurrent() && state.evidence.looked_at >= state.evidence.cause_to_stop_at);
 }
 
 bool Transition::HasFreshLook() {
-  return Require(just_looked_ && IsCurrent() && state.evidence.looked_at >= state.evidence.accused_at);
+  return Require(just_looked_ && IsCurrent() && state.evidence.looked_at >= state.evidence.cause_to_stop_at);
 }
 
 bool Transition::MayCall() {

@@ -24,7 +24,7 @@ class Transition {
   bool HasCome(TimePoint time);
 
   // There is a new cause to stop something, which no earlier look can bear out.
-  void Accuse() { state.evidence.accused_at = facts.now; }
+  void NoteCauseToStop() { state.evidence.cause_to_stop_at = facts.now; }
   void TookLook(TimePoint began);
   // The three degrees of evidence. Where one is lacking, a look follows.
   // To start something: all that we have done has been seen.

@@ -16,6 +16,11 @@ std::string_view ContainerType(ContainerRole role) {
 
 WorkerMetrics::WorkerMetrics() : pod_starts(kPodStartBounds) {}
 
+WorkerMetrics::Starts& WorkerMetrics::StartsOf(const Container* container) {
+  if (container == nullptr) return sandboxes;
+  return containers[container->role == ContainerRole::kSidecar ? ContainerRole::kInit : container->role];
+}
+
 void WorkerMetrics::Write(MetricsWriter& writer) const {
   uint64_t sandbox_errors = 0;
   for (const auto& [reason, count] : sandboxes.failed) sandbox_errors += count;

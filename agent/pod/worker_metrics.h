@@ -20,6 +20,8 @@ struct WorkerMetrics {
   uint64_t orphans = 0;
 
   WorkerMetrics();
+  // Null stands for the sandbox.
+  Starts& StartsOf(const Container* container);
   void Write(MetricsWriter& writer) const;
 };
 

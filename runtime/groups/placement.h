@@ -33,11 +33,11 @@ struct GroupMember {
 
 struct Placement {
   enum class Verb {
-    kFound,  // A new group.
+    kNewGroup,
     kJoin,
     kWait,  // For a group's first sandbox: two that start one shim at once can take each other's socket.
   };
-  Verb verb = Verb::kFound;
+  Verb verb = Verb::kNewGroup;
   std::string group{};
   SandboxId witness{};  // For kJoin: a member through which the shim can be asked.
   bool operator==(const Placement&) const = default;

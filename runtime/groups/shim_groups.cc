@@ -23,7 +23,9 @@ Task<ShimReply> AskShim(Loop& loop, Runtime& runtime, SandboxId sandbox) {
   const auto status =
       co_await WithTimeout(loop, kShimPatience, runtime.SandboxStatus(std::move(sandbox), /*verbose=*/true));
   if (!status) co_return ShimReply::kSilent;
-  co_return *status&& ShimHasAnswered(**status) ? ShimReply::kAnswers : ShimReply::kGone;
+  const Result<cri::SandboxStatus>& reply = *status;
+  if (reply && ShimHasAnswered(*reply)) co_return ShimReply::kAnswers;
+  co_return ShimReply::kGone;
 }
 
 class HeldSeat {
@@ -67,22 +69,25 @@ class ShimGroups::Departure {
   std::list<SandboxId>::iterator place_;
 };
 
-Task<std::shared_ptr<HeldSeat>> ShimGroups::TakeSeat(PodPtr pod) {
-  if (!MayShareShim(*pod)) co_return nullptr;
+Task<bool> ShimGroups::WouldShare(PodPtr pod) {
+  if (!MayShareShim(*pod)) co_return false;
   const std::optional<bool> shares = co_await WithTimeout(loop_, kLongestSurvey, Survey());
-  if (!shares.value_or(false)) co_return nullptr;
+  co_return shares.value_or(false);
+}
+
+Task<std::shared_ptr<HeldSeat>> ShimGroups::TakeSeat(PodPtr pod) {
   const Seat seat{.ns = pod->ns, .workload = WorkloadKeyOf(*pod), .group = ""};
   std::set<std::string> tried;
   while (tried.size() < kMostGroupsTried) {
     std::set<std::string> avoided = AvoidedGroups();
     avoided.insert(tried.begin(), tried.end());
     const Placement placement = PlaceInGroup(seat, Members(), avoided);
-    if (placement.verb == Placement::Verb::kFound) break;
+    if (placement.verb == Placement::Verb::kNewGroup) break;
     std::shared_ptr<HeldSeat> held = co_await TryGroup(seat, placement);
     if (held) co_return held;
     tried.insert(placement.group);
   }
-  co_return FoundGroup(seat);
+  co_return SeatInNewGroup(seat);
 }
 
 Task<Result<SandboxId>> ShimGroups::RunSandbox(Runtime& calls, cri::SandboxConfig config,
@@ -90,7 +95,7 @@ Task<Result<SandboxId>> ShimGroups::RunSandbox(Runtime& calls, cri::SandboxConfi
   if (!held) co_return co_await calls.RunSandbox(std::move(config));
   if (held->IsStale()) {
     held->Release();
-    held = FoundGroup(held->seat());
+    held = SeatInNewGroup(held->seat());
   }
   MarkSeat(held->seat(), config.annotations);
   Result<SandboxId> made = co_await calls.RunSandbox(std::move(config));
@@ -118,7 +123,6 @@ bool ShimGroups::KeepsShimForNewcomer(const SandboxId& id) const {
   return Has(group, GroupMember::State::kStarting) && !Has(group, GroupMember::State::kReady);
 }
 
-// Pods that start together share one reading.
 Task<bool> ShimGroups::Survey() {
   const uint64_t too_old = surveys_begun_;
   const Semaphore::Permit turn = co_await survey_turn_.Acquire();
@@ -173,8 +177,8 @@ Task<std::shared_ptr<HeldSeat>> ShimGroups::TryGroup(Seat seat, Placement placem
   co_return reply == ShimReply::kAnswers ? held : nullptr;
 }
 
-std::shared_ptr<HeldSeat> ShimGroups::FoundGroup(Seat seat) {
-  seat.group = NewGroupName(seat.ns, loop_.WallNow(), ++groups_founded_);
+std::shared_ptr<HeldSeat> ShimGroups::SeatInNewGroup(Seat seat) {
+  seat.group = NewGroupName(seat.ns, loop_.WallNow(), ++groups_made_);
   return std::make_shared<HeldSeat>(*this, std::move(seat), GroupMember::State::kStarting);
 }
 

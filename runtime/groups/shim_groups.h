@@ -21,7 +21,9 @@ class ShimGroups {
  public:
   ShimGroups(Loop& loop, Runtime& runtime) : loop_(loop), runtime_(runtime), survey_turn_(loop, 1), changed_(loop) {}
 
-  // Null for a shim of its own. It may take seconds, changes nothing in the runtime, and can be cancelled.
+  // These two may take seconds, change nothing in the runtime, and can be cancelled. The first reads the runtime's
+  // settings and sandboxes, once for all the pods that ask together. The second is for a pod that would share.
+  Task<bool> WouldShare(PodPtr pod);
   Task<std::shared_ptr<HeldSeat>> TakeSeat(PodPtr pod);
   // `calls` is the pod's own view of the runtime. `held` may be null.
   Task<Result<SandboxId>> RunSandbox(Runtime& calls, cri::SandboxConfig config, std::shared_ptr<HeldSeat> held);
@@ -35,7 +37,7 @@ class ShimGroups {
   Task<bool> Survey();
   Task<bool> ReadRuntime();
   Task<std::shared_ptr<HeldSeat>> TryGroup(Seat seat, Placement placement);
-  std::shared_ptr<HeldSeat> FoundGroup(Seat seat);
+  std::shared_ptr<HeldSeat> SeatInNewGroup(Seat seat);
   bool Has(const std::string& group, GroupMember::State state) const;
   std::vector<GroupMember> Members() const;
   std::set<std::string> AvoidedGroups();
@@ -47,7 +49,7 @@ class ShimGroups {
   std::list<GroupMember> newcomers_;
   std::list<SandboxId> leaving_;
   std::map<std::string, TimePoint> avoided_until_;
-  uint64_t groups_founded_ = 0;
+  uint64_t groups_made_ = 0;
   uint64_t surveys_begun_ = 0;
   uint64_t last_survey_ = 0;
   bool shares_ = false;

@@ -1,12 +1,10 @@
-// The whole node at a time: the relist and the runtime's event stream.
-
 #include "runtime/pleg/pleg.h"
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/log.h"
-#include "base/text.h"
 
 namespace podloop {
 namespace {
@@ -15,9 +13,14 @@ constexpr Duration kWatchedRelistPeriod = 30s;
 constexpr Duration kUnwatchedRelistPeriod = 1s;
 constexpr Duration kLongestRelistGap = 3min;
 constexpr Duration kLongestDecline = 5s;
+// First looks come in crowds, where the memory that each open call holds would make the agent's peak.
+constexpr size_t kFirstLooksAtOnce = 16;
+constexpr Duration kPatienceWithFirstLooks = 500ms;
 
 // Sums up a pod's ids and states in any order, so that the relist compares without building anything.
-uint64_t StateDigest(std::string_view id, int state) { return (Fingerprint(id) | 1) * (2 * state + 1); }
+uint64_t StateDigest(std::string_view id, int state) {
+  return (std::hash<std::string_view>()(id) | 1) * (2 * state + 1);
+}
 
 uint64_t DigestOf(const ObservedPod& pod) {
   uint64_t digest = 0;
@@ -33,18 +36,52 @@ Pleg::Pleg(Loop& loop, Runtime& runtime, ProcessWatcher& processes, std::functio
            std::function<void()> on_relist)
     : loop_(loop),
       runtime_(runtime),
-      processes_(processes),
       on_event_(std::move(on_event)),
       on_relist_(std::move(on_relist)),
+      tools_{loop, runtime, processes, [this](PlegEvent event) { Send(std::move(event)); },
+             [this] { need_changed_.Notify(); }},
+      first_looks_(loop, kFirstLooksAtOnce, kPatienceWithFirstLooks),
       began_(loop.Now()),
-      relist_bell_(loop) {
+      need_changed_(loop) {
   tasks_.Spawn(RelistForever());
   tasks_.Spawn(ReadRuntimeEvents());
 }
 
+Task<Status> Pleg::Observe(Runtime& runtime, PodUid uid) {
+  Turnstile::Pass pass;
+  if (!pods_.contains(uid)) pass = co_await first_looks_.Enter();
+  PodObserver& pod = pods_.try_emplace(uid, tools_, uid).first->second;
+  co_return co_await pod.Observe(runtime);
+}
+
+const PodObserver* Pleg::Find(const PodUid& uid) const {
+  const auto pod = pods_.find(uid);
+  return pod == pods_.end() ? nullptr : &pod->second;
+}
+
+bool Pleg::IsStale(const PodUid& uid) const {
+  const PodObserver* pod = Find(uid);
+  return pod == nullptr || pod->is_stale();
+}
+
+std::vector<std::string> Pleg::Gone(const PodUid& uid) const {
+  const PodObserver* pod = Find(uid);
+  return pod != nullptr ? pod->exits().Gone() : std::vector<std::string>();
+}
+
+void Pleg::Forget(const PodUid& uid) {
+  pods_.erase(uid);
+  listed_.erase(uid);
+}
+
+void Pleg::Send(PlegEvent event) {
+  if (event.kind == PlegEvent::Kind::kChanged) pods_.at(event.pod).MarkStale();
+  on_event_(std::move(event));
+}
+
 void Pleg::RelistSoon() {
   relist_asked_ = true;
-  relist_bell_.Notify();
+  need_changed_.Notify();
 }
 
 Task<> Pleg::RelistForever() {
@@ -55,7 +92,7 @@ Task<> Pleg::RelistForever() {
     const TimePoint ended = loop_.Now();
     while (!relist_asked_) {
       const Duration period = listed && AllWatched() ? kWatchedRelistPeriod : kUnwatchedRelistPeriod;
-      if (!co_await relist_bell_.WaitUntil(ended + period)) break;
+      if (!co_await need_changed_.WaitUntil(ended + period)) break;
     }
   }
 }
@@ -63,9 +100,7 @@ Task<> Pleg::RelistForever() {
 bool Pleg::AllWatched() const {
   return std::ranges::all_of(pods_, [](const auto& pod) {
     const auto unknown = [](const Instance& instance) { return instance.state == InstanceState::kUnknown; };
-    const auto watched = [](const auto& watch) { return watch.second.pidfd && !watch.second.gone; };
-    return std::ranges::all_of(pod.second.watches, watched) &&
-           std::ranges::none_of(pod.second.known.instances, unknown);
+    return pod.second.exits().AllLiveWithPidfds() && std::ranges::none_of(pod.second.known().instances, unknown);
   });
 }
 
@@ -87,7 +122,7 @@ Task<Status> Pleg::Relist() {
     digests[entry.pod] += StateDigest(entry.id.value, static_cast<int>(entry.state));
   }
   for (const auto& [uid, pod] : pods_) {
-    if (digests[uid] != DigestOf(pod.known)) Changed(uid);
+    if (digests[uid] != DigestOf(pod.known())) Send({PlegEvent::Kind::kChanged, uid});
   }
 
   relist_durations_.Observe(loop_.Now() - began);
@@ -99,21 +134,18 @@ Task<Status> Pleg::Relist() {
 }
 
 bool Pleg::AnyLacksPidfd() const {
-  return std::ranges::any_of(pods_, [](const auto& pod) {
-    return std::ranges::any_of(pod.second.watches,
-                               [](const auto& watch) { return !watch.second.pidfd && !watch.second.gone; });
-  });
+  return std::ranges::any_of(pods_, [](const auto& pod) { return pod.second.exits().AnyLivesWithoutPidfd(); });
 }
 
 Task<> Pleg::ReadRuntimeEvents() {
   while (true) {
     // A listener takes events from the others on containerd 1.7, and one that is frozen holds up containerd 2.
-    while (!AnyLacksPidfd()) co_await verdict_overdue_.Wait();
+    while (!AnyLacksPidfd()) co_await need_changed_.Wait();
     const TimePoint opened = loop_.Now();
     bool heard = false;
     const Status ended = co_await runtime_.WatchEvents([this, &heard](const PodUid& uid, ContainerId container) {
       heard = true;
-      if (pods_.contains(uid)) Changed(uid, std::move(container));
+      if (pods_.contains(uid)) Send({PlegEvent::Kind::kChanged, uid, std::move(container)});
     });
     // So CRI-O answers unless its events are turned on. A stream that has lasted was ended by the runtime's shutdown.
     const bool declined = ended && !heard && loop_.Now() - opened < kLongestDecline;
@@ -136,8 +168,8 @@ void Pleg::WriteMetrics(MetricsWriter& metrics) const {
   std::array<int, kStates.size()> containers{};
   int running_pods = 0;
   for (const auto& [uid, pod] : pods_) {
-    running_pods += std::ranges::any_of(pod.known.sandboxes, &ObservedSandbox::ready) ? 1 : 0;
-    for (const Instance& instance : pod.known.instances) ++containers.at(static_cast<size_t>(instance.state));
+    running_pods += std::ranges::any_of(pod.known().sandboxes, &ObservedSandbox::ready) ? 1 : 0;
+    for (const Instance& instance : pod.known().instances) ++containers.at(static_cast<size_t>(instance.state));
   }
   metrics.Gauge("kubelet_running_pods", "Pods that have a running sandbox.").Add(running_pods);
   metrics.Gauge("kubelet_running_containers", "Containers, by state.");

@@ -33,7 +33,7 @@ TEST_CASE("a pod goes to the fullest group that will do") {
     Placement want;
   };
   const Row row = GENERATE(values<Row>({
-      {"the first founds one", {}, {}},
+      {"the first begins one", {}, {}},
       {"the last seat", Group("a", kMostPodsInGroup - 1), Joins("a")},
       {"a full group", Group("a", kMostPodsInGroup), {}},
       {"those that come and go count",
