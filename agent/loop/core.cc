@@ -1,7 +1,5 @@
 #include "agent/loop/core.h"
 
-#include "agent/pod/relief.h"
-
 namespace podloop {
 namespace {
 
@@ -40,9 +38,10 @@ Core::Core(const CoreParts& parts)
                 .status = parts.status,
                 .on_due = [this](const PodUid& uid) { channels_.sync_tick.Send(uid); }},
                parts.node_settings),
+      requests_(parts.loop, workers_, records_),
       housekeeper_(parts.loop, pleg_, parts.host, allocators_, records_, config_, workers_, parts.doubts),
       select_(parts.loop),
-      patience_(parts.loop, [this] { workers_.Open(); }),
+      open_anyway_(parts.loop, [this] { workers_.Open(); }),
       runtime_changes_(parts.monitor.OnChange([this] { OnRuntimeChange(); })) {
   RunSyncLoop(select_, channels_, config_, parts.status, *this);
 }
@@ -72,7 +71,7 @@ void Core::HandlePodCleanups() {
   housekeeper_.Clean();
   // Admission must know of the pods that were here first, but one silent source must not hold up the others.
   if (!workers_.is_open() && housekeeper_.AwaitsStaticSource()) {
-    patience_.StartNoLaterThan(loop_.Now() + 2s);
+    open_anyway_.StartNoLaterThan(loop_.Now() + 2s);
   } else {
     workers_.Open();
   }
@@ -87,33 +86,6 @@ void Core::OnRuntimeChange() {
   if (!runtime_health_.problem.empty()) return;
   pleg_.RelistSoon();
   workers_.RetryAll();
-}
-
-Task<> Core::Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) {
-  const PodWorker* worker = workers_.Find(uid);
-  if (worker == nullptr) co_return;
-  const StopPurpose purpose = PurposeOfEviction(*worker->state().pod);
-  if (EndOf(worker->state().stage) != nullptr) {
-    // Without its record, only the instances show that the work has been done.
-    const Status stored = co_await records_.Flush(uid);
-    worker = workers_.Find(uid);
-    if (!stored || worker == nullptr || EndOf(worker->state().stage) == nullptr) co_return;
-  }
-  workers_.Send(uid, input::Stop{purpose, std::move(cause), grace, least_back_off});
-  co_await workers_.Await(uid, HasGivenRelief);
-}
-
-Task<> Core::StopForShutdown(PodUid uid, Seconds grace) {
-  const PodWorker* worker = workers_.Find(uid);
-  if (worker == nullptr) co_return;
-  const Cause cause{Reason::kTerminated, "Pod was terminated in response to imminent node shutdown."};
-  workers_.Send(uid, worker->state().pod->IsStatic() ? input::Stop{.purpose = StopPurpose::kForShutdown, .grace = grace}
-                                                     : input::Stop{StopPurpose::kForGood, cause, grace});
-  // A cluster's pod gives its volumes back too, while their drivers, which stop in a later stage, still run.
-  co_await workers_.Await(uid, [](const PodState& state) {
-    if (HoldsRoom(state) || state.In<stage::Stopped>()) return false;
-    return state.pod->IsStatic() || IsFinished(state) || state.In<stage::Removed>();
-  });
 }
 
 Status Core::Health() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/loop/housekeeper.h"
+#include "agent/loop/pod_requests.h"
 #include "agent/loop/shared_shim_prober.h"
 #include "agent/loop/sync_loop.h"
 
@@ -62,12 +63,16 @@ class Core final : public PodDirectory, private SyncHandler {
   std::vector<Leftover> Leftovers() const override { return housekeeper_.Leftovers(); }
   std::optional<Cause> WouldRefuse(const Pod& pod) const override { return workers_.WouldRefuse(pod); }
   Task<Status> Restart(PodUid uid, std::string why) override {
-    return workers_.Restart(std::move(uid), std::move(why));
+    return requests_.Restart(std::move(uid), std::move(why));
   }
-  Task<Status> Stop(PodUid uid) override { return workers_.Park(std::move(uid), /*parked=*/true); }
-  Task<Status> Start(PodUid uid) override { return workers_.Park(std::move(uid), /*parked=*/false); }
-  Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) override;
-  Task<> StopForShutdown(PodUid uid, Seconds grace) override;
+  Task<Status> Stop(PodUid uid) override { return requests_.Park(std::move(uid), /*parked=*/true); }
+  Task<Status> Start(PodUid uid) override { return requests_.Park(std::move(uid), /*parked=*/false); }
+  Task<> Evict(PodUid uid, Cause cause, Seconds grace, Duration least_back_off) override {
+    return requests_.Evict(std::move(uid), std::move(cause), grace, least_back_off);
+  }
+  Task<> StopForShutdown(PodUid uid, Seconds grace) override {
+    return requests_.StopForShutdown(std::move(uid), grace);
+  }
 
  private:
   void HandlePodAdditions(std::span<const PodPtr> pods) override;
@@ -95,9 +100,10 @@ class Core final : public PodDirectory, private SyncHandler {
   ProbeManager probes_;
   Allocators allocators_;
   PodWorkers workers_;
+  PodRequests requests_;
   Housekeeper housekeeper_;
   Select select_;
-  Timer patience_;
+  Timer open_anyway_;  // Ends the wait for a silent source.
   Subscription runtime_changes_;
 };
 

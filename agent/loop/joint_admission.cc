@@ -5,7 +5,7 @@ namespace podloop {
 Refusals JudgeTogether(Admission room, std::span<const PodEdit> settled, std::span<const PodEdit> edits) {
   for (const PodEdit& edit : settled) {
     if (edit.from) room.Remove(edit.from->uid);
-    room.Add(edit.to);
+    if (edit.to) room.Add(edit.to);
   }
   // Those that fit by themselves come first, so that none loses its place to one that cannot go ahead after all.
   std::vector<size_t> hopeful;

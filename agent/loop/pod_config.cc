@@ -17,7 +17,7 @@ void PodConfig::Replace(Source source, std::vector<PodPtr> pods, bool complete) 
   for (const auto& [uid, entry] : pods_) {
     if (entry.pod->source == source && !named.contains(uid)) Remove(uid);
   }
-  sources_[source].complete = complete;
+  sources_[source].heard = complete ? Heard::kInFull : Heard::kInPart;
   channel_.Send(source);
 }
 
@@ -46,7 +46,8 @@ void PodConfig::Touch(const Pod& pod) {
 
 PodChanges PodConfig::TakeChanges(Source source) {
   SourceState& state = sources_[source];
-  PodChanges changes{.newly_heard = std::exchange(state.was_complete, state.complete) < state.complete};
+  PodChanges changes{.newly_heard = state.heard > state.delivered};
+  state.delivered = state.heard;
   for (const PodUid& uid : std::exchange(state.changed, {})) {
     const auto found = pods_.find(uid);
     if (found == pods_.end()) continue;
@@ -65,12 +66,12 @@ PodChanges PodConfig::TakeChanges(Source source) {
 
 bool PodConfig::IsHeardInFull(Source source) const {
   const auto found = sources_.find(source);
-  return found != sources_.end() && found->second.complete == true && found->second.changed.empty();
+  return found != sources_.end() && found->second.heard == Heard::kInFull && found->second.changed.empty();
 }
 
 bool PodConfig::IsHeard(Source source) const {
   const auto found = sources_.find(source);
-  return found != sources_.end() && found->second.was_complete.has_value();
+  return found != sources_.end() && found->second.delivered != Heard::kNotYet;
 }
 
 }  // namespace podloop

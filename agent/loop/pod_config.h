@@ -41,10 +41,11 @@ class PodConfig final : public PodSink {
     bool wanted = false;
     bool delivered = false;
   };
+  enum class Heard { kNotYet, kInPart, kInFull };
   struct SourceState {
     std::set<PodUid> changed;
-    std::optional<bool> complete;  // Nothing until it has given a whole set.
-    std::optional<bool> was_complete;
+    Heard heard = Heard::kNotYet;
+    Heard delivered = Heard::kNotYet;  // As far as the loop has been told.
   };
   void Touch(const Pod& pod);
 

@@ -25,7 +25,7 @@ bool HasSizes(const Pod& pod, const PodSizes& sizes) {
 }  // namespace
 
 PodPtr Resizes::Resume(PodPtr desired, const PodSizes& stored) {
-  if (!desired->IsResizable()) return desired;
+  if (desired->IsStatic()) return desired;
   const PodSizes sizes = stored.empty() ? SizesInStatus(*desired) : stored;
   if (HasSizes(*desired, sizes)) return desired;
   const int64_t generation = std::max<int64_t>(desired->generation - 1, 0);
@@ -33,7 +33,7 @@ PodPtr Resizes::Resume(PodPtr desired, const PodSizes& stored) {
 }
 
 PodPtr Resizes::Allocate(PodPtr desired, const PodPtr& current, bool may_judge) {
-  if (!desired->IsResizable() || current->spec.containers.empty()) return desired;
+  if (desired->IsStatic() || current->spec.containers.empty()) return desired;
   const PodSizes sizes = SizesOf(current->spec);
   if (HasSizes(*desired, sizes)) {
     Forget(desired->uid);

@@ -16,10 +16,16 @@ bool Room::Note(const PodPtr& pod, bool promised, bool holds) {
   const Claim claim{pod, promised, holds};
   const Claim before = std::exchange(claims_[uid], claim);
   if (!promised && !holds) claims_.erase(uid);
-  if (before.pod != pod || before.promised != promised) promised ? promised_.Add(pod) : promised_.Remove(uid);
-  if (before.pod != pod || (before.promised || before.holds) != (promised || holds)) {
-    promised || holds ? taken_.Add(pod) : taken_.Remove(uid);
-  }
+  const auto update = [&](Admission& account, bool counted, bool counts) {
+    if (before.pod == pod && counted == counts) return;
+    if (counts) {
+      account.Add(pod);
+    } else {
+      account.Remove(uid);
+    }
+  };
+  update(promised_, before.promised, promised);
+  update(taken_, before.promised || before.holds, promised || holds);
   if (holds && !promised) {
     leaving_.insert(uid);
   } else {

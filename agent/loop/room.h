@@ -25,7 +25,6 @@ class Room {
     PodPtr pod;
     bool promised = false;
     bool holds = false;
-    bool operator==(const Claim&) const = default;
   };
 
   Admission promised_;

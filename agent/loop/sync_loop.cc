@@ -5,10 +5,11 @@ namespace podloop {
 void SyncChannels::Send(PlegEvent event) { pleg.Send({event.pod, event.container, event.kind}, event); }
 
 void SyncChannels::Send(ProbeResult result) {
-  auto& channel = result.kind == ProbeKind::kLiveness    ? liveness
-                  : result.kind == ProbeKind::kReadiness ? readiness
-                                                         : startup;
-  channel.Send(result.container, result);
+  switch (result.kind) {
+    case ProbeKind::kLiveness: liveness.Send(result.container, result); break;
+    case ProbeKind::kReadiness: readiness.Send(result.container, result); break;
+    case ProbeKind::kStartup: startup.Send(result.container, result); break;
+  }
 }
 
 void RunSyncLoop(Select& select, SyncChannels& channels, PodConfig& config, StatusManager& status,

@@ -12,7 +12,7 @@ namespace podloop {
 // A static pod that is to take the place of another.
 struct PodEdit {
   PodPtr from;  // May be null.
-  PodPtr to;
+  PodPtr to;    // Null only in a settled edit, for a pod that just goes.
 };
 
 // For each of some edits, why the node would refuse it; nothing if it fits.

@@ -71,6 +71,19 @@ TEST_CASE("groups fill to their bound, also across a restart of the agent") {
   CHECK(rig.runtime.FindAlive(rig.wanted[0]->uid, "app")->shim == rig.ShimOf(rig.wanted[0]));
 }
 
+TEST_CASE("a crowd of pods shares its readings of the runtime, and still fills its groups") {
+  GroupRig rig;
+  rig.runtime.shares_shims = GENERATE(true, false);
+  rig.Add(rig.Servers(1));
+  const uint64_t readings = rig.runtime.calls(Operation::kRuntimeStatus);
+  rig.runtime.fault = [&](const FakeCall& call) {
+    return FakeFault{.delay = call.operation == Operation::kRunSandbox ? 300ms + rig.loop.Jitter(100ms) : 0s};
+  };
+  rig.Add(rig.Servers(109));
+  CHECK(rig.runtime.calls(Operation::kRuntimeStatus) - readings <= 10);
+  CHECK(rig.GroupSizes().size() == (rig.runtime.shares_shims ? 7 : 110));
+}
+
 TEST_CASE("pods that ran before shims were shared stay as they are") {
   GroupRig rig;
   rig.runtime.shares_shims = false;
