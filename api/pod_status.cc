@@ -11,13 +11,16 @@ namespace {
 constexpr std::array<std::string_view, 4> kPhaseNames{"Pending", "Running", "Succeeded", "Failed"};
 constexpr std::array<std::string_view, 3> kQosNames{"BestEffort", "Burstable", "Guaranteed"};
 
+// The first enumerator stands for a name that is not known.
 template <class Enum, size_t kCount>
 Enum EnumNamed(const std::array<std::string_view, kCount>& names, std::string_view name) {
-  return static_cast<Enum>((std::ranges::find(names, name) - names.begin()) % kCount);
+  const auto found = std::ranges::find(names, name);
+  return static_cast<Enum>(found == names.end() ? 0 : found - names.begin());
 }
 
 void PutText(json::object& object, std::string_view key, std::string_view text) {
-  if (!text.empty()) object[key] = ValidUtf8(text);
+  if (text.empty()) return;
+  object[key] = IsValidUtf8(text) ? json::string(text) : json::string(ValidUtf8(text));
 }
 
 template <class Item, class Encode>

@@ -14,18 +14,20 @@ Result<json::value> ParseJson(std::string_view text) {
 }
 
 JsonView JsonView::operator[](std::string_view key) const {
-  const json::value* member = Members().if_contains(key);
+  if (value_ == nullptr || !value_->is_object()) return {};
+  const json::value* member = value_->get_object().if_contains(key);
   return member != nullptr ? JsonView(*member) : JsonView();
 }
 
 const json::value& JsonView::Value() const {
+  if (value_ != nullptr) return *value_;
   static const json::value kNull;
-  return value_ != nullptr ? *value_ : kNull;
+  return kNull;
 }
 
 std::string_view JsonView::Text() const {
-  const json::string* text = Value().if_string();
-  return text != nullptr ? std::string_view(text->data(), text->size()) : "";
+  if (value_ == nullptr || !value_->is_string()) return "";
+  return value_->get_string();
 }
 
 std::optional<int64_t> JsonView::OptionalInt() const {
@@ -39,13 +41,15 @@ std::optional<bool> JsonView::OptionalBool() const {
 }
 
 const json::array& JsonView::Items() const {
+  if (value_ != nullptr && value_->is_array()) return value_->get_array();
   static const json::array kNone;
-  return Value().is_array() ? Value().get_array() : kNone;
+  return kNone;
 }
 
 const json::object& JsonView::Members() const {
+  if (value_ != nullptr && value_->is_object()) return value_->get_object();
   static const json::object kNone;
-  return Value().is_object() ? Value().get_object() : kNone;
+  return kNone;
 }
 
 std::vector<std::string> JsonView::Strings() const {

@@ -11,8 +11,10 @@ std::string ReadTrimmed(const std::string& path) {
 }
 
 std::string_view ValueAfter(std::string_view text, std::string_view key) {
-  for (const std::string_view line : Split(text, '\n')) {
-    if (line.starts_with(key)) return Trim(line.substr(key.size()));
+  for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    if (at > 0 && text[at - 1] != '\n') continue;
+    text.remove_prefix(at + key.size());
+    return Trim(text.substr(0, text.find('\n')));
   }
   return {};
 }

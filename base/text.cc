@@ -1,8 +1,10 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
 
 namespace podloop {
 namespace {
@@ -12,21 +14,21 @@ constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 
 char LowerLetter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
-// The length of the character that starts `text`, or 0 if there is none (RFC 3629, section 4).
+// The length of the character that starts `text`, or 0 if there is none.
 size_t CharacterLength(std::string_view text) {
-  const auto byte = [&](size_t at) { return static_cast<unsigned char>(text[at]); };
-  const unsigned char lead = byte(0);
-  if (lead < 0x80) return 1;
-  const size_t length = lead < 0xC2 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : lead < 0xF5 ? 4 : 0;
-  if (length == 0 || text.size() < length) return 0;
-  const int lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const int highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < lowest || byte(1) > highest) return 0;
-  for (size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xC0) != 0x80) return 0;
-  }
-  return length;
+  namespace utf = boost::nowide::utf;
+  const auto* end = text.begin();
+  return utf::is_valid_codepoint(utf::utf_traits<char>::decode(end, text.end())) ? end - text.begin() : 0;
 }
+
+// It has no early exit, so the compiler can take many bytes at a time.
+bool IsAscii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return bits < 0x80;
+}
+
+unsigned char* Unsigned(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 }  // namespace
 
@@ -74,8 +76,14 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+bool IsValidUtf8(std::string_view text) {
+  if (IsAscii(text)) return true;
+  while (const size_t length = CharacterLength(text)) text.remove_prefix(length);
+  return text.empty();
+}
+
 std::string ValidUtf8(std::string_view text) {
-  if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return std::string(text);
+  if (IsValidUtf8(text)) return std::string(text);
   std::string valid;
   valid.reserve(text.size());
   while (!text.empty()) {
@@ -105,39 +113,27 @@ std::string Printable(std::string_view text) {
 }
 
 std::string EncodeBase64(std::string_view bytes) {
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t group = 0;
-    for (size_t i = 0; i < count; ++i) group |= static_cast<unsigned char>(bytes[at + i]) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kBase64[(group >> (18 - 6 * i)) & 63] : '=';
-  }
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  const auto* const source = reinterpret_cast<const unsigned char*>(std::to_address(bytes.begin()));
+  text.resize(EVP_EncodeBlock(Unsigned(text), source, static_cast<int>(bytes.size())));
   return text;
 }
 
 std::optional<std::string> DecodeBase64(std::string_view text) {
-  std::string bytes;
-  uint32_t group = 0;
-  size_t letters = 0, padding = 0;
-  for (const char c : text) {
-    if (c == '\n' || c == '\r') continue;
-    if (c == '=') {
-      ++padding;
-      continue;
-    }
-    const size_t value = kBase64.find(c);
-    if (value == std::string_view::npos || padding > 0) return std::nullopt;
-    group = (group << 6) | value;
-    if (const size_t place = letters++ % 4; place > 0) bytes += static_cast<char>(group >> (6 - 2 * place));
-  }
-  if ((letters + padding) % 4 != 0 || padding > 2) return std::nullopt;
+  std::string letters(text);
+  std::erase_if(letters, [](char c) { return c == '\n' || c == '\r'; });
+  // OpenSSL would take "=" anywhere, and spaces at either end.
+  const std::string padding = letters.substr(std::min(letters.find_first_not_of(kBase64), letters.size()));
+  if (letters.size() % 4 != 0 || !std::string_view("==").starts_with(padding)) return std::nullopt;
+  std::string bytes(letters.size() / 4 * 3, '\0');
+  if (EVP_DecodeBlock(Unsigned(bytes), Unsigned(letters), static_cast<int>(letters.size())) < 0) return std::nullopt;
+  bytes.resize(bytes.size() - padding.size());
   return bytes;
 }
 
-uint64_t Fingerprint(std::string_view bytes) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return hash;
+uint64_t Fingerprint(std::string_view bytes, uint64_t so_far) {
+  for (const char c : bytes) so_far = (so_far ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return so_far;
 }
 
 }  // namespace podloop

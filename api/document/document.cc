@@ -20,7 +20,7 @@ bool IsJson(std::string_view bytes) {
 
 int Document::LineOf(std::string_view path) const {
   for (size_t end = path.size();;) {
-    const uint64_t hash = HashPath(path.substr(0, end));
+    const uint64_t hash = Fingerprint(path.substr(0, end));
     const auto after = std::ranges::upper_bound(lines, hash, {}, &std::pair<uint64_t, int>::first);
     if (after != lines.begin() && std::prev(after)->first == hash) return std::prev(after)->second;
     if (end == 0) return 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.h"
 
@@ -32,11 +33,6 @@ std::string MemberPath(std::string_view parent, std::string_view key) {
   std::string path(parent);
   if (!path.empty()) path += '.';
   return key.size() <= kMaxKeyInPath ? path.append(key) : path + ValidUtf8(key.substr(0, kMaxKeyInPath));
-}
-
-uint64_t HashPath(std::string_view more, uint64_t so_far) {
-  for (const char c : more) so_far = (so_far ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return so_far;
 }
 
 std::string ShowInvisible(std::string_view text, size_t line, size_t column) {
@@ -106,15 +102,15 @@ bool DocumentBuilder::SetKey(const json::value& key) {
 
 // Records where the value that begins now is, and returns the hash of its path.
 uint64_t DocumentBuilder::NoteNextLine() {
-  uint64_t hash = HashPath("");
+  uint64_t hash = Fingerprint("");
   int line = line_;
   if (!open_.empty()) {
     const Collection& parent = open_.back();
     if (parent.key) {
-      hash = HashPath(*parent.key, HashPath(open_.size() > 1 ? "." : "", parent.path_hash));
+      hash = Fingerprint(*parent.key, Fingerprint(open_.size() > 1 ? "." : "", parent.path_hash));
       line = parent.key_line;
     } else {
-      hash = HashPath(fmt::format("[{}]", parent.value.get_array().size()), parent.path_hash);
+      hash = Fingerprint(fmt::format("[{}]", parent.value.get_array().size()), parent.path_hash);
     }
   }
   document_.lines.emplace_back(hash, line);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the YAML and JSON readers share: events in, documents out, within the limits of api/document.h.
+// What the YAML and JSON readers share: events in, documents out, within the limits of document.h.
 
 #include <map>
 #include <string>
@@ -13,8 +13,6 @@ namespace podloop {
 
 // "spec" and "containers" give "spec.containers". A very long key is cut.
 std::string MemberPath(std::string_view parent, std::string_view key);
-// FNV-1a, which can go on from the hash of a path to that of a longer one.
-uint64_t HashPath(std::string_view more, uint64_t so_far = 0xcbf29ce484222325);
 
 // Each step returns false once reading has failed.
 class DocumentBuilder {

@@ -1,18 +1,15 @@
 #include "runtime/cgroups/stat_text.h"
 
 #include <algorithm>
+#include <string>
 
+#include "base/proc.h"
 #include "base/text.h"
 
 namespace podloop {
 
 uint64_t StatValue(std::string_view text, std::string_view key) {
-  for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
-    const std::string_view rest = text.substr(at + key.size());
-    if ((at > 0 && text[at - 1] != '\n') || !rest.starts_with(' ')) continue;
-    return ParseNumber<uint64_t>(Trim(rest.substr(0, rest.find('\n')))).value_or(0);
-  }
-  return 0;
+  return ParseNumber<uint64_t>(ValueAfter(text, std::string(key) + ' ')).value_or(0);
 }
 
 CgroupUsage MemoryUsageOf(bool v2, std::string_view stat, std::optional<uint64_t> charged_bytes) {

@@ -1,4 +1,5 @@
 #include "base/metrics.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "test/support/catch.h"
@@ -30,12 +31,46 @@ TEST_CASE("users' text stays text") {
   CHECK(writer.Take() == "# HELP up Help.\n# TYPE up gauge\nup{pod=\"a\\\"\\n\\\\\"} 1\n");
 }
 
+TEST_CASE("only well-formed UTF-8 is valid, and it stays as it is") {
+  const auto [text, valid] = GENERATE(table<std::string, bool>({
+      {"", true},
+      {"plain\x7f", true},
+      {"\xc2\x80\xe0\xa0\x80\xed\x9f\xbf\xf0\x90\x80\x80\xf4\x8f\xbf\xbf", true},
+      {"\x80", false},
+      {"\xc1\xbf", false},  // These three are longer than need be.
+      {"\xe0\x9f\xbf", false},
+      {"\xf0\x8f\xbf\xbf", false},
+      {"\xed\xa0\x80", false},      // A surrogate.
+      {"\xf4\x90\x80\x80", false},  // Beyond U+10FFFF.
+      {"cut \xe2\x82", false},
+  }));
+  CAPTURE(Printable(text));
+  CHECK(IsValidUtf8(text) == valid);
+  CHECK((ValidUtf8(text) == text) == valid);
+  CHECK(ValidUtf8(std::string(text)) == ValidUtf8(text));
+}
+
+// If this fails, every stored checkpoint would read as damaged.
+TEST_CASE("fingerprints never change") {
+  CHECK(Fingerprint("foobar") == 0x85944171f73967e8);
+  CHECK(Fingerprint("bar", Fingerprint("foo")) == Fingerprint("foobar"));
+}
+
+TEST_CASE("a kernel file's value is found only at the start of a line") {
+  const std::string_view text = "inactive_file 1\nfile_mapped 2\nfile  3 kB \nlast 4";
+  CHECK(ValueAfter(text, "file ") == "3 kB");
+  CHECK(ValueAfter(text, "last") == "4");
+  CHECK(ValueAfter(text, "active_file").empty());
+}
+
 TEST_CASE("base64 goes both ways and refuses what is not") {
   const auto [bytes, text] =
       GENERATE(table<const char*, const char*>({{"", ""}, {"f", "Zg=="}, {"fo", "Zm8="}, {"foo\xff", "Zm9v/w=="}}));
   CHECK(EncodeBase64(bytes) == text);
   CHECK(DecodeBase64(text) == bytes);
-  for (const char* bad : {"Zg", "Z===", "Zg==Zg==", "Z g="}) CHECK_FALSE(DecodeBase64(bad));
+  CHECK(DecodeBase64(std::string("\n") + text + "\r\n") == bytes);
+  for (const char* bad : {"Zg", "Z===", "====", "Zg==Zg==", "Z=g=", "Z g=", "    Zg==", "Zm9v----"})
+    CHECK_FALSE(DecodeBase64(bad));
 }
 
 }  // namespace podloop
