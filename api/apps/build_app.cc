@@ -6,11 +6,11 @@
 #include "api/apps/object_index.h"
 #include "api/apps/object_parts.h"
 #include "api/schema/annotations.h"
+#include "api/schema/container_reader.h"
 #include "api/schema/content_hash.h"
 #include "api/schema/defaults.h"
 #include "api/schema/pod_assembly.h"
 #include "api/schema/pod_codec.h"
-#include "api/schema/pod_spec_reader.h"
 #include "base/text.h"
 
 namespace podloop {

@@ -44,16 +44,19 @@ Status SetPodloopOption(PodloopOptions& options, std::string_view key, std::stri
   return {};
 }
 
+bool AppliesTo(Source source, std::string_view key) {
+  if (key == kBackoffAnnotation) return true;
+  if (key == kDevicesAnnotation) return source == Source::kFile || source == Source::kApp;
+  // An app's releases revert, and follow their configuration, by rules of their own.
+  return source == Source::kFile || source == Source::kHttp;
+}
+
 }  // namespace
 
 PodloopOptions ReadPodloopOptions(const StringMap& annotations, Source source) {
   PodloopOptions options;
   for (const auto& [key, value] : annotations) {
-    // An app's releases revert, and follow their configuration, by rules of their own.
-    const bool applies = key == kDevicesAnnotation
-                             ? source == Source::kFile || source == Source::kApp
-                             : source == Source::kFile || source == Source::kHttp || key == kBackoffAnnotation;
-    if (applies) std::ignore = SetPodloopOption(options, key, value);
+    if (AppliesTo(source, key)) std::ignore = SetPodloopOption(options, key, value);
   }
   return options;
 }

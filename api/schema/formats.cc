@@ -77,6 +77,8 @@ std::string_view Unless(bool fine, std::string_view fault) { return fine ? "" : 
 
 }  // namespace
 
+bool IsAmong(std::string_view word, std::string_view words) { return std::ranges::count(Words(words), word) > 0; }
+
 std::string_view SyntaxFault(Syntax syntax, std::string_view text) {
   constexpr std::string_view kSubdomainRule =
       "must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end of each part";

@@ -34,4 +34,7 @@ enum class Syntax : uint8_t {
 std::string_view SyntaxFault(Syntax syntax, std::string_view text);
 inline bool Matches(Syntax syntax, std::string_view text) { return SyntaxFault(syntax, text).empty(); }
 
+// `words` are separated by spaces.
+bool IsAmong(std::string_view word, std::string_view words);
+
 }  // namespace podloop

@@ -1,7 +1,5 @@
 #include "api/schema/lost_fields.h"
 
-#include <algorithm>
-
 #include "api/document/problem.h"
 #include "api/schema/schema.h"
 #include "base/text.h"
@@ -13,10 +11,8 @@ constexpr std::string_view kRemarks = "annotations comment comments description 
 constexpr std::string_view kConveniences =
     "enableServiceLinks stdin stdinOnce terminationMessagePath terminationMessagePolicy tty";
 
-bool IsListed(std::string_view word, std::string_view words) { return std::ranges::count(Words(words), word) > 0; }
-
 bool IsRemark(std::string_view name) {
-  return IsListed(name, kRemarks) || name.starts_with("x-") || name.find_first_of("_#/") == 0;
+  return IsAmong(name, kRemarks) || name.starts_with("x-") || name.find_first_of("_#/") == 0;
 }
 
 const schema::Field* FieldMeant(std::string_view name, schema::Fields fields) {
@@ -48,7 +44,7 @@ bool MayRunWithout(std::string_view path) {
   for (const std::string_view step : steps) {
     const schema::Field* field = FieldMeant(step, fields);
     if (field == nullptr) return IsRemark(step);
-    if (field->support == schema::Support::kCarried || IsListed(field->name, kConveniences)) return true;
+    if (field->support == schema::Support::kCarried || IsAmong(field->name, kConveniences)) return true;
     if (field->name != step) return false;
     fields = field->Members();
   }

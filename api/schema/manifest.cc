@@ -24,8 +24,6 @@ constexpr std::string_view kOtherCoreKinds =
 constexpr std::string_view kControllerKinds = "Deployment DaemonSet StatefulSet ReplicaSet ReplicationController Job";
 constexpr std::string_view kAppKinds = "Deployment DaemonSet StatefulSet Job CronJob Service PersistentVolumeClaim";
 
-bool IsAmong(std::string_view word, std::string_view words) { return std::ranges::count(Words(words), word) > 0; }
-
 std::string AdviceOnKind(std::string_view kind) {
   if (IsAmong(kind, kAppKinds)) return "it runs as part of an app; release it with podloopctl apply NAME -f FILE";
   if (IsAmong(kind, kControllerKinds)) {

@@ -8,7 +8,5 @@ namespace podloop {
 
 // `pod_name` names the claims of generic ephemeral volumes.
 PodSpec ReadPodSpec(JsonView spec, std::string_view pod_name);
-Resources ReadResources(JsonView resources);
-ResourceList ReadResourceList(JsonView list);
 
 }  // namespace podloop

@@ -7,7 +7,6 @@
 #include "api/document/document_builder.h"
 #include "api/schema/findings.h"
 #include "api/schema/schema.h"
-#include "base/text.h"
 
 namespace podloop {
 namespace {
@@ -20,7 +19,7 @@ constexpr std::string_view kStrictParts[] = {"volumes",        "volumeMounts", "
 bool IsKnownValue(const schema::Field& field, std::string_view parent, std::string_view text) {
   if (field.name == "medium") return text == "Memory" || text == "HugePages" || text.starts_with("HugePages-");
   if (parent == "tolerations" && (text == "Lt" || text == "Gt")) return true;
-  return field.choices == nullptr || std::ranges::count(Words(field.choices), text) > 0;
+  return field.choices == nullptr || IsAmong(text, field.choices);
 }
 
 class GapFinder {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "api/pod_facts.h"
+#include "api/resource_names.h"
+#include "api/schema/container_reader.h"
 #include "api/schema/pod_spec_reader.h"
 #include "api/schema/validation.h"
 
@@ -11,9 +13,6 @@ namespace {
 
 constexpr std::string_view kHugePages = "hugepages-";
 
-bool IsNativeResource(std::string_view name) {
-  return name.find('/') == std::string_view::npos || name.find("kubernetes.io/") != std::string_view::npos;
-}
 bool IsCpuOrMemory(std::string_view name) { return name == "cpu" || name == "memory"; }
 
 void ValidateAmount(const Cursor& at, std::string_view name, const Quantity& amount) {
@@ -22,7 +21,7 @@ void ValidateAmount(const Cursor& at, std::string_view name, const Quantity& amo
     const Result<Quantity> page = Quantity::Parse(name.substr(kHugePages.size()));
     at.FailIf(!page || page->Value() <= 0 || page->MilliValue() % 1000 != 0 || amount.Value() % page->Value() != 0,
               "must be a whole number of pages of the size in its name");
-  } else if (!IsNativeResource(name)) {
+  } else if (IsExtendedResource(name)) {
     at.FailIf(name.starts_with("requests."), "must not start with \"requests.\"");
     at.FailIf(amount != Quantity::Of(amount.Value()), "must be a whole number");
   } else if (name.find('/') == std::string_view::npos) {
@@ -49,7 +48,7 @@ void ValidateRequirements(const Cursor& at) {
   for (const auto& [name, request] : resources.requests) {
     const auto limit = resources.limits.find(name);
     const bool limited = limit != resources.limits.end();
-    if (!IsNativeResource(name) || name.starts_with(kHugePages)) {
+    if (IsExtendedResource(name) || name.starts_with(kHugePages)) {
       at["requests"][name].FailIf(!limited || limit->second != request, "needs a limit of the same amount");
     } else if (limited && request > limit->second) {
       at["requests"][name].Fail(

@@ -4,6 +4,7 @@
 
 #include "api/schema/defaults.h"
 #include "api/schema/validation.h"
+#include "api/sysctl_names.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -41,12 +42,10 @@ void ValidateSysctls(const Cursor& spec) {
   const std::vector<Cursor> sysctls = spec["securityContext"]["sysctls"].Each();
   RequireUnique(sysctls, "name");
   for (const Cursor& sysctl : sysctls) {
-    std::string name = sysctl["name"].String();
-    std::ranges::replace(name, '/', '.');
-    const bool ipc = name == "kernel.sem" || name.starts_with("kernel.shm") || name.starts_with("kernel.msg") ||
-                     name.starts_with("fs.mqueue.");
-    sysctl["name"].FailIf(name.starts_with("net.") && spec["hostNetwork"].Bool(), "cannot be set with hostNetwork");
-    sysctl["name"].FailIf(ipc && spec["hostIPC"].Bool(), "cannot be set with hostIPC");
+    const Cursor name = sysctl["name"];
+    const SysctlNamespace space = NamespaceOfSysctl(DottedSysctl(name.Text()));
+    name.FailIf(space == SysctlNamespace::kNet && spec["hostNetwork"].Bool(), "cannot be set with hostNetwork");
+    name.FailIf(space == SysctlNamespace::kIpc && spec["hostIPC"].Bool(), "cannot be set with hostIPC");
   }
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "api/schema/pod_spec_reader.h"
+#include "api/schema/container_reader.h"
 #include "api/schema/validation.h"
 #include "base/text.h"
 

@@ -1,15 +1,14 @@
 #pragma once
 
-// The volume sources that a pod and a PersistentVolume have in common.
+// From the JSON of a pod's volume or a PersistentVolume to the types that the agent acts on.
 
 #include "api/references.h"
 
 namespace podloop {
 
+// `pod_name` names the claim of a generic ephemeral volume.
+Volume ReadVolume(JsonView volume, std::string_view pod_name);
 TrustBundleProjection ReadTrustBundle(JsonView source);
-CertificateProjection ReadPodCertificate(JsonView source);
-CsiVolume ReadCsiVolume(JsonView csi);
-NfsVolume ReadNfsVolume(JsonView nfs);
 // Null for a hostPath.
 std::shared_ptr<const PersistentVolume> ReadPersistentVolume(JsonView object);
 

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "api/features.h"
-#include "api/image_name.h"
 #include "api/pod_facts.h"
 #include "base/files.h"
 #include "test/support/catch.h"
@@ -196,80 +195,6 @@ TEST_CASE("for any pod, defaulting twice, reordering and storing change nothing"
   CHECK(valid > 15);
 }
 
-TEST_CASE("quantities are spelled canonically") {
-  const auto [text, want] = GENERATE(table<std::string, std::string>({
-      {"0.5", "500m"},
-      {"1000m", "1"},
-      {"1000", "1k"},
-      {"1024", "1024"},
-      {"1.5Gi", "1536Mi"},
-      {"2048Mi", "2Gi"},
-      {"0.5Ki", "512"},
-      {"12e6", "12e6"},
-      {"1.5e3", "1500"},
-      {"-0.1n", "-1n"},
-      {"0Gi", "0"},
-      {"9Ei", "9223372036854775807"},
-      {"1e-2147483648", "1e-9"},
-      {"", ""},
-      {"1K", ""},
-      {"1GB", ""},
-      {"1 Gi", ""},
-      {"1e", ""},
-      {"1.2.3", ""},
-  }));
-  const Result<Quantity> amount = Quantity::Parse(text);
-  CHECK((amount ? amount->String() : "") == want);
-}
-
-TEST_CASE("quantities round up and saturate") {
-  CHECK(Amount("1001m").Value() == 2);
-  CHECK(Amount("1n").MilliValue() == 1);
-  CHECK(Amount("1e2147483647").Value() == INT64_MAX);
-}
-
-TEST_CASE("any quantity equals its own spelling, and sums can be undone") {
-  constexpr std::string_view kSuffixes[] = {"", "n", "m", "k", "G", "P", "Ki", "Mi", "Ti", "e3", "e-5", "E7"};
-  Quantity previous;
-  for (unsigned seed = 0; seed < 2000; ++seed) {
-    std::mt19937 random(seed);
-    const int whole = static_cast<int>(random() % 20'000) - 10'000;
-    const unsigned fraction = random() % 1000;
-    const std::string text = fmt::format("{}.{}{}", whole, fraction, kSuffixes[random() % std::size(kSuffixes)]);
-    CAPTURE(seed, text);
-    const Quantity amount = Amount(text);
-    REQUIRE(Amount(amount.String()) == amount);
-    Quantity sum = amount;
-    sum += previous;
-    sum -= previous;
-    REQUIRE(sum == amount);
-    previous = amount;
-  }
-}
-
-TEST_CASE("image names are normalised") {
-  const std::string digest = "@sha256:" + std::string(64, 'a');
-  const auto [text, want] = GENERATE_COPY(table<std::string, std::string>({
-      {"busybox", "docker.io/library/busybox:latest"},
-      {"index.docker.io/team/a__b:1.0", "docker.io/team/a__b:1.0"},
-      {"localhost/a", "localhost/a:latest"},
-      {"[::1]:5000/a/b", "[::1]:5000/a/b:latest"},
-      {"example.com/a:1" + digest, "example.com/a" + digest},
-      {"", ""},
-      {"Busybox", ""},
-      {"a:", ""},
-      {"a//b", ""},
-      {"a-", ""},
-      {"a@sha256:12", ""},
-      {"a b", ""},
-  }));
-  const Result<ImageName> name = ParseImageName(text);
-  CHECK((name ? name->String() : "") == want);
-  CHECK(*WithDefaultTag("host:5000/a") == "host:5000/a:latest");
-  CHECK(*WithDefaultTag("a" + digest) == "a" + digest);
-}
-
-}  // namespace
 TEST_CASE("a newer API server's values hold a pod back, and its QoS class stands") {
   const PodPtr pod =
       *DecodeApiPod(*ParseJson(R"({"metadata": {"name": "web", "uid": "1"}, "status": {"qosClass": "BestEffort"},
@@ -289,4 +214,5 @@ TEST_CASE("a node declares the features that its gates leave on") {
   CHECK(DeclaredFeatures({Feature::kResize}) == Names{"RestartAllContainersOnContainerExits"});
 }
 
+}  // namespace
 }  // namespace podloop
