@@ -144,8 +144,6 @@ struct Pod {
   bool IsStatic() const { return source != Source::kApi; }
   bool IsFromManifest() const { return source == Source::kFile || source == Source::kHttp; }
   bool IsFromApp() const { return source == Source::kApp; }
-  // The generation does not tell whether it has been resized: API servers before 1.33 made pods with none.
-  bool IsResizable() const { return !IsStatic(); }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
   std::string FullName() const { return ns + "/" + name; }
   const Container* FindContainer(std::string_view container_name) const {

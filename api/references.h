@@ -65,8 +65,19 @@ class References {
  public:
   virtual ~References() = default;
   virtual Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) = 0;
-  virtual Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) = 0;
-  // Only a cluster has these three. The first gives PEM, which is empty if an optional source has no bundle.
+  virtual Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) = 0;
+  virtual Task<Result<StringMap>> ServiceVariables(PodPtr pod) = 0;
+
+  // Only a cluster has the rest.
+  virtual Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) {
+    co_return Error{"a service account token needs a cluster", Code::kInvalid};
+  }
+  // The CRI handler for spec.runtime_class; empty for the default.
+  virtual Task<Result<std::string>> RuntimeHandler(PodPtr pod) {
+    if (pod->spec.runtime_class.empty()) co_return std::string();
+    co_return Error{"spec.runtimeClassName needs a cluster", Code::kInvalid};
+  }
+  // PEM, which is empty if an optional source has no bundle.
   virtual Task<Result<std::string>> TrustBundle(PodPtr /*pod*/, TrustBundleProjection /*source*/) {
     co_return Error{"there are no trust bundles without a cluster"};
   }
@@ -78,10 +89,6 @@ class References {
   virtual Task<Result<ServiceAccount>> Account(PodPtr /*pod*/) {
     co_return Error{"there are no service accounts without a cluster", Code::kNotFound};
   }
-  virtual Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) = 0;
-  virtual Task<Result<StringMap>> ServiceVariables(PodPtr pod) = 0;
-  // The CRI handler for spec.runtime_class; empty for the default.
-  virtual Task<Result<std::string>> RuntimeHandler(PodPtr pod) = 0;
 };
 
 }  // namespace podloop

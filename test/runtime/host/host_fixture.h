@@ -18,7 +18,6 @@ struct TableOfReferences final : References {
   Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) override { co_return "jwt"; }
   Task<Result<BoundVolume>> Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) override { co_return bound; }
   Task<Result<StringMap>> ServiceVariables(PodPtr /*pod*/) override { co_return StringMap(); }
-  Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return ""; }
 
   std::map<std::string, StringMap> objects;
   Result<BoundVolume> bound = BoundVolume();

@@ -18,10 +18,8 @@ class Signers final : public References {
     co_return PodCredential{"key of " + source_name + "\n", "chain of " + source_name + "\n"};
   }
   Task<Result<DataPtr>> Data(PodPtr /*pod*/, DataKind /*kind*/, std::string /*name*/) override { co_return Error{}; }
-  Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) override { co_return Error{}; }
   Task<Result<BoundVolume>> Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) override { co_return Error{}; }
   Task<Result<StringMap>> ServiceVariables(PodPtr /*pod*/) override { co_return Error{}; }
-  Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return Error{}; }
 
   Strings asked;
 };
