@@ -50,7 +50,7 @@ Result<std::string> FieldValue(const FieldRef& field, const Pod& pod, const std:
   if (path == "metadata.uid") return pod.uid.value;
   if (path == "metadata.labels") return MapValue(pod.labels, subscript);
   if (path == "metadata.annotations") return MapValue(pod.annotations, subscript);
-  if (path == "spec.nodeName") return node.name;
+  if (path == "spec.nodeName" || path == "spec.host") return node.name;  // Kubernetes still takes the old name.
   if (path == "spec.serviceAccountName") return pod.spec.service_account;
   if (path == "status.hostIP") return FirstOf(node.ips);
   if (path == "status.hostIPs") return Join(node.ips, ",");

@@ -84,6 +84,7 @@ TEST_CASE("a variable gets its value from the right source") {
       {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: \"metadata.labels['tier']\"}}}]", "gold"},
       {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: \"metadata.annotations['none']\"}}}]", ""},
       {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]", "node"},
+      {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: spec.host}}}]", "node"},
       {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]", "10.0.0.1"},
       {"env: [{name: V, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}]", "10.88.0.2,fd88::2"},
       {"resources: {limits: {cpu: 250m}}, env: [{name: V, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]",
