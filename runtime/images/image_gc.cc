@@ -109,7 +109,8 @@ Task<Result<uint64_t>> ImageGc::BytesOverLimit() {
 Task<Result<uint64_t>> ImageGc::Collect(uint64_t wanted_bytes) {
   const Semaphore::Permit turn = co_await turn_.Acquire();
   comes_of_age_.reset();
-  const auto unused = co_await FindUnused();
+  const bool may_remove = wanted_bytes > 0 || settings_.gc_maximum_age > 0s;
+  const auto unused = co_await FindUnused(may_remove);
   if (!unused) co_return unused.error();
   uint64_t freed = 0;
   std::optional<Error> failure;
@@ -151,13 +152,18 @@ Task<Result<std::vector<cri::Image>>> ImageGc::List() {
   co_return images;
 }
 
-// Least recently used first.
-Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
+// Least recently used first. Unless `may_remove`, it only notes which images are in use, and finds none.
+Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused(bool may_remove) {
   auto images = co_await List();
   if (!images) co_return images;
   if (used_ != nullptr) used_->NotePresent(*images);
-  const auto in_use = co_await NamesInUse(*images);
+  auto in_use = co_await NamesInUse(*images);
   if (!in_use) co_return in_use.error();
+  if (may_remove) {
+    auto of_sandboxes = co_await NamesOfSandboxImage();
+    if (!of_sandboxes) co_return of_sandboxes.error();
+    in_use->merge(*of_sandboxes);
+  }
 
   std::map<std::string, Usage> known = std::exchange(usage_, {});
   std::vector<cri::Image> unused;
@@ -168,7 +174,7 @@ Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
       usage.last_used = loop_.Now();
     } else if (used_ != nullptr && !used_->Contains(image.id)) {
       ++unused_imports_;
-    } else {
+    } else if (may_remove) {
       unused.push_back(std::move(image));
     }
   }
@@ -178,8 +184,6 @@ Task<Result<std::vector<cri::Image>>> ImageGc::FindUnused() {
 }
 
 Task<Result<std::set<std::string>>> ImageGc::NamesInUse(std::vector<cri::Image> images) {
-  const auto status = co_await runtime_.RuntimeStatus(/*verbose=*/true);
-  if (!status) co_return status.error();
   const auto containers = co_await runtime_.ListContainers(PodUid());
   if (!containers) co_return containers.error();
 
@@ -189,7 +193,13 @@ Task<Result<std::set<std::string>>> ImageGc::NamesInUse(std::vector<cri::Image> 
     if (used_ != nullptr && IsNamed(image, names)) used_->Note(image.id);
   }
   names.merge(SpellingsOf(spared_().value_or(std::vector<std::string>())));
-  AddSpellings(names, settings_.sandbox_image);
+  co_return names;
+}
+
+Task<Result<std::set<std::string>>> ImageGc::NamesOfSandboxImage() {
+  const auto status = co_await runtime_.RuntimeStatus(/*verbose=*/true);
+  if (!status) co_return status.error();
+  std::set<std::string> names = SpellingsOf({settings_.sandbox_image});
   // containerd pins its sandbox image only if it pulled it itself.
   if (const auto text = status->info.find("config"); text != status->info.end()) {
     if (const auto config = ParseJson(text->second)) AddSpellings(names, JsonView(*config)["sandboxImage"].String());

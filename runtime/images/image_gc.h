@@ -49,8 +49,9 @@ class ImageGc {
   Task<Result<uint64_t>> BytesOverLimit();
   Task<Result<uint64_t>> Collect(uint64_t wanted_bytes);
   Task<Result<std::vector<cri::Image>>> List();
-  Task<Result<std::vector<cri::Image>>> FindUnused();
+  Task<Result<std::vector<cri::Image>>> FindUnused(bool may_remove);
   Task<Result<std::set<std::string>>> NamesInUse(std::vector<cri::Image> images);
+  Task<Result<std::set<std::string>>> NamesOfSandboxImage();
   bool IsSpared(const cri::Image& image) const;
   void Report(const Status& status);
 

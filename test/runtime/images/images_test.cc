@@ -25,10 +25,8 @@ struct OnlySecrets final : References {
     co_return std::make_shared<const DataObject>(
         DataObject{.type = "kubernetes.io/dockerconfigjson", .data = {{".dockerconfigjson", secrets[name]}}});
   }
-  Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) override { co_return Error{}; }
   Task<Result<BoundVolume>> Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) override { co_return Error{}; }
   Task<Result<StringMap>> ServiceVariables(PodPtr /*pod*/) override { co_return Error{}; }
-  Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return Error{}; }
   StringMap secrets;
 };
 
@@ -312,6 +310,16 @@ TEST_CASE_METHOD(ImageBench, "a threshold of 100 removes nothing, even under dis
   loop.RunFor(1h);
   loop.Await(gc->ReclaimAll());
   CHECK(fake.images().size() == 1);
+}
+
+TEST_CASE_METHOD(ImageBench, "while the disk has room, the runtime is not asked about its sandboxes") {
+  AddImages({"idle", "busy"});
+  Use("busy");
+  StartGc();
+  loop.RunFor(1h);
+  CHECK(fake.calls(Operation::kListContainers) > 0);
+  for (const Operation call : {Operation::kRuntimeStatus, Operation::kListSandboxes, Operation::kSandboxStatus})
+    CHECK(fake.calls(call) == 0);
 }
 
 TEST_CASE_METHOD(ImageBench, "with a maximum age, unused images go from a disk that has room") {
