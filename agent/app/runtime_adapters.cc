@@ -1,8 +1,8 @@
 #include "agent/app/runtime_adapters.h"
 
-#include "runtime/host/linux_pod_host.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/logs/log_reader.h"
+#include "runtime/volumes/planned_paths.h"
 
 namespace podloop {
 namespace {

@@ -10,11 +10,12 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
+#include <iterator>
 #include <set>
 #include <thread>
 
 #include "base/files.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "runtime/cgroups/cgroup_timings.h"
 #include "runtime/cgroups/slices.h"
@@ -91,13 +92,21 @@ Status MakeCgroupFolder(const CgroupTree& tree, const std::string& folder, std::
 
 // Deepest first.
 std::vector<std::string> CgroupsFrom(const std::string& folder) {
-  std::vector<std::string> folders = {folder};
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (std::error_code ignored; entry->is_directory(ignored)) folders.push_back(entry->path());
+  std::vector<std::string> folders;
+  for (const std::string& child : ChildCgroups(folder))
+    std::ranges::move(CgroupsFrom(child), std::back_inserter(folders));
+  folders.push_back(folder);
+  return folders;
+}
+
+void AddProcessesFrom(const std::string& folder, std::set<int>& pids) {
+  for (const std::string& cgroup : CgroupsFrom(folder)) {
+    const std::string listed = ReadTrimmed(cgroup + "/cgroup.procs");
+    for (const std::string_view word : Words(listed)) {
+      // A process of another pid namespace is listed as 0.
+      if (const int pid = ParseNumber<int>(word).value_or(0); pid > 0) pids.insert(pid);
+    }
   }
-  return {folders.rbegin(), folders.rend()};
 }
 
 Status CheckEmpty(const std::string& folder) {
@@ -139,7 +148,9 @@ void KillAllIn(const CgroupTree& tree, const std::string& cgroup) {
   std::set<int> before;
   std::set<int> killed;
   for (int round = 0; round < kKillRounds; ++round) {
-    std::set<int> pids = ProcessesIn(tree, cgroup);
+    // One that the runtime has lost may be in only some of the hierarchies.
+    std::set<int> pids;
+    for (const std::string& hierarchy : tree.hierarchies()) AddProcessesFrom(hierarchy + cgroup, pids);
     for (const int pid : pids) {
       if (KillIfIn(pid, cgroup)) killed.insert(pid);
     }
@@ -189,17 +200,7 @@ bool CgroupExists(const CgroupTree& tree, const std::string& cgroup) {
 
 std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup) {
   std::set<int> pids;
-  for (const std::string& hierarchy : tree.hierarchies()) {
-    if (!PathExists(hierarchy + cgroup)) continue;
-    for (const std::string& folder : CgroupsFrom(hierarchy + cgroup)) {
-      const auto listed = ReadFile(folder + "/cgroup.procs");
-      if (!listed) continue;
-      for (const std::string_view line : Split(*listed, '\n')) {
-        // A process of another pid namespace is listed as 0.
-        if (const int pid = ParseNumber<int>(line).value_or(0); pid > 0) pids.insert(pid);
-      }
-    }
-  }
+  AddProcessesFrom(tree.Folder(cgroup, "cpu"), pids);
   return pids;
 }
 

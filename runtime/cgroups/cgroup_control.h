@@ -12,7 +12,7 @@ namespace podloop {
 // Makes the cgroup if it is missing, and sets its limits.
 Status EnsureCgroup(const CgroupTree& tree, const std::string& cgroup, const CgroupLimits& limits);
 bool CgroupExists(const CgroupTree& tree, const std::string& cgroup);
-// In any hierarchy and at any depth.
+// At any depth. On v1 it reads one hierarchy, since the runtime puts a process in all.
 std::set<int> ProcessesIn(const CgroupTree& tree, const std::string& cgroup);
 // Sends SIGKILL to whatever runs in the pod's cgroup or below it, and waits a second at most for that to end. It spares
 // any process that the kernel does not itself place there, and all of them if there are no pidfds.

@@ -183,9 +183,9 @@ std::optional<CgroupFigures> ReadCgroupFigures(const CgroupTree& tree, std::stri
 std::optional<std::string> FindContainerCgroup(const CgroupTree& tree, std::string_view pod_cgroup,
                                                std::string_view id) {
   if (id.empty()) return std::nullopt;
-  // containerd and CRI-O under cgroupfs; then those two and cri-dockerd under systemd.
+  // containerd and CRI-O under cgroupfs; then the same under systemd.
   constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
-      {"", ""}, {"crio-", ""}, {"cri-containerd-", ".scope"}, {"crio-", ".scope"}, {"docker-", ".scope"}};
+      {"", ""}, {"crio-", ""}, {"cri-containerd-", ".scope"}, {"crio-", ".scope"}};
   using Parents = std::vector<std::string_view>;
   for (const auto parent : pod_cgroup.empty() ? Parents{"/k8s.io", "/crio", "/system.slice"} : Parents{pod_cgroup}) {
     for (const auto& [prefix, suffix] : kSpellings) {

@@ -1,10 +1,11 @@
 #include "runtime/cgroups/cgroups.h"
 
+#include <dirent.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <memory>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -19,6 +20,18 @@ std::optional<uint64_t> ReadCounter(const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<std::string> ChildCgroups(const std::string& folder) {
+  std::vector<std::string> children;
+  // A folder with two links has no folder in it, which spares most cgroups a listing of their dozens of files.
+  if (struct stat there{}; stat(folder.c_str(), &there) != 0 || there.st_nlink == 2) return children;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (entry->d_type == DT_DIR && name != "." && name != "..") children.push_back(fmt::format("{}/{}", folder, name));
+  }
+  return children;
+}
 
 CgroupTree::CgroupTree(const CgroupSettings& settings, std::string mount)
     : mount_(std::move(mount)),
@@ -88,14 +101,7 @@ std::string CgroupTree::OfPod(const PodUid& uid, Qos qos) const {
   return Spell(std::move(parts));
 }
 
-bool CgroupTree::HasChildren(const std::string& cgroup) const {
-  const std::string folder = Folder(cgroup, "cpu");
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (std::error_code ignored; entry->is_directory(ignored)) return true;
-  }
-  return false;
-}
+bool CgroupTree::HasChildren(const std::string& cgroup) const { return !ChildCgroups(Folder(cgroup, "cpu")).empty(); }
 
 std::string CgroupTree::OfRunningPod(const PodUid& uid, Qos qos) const {
   if (const auto former = Former(); former && per_qos_) {

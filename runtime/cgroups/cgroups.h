@@ -24,6 +24,9 @@ struct CgroupUsage {
   uint64_t active_file_bytes = 0;  // Part of the working set.
 };
 
+// The paths of the folders in a cgroup's folder.
+std::vector<std::string> ChildCgroups(const std::string& folder);
+
 // The machine's cgroups: their version, the kubelet's names for them, and readings. A cgroup is named by its path from
 // the root of the hierarchy, such as /kubepods/burstable. A copy can be used on any thread.
 class CgroupTree {
@@ -49,9 +52,9 @@ class CgroupTree {
   std::string OfPod(const PodUid& uid, Qos qos) const;
   // The same, unless the pod still has containers in the former tree. It reads only /sys.
   std::string OfRunningPod(const PodUid& uid, Qos qos) const;
-  bool HasChildren(const std::string& cgroup) const;
   // The reverse, for the name of a folder in a QoS cgroup.
   std::optional<PodUid> PodOf(std::string_view folder_name) const;
+  bool HasChildren(const std::string& cgroup) const;
 
   // The cgroup's folder. On v2 every controller shares it.
   std::string Folder(std::string_view cgroup, std::string_view controller) const;

@@ -1,6 +1,7 @@
 #include "runtime/cgroups/node_cgroups.h"
 
 #include "api/pod_facts.h"
+#include "api/size.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -73,6 +74,10 @@ Task<Result<std::string>> NodeCgroups::ParentFor(PodPtr pod) {
   }
   if (!made) co_return made.error();
   co_return cgroup;
+}
+
+void NodeCgroups::CountRequestOf(const Pod& pod) {
+  if (QosOf(pod.spec) == Qos::kBurstable) SetBurstableRequest(pod.uid, TotalSize(pod.spec).cpu_request);
 }
 
 void NodeCgroups::SetBurstableRequest(const PodUid& uid, int64_t millicores) {

@@ -20,10 +20,12 @@ class NodeCgroups {
   // The cgroup that the pod's next sandbox or container belongs in. A sandbox keeps the driver that it began with.
   Task<Result<std::string>> ParentFor(PodPtr pod);
 
-  // The burstable class gets the CPU shares that its pods request together. 0 forgets the pod.
-  void SetBurstableRequest(const PodUid& uid, int64_t millicores);
+  // The burstable class gets the CPU shares that its pods request together.
+  void CountRequestOf(const Pod& pod);
+  void ForgetRequestOf(const PodUid& uid) { SetBurstableRequest(uid, 0); }
 
  private:
+  void SetBurstableRequest(const PodUid& uid, int64_t millicores);
   Task<> UpdateBurstableShares();
 
   Loop& loop_;

@@ -6,6 +6,7 @@
 namespace podloop {
 
 void HostsFiles::SetLocalNames(const PodUid& uid, std::vector<HostAlias> names) {
+  if (names.empty() && !pods_.contains(uid)) return;
   Names& state = pods_[uid];
   if (state.wanted && *state.wanted == names) return;
   state.wanted = Shared(std::move(names));
@@ -26,6 +27,10 @@ HostsFiles::Lines HostsFiles::Shared(std::vector<HostAlias> names) {
 std::vector<HostAlias> HostsFiles::LocalNamesOf(const PodUid& uid) const {
   const auto pod = pods_.find(uid);
   return pod != pods_.end() && pod->second.wanted ? *pod->second.wanted : std::vector<HostAlias>();
+}
+
+void HostsFiles::FollowNodesFile(PodPtr pod) {
+  if (pod->spec.host_network && pods_.contains(pod->uid)) tasks_.Spawn(WriteWhole(std::move(pod)));
 }
 
 Task<> HostsFiles::WriteWhole(PodPtr pod) {

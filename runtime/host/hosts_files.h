@@ -13,9 +13,12 @@ class HostsFiles {
   HostsFiles(Loop& loop, PodJobs& jobs, std::shared_ptr<const HostFacts> host)
       : loop_(loop), jobs_(jobs), host_(std::move(host)) {}
 
+  // From now until Forget, changes reach this pod.
+  void Track(const PodUid& uid) { pods_.try_emplace(uid); }
+  // Any names at all start the tracking too.
   void SetLocalNames(const PodUid& uid, std::vector<HostAlias> names);
   std::vector<HostAlias> LocalNamesOf(const PodUid& uid) const;
-  void Rewrite(PodPtr pod) { tasks_.Spawn(WriteWhole(std::move(pod))); }
+  void FollowNodesFile(PodPtr pod);
   void Forget(const PodUid& uid) { pods_.erase(uid); }
 
  private:

@@ -21,6 +21,17 @@ Status RemoveLastProcesses(const PodUid& uid, const CgroupTree& cgroups, const P
   return RemovePodCgroup(cgroups, uid);
 }
 
+// All that needs no driver.
+Status RemoveOwnParts(const PodUid& uid, bool with_files, const std::string& log_folder, const CgroupTree& cgroups,
+                      const PathSettings& paths) {
+  if (auto stopped = RemoveLastProcesses(uid, cgroups, paths); !stopped) return stopped;
+  const Status volumes = TearDownVolumes(uid, paths);
+  const Status files = with_files ? RemovePodFiles(uid, log_folder, paths) : Status();
+  // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
+  SpendReserveIfFull(StateFolder(paths));
+  return volumes ? files : volumes;
+}
+
 }  // namespace
 
 // Under an earlier agent. A folder that does not answer may hold anything.
@@ -67,22 +78,15 @@ Task<Status> TakeDowns::Run(PodUid uid, bool with_files) {
   // What follows would queue behind the same job.
   if (uses_drivers && jobs_.IsBusy(uid) && !driven) co_return driven;
   // A driver that is away does not keep the scratch space from being freed.
-  auto take_down = [uid, with_files, log_folder, cgroups = cgroups_, host = host_] {
-    if (auto stopped = RemoveLastProcesses(uid, cgroups, host->paths); !stopped) return stopped;
-    const Status volumes = TearDownVolumes(uid, host->paths);
-    const Status files = with_files ? RemovePodFiles(uid, log_folder, host->paths) : Status();
-    // What has filled the disk may lie in a writable layer, which the runtime needs room to remove.
-    SpendReserveIfFull(StateFolder(host->paths));
-    return volumes ? files : volumes;
-  };
-  using enum PodJobs::IfAbandoned;
-  auto and_check = [uid, driven, host = host_, take_down = std::move(take_down)] {
-    const Status status = take_down();
+  auto finish = [uid, with_files, log_folder, driven, cgroups = cgroups_, host = host_] {
+    const Status own = RemoveOwnParts(uid, with_files, log_folder, cgroups, host->paths);
+    // A volume that is still mounted is the error to report, since it alone keeps the pod from finishing.
     if (!driven && driven.error().reason == Reason::kFailedUnmount) return driven;
     if (auto unpublished = CheckUnpublished(uid, host->paths); !unpublished) return unpublished;
-    return driven ? status : driven;
+    return driven ? own : driven;
   };
-  co_return co_await jobs_.Run(uid, std::move(and_check), with_files ? kRun : kDrop);
+  using enum PodJobs::IfAbandoned;
+  co_return co_await jobs_.Run(uid, std::move(finish), with_files ? kRun : kDrop);
 }
 
 }  // namespace podloop

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "api/observed.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/loop/async.h"
@@ -41,8 +42,7 @@ std::map<ContainerId, const ContainerStatus*> RunningContainers(const PodStatus&
   std::map<ContainerId, const ContainerStatus*> running;
   for (const auto* list : {&status.init_containers, &status.containers, &status.ephemeral_containers}) {
     for (const ContainerStatus& container : *list) {
-      const std::string& id = container.container_id;
-      if (std::holds_alternative<Running>(container.state)) running.emplace(id.substr(id.rfind('/') + 1), &container);
+      if (std::holds_alternative<Running>(container.state)) running.emplace(BareId(container.container_id), &container);
     }
   }
   return running;

@@ -9,6 +9,7 @@
 #include "runtime/mounters/mount_tools.h"
 #include "runtime/spec/pod_paths.h"
 #include "runtime/volumes/block_map.h"
+#include "runtime/volumes/mounts.h"
 
 namespace podloop {
 namespace {
@@ -26,7 +27,7 @@ std::string HoldingFile(const PathSettings& paths, const PodUid& uid, std::strin
 Result<std::string> MapLocalDevice(const PathSettings& paths, const PodUid& uid, const std::string& name,
                                    const std::string& device) {
   std::string link = LinksFolder(paths, uid) + "/" + name;
-  Status status = LinkBlockDevice(device, link);
+  Status status = EnsureLink(device, link);
   if (status) status = HoldBlockDevice(device, HoldingFile(paths, uid, name));
   if (!status) return status.error();
   return link;

@@ -76,12 +76,4 @@ Status ReleaseBlockDevice(const std::string& file) {
   return unlink(file.c_str()) == 0 || errno == ENOENT ? Status() : SystemError("remove " + file, errno);
 }
 
-Status LinkBlockDevice(const std::string& device, const std::string& link) {
-  std::error_code ignored;
-  if (std::filesystem::read_symlink(link, ignored) == device) return {};
-  if (auto made = MakeFolders(ParentOf(link), 0750); !made) return made;
-  unlink(link.c_str());
-  return symlink(device.c_str(), link.c_str()) == 0 ? Status() : SystemError("link " + link, errno);
-}
-
 }  // namespace podloop

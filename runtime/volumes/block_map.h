@@ -13,7 +13,5 @@ namespace podloop {
 Status HoldBlockDevice(const std::string& device, const std::string& file);
 // Removes `file` too. No error if it is absent.
 Status ReleaseBlockDevice(const std::string& file);
-// Makes the link's folders. `device` need not exist yet.
-Status LinkBlockDevice(const std::string& device, const std::string& link);
 
 }  // namespace podloop

@@ -1,7 +1,6 @@
 #include "runtime/volumes/container_mounts.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -47,7 +46,7 @@ class MountPreparer {
       if (S_ISDIR(there.st_mode)) return Mounted::kAsAsked;
       // The runtime makes a folder of a path that has gone by the time it looks, but not of a link's target.
       mount.host_path = fmt::format("{}/host-paths/{}", pod_folder_, volume.name);
-      return OrError(Link(std::filesystem::path("/") / path, mount.host_path), Mounted::kAsAsked);
+      return OrError(EnsureLink(std::filesystem::path("/") / path, mount.host_path), Mounted::kAsAsked);
     }
     if (errno != ENOENT) return SystemError("hostPath " + path, errno);
     if (lstat(path.c_str(), &there) == 0) return Error{path + " is a link to nothing", Code::kNotFound};
@@ -105,14 +104,6 @@ class MountPreparer {
   static Error Awaited(std::string_view what) {
     return {fmt::format("{} is missing, and a file, socket or device belongs there; to mount a folder, make one", what),
             Code::kNotFound};
-  }
-
-  static Status Link(const std::string& path, const std::string& link) {
-    if (auto made = MakeFolders(ParentOf(link), 0750); !made) return made;
-    std::error_code ignored;
-    if (std::filesystem::read_symlink(link, ignored) == path) return {};
-    unlink(link.c_str());
-    return symlink(path.c_str(), link.c_str()) == 0 ? Status() : SystemError("link " + link, errno);
   }
 
   Result<Mounted> MountEmptyFile(const std::string& stand_in, cri::Mount& mount) const {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 namespace podloop {
 namespace {
@@ -30,6 +31,14 @@ UniqueFd OpenWithoutLinks(int folder, const char* path, int flags) {
 }
 
 std::string PathOfFd(const UniqueFd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
+
+Status EnsureLink(const std::string& target, const std::string& link) {
+  std::error_code ignored;
+  if (std::filesystem::read_symlink(link, ignored) == target) return {};
+  if (auto made = MakeFolders(ParentOf(link), 0750); !made) return made;
+  unlink(link.c_str());
+  return symlink(target.c_str(), link.c_str()) == 0 ? Status() : SystemError("link " + link, errno);
+}
 
 bool IsMountPoint(const std::string& path) {
   const auto parent = OpenFile(ParentOf(path), O_PATH | O_DIRECTORY);

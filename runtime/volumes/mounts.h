@@ -14,6 +14,8 @@ UniqueFd OpenOnSameMount(int folder, const char* name, int flags);
 UniqueFd OpenWithoutLinks(int folder, const char* path, int flags);
 // A path that stands for the open file itself.
 std::string PathOfFd(const UniqueFd& fd);
+// Makes the link's folders, and replaces a link that leads elsewhere. `target` need not exist yet.
+Status EnsureLink(const std::string& target, const std::string& link);
 
 bool IsMountPoint(const std::string& path);
 bool IsInMemory(const std::string& path);

@@ -4,10 +4,12 @@
 
 #include "api/pod_facts.h"
 #include "base/files.h"
+#include "base/loop/async.h"
 #include "base/text.h"
 #include "runtime/volumes/host_paths.h"
 #include "runtime/volumes/late_sockets.h"
 #include "runtime/volumes/not_folders.h"
+#include "runtime/volumes/volumes.h"
 
 namespace podloop {
 namespace {
@@ -86,6 +88,19 @@ Status CheckPlannedHostPath(const HostPathVolume& volume, const Pod& pod) {
   }
   path.pop_back();
   return PlannedAt(path, pod) == Planned::kFolder ? Status() : now;
+}
+
+Task<Status> CheckHostPaths(Loop& loop, PodPtr pod, const PathSettings& paths) {
+  return Offload(loop, [pod, paths]() -> Status {
+    for (const Volume* volume : MountedVolumes(pod->spec)) {
+      const auto* host_path = std::get_if<HostPathVolume>(&volume->source);
+      if (host_path == nullptr) continue;
+      Status checked = CheckPlannedHostPath(*host_path, *pod);
+      if (checked) checked = CheckAwaitedPaths(*volume, *pod, paths);
+      if (!checked) return VolumeError(*pod, *volume, checked.error());
+    }
+    return CheckDevices(*pod);
+  });
 }
 
 }  // namespace podloop

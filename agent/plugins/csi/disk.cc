@@ -82,7 +82,7 @@ class LinuxDisk final : public Disk {
   // The link is what tells either agent that the pod may have the volume, so it comes before the call.
   static Status RecordBlockTarget(const std::string& path, const std::string& link) {
     Status status = MakeFolders(ParentOf(path), 0750);
-    if (status) status = LinkBlockDevice(path, link);
+    if (status) status = EnsureLink(path, link);
     std::string folder = link;
     for (int level = 0; status && level < kLevelsFromLinkToPods; ++level) {
       folder = ParentOf(folder);

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "runtime/volumes/mounts.h"
+#include "runtime/volumes/planned_paths.h"
 #include "test/runtime/host/host_fixture.h"
 
 namespace podloop {
