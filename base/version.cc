@@ -11,7 +11,7 @@ constexpr int kOldestMinor = 34;
 constexpr int kNewestMinor = 37;
 constexpr const char* kReleaseVariable = "PODLOOP_KUBERNETES_RELEASE";
 
-Result<int> ChosenMinor() {
+Result<int> ReadChosenMinor() {
   const char* value = std::getenv(kReleaseVariable);
   const std::string_view release = value != nullptr ? value : "";
   if (release.empty()) return kOldestMinor;
@@ -23,18 +23,17 @@ Result<int> ChosenMinor() {
                Code::kInvalid};
 }
 
+const Result<int>& ChosenMinor() {
+  static const Result<int> kMinor = ReadChosenMinor();
+  return kMinor;
+}
+
 }  // namespace
 
-int KubernetesMinor() {
-  static const Result<int> kMinor = ChosenMinor();
-  return kMinor ? *kMinor : kOldestMinor;
-}
+int KubernetesMinor() { return ChosenMinor() ? *ChosenMinor() : kOldestMinor; }
 
 std::string KubernetesVersion() { return fmt::format("v1.{}.0+podloop.{}", KubernetesMinor(), kVersion); }
 
-Status CheckKubernetesRelease() {
-  const Result<int> minor = ChosenMinor();
-  return minor ? Status() : minor.error();
-}
+Status CheckKubernetesRelease() { return ChosenMinor() ? Status() : ChosenMinor().error(); }
 
 }  // namespace podloop
