@@ -12,6 +12,8 @@ namespace podloop {
 
 enum class Scarce { kMemory, kDisk, kInodes, kPids };
 
+inline bool IsAboutDisk(Scarce scarce) { return scarce == Scarce::kDisk || scarce == Scarce::kInodes; }
+
 // The present level of a signal that has a threshold.
 struct Reading {
   std::string_view signal;

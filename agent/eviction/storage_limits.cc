@@ -90,11 +90,12 @@ Task<> StorageLimits::Watch() {
   while (true) {
     co_await Sleep(loop_, pause);
     const TimePoint began = loop_.Now();
+    std::vector<PodPtr> pods = evictor_.PodsIn({PodStage::kSyncing});
+    std::erase_if(pods, [](const PodPtr& pod) { return !HasStorageLimit(pod->spec); });
+    const PodDisks disks = co_await meter_.Disks(pods);
     std::set<PodUid> overrunning;
-    for (const PodPtr& pod : evictor_.PodsIn({PodStage::kSyncing})) {
-      if (!HasStorageLimit(pod->spec)) continue;
-      const bool over = co_await Enforce(pod);
-      if (over) overrunning.insert(pod->uid);
+    for (const PodPtr& pod : pods) {
+      if (Enforce(pod, disks.at(pod->uid))) overrunning.insert(pod->uid);
     }
     overrunning_ = std::move(overrunning);
     pause = std::clamp((loop_.Now() - began) * kMeasuringShare, kShortestMeasuringPause, kLongestMeasuringPause);
@@ -102,18 +103,17 @@ Task<> StorageLimits::Watch() {
 }
 
 // Returns whether the pod is over a limit.
-Task<bool> StorageLimits::Enforce(PodPtr pod) {
-  const PodDisk disk = co_await meter_.Disk(pod);
+bool StorageLimits::Enforce(const PodPtr& pod, const PodDisk& disk) {
   const auto overrun = FindOverrun(pod->spec, disk);
   // It may have ended while it was being measured.
-  if (!overrun || !evictor_.IsIn(pod->uid, {PodStage::kSyncing})) co_return false;
+  if (!overrun || !evictor_.IsIn(pod->uid, {PodStage::kSyncing})) return false;
   if (!IsSparedFromEviction(*pod)) {
     tasks_.Spawn(evictor_.Evict(pod, overrun->signal, overrun->message, kImmediateGrace, kBackOffAfterOverrun));
   } else if (!overrunning_.contains(pod->uid)) {
     recorder_.Send(pod.get(), {Event::Kind::kWarning, "StorageLimitExceeded",
                                overrun->message + "Pods with a system priority class are not evicted."});
   }
-  co_return true;
+  return true;
 }
 
 }  // namespace podloop

@@ -14,7 +14,7 @@ class StorageLimits {
 
  private:
   Task<> Watch();
-  Task<bool> Enforce(PodPtr pod);
+  bool Enforce(const PodPtr& pod, const PodDisk& disk);
 
   Loop& loop_;
   Meter& meter_;

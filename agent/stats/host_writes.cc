@@ -21,10 +21,8 @@ constexpr Duration kLongestWaitForWalk = 2s;
 std::string WithFinalSlash(const std::string& path) { return std::filesystem::path(path + "/").lexically_normal(); }
 
 int64_t BytesWrittenBy(int pid) {
-  constexpr std::string_view kField = "\nwrite_bytes: ";
   const std::string counters = ReadTrimmed(fmt::format("/proc/{}/io", pid));
-  const size_t at = counters.find(kField);
-  return at == std::string::npos ? 0 : LeadingNumber(std::string_view(counters).substr(at + kField.size()));
+  return LeadingNumber(ValueAfter(counters, "write_bytes:"));
 }
 
 std::optional<int64_t> BytesIn(const std::string& path, uint64_t filesystem) {

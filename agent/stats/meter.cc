@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "agent/stats/runtime_stats.h"
 #include "api/pod_facts.h"
 #include "base/loop/async.h"
 #include "base/proc.h"
@@ -33,6 +34,25 @@ std::optional<Level> PidLevel() {
   const std::string load = ReadTrimmed("/proc/loadavg");
   const int64_t threads = LeadingNumber(std::string_view(load).substr(load.find('/') + 1));
   return most > 0 ? std::optional(Level{most - threads, most}) : std::nullopt;
+}
+
+PodDisk MeasureWithoutLayers(const PathSettings& paths, const CgroupTree& cgroups, const Pod& pod) {
+  PodDisk disk = MeasureFolders(paths, pod);
+  if (cgroups.per_qos()) AddDeletedFiles(disk, pod, ProcessesIn(cgroups, cgroups.OfPod(pod.uid, QosOf(pod.spec))));
+  return disk;
+}
+
+void AddLayers(PodDisk& disk, const std::vector<cri::ContainerStats>& containers) {
+  // A container counts once, however many of its instances the runtime still has.
+  std::map<std::string, TreeUsage> largest;
+  for (const cri::ContainerStats& stats : containers) {
+    const TreeUsage own{static_cast<int64_t>(stats.writable_layer_bytes),
+                        static_cast<int64_t>(stats.writable_layer_inodes)};
+    disk.layer_of_instance[stats.id] = own;
+    TreeUsage& layer = largest[stats.name];
+    layer = {std::max(layer.bytes, own.bytes), std::max(layer.inodes, own.inodes)};
+  }
+  for (const auto& [name, layer] : largest) disk.Add(disk.layers[name], layer);
 }
 
 }  // namespace
@@ -84,10 +104,10 @@ std::optional<Level> MachineMeter::MemoryLevel(std::string_view cgroup, int64_t 
 
 Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
   if (cgroups_.per_qos()) co_return cgroups_.Usage(cgroups_.OfRunningPod(pod->uid, QosOf(pod->spec)));
-  const auto containers = co_await runtime_.ListStats(pod->uid);
-  if (!containers) co_return containers.error();
+  const StatsByPod told = co_await ListStatsOf(loop_, runtime_, {pod->uid});
+  if (told.empty()) co_return Error{"the runtime gives no statistics of the pod", Code::kUnavailable};
   CgroupUsage sum;
-  for (const cri::ContainerStats& stats : *containers) {
+  for (const cri::ContainerStats& stats : told.at(pod->uid)) {
     sum.cpu_nanoseconds += stats.cpu_nanoseconds;
     sum.memory_bytes += stats.usage_bytes;
     sum.working_set_bytes += stats.working_set_bytes;
@@ -96,25 +116,23 @@ Task<Result<CgroupUsage>> MachineMeter::PodUsage(PodPtr pod) {
   co_return sum;
 }
 
-Task<PodDisk> MachineMeter::Disk(PodPtr pod) {
-  PodDisk disk = co_await Offload(loop_, [paths = settings_.paths, cgroups = cgroups_, pod] {
-    PodDisk measured = MeasureFolders(paths, *pod);
-    if (cgroups.per_qos())
-      AddDeletedFiles(measured, *pod, ProcessesIn(cgroups, cgroups.OfPod(pod->uid, QosOf(pod->spec))));
-    return measured;
-  });
-  const auto containers = co_await WithTimeout(loop_, kLongestReading, runtime_.ListStats(pod->uid));
-  disk.lacks_layers = !containers || !*containers;
-  if (disk.lacks_layers) co_return disk;
-  std::map<std::string, TreeUsage> layers;
-  for (const cri::ContainerStats& stats : **containers) {
-    // A container counts once, however many of its instances the runtime still has.
-    TreeUsage& layer = layers[stats.name];
-    layer.bytes = std::max(layer.bytes, static_cast<int64_t>(stats.writable_layer_bytes));
-    layer.inodes = std::max(layer.inodes, static_cast<int64_t>(stats.writable_layer_inodes));
+Task<PodDisks> MachineMeter::Disks(std::vector<PodPtr> pods) {
+  PodDisks disks;
+  std::vector<PodUid> uids;
+  uids.reserve(pods.size());
+  for (const PodPtr& pod : pods) {
+    PodDisk disk = co_await Offload(loop_, [paths = settings_.paths, cgroups = cgroups_, pod] {
+      return MeasureWithoutLayers(paths, cgroups, *pod);
+    });
+    disks[pod->uid] = std::move(disk);
+    uids.push_back(pod->uid);
   }
-  for (const auto& [name, layer] : layers) disk.Add(disk.layers[name], layer);
-  co_return disk;
+  const StatsByPod told = co_await ListStatsOf(loop_, runtime_, std::move(uids));
+  for (auto& [uid, disk] : disks) {
+    disk.lacks_layers = !told.contains(uid);
+    if (!disk.lacks_layers) AddLayers(disk, told.at(uid));
+  }
+  co_return disks;
 }
 
 Task<Survey> MachineMeter::Surveyed(std::vector<SurveyedPod> pods, Detail detail) {

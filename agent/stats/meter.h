@@ -51,8 +51,8 @@ class Meter {
   virtual Task<NodeLevels> Levels() = 0;
   virtual Result<CgroupUsage> NodeUsage() = 0;
   virtual Task<Result<CgroupUsage>> PodUsage(PodPtr pod) = 0;
-  // Walks the pod's volumes, which is slow. What cannot be measured counts as nothing.
-  virtual Task<PodDisk> Disk(PodPtr pod) = 0;
+  // Walks the pods' volumes, which is slow. Each pod has an entry, and what cannot be measured counts as nothing.
+  virtual Task<PodDisks> Disks(std::vector<PodPtr> pods) = 0;
   virtual Task<Survey> Surveyed(std::vector<SurveyedPod> pods, Detail detail) = 0;
 };
 
@@ -64,7 +64,7 @@ class MachineMeter final : public Meter {
   Task<NodeLevels> Levels() override;
   Result<CgroupUsage> NodeUsage() override { return cgroups_.Usage("/"); }
   Task<Result<CgroupUsage>> PodUsage(PodPtr pod) override;
-  Task<PodDisk> Disk(PodPtr pod) override;
+  Task<PodDisks> Disks(std::vector<PodPtr> pods) override;
   Task<Survey> Surveyed(std::vector<SurveyedPod> pods, Detail detail) override;
 
  private:

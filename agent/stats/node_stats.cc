@@ -4,6 +4,7 @@
 
 #include "agent/stats/cadvisor_format.h"
 #include "agent/stats/resource_format.h"
+#include "agent/stats/runtime_stats.h"
 #include "agent/stats/summary_format.h"
 #include "base/loop/async.h"
 
@@ -22,21 +23,51 @@ Usage UsageOf(const CgroupUsage& cgroup, WallTime at) {
           .rss_bytes = cgroup.rss_bytes};
 }
 
-// Nothing unless the instance is the one that runs now.
-std::optional<ContainerUsage> UsageOf(const cri::ContainerStats& stats, const ObservedPod& observed) {
-  const Instance* instance = observed.Newest(stats.name);
-  if (instance == nullptr || instance->id != stats.id || instance->state != InstanceState::kRunning)
-    return std::nullopt;
-  return ContainerUsage{.name = stats.name,
-                        .started_at = instance->started_at,
-                        .usage = {.at = stats.at,
-                                  .cpu_nanoseconds = stats.cpu_nanoseconds,
-                                  .working_set_bytes = stats.working_set_bytes,
-                                  .usage_bytes = stats.usage_bytes,
-                                  .rss_bytes = stats.rss_bytes},
-                        .writable_layer_bytes = stats.writable_layer_bytes,
-                        .writable_layer_inodes = stats.writable_layer_inodes,
-                        .id = stats.id};
+// In a virtual machine or under gVisor, a container has no cgroup on the host, or an idle one.
+bool CgroupsTellAll(const SurveyedPod& pod) {
+  return pod.pod->spec.runtime_class.empty() && std::ranges::all_of(pod.containers, [](const SurveyedContainer& one) {
+           return one.cgroup && one.cgroup->figures.usage.cpu_nanoseconds > 0;
+         });
+}
+
+std::optional<Usage> UsageOf(const SurveyedContainer& container, const std::vector<cri::ContainerStats>& told) {
+  const auto stats = std::ranges::find(told, ContainerId(container.id), &cri::ContainerStats::id);
+  if (stats == told.end()) return std::nullopt;
+  return Usage{.at = stats->at,
+               .cpu_nanoseconds = stats->cpu_nanoseconds,
+               .working_set_bytes = stats->working_set_bytes,
+               .usage_bytes = stats->usage_bytes,
+               .rss_bytes = stats->rss_bytes};
+}
+
+Usage SumOf(const std::vector<ContainerUsage>& containers, WallTime at) {
+  Usage sum{.at = at};
+  for (const ContainerUsage& container : containers) {
+    sum.cpu_nanoseconds += container.usage.cpu_nanoseconds;
+    sum.working_set_bytes += container.usage.working_set_bytes;
+    sum.usage_bytes += container.usage.usage_bytes;
+    sum.rss_bytes += container.usage.rss_bytes;
+  }
+  return sum;
+}
+
+// The runtime's figures count where it has given any. Of two instances of a container, the newer one does.
+PodUsage UsageOf(const SurveyedPod& pod, const StatsByPod& told, WallTime at) {
+  const auto from_runtime = told.find(pod.pod->uid);
+  std::map<std::string_view, const SurveyedContainer*> newest;
+  for (const SurveyedContainer& container : pod.containers) {
+    const SurveyedContainer*& known = newest[container.name];
+    if (known == nullptr || known->started_at < container.started_at) known = &container;
+  }
+  PodUsage whole{pod.pod, pod.started_at};
+  for (const auto& [name, container] : newest) {
+    std::optional<Usage> usage;
+    if (from_runtime != told.end()) usage = UsageOf(*container, from_runtime->second);
+    if (!usage && container->cgroup) usage = UsageOf(container->cgroup->figures.usage, at);
+    if (usage) whole.containers.push_back({container->name, container->started_at, *usage, ContainerId(container->id)});
+  }
+  whole.usage = pod.cgroup ? UsageOf(pod.cgroup->figures.usage, at) : SumOf(whole.containers, at);
+  return whole;
 }
 
 // Calls `visit` with a pod's uid, a container's name and their usage. The name is empty for a total, and the uid
@@ -74,38 +105,30 @@ struct NodeStats::CpuReading {
 };
 
 Task<Result<Readings>> NodeStats::Read(Detail detail) {
-  // First, so that its varying length does not skew the containers' rates.
   Readings readings;
   readings.survey = co_await meter_.Surveyed(PodsToSurvey(pods_), detail);
-  const auto listed = co_await runtime_.ListStats({});
-  if (!listed) co_return listed.error();
-  std::map<PodUid, PodUsage> by_pod;
-  for (const cri::ContainerStats& stats : *listed) {
-    const auto view = pods_.Find(stats.pod);
-    if (!view || view->status == nullptr || view->observed == nullptr) continue;
-    auto container = UsageOf(stats, *view->observed);
-    if (!container) continue;
-    PodUsage& pod = by_pod.try_emplace(stats.pod, PodUsage{view->pod, view->status->start_time}).first->second;
-    pod.containers.push_back(std::move(*container));
-  }
+  readings.taken_at = loop_.Now();
+  const Survey& survey = readings.survey;
   const auto machine = meter_.NodeUsage();
   if (!machine) co_return machine.error();
   NodeUsage& node = readings.usage;
   node.usage = UsageOf(*machine, loop_.WallNow());
-  for (const auto& [name, cgroup] : readings.survey.system) {
-    if (!name.empty())
-      node.system.push_back({name, readings.survey.booted_at, UsageOf(cgroup.figures.usage, loop_.WallNow())});
+  for (const auto& [name, cgroup] : survey.system) {
+    if (!name.empty()) node.system.push_back({name, survey.booted_at, UsageOf(cgroup.figures.usage, survey.at)});
   }
-  for (auto& [uid, pod] : by_pod) {
-    if (const CgroupFigures* figures = readings.FiguresOf(pod)) {
-      pod.usage = UsageOf(figures->usage, readings.survey.at);
-    } else {
-      const auto sum = co_await meter_.PodUsage(pod.pod);
-      pod.usage = UsageOf(sum ? *sum : CgroupUsage(), loop_.WallNow());
-    }
-    std::ranges::sort(pod.containers, {}, &ContainerUsage::name);
-    node.pods.push_back(std::move(pod));
+
+  // The runtime would only have each shim read the same files again.
+  std::vector<PodUid> to_ask;
+  for (const SurveyedPod& pod : survey.pods) {
+    if (!CgroupsTellAll(pod)) to_ask.push_back(pod.pod->uid);
   }
+  const StatsByPod told = co_await ListStatsOf(loop_, runtime_, to_ask);
+  for (const SurveyedPod& pod : survey.pods) {
+    PodUsage usage = UsageOf(pod, told, survey.at);
+    if (!usage.containers.empty()) node.pods.push_back(std::move(usage));
+  }
+  if (node.pods.empty() && told.size() < to_ask.size())
+    co_return Error{"the runtime gives no statistics", Code::kUnavailable};
   co_return readings;
 }
 
@@ -115,13 +138,13 @@ Task<Result<Readings>> NodeStats::ReadWithRates(Detail detail) {
   if (!earlier || loop_.Now() - earlier->at > kLongestRateWindow) {
     auto first = co_await Read(Detail::kUsage);
     if (!first) co_return first;
-    earlier = std::make_shared<const CpuReading>(first->usage, loop_.Now());
+    earlier = std::make_shared<const CpuReading>(first->usage, first->taken_at);
   }
   co_await Sleep(loop_, earlier->at + kShortestRateWindow - loop_.Now());
   auto readings = co_await Read(detail);
   if (!readings) co_return readings;
-  earlier->FillRates(readings->usage, loop_.Now());
-  last_reading_ = std::make_shared<const CpuReading>(readings->usage, loop_.Now());
+  earlier->FillRates(readings->usage, readings->taken_at);
+  last_reading_ = std::make_shared<const CpuReading>(readings->usage, readings->taken_at);
   co_return readings;
 }
 
@@ -140,10 +163,12 @@ Task<Result<Pieces>> NodeStats::Summary(bool only_cpu_and_memory) {
     storage.levels = co_await meter_.Levels();
     const auto images = co_await runtime_.ImageFilesystem();
     if (images) storage.image_bytes = static_cast<int64_t>(images->used_bytes);
-    for (const PodUsage& pod : readings->usage.pods) {
-      PodDisk disk = co_await meter_.Disk(pod.pod);
-      if (driver_usage_) disk.driven = driver_usage_(pod.pod->uid);
-      storage.pods[pod.pod->uid] = std::move(disk);
+    std::vector<PodPtr> pods;
+    pods.reserve(readings->usage.pods.size());
+    for (const PodUsage& pod : readings->usage.pods) pods.push_back(pod.pod);
+    storage.pods = co_await meter_.Disks(std::move(pods));
+    for (auto& [uid, disk] : storage.pods) {
+      if (driver_usage_) disk.driven = driver_usage_(uid);
     }
   }
   co_return EncodeStatsSummary(node_, std::move(*readings));

@@ -13,7 +13,6 @@
 namespace podloop {
 namespace {
 
-constexpr int64_t kStatBlockBytes = 512;
 constexpr std::string_view kDeletedSuffix = " (deleted)";
 
 bool IsAtOrBelow(std::string_view path, std::string_view folder) {
@@ -83,7 +82,7 @@ PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod) {
     }
   }
   if (struct stat hosts{}; lstat(HostsFile(paths, pod.uid).c_str(), &hosts) == 0) {
-    disk.total.bytes += hosts.st_blocks * kStatBlockBytes;
+    disk.total.bytes += hosts.st_blocks * S_BLKSIZE;
     ++disk.total.inodes;
   }
   return disk;
@@ -103,7 +102,7 @@ void AddDeletedFiles(PodDisk& disk, const Pod& pod, const std::set<int>& pids) {
       TreeUsage* part = path.ends_with(kDeletedSuffix) ? PartHolding(disk, pod, path) : nullptr;
       struct stat file{};
       if (part == nullptr || stat(link.c_str(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_nlink > 0) continue;
-      if (counted.emplace(file.st_dev, file.st_ino).second) disk.Add(*part, {file.st_blocks * kStatBlockBytes, 1});
+      if (counted.emplace(file.st_dev, file.st_ino).second) disk.Add(*part, {file.st_blocks * S_BLKSIZE, 1});
     }
   }
 }

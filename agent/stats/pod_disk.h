@@ -22,10 +22,12 @@ struct PodDisk {
   std::vector<VolumeUsage> driven;  // Volumes that drivers measure. They are no part of the total.
   // ConfigMaps, Secrets and their like, which the agent writes. No part of the total either, and without a time.
   std::vector<VolumeUsage> written;
+  std::map<ContainerId, TreeUsage> layer_of_instance;
 
   // To one of the parts above, and to the total.
   void Add(TreeUsage& part, const TreeUsage& more);
 };
+using PodDisks = std::map<PodUid, PodDisk>;
 
 // Its emptyDirs, its logs, its hosts file and its termination messages.
 PodDisk MeasureFolders(const PathSettings& paths, const Pod& pod);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <optional>
 
 #include "agent/stats/meter.h"
@@ -11,16 +10,16 @@ namespace podloop {
 
 struct StorageReadings {
   NodeLevels levels;
-  std::map<PodUid, PodDisk> pods;
+  PodDisks pods;
   std::optional<int64_t> image_bytes{};  // By the runtime's count.
 };
 
-// What one request has found. Containers' CPU and memory are the runtime's figures, which hold inside a virtual
-// machine too; the survey has what the runtime does not say.
+// What one request has found.
 struct Readings {
   NodeUsage usage;
   Survey survey;
   std::optional<StorageReadings> storage{};  // Absent when only CPU and memory are asked for.
+  TimePoint taken_at{};
 
   // Null where the survey has found no cgroup.
   const CgroupFigures* FiguresOfNode() const { return Of(survey.machine); }

@@ -25,8 +25,6 @@ struct ContainerUsage {
   std::string name;
   WallTime started_at;
   Usage usage;
-  uint64_t writable_layer_bytes = 0;
-  uint64_t writable_layer_inodes = 0;
   ContainerId id{};
 };
 

@@ -99,9 +99,11 @@ void AddPodStorage(json::object& encoded, const PodUsage& pod, const PodDisk& di
   json::array& containers = encoded["containers"].get_array();
   for (size_t i = 0; i < containers.size(); ++i) {
     const ContainerUsage& container = pod.containers[i];
-    const TreeUsage layer{static_cast<int64_t>(container.writable_layer_bytes),
-                          static_cast<int64_t>(container.writable_layer_inodes)};
-    containers[i].get_object()["rootfs"] = EncodeFilesystem(levels.OfLayers(), layer, at);
+    if (!disk.lacks_layers) {
+      const auto layer = disk.layer_of_instance.find(container.id);
+      const TreeUsage used = layer != disk.layer_of_instance.end() ? layer->second : TreeUsage();
+      containers[i].get_object()["rootfs"] = EncodeFilesystem(levels.OfLayers(), used, at);
+    }
     if (const auto logs = disk.logs.find(container.name); logs != disk.logs.end()) {
       containers[i].get_object()["logs"] = EncodeFilesystem(levels.nodefs, logs->second, at);
     }
@@ -122,7 +124,7 @@ void AddPodStorage(json::object& encoded, const PodUsage& pod, const PodDisk& di
   }
   for (const VolumeUsage& usage : disk.driven) volumes.push_back(EncodeVolumeUsage(usage, *pod.pod));
   if (!volumes.empty()) encoded["volume"] = std::move(volumes);
-  encoded["ephemeral-storage"] = EncodeFilesystem(levels.nodefs, disk.total, at);
+  if (!disk.lacks_layers) encoded["ephemeral-storage"] = EncodeFilesystem(levels.nodefs, disk.total, at);
 }
 
 json::object EncodePodUsage(const PodUsage& usage, const Readings& readings) {

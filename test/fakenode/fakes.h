@@ -67,16 +67,29 @@ struct FakeMeter final : Meter {
   Task<NodeLevels> Levels() override { co_return levels; }
   Result<CgroupUsage> NodeUsage() override { return node; }
   Task<Result<CgroupUsage>> PodUsage(PodPtr pod) override { co_return pods[pod->name]; }
-  Task<PodDisk> Disk(PodPtr pod) override {
-    ++walks;
-    co_return disks[pod->name];
+  Task<PodDisks> Disks(std::vector<PodPtr> asked) override {
+    PodDisks found;
+    for (const PodPtr& pod : asked) {
+      ++walks;
+      found[pod->uid] = disks[pod->name];
+    }
+    co_return found;
   }
-  Task<Survey> Surveyed(std::vector<SurveyedPod> /*pods*/, Detail /*detail*/) override { co_return survey; }
+  Task<Survey> Surveyed(std::vector<SurveyedPod> asked, Detail /*detail*/) override {
+    const auto cgroup_of = [&](const std::string& name) {
+      return pods.contains(name) ? std::optional(SurveyedCgroup{name, {pods.at(name)}}) : std::nullopt;
+    };
+    for (SurveyedPod& pod : asked) {
+      pod.cgroup = cgroup_of(pod.pod->name);
+      for (SurveyedContainer& container : pod.containers)
+        container.cgroup = cgroup_of(pod.pod->name + "/" + container.name);
+    }
+    co_return Survey{.at = WallTime(1s), .pods = std::move(asked)};
+  }
 
   NodeLevels levels;
-  Survey survey;
   CgroupUsage node;
-  std::map<std::string, CgroupUsage> pods;
+  std::map<std::string, CgroupUsage> pods;  // By a pod's name, or by <pod>/<container>.
   std::map<std::string, PodDisk> disks;
   int walks = 0;
 };
