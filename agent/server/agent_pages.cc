@@ -6,7 +6,7 @@
 
 #include "agent/config/fields.h"
 #include "agent/server/process_metrics.h"
-#include "agent/server/read_only_routes.h"
+#include "agent/server/route_helpers.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/version.h"

@@ -1,7 +1,8 @@
+#include "agent/server/container_logs.h"
+
 #include <fmt/core.h>
 
-#include "agent/server/container_routes.h"
-#include "agent/server/read_only_routes.h"
+#include "agent/server/route_helpers.h"
 #include "base/text.h"
 #include "runtime/logs/log_paths.h"
 #include "runtime/logs/log_reader.h"

@@ -1,6 +1,8 @@
+#include "agent/server/container_streams.h"
+
 #include <fmt/core.h>
 
-#include "agent/server/container_routes.h"
+#include "agent/server/route_helpers.h"
 #include "base/net/upgrade.h"
 #include "base/text.h"
 

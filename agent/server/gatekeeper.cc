@@ -1,8 +1,9 @@
 #include "agent/server/gatekeeper.h"
 
-#include <openssl/sha.h>
+#include <algorithm>
 
 #include "base/log.h"
+#include "base/net/sha256.h"
 #include "base/text.h"
 
 namespace podloop {
@@ -10,13 +11,6 @@ namespace {
 
 constexpr size_t kCachedReviews = 512;
 constexpr Duration kReviewTime = 10s;
-
-std::string TokenHash(std::string_view token) {
-  std::string hash(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(),
-         reinterpret_cast<unsigned char*>(hash.data()));
-  return hash;
-}
 
 UserInfo Authenticated(UserInfo user) {
   constexpr std::string_view kGroup = "system:authenticated";
@@ -54,13 +48,13 @@ Gatekeeper::Gatekeeper(Loop& loop, const SecureServerSettings& settings, Reviewe
       bad_tokens_(kCachedReviews),
       verdicts_(kCachedReviews) {}
 
-Task<std::optional<HttpResponse>> Gatekeeper::Refusal(Knock knock) {
-  const std::optional<UserInfo> user = co_await Authenticate(knock);
+Task<std::optional<HttpResponse>> Gatekeeper::Refusal(RequestAttributes request) {
+  const std::optional<UserInfo> user = co_await Authenticate(request);
   if (!user) co_return HttpResponse{.status = 401, .body = "Unauthorized"};
   if (!settings_.authorization_webhook) co_return std::nullopt;
 
-  const std::string verb = VerbOf(knock.method);
-  const std::vector<std::string> subresources = SubresourcesOf(knock.first_segment);
+  const std::string verb = VerbOf(request.method);
+  const std::vector<std::string> subresources = SubresourcesOf(request.first_segment);
   const std::string asked =
       fmt::format("(user={}, verb={}, resource=nodes, subresource(s)=[{}])", user->name, verb, Join(subresources, " "));
   bool undecided = false;
@@ -74,21 +68,21 @@ Task<std::optional<HttpResponse>> Gatekeeper::Refusal(Knock knock) {
   co_return HttpResponse{.status = 403, .body = "Forbidden " + asked};
 }
 
-Task<std::optional<UserInfo>> Gatekeeper::Authenticate(const Knock& knock) {
-  if (knock.certificate && !knock.certificate->common_name.empty()) {
-    co_return Authenticated({.name = knock.certificate->common_name, .groups = knock.certificate->organizations});
+Task<std::optional<UserInfo>> Gatekeeper::Authenticate(const RequestAttributes& request) {
+  if (request.certificate && !request.certificate->common_name.empty()) {
+    co_return Authenticated({.name = request.certificate->common_name, .groups = request.certificate->organizations});
   }
-  const std::vector<std::string_view> words = Words(knock.authorization);
+  const std::vector<std::string_view> words = Words(request.authorization);
   if (words.size() >= 2 && EqualsIgnoringCase(words[0], "Bearer") && settings_.token_webhook && reviewer_ != nullptr) {
     co_return co_await OwnerOf(std::string(words[1]));
   }
   // A bad certificate is not the same as none.
-  if (!settings_.anonymous || !knock.certificate.Is(Code::kNotFound)) co_return std::nullopt;
+  if (!settings_.anonymous || !request.certificate.Is(Code::kNotFound)) co_return std::nullopt;
   co_return UserInfo{.name = "system:anonymous", .groups = {"system:unauthenticated"}};
 }
 
 Task<std::optional<UserInfo>> Gatekeeper::OwnerOf(std::string token) {
-  const std::string hash = TokenHash(token);
+  const std::string hash = Sha256Hex(token);
   if (std::optional<UserInfo> known = good_tokens_.Find(hash, loop_.Now())) co_return known;
   if (bad_tokens_.Find(hash, loop_.Now())) co_return std::nullopt;
   const auto review = co_await WithTimeout(loop_, kReviewTime, reviewer_->ReviewToken(std::move(token)));

@@ -11,7 +11,7 @@ namespace podloop {
 bool CanAuthenticateAnyone(const SecureServerSettings& settings, const Reviewer* reviewer);
 
 // What a request shows and what it asks for.
-struct Knock {
+struct RequestAttributes {
   Result<CertificateSubject> certificate;  // kNotFound if there is none.
   std::string authorization;               // The header.
   std::string method;
@@ -24,10 +24,10 @@ class Gatekeeper {
   Gatekeeper(Loop& loop, const SecureServerSettings& settings, Reviewer* reviewer);
 
   // Nothing if the request may go on.
-  Task<std::optional<HttpResponse>> Refusal(Knock knock);
+  Task<std::optional<HttpResponse>> Refusal(RequestAttributes request);
 
  private:
-  Task<std::optional<UserInfo>> Authenticate(const Knock& knock);
+  Task<std::optional<UserInfo>> Authenticate(const RequestAttributes& request);
   Task<std::optional<UserInfo>> OwnerOf(std::string token);
   Task<Result<bool>> IsAllowed(AccessQuestion question);
 

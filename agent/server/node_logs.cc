@@ -8,7 +8,7 @@
 #include "agent/server/byte_range.h"
 #include "agent/server/journal_query.h"
 #include "agent/server/log_files.h"
-#include "agent/server/read_only_routes.h"
+#include "agent/server/route_helpers.h"
 #include "base/loop/async.h"
 #include "base/process/command.h"
 #include "base/text.h"

@@ -2,6 +2,7 @@
 
 #include "agent/loop/interfaces/pod_directory.h"
 #include "agent/server/process_metrics.h"
+#include "agent/server/route_helpers.h"
 #include "agent/stats/pod_state_format.h"
 #include "agent/stats/stats.h"
 #include "api/schema/pod_codec.h"
@@ -31,6 +32,13 @@ Task<> SendPieces(Loop& loop, std::string_view type, std::string text, Pieces mo
   std::ignore = co_await exchange.Write(text);
 }
 
+// Clients count on a status, which the kubelet always serves. Its own first one says Pending even of a pod that runs.
+std::string EncodeListedPod(const PodView& view) {
+  std::string pod = EncodePod(*view.pod, view.status);
+  if (view.status == nullptr) pod.insert(pod.size() - 1, R"(,"status":{})");
+  return pod;
+}
+
 Pieces PodListItems(const PodDirectory& pods) {
   return [&pods, uids = pods.Uids(), next = size_t{0}, separator = std::string_view()](std::string& text) mutable {
     if (next == uids.size()) {
@@ -38,7 +46,7 @@ Pieces PodListItems(const PodDirectory& pods) {
       return false;
     }
     if (const std::optional<PodView> view = pods.Find(uids[next++]); view && view->wanted) {
-      text.append(std::exchange(separator, ",")).append(EncodePod(*view->pod, view->status));
+      text.append(std::exchange(separator, ",")).append(EncodeListedPod(*view));
     }
     return true;
   };
@@ -87,20 +95,6 @@ Task<> ReadOnlyRoutes::ServeMetrics(HttpExchange& exchange) {
   if (!settings_.cluster.kubeconfig.empty()) co_return exchange.Respond(200, metrics.Take(), kMetricsType);
   co_await SendPieces(loop_, kMetricsType, metrics.Take(), EncodePodStateMetrics(sources_.pods, settings_.node.name),
                       exchange);
-}
-
-void RespondNotFound(HttpExchange& exchange) { exchange.Respond(404, "404 page not found\n"); }
-
-bool RequireGet(HttpExchange& exchange) {
-  if (exchange.request().method == "GET" || exchange.request().method == "HEAD") return true;
-  exchange.AddHeader("Allow", "GET, HEAD");
-  exchange.Respond(405, "405: Method Not Allowed\n");
-  return false;
-}
-
-bool QueryFlag(const Query& query, std::string_view name) {
-  const std::optional<std::string_view> value = query.Find(name);
-  return value && *value != "0" && !EqualsIgnoringCase(*value, "false");
 }
 
 }  // namespace podloop

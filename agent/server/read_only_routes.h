@@ -23,10 +23,4 @@ class ReadOnlyRoutes {
   HealthChecks checks_;
 };
 
-void RespondNotFound(HttpExchange& exchange);
-// Answers 405 and says no, unless the method is GET or HEAD.
-bool RequireGet(HttpExchange& exchange);
-// Kubernetes reads any value but "false" and "0" as true.
-bool QueryFlag(const Query& query, std::string_view name);
-
 }  // namespace podloop

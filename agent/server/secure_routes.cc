@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "agent/server/agent_pages.h"
-#include "agent/server/container_routes.h"
+#include "agent/server/container_logs.h"
+#include "agent/server/container_streams.h"
 #include "agent/server/node_logs.h"
 #include "agent/server/read_only_routes.h"
+#include "agent/server/route_helpers.h"
+#include "agent/server/running_pods.h"
 
 namespace podloop {
 

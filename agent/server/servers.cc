@@ -1,6 +1,7 @@
 #include "agent/server/servers.h"
 
 #include "agent/server/read_only_routes.h"
+#include "agent/server/route_helpers.h"
 #include "agent/server/secure_routes.h"
 #include "base/log.h"
 #include "base/net/socket.h"

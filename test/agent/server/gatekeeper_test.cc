@@ -27,8 +27,8 @@ struct Gate : Reviewer {
     co_return allowed.contains(question.subresource);
   }
 
-  int Ask(Knock knock) {
-    const std::optional<HttpResponse> refusal = loop.Await(gatekeeper.Refusal(std::move(knock)));
+  int Ask(RequestAttributes request) {
+    const std::optional<HttpResponse> refusal = loop.Await(gatekeeper.Refusal(std::move(request)));
     return refusal ? refusal->status : 200;
   }
   int WithToken(const std::string& token) { return Ask({kNoCertificate, "Bearer " + token, "GET", "metrics"}); }

@@ -1,17 +1,10 @@
-#include "agent/server/container_routes.h"
+#include "agent/server/running_pods.h"
+
+#include <map>
+
+#include "base/json.h"
 
 namespace podloop {
-
-std::optional<PodView> FindNamedPod(const PodDirectory& pods, std::string_view ns, std::string_view name,
-                                    std::string_view uid) {
-  std::optional<PodView> found;
-  for (const PodUid& candidate : pods.Uids()) {
-    if (!uid.empty() && candidate.value != uid) continue;
-    std::optional<PodView> view = pods.Find(candidate);
-    if (view && view->pod->ns == ns && view->pod->name == name && (!found || view->wanted)) found = std::move(view);
-  }
-  return found;
-}
 
 Task<> ServeRunningPods(Runtime& runtime, HttpExchange& exchange) {
   const auto sandboxes = co_await runtime.ListSandboxes({});
