@@ -23,18 +23,41 @@ std::set<std::string_view> IpsNamedInHosts(const NetworkView& network, std::stri
   return ips;
 }
 
+// How the kernel spells a table of routes.
+struct RouteTableForm {
+  size_t interface_column;
+  size_t prefix_column;
+  std::string_view empty_prefix;
+  size_t metric_column;
+  int metric_base;
+};
+constexpr RouteTableForm kIpv4Routes{0, 7, "00000000", 6, 10};
+constexpr RouteTableForm kIpv6Routes{9, 1, "00", 5, 16};
+
 // For each interface that has default routes, their lowest metric.
-std::map<std::string_view, uint64_t> DefaultRouteMetrics(std::string_view table, bool v6) {
+std::map<std::string_view, uint64_t> DefaultRouteMetrics(std::string_view table, const RouteTableForm& form) {
   std::map<std::string_view, uint64_t> metrics;
   for (const std::string_view line : Split(table, '\n')) {
     const auto columns = Words(line);
-    if (columns.size() < 10 || (v6 ? columns[1] != "00" : columns[7] != "00000000")) continue;
-    const uint64_t metric = std::strtoull(std::string(columns[v6 ? 5 : 6]).c_str(), nullptr, v6 ? 16 : 10);
-    uint64_t& lowest = metrics.try_emplace(columns[v6 ? 9 : 0], metric).first->second;
+    if (columns.size() < 10 || columns[form.prefix_column] != form.empty_prefix) continue;
+    const uint64_t metric = std::strtoull(std::string(columns[form.metric_column]).c_str(), nullptr, form.metric_base);
+    uint64_t& lowest = metrics.try_emplace(columns[form.interface_column], metric).first->second;
     lowest = std::min(lowest, metric);
   }
   return metrics;
 }
+
+enum class Merit { kIsTheName, kHasTheName, kHasDefaultRoute, kNone };
+
+// The lowest wins.
+struct AddressRank {
+  Merit merit;
+  bool of_other_family;
+  uint64_t route_metric;
+  bool fleeting;
+  bool is_a_change;
+  auto operator<=>(const AddressRank&) const = default;
+};
 
 bool IsContainerInterface(std::string_view name) {
   constexpr std::string_view kPrefixes[] = {"br-",  "cali",  "cilium", "cni",  "docker", "flannel",
@@ -67,23 +90,23 @@ std::vector<std::string> ChooseNodeIps(const std::vector<std::string>& wanted, c
   if (!wanted.empty() && !prefer_v6 && wanted[0] != "0.0.0.0") return wanted;
   const bool keep_family = !current.empty() && IsIpv6(current) == prefer_v6;
   const auto named = IpsNamedInHosts(network, node_name);
-  const auto v4_metrics = DefaultRouteMetrics(network.routes, /*v6=*/false);
-  const auto v6_metrics = DefaultRouteMetrics(network.ipv6_routes, /*v6=*/true);
-  enum Merit { kIsTheName, kHasTheName, kHasDefaultRoute, kOnly };
-  std::optional<std::tuple<Merit, bool, uint64_t, bool, bool>> best;
+  const auto v4_metrics = DefaultRouteMetrics(network.routes, kIpv4Routes);
+  const auto v6_metrics = DefaultRouteMetrics(network.ipv6_routes, kIpv6Routes);
+  std::optional<AddressRank> best;
   std::vector<std::string> chosen;
   for (const NetworkView::Address& address : network.addresses) {
     const bool other_family = IsIpv6(address.ip) != prefer_v6;
     const auto& metrics = IsIpv6(address.ip) ? v6_metrics : v4_metrics;
     const auto route = metrics.find(address.interface);
-    const Merit merit = address.ip == node_name      ? kIsTheName
-                        : named.contains(address.ip) ? kHasTheName
-                        : route != metrics.end()     ? kHasDefaultRoute
-                                                     : kOnly;
+    const Merit merit = address.ip == node_name      ? Merit::kIsTheName
+                        : named.contains(address.ip) ? Merit::kHasTheName
+                        : route != metrics.end()     ? Merit::kHasDefaultRoute
+                                                     : Merit::kNone;
     // The kubelet gives up without a default route, which an offline machine often lacks.
-    if ((merit == kOnly && IsContainerInterface(address.interface)) || (other_family && keep_family)) continue;
-    const std::tuple rank(merit, other_family, route != metrics.end() ? route->second : UINT64_MAX, address.fleeting,
-                          address.ip != current);
+    if (merit == Merit::kNone && IsContainerInterface(address.interface)) continue;
+    if (other_family && keep_family) continue;
+    const AddressRank rank{merit, other_family, route != metrics.end() ? route->second : UINT64_MAX, address.fleeting,
+                           address.ip != current};
     if (best && *best <= rank) continue;
     best = rank;
     chosen = {address.ip};

@@ -19,8 +19,7 @@ namespace {
 
 constexpr std::string_view kPrivateMountsRemedy =
     "Run podloop in the machine's mount namespace: take PrivateMounts, PrivateTmp, ProtectSystem and the like out of "
-    "its "
-    "unit, or in a container bind --root-dir with rshared";
+    "its unit, or in a container bind --root-dir with rshared";
 
 std::optional<MountView> MountViewOf(const std::string& process, const Settings& settings) {
   struct stat space{};
@@ -56,9 +55,11 @@ Result<pid_t> MountNamespaceToJoin(pid_t runtime, const Settings& settings) {
   const auto own = MountViewOf("/proc/self", settings);
   const auto theirs = MountViewOf(process, settings);
   if (!own || !theirs) return 0;
-  const MountChoice choice = ChooseMountNamespace(*own, *theirs, MountViewOf("/proc/1", settings));
-  if (choice != MountChoice::kImpossible) {
-    return choice == MountChoice::kStay ? 0 : choice == MountChoice::kJoinInit ? 1 : runtime;
+  switch (ChooseMountNamespace(*own, *theirs, MountViewOf("/proc/1", settings))) {
+    case MountChoice::kStay: return 0;
+    case MountChoice::kJoinInit: return 1;
+    case MountChoice::kJoinRuntime: return runtime;
+    case MountChoice::kImpossible: break;
   }
   return Error{fmt::format("the runtime (pid {}) would not see the volumes that podloop mounts under {}, and has other "
                            "files at podloop's paths. {}",
