@@ -1,1 +1,1 @@
-podloop_library(agent_cluster_client base_net)
+podloop_library(agent_cluster_client api base_net)

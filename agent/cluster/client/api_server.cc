@@ -50,7 +50,10 @@ std::optional<Duration> WaitAskedBy(const Result<ApiReply>& reply) {
 struct ApiServer::Stream {
   void Take(std::string_view bytes) {
     for (size_t end = 0; outcome && (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
-      const std::string line = std::exchange(partial, {}).append(bytes.substr(0, end));
+      // Most events arrive whole, and need no copy.
+      std::string joined = std::exchange(partial, {});
+      const std::string_view line =
+          joined.empty() ? bytes.substr(0, end) : std::string_view(joined.append(bytes, 0, end));
       if (!Trim(line).empty()) Deliver(line);
     }
     if (outcome) partial.append(bytes);
@@ -130,7 +133,7 @@ Task<Result<std::string>> ApiServer::Exchange(ApiRequest request, Traffic traffi
   }
 }
 
-Task<Result<ApiReply>> ApiServer::SendOnce(ApiRequest request, Traffic traffic) {
+Task<Result<ApiReply>> ApiServer::SendOnce(const ApiRequest& request, Traffic traffic) {
   Semaphore::Permit permit;
   if (traffic != Traffic::kHeartbeat) {
     Share& share = shares_.at(static_cast<size_t>(traffic));
@@ -138,7 +141,7 @@ Task<Result<ApiReply>> ApiServer::SendOnce(ApiRequest request, Traffic traffic) 
     if (const Duration wait = share.rate.Reserve(loop_.Now()); wait > 0s) co_await Sleep(loop_, wait);
   }
   const Duration limit = traffic == Traffic::kHeartbeat ? kHeartbeatTimeout : kRequestTimeout;
-  auto reply = co_await WithTimeout(loop_, limit, client_.Send(std::move(request)));
+  auto reply = co_await WithTimeout(loop_, limit, client_.Send(request));
   if (!reply) co_return Error{"no answer in " + FormatDuration(limit)};
   co_return std::move(*reply);
 }

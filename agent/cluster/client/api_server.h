@@ -58,7 +58,7 @@ class ApiServer {
   };
   // The body of a successful answer.
   Task<Result<std::string>> Exchange(ApiRequest request, Traffic traffic);
-  Task<Result<ApiReply>> SendOnce(ApiRequest request, Traffic traffic);
+  Task<Result<ApiReply>> SendOnce(const ApiRequest& request, Traffic traffic);
   Task<> UntilBroken(const Stream& stream);
   void Record(const ApiRequest& request, const Result<ApiReply>& reply);
   void MarkReachable();

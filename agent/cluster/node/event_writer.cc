@@ -52,9 +52,7 @@ void EventWriter::Record(const Pod* pod, const Event& event) {
   Series& series = series_[Fingerprint(folded ? kind : kind + "\n" + event.container + "\n" + message)];
   if (folded) message.insert(0, "(combined from similar events): ");
   const WallTime now = api_.loop().WallNow();
-  // Names must differ even if the clock has not moved.
-  if (series.count++ == 0)
-    series.first_at = last_first_at_ = last_first_at_ - now < 1s ? std::max(now, last_first_at_ + 1ns) : now;
+  if (series.count++ == 0) series.first_at = DistinctTime(now);
   if (queue_.size() >= kMaxQueued || !budgets_[Fingerprint(object)].limit.TryTake(api_.loop().Now())) {
     ++dropped_;
     return;
@@ -80,6 +78,13 @@ void EventWriter::Record(const Pod* pod, const Event& event) {
   queue_.push_back(
       {pod != nullptr ? pod->ns : "default", name, json::serialize(body), std::exchange(series.sent, true)});
   queued_.Notify();
+}
+
+// Names are made of it, and must differ even if the clock has not moved.
+WallTime EventWriter::DistinctTime(WallTime now) {
+  const bool clock_was_set_back = last_first_at_ - now >= 1s;
+  last_first_at_ = clock_was_set_back ? now : std::max(now, last_first_at_ + 1ns);
+  return last_first_at_;
 }
 
 bool EventWriter::IsOneOfMany(uint64_t kind, std::string_view message) {

@@ -55,6 +55,7 @@ class EventWriter {
   };
 
   void Record(const Pod* pod, const Event& event);
+  WallTime DistinctTime(WallTime now);
   bool IsOneOfMany(uint64_t kind, std::string_view message);
   json::object Involved(const Pod* pod, const std::string& container) const;
   Task<> WriteForever();

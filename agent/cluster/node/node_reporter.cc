@@ -88,10 +88,11 @@ Task<Status> NodeReporter::Report() {
   const JsonView stored = watch_.object();
   if (!stored) co_return Status();
   const json::value wanted = WantedNode(state_, labels_, stored, loop_.WallNow());
+  const bool is_due = loop_.Now() >= report_due_;
+  if (!is_due && Covers(stored, wanted)) co_return Status();
+  // A server that drops or rewrites a field must not be patched without end.
   const uint64_t fingerprint = Fingerprint(json::serialize(wanted));
-  // The second test keeps a server that drops or rewrites a field from being patched without end.
-  const bool current = Covers(stored, wanted) || last_sent_ == std::pair(fingerprint, VersionOf(stored));
-  if (current && loop_.Now() < report_due_) co_return Status();
+  if (!is_due && last_sent_ == std::pair(fingerprint, VersionOf(stored))) co_return Status();
 
   const std::vector<Event> events = NodeEvents(stored, wanted);
   auto patch = api_.Send("PATCH", "/api/v1/nodes/" + EscapeUrlPart(state_.facts.name) + "/status",
@@ -121,7 +122,8 @@ Task<> NodeReporter::FollowRuntime() {
     const bool up = state_.runtime.problem.empty();
     if (up && loop_.Now() >= images_due) {
       images_due = loop_.Now() + kImageListPeriod;
-      auto images = co_await runtime_.ListImages();
+      Result<std::vector<cri::Image>> images = std::vector<cri::Image>();
+      if (max_images != 0) images = co_await runtime_.ListImages();
       if (images) state_.images = LargestImages(std::move(*images), max_images);
       Wake();
     }

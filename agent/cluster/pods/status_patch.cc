@@ -26,15 +26,15 @@ void NullIfAbsent(json::object& object, std::initializer_list<std::string_view> 
   for (const std::string_view key : keys) object.emplace(key, nullptr);
 }
 
-json::array ConditionsPatch(const PodStatus& stored, const PodStatus& wanted, JsonView encoded) {
+json::array ConditionsPatch(const PodStatus& stored, const PodStatus& wanted, json::value encoded) {
   json::array patch;
-  for (const JsonView condition : encoded.Items()) {
-    const std::string_view type = condition["type"].Text();
+  if (!encoded.is_array()) encoded.emplace_array();
+  for (json::value& condition : encoded.get_array()) {
+    const std::string_view type = JsonView(condition)["type"].Text();
     const PodCondition* before = stored.FindCondition(type);
     if (!IsNodesCondition(type) && before != nullptr && *before == *wanted.FindCondition(type)) continue;
-    json::object fields = condition.Members();
-    NullIfAbsent(fields, {"reason", "message"});
-    patch.push_back(std::move(fields));
+    NullIfAbsent(condition.get_object(), {"reason", "message"});
+    patch.push_back(std::move(condition));
   }
   for (const PodCondition& condition : stored.conditions) {
     if (wanted.FindCondition(condition.type) != nullptr) continue;
@@ -87,9 +87,12 @@ json::object StatusPatch(const PodUid& uid, const PodStatus& stored, const PodSt
   NullIfAbsent(status, {"reason", "message", "hostIP", "hostIPs", "podIP", "podIPs"});
   DeleteOldAddresses(status["hostIPs"], stored.host_ips, wanted.host_ips);
   DeleteOldAddresses(status["podIPs"], stored.pod_ips, wanted.pod_ips);
-  status["conditions"] = ConditionsPatch(stored, wanted, status["conditions"]);
+  status["conditions"] = ConditionsPatch(stored, wanted, std::move(status["conditions"]));
   // The uid cannot be changed, so the server refuses the patch if the name is now another pod's.
-  return {{"metadata", json::object{{"uid", uid.value}}}, {"status", std::move(status)}};
+  json::object patch;
+  patch["metadata"].emplace_object()["uid"] = uid.value;
+  patch["status"] = std::move(status);
+  return patch;
 }
 
 }  // namespace podloop

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/cluster/client/tokens.h"
 #include "agent/cluster/references/pem.h"
 #include "base/net/url.h"
 #include "base/text.h"
@@ -131,7 +132,7 @@ Task<Status> CertificateRequests::Create(const Application& application, std::st
   const Result<std::string> version = co_await versions_.Version(CertificatesApi::kRequests);
   if (!version) co_return version.error();
   // Read each time, since an account that is made again has another uid.
-  const std::string account_name = pod.spec.service_account.empty() ? "default" : pod.spec.service_account;
+  const std::string account_name = ServiceAccountOf(pod);
   const ApiServer::Answer account = co_await api_.Get(CorePath(pod.ns, "serviceaccounts", account_name));
   if (!account) co_return account.error();
   const Applicant applicant{account_name, JsonView(*account)["metadata"]["uid"].String(), node_name_, node_uid_()};

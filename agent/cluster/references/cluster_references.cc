@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "agent/cluster/references/fetchers.h"
 #include "agent/cluster/references/objects.h"
 #include "agent/cluster/references/trust_bundles.h"
 #include "api/pod_facts.h"
 #include "api/schema/pod_codec.h"
-#include "base/net/url.h"
 
 namespace podloop {
 namespace {
@@ -39,14 +39,6 @@ class ServiceSet final : public WatchHandler {
   Lookups::Lookup& lookup_;
   std::map<std::string, StringMap> services_;
 };
-
-json::object TokenRequest(const Pod& pod, const TokenProjection& token) {
-  json::object spec{{"expirationSeconds", token.lifetime.count()},
-                    {"boundObjectRef",
-                     json::object{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid.value}}}};
-  if (!token.audience.empty()) spec["audiences"].emplace_array().emplace_back(token.audience);
-  return {{"apiVersion", "authentication.k8s.io/v1"}, {"kind", "TokenRequest"}, {"spec", std::move(spec)}};
-}
 
 std::string Named(std::string_view kind, std::string_view name) { return fmt::format("{} \"{}\"", kind, name); }
 
@@ -100,7 +92,7 @@ Task<Result<DataPtr>> ClusterReferences::Data(PodPtr pod, DataKind kind, std::st
 
 Task<Result<std::string>> ClusterReferences::Token(PodPtr pod, TokenProjection token) {
   const std::string key = fmt::format("token/{}/{}/{}", pod->uid.value, token.lifetime.count(), token.audience);
-  const auto fetch = [&](Lookup& lookup) { return KeepTokenFresh(lookup, pod, token); };
+  const auto fetch = [&](Lookup& lookup) { return KeepTokenFresh(api_, lookup, pod, token); };
   return Ask<std::string>(pod, lookups_.Use(pod->uid, key, fetch),
                           Named("a token of service account", pod->spec.service_account));
 }
@@ -125,15 +117,13 @@ Task<Result<PodCredential>> ClusterReferences::Certificate(PodPtr pod, std::stri
 
 Task<Result<ServiceAccount>> ClusterReferences::Account(PodPtr pod) {
   const std::string& name = pod->spec.service_account;
-  const auto fetch = [&](Lookup& lookup) { return PollAccount(lookup, CorePath(pod->ns, "serviceaccounts", name)); };
+  const auto fetch = [&](Lookup& lookup) { return PollAccount(api_, lookup, pod->ns, name); };
   return Ask<ServiceAccount>(pod, lookups_.Use(pod->uid, "serviceaccounts/" + pod->ns + "/" + name, fetch),
                              Named("service account", name));
 }
 
 Task<Result<BoundVolume>> ClusterReferences::Claim(PodPtr pod, ClaimVolume claim) {
-  const auto fetch = [&](Lookup& lookup) {
-    return FetchOnce(lookup, [this, pod, claim] { return ReadClaim(pod, claim); });
-  };
+  const auto fetch = [&](Lookup& lookup) { return FetchClaim(api_, lookup, pod, claim, node_); };
   LookupPtr lookup = lookups_.Use(pod->uid, "claim/" + pod->uid.value + "/" + claim.claim_name, fetch);
   Result<BoundVolume> volume =
       co_await Ask<BoundVolume>(pod, std::move(lookup), Named("PersistentVolumeClaim", claim.claim_name));
@@ -178,9 +168,8 @@ std::vector<Lookups::LookupPtr> ClusterReferences::UseServices(const Pod& pod) {
 
 // For each pod by itself, since a class may be deleted and made again with another handler.
 Lookups::LookupPtr ClusterReferences::UseRuntimeClass(const Pod& pod) {
-  return lookups_.Use(pod.uid, "handler/" + pod.uid.value, [&](Lookup& lookup) {
-    return FetchOnce(lookup, [this, name = pod.spec.runtime_class] { return ReadHandler(name); });
-  });
+  return lookups_.Use(pod.uid, "handler/" + pod.uid.value,
+                      [&](Lookup& lookup) { return FetchRuntimeHandler(api_, lookup, pod.spec.runtime_class); });
 }
 
 Task<> ClusterReferences::Follow(Lookup& lookup, Selection selection, WatchHandler& handler) {
@@ -210,79 +199,9 @@ Task<> ClusterReferences::FollowBundles(Lookup& lookup, TrustBundleProjection so
   co_await certificates_api_.Follow(CertificatesApi::kBundles, bundles, follow);
 }
 
-// A node may read its pods' accounts, but not watch them.
-Task<> ClusterReferences::PollAccount(Lookup& lookup, std::string path) {
-  for (RetryDelay delay(100ms, 1min);;) {
-    const ApiServer::Answer answer = co_await api_.Get(path);
-    if (answer) {
-      delay.Reset();
-      const JsonView metadata = JsonView(*answer)["metadata"];
-      lookup.Publish(ServiceAccount{metadata["uid"].String(), metadata["annotations"].Map()});
-      co_await lookup.RestFor(4min + api_.loop().Jitter(1min));
-    } else {
-      lookup.Fail(answer.error());
-      co_await api_.Pause(delay.Next(api_.loop()));
-    }
-  }
-}
-
 Task<> ClusterReferences::FollowServices(Lookup& lookup, Selection selection) {
   ServiceSet services(lookup);
   co_await Follow(lookup, std::move(selection), services);
-}
-
-// Publishes a new token and returns its lifetime.
-Task<Result<Seconds>> ClusterReferences::RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token) {
-  const std::string account = pod->spec.service_account.empty() ? "default" : pod->spec.service_account;
-  auto request = api_.Send("POST", CorePath(pod->ns, "serviceaccounts", account) + "/token", TokenRequest(*pod, token));
-  const ApiServer::Answer answer = co_await request;
-  if (!answer) co_return answer.error();
-  const JsonView issued(*answer);
-  if (issued["status"]["token"].Text().empty()) co_return Error{"the API server's answer holds no token"};
-  lookup.Publish(issued["status"]["token"].String());
-  co_return Seconds(issued["spec"]["expirationSeconds"].Int(token.lifetime.count()));
-}
-
-// At 80% of the lifetime, or after a day. While renewal fails, the old token goes on being served.
-Task<> ClusterReferences::KeepTokenFresh(Lookup& lookup, PodPtr pod, TokenProjection token) {
-  for (RetryDelay delay(100ms, 1min);;) {
-    const Result<Seconds> lifetime = co_await RenewToken(lookup, pod, token);
-    if (lifetime) {
-      delay.Reset();
-      co_await Sleep(api_.loop(), std::clamp<Seconds>(*lifetime / 5 * 4, 1min, 24h) - api_.loop().Jitter(10s));
-    } else {
-      lookup.Fail(lifetime.error());
-      co_await api_.Pause(delay.Next(api_.loop()));
-    }
-  }
-}
-
-Task<> ClusterReferences::FetchOnce(Lookup& lookup, std::function<Task<Result<Lookups::Answer>>()> attempt) {
-  for (RetryDelay delay(100ms, 10s);;) {
-    Result<Lookups::Answer> answer = co_await attempt();
-    if (answer) co_return lookup.Publish(std::move(*answer));
-    lookup.Fail(answer.error());
-    co_await api_.Pause(delay.Next(api_.loop()));
-  }
-}
-
-Task<Result<Lookups::Answer>> ClusterReferences::ReadClaim(PodPtr pod, ClaimVolume claim) {
-  const ApiServer::Answer claimed = co_await api_.Get(CorePath(pod->ns, "persistentvolumeclaims", claim.claim_name));
-  if (!claimed) co_return claimed.error();
-  const Result<std::string> name = VolumeOfClaim(*claimed, claim, *pod);
-  if (!name) co_return name.error();
-  const ApiServer::Answer volume = co_await api_.Get("/api/v1/persistentvolumes/" + EscapeUrlPart(*name));
-  if (!volume) co_return volume.error();
-  const Result<BoundVolume> place = PlaceOfVolume(*volume, *claimed, node_);
-  if (!place) co_return place.error();
-  co_return *place;
-}
-
-Task<Result<Lookups::Answer>> ClusterReferences::ReadHandler(std::string runtime_class) {
-  const ApiServer::Answer answer =
-      co_await api_.Get("/apis/node.k8s.io/v1/runtimeclasses/" + EscapeUrlPart(runtime_class));
-  if (!answer) co_return answer.error();
-  co_return JsonView(*answer)["handler"].String();
 }
 
 }  // namespace podloop

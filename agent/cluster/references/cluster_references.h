@@ -56,13 +56,7 @@ class ClusterReferences final : public References {
   Task<> Follow(Lookup& lookup, Selection selection, WatchHandler& handler);
   Task<> FollowData(Lookup& lookup, Selection selection, DataKind kind);
   Task<> FollowBundles(Lookup& lookup, TrustBundleProjection source);
-  Task<> PollAccount(Lookup& lookup, std::string path);
   Task<> FollowServices(Lookup& lookup, Selection selection);
-  Task<Result<Seconds>> RenewToken(Lookup& lookup, PodPtr pod, TokenProjection token);
-  Task<> KeepTokenFresh(Lookup& lookup, PodPtr pod, TokenProjection token);
-  Task<> FetchOnce(Lookup& lookup, std::function<Task<Result<Lookups::Answer>>()> attempt);
-  Task<Result<Lookups::Answer>> ReadClaim(PodPtr pod, ClaimVolume claim);
-  Task<Result<Lookups::Answer>> ReadHandler(std::string runtime_class);
 
   ApiServer& api_;
   const NodeFacts& node_;

@@ -2,20 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "agent/cluster/client/tokens.h"
 #include "base/text.h"
 
 namespace podloop::csi {
-namespace {
-
-json::object TokenRequestFor(const Pod& pod, const TokenRequest& request) {
-  json::object spec;
-  spec["boundObjectRef"] = {{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid.value}};
-  if (request.seconds) spec["expirationSeconds"] = *request.seconds;
-  if (!request.audience.empty()) spec["audiences"].emplace_array().emplace_back(request.audience);
-  return {{"apiVersion", "authentication.k8s.io/v1"}, {"kind", "TokenRequest"}, {"spec", std::move(spec)}};
-}
-
-}  // namespace
 
 Task<Result<StringMap>> ReadSecret(ApiServer& api, SecretName secret, PodPtr pod) {
   StringMap data;
@@ -41,23 +33,17 @@ Task<Result<Tokens>> FreshTokens(ApiServer& api, PodPtr pod, std::vector<TokenRe
   const TimePoint began = api.loop().Now();
   if (requests.empty()) co_return Tokens();
   if (held.requests == requests && began < held.renew_at) co_return held;
-  const std::string account = pod->spec.service_account.empty() ? "default" : pod->spec.service_account;
   Tokens tokens{.requests = requests, .renew_at = began + 24h};
   json::object by_audience;
   for (const TokenRequest& request : requests) {
-    const ApiServer::Answer answer = co_await api.Send("POST", CorePath(pod->ns, "serviceaccounts", account) + "/token",
-                                                       TokenRequestFor(*pod, request));
-    if (!answer) {
-      co_return Reworded(answer.error(),
-                         fmt::format("cannot get a token of service account {}: {}", account, answer.error().message));
+    const Result<IssuedToken> issued = co_await RequestToken(api, pod, request.audience, request.seconds);
+    if (!issued) {
+      co_return Reworded(issued.error(), fmt::format("cannot get a token of service account {}: {}",
+                                                     ServiceAccountOf(*pod), issued.error().message));
     }
-    const JsonView status = JsonView(*answer)["status"];
-    if (status["token"].Text().empty()) co_return Error{"the API server's answer holds no token"};
-    by_audience[request.audience] = {{"token", status["token"].Value()},
-                                     {"expirationTimestamp", status["expirationTimestamp"].Value()}};
-    tokens.values.push_back(status["token"].String());
-    const Seconds lifetime(JsonView(*answer)["spec"]["expirationSeconds"].Int());
-    tokens.renew_at = std::min<TimePoint>(tokens.renew_at, began + std::clamp<Seconds>(lifetime / 5 * 4, 0s, 24h));
+    by_audience[request.audience] = {{"token", issued->token}, {"expirationTimestamp", issued->expires_at}};
+    tokens.values.push_back(issued->token);
+    tokens.renew_at = std::min<TimePoint>(tokens.renew_at, began + issued->renew_after);
   }
   tokens.json = json::serialize(by_audience);
   co_return tokens;
