@@ -5,10 +5,8 @@
 #include <algorithm>
 
 #include "agent/resources/placement.h"
-#include "agent/resources/sysctls.h"
+#include "agent/resources/pod_needs.h"
 #include "api/pod_facts.h"
-#include "base/text.h"
-#include "runtime/abilities.h"
 
 namespace podloop {
 namespace {
@@ -45,35 +43,6 @@ std::string FieldThatRequests(const PodSpec& spec, std::string_view resource) {
   return spec.overhead.contains(resource) ? "spec.overhead" : "spec.resources";
 }
 
-std::optional<Cause> CheckPressure(const Pod& pod, const NodePressure& pressure) {
-  if (pressure == NodePressure() || IsCritical(pod)) return std::nullopt;
-  const bool memory_only = !pressure.disk && !pressure.pids;
-  const Taint taint{.key = "node.kubernetes.io/memory-pressure", .effect = "NoSchedule"};
-  if (memory_only && (QosOf(pod.spec) != Qos::kBestEffort || Tolerates(pod.spec, taint))) return std::nullopt;
-  std::vector<std::string> conditions;
-  if (pressure.memory) conditions.emplace_back("MemoryPressure");
-  if (pressure.disk) conditions.emplace_back("DiskPressure");
-  if (pressure.pids) conditions.emplace_back("PIDPressure");
-  return Cause{Reason::kEvicted, fmt::format("The node had condition: [{}]. ", Join(conditions, " "))};
-}
-
-bool NeedsAppArmor(const PodSpec& spec) {
-  return std::ranges::any_of(spec.containers, [&](const Container& container) {
-    const auto& profile = container.security.apparmor ? container.security.apparmor : spec.security.apparmor;
-    return profile && profile->type != SecurityProfile::Type::kUnconfined;
-  });
-}
-
-std::optional<Cause> CheckFeatures(const Pod& pod, const NodeSettings& settings, const RuntimeHealth& runtime) {
-  for (const Feature feature : FeaturesOf(pod.spec)) {
-    if (!settings.disabled_features.contains(feature)) continue;
-    return Cause{Reason::kUnsupportedField, fmt::format("it needs the feature gate {}, which is off", GateOf(feature))};
-  }
-  // A cluster's pod waits for its sandbox, as with the kubelet, since its controller would only send another.
-  const Status able = pod.IsStatic() ? cri::CheckAbilities(pod, runtime, "") : Status();
-  return able ? std::nullopt : std::optional(Cause{Reason::kUnsupportedField, able.error().message});
-}
-
 std::string LackOf(std::string_view resource, __int128 requested, __int128 used, int64_t capacity) {
   return fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", resource, requested,
                      used, capacity);
@@ -93,7 +62,7 @@ bool MayPreempt(const Pod& pod, const Pod& other) {
 bool HasHostPorts(const Pod& pod) { return !HostPorts(pod).empty(); }
 
 std::optional<Cause> Admission::Check(const Pod& pod, const PodUid& replacing) const {
-  if (auto refusal = CheckNeeds(pod)) return refusal;
+  if (auto refusal = CheckNeeds(pod, node_, settings_, runtime_)) return refusal;
   if (auto refusal = CheckResources(pod, replacing)) return refusal;
   return CheckPlace(pod, replacing);
 }
@@ -117,30 +86,6 @@ std::optional<Cause> Admission::CheckGrowth(const Pod& from, const Pod& to) cons
     wait = {Reason::kDeferred, LackOf(name, after[name], used[name], supply)};
   }
   return wait;
-}
-
-std::optional<Cause> Admission::CheckNeeds(const Pod& pod) const {
-  if (node_.shutting_down) return Cause{Reason::kNodeShutdown, "Pod was rejected as the node is shutting down."};
-  if (auto refusal = CheckPressure(pod, node_.pressure)) return refusal;
-  if (const Status sysctls = CheckSysctls(pod.spec, settings_.allowed_unsafe_sysctls); !sysctls) {
-    return Cause{Reason::kSysctlForbidden, sysctls.error().message};
-  }
-  if (auto refusal = CheckFeatures(pod, settings_, runtime_)) return refusal;
-  if (const auto os = pod.labels.find("kubernetes.io/os"); os != pod.labels.end() && os->second != "linux") {
-    return Cause{Reason::kPodOSSelectorNodeLabelDoesNotMatch,
-                 "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"};
-  }
-  if (!pod.spec.os.empty() && pod.spec.os != "linux") {
-    return Cause{Reason::kPodOSNotSupported, "Failed to admit pod as the OS field doesn't match node OS"};
-  }
-  if (pod.spec.security.strict_supplemental_groups && !runtime_.status.supplemental_groups_policy) {
-    return Cause{Reason::kSupplementalGroupsPolicyNotSupported,
-                 "SupplementalGroupsPolicy=Strict is not supported in this node"};
-  }
-  if (!node_.apparmor_enabled && NeedsAppArmor(pod.spec)) {
-    return Cause{Reason::kAppArmor, "Cannot enforce AppArmor: AppArmor is not enabled on the host"};
-  }
-  return std::nullopt;
 }
 
 std::optional<Cause> Admission::CheckResources(const Pod& pod, const PodUid& replacing) const {
@@ -187,7 +132,7 @@ bool Admission::PortsAreFree(const Pod& pod, const PodUid& replacing) const {
 }
 
 std::vector<PodUid> Admission::Victims(const Pod& pod) const {
-  if (!IsCritical(pod) || CheckNeeds(pod) || CheckPlace(pod, {})) return {};
+  if (!IsCritical(pod) || CheckNeeds(pod, node_, settings_, runtime_) || CheckPlace(pod, {})) return {};
   Amounts missing = Shortfall(UnmetDemand(pod), UsedWithout(pod.uid, {}));
   // A victim that holds a broken device would give none back.
   const auto in_doubt = [&](const auto& offer) {

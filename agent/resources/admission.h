@@ -59,7 +59,6 @@ class Admission {
   std::optional<int64_t> Supply(std::string_view resource) const;
   Amounts UsedWithout(const PodUid& one, const PodUid& other) const;
   Amounts Shortfall(const Amounts& demand, const Amounts& used) const;
-  std::optional<Cause> CheckNeeds(const Pod& pod) const;
   std::optional<Cause> CheckResources(const Pod& pod, const PodUid& replacing) const;
   std::optional<Cause> CheckPlace(const Pod& pod, const PodUid& replacing) const;
   bool PortsAreFree(const Pod& pod, const PodUid& replacing) const;

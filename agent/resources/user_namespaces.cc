@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ranges>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -58,10 +59,8 @@ UserNamespaces::UserNamespaces(Loop& loop, const PathSettings& paths, const Node
 std::string UserNamespaces::RecordOf(const PodUid& uid) const { return pods_folder_ + "/" + uid.value + "/userns"; }
 
 std::vector<PodUid> UserNamespaces::Holders() const {
-  std::vector<PodUid> holders;
-  holders.reserve(blocks_.size());
-  for (const auto& [uid, block] : blocks_) holders.push_back(uid);
-  return holders;
+  const auto holders = std::views::keys(blocks_);
+  return {holders.begin(), holders.end()};
 }
 
 Task<Status> UserNamespaces::Choose(PodUid uid) {

@@ -1,6 +1,7 @@
 #include "agent/plugins/devices/device_allocator.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "agent/plugins/devices/grant.h"
 #include "api/reason.h"
@@ -44,10 +45,8 @@ std::vector<DeviceNeed> DeviceAllocator::NeedsOf(const Pod& pod) const {
 }
 
 std::vector<PodUid> DeviceAllocator::Holders() const {
-  std::vector<PodUid> holders;
-  holders.reserve(ledger_.record().pods.size());
-  for (const auto& [uid, assignments] : ledger_.record().pods) holders.push_back(uid);
-  return holders;
+  const auto holders = std::views::keys(ledger_.record().pods);
+  return {holders.begin(), holders.end()};
 }
 
 bool DeviceAllocator::MayPlace(const Pod& pod) const {

@@ -1,5 +1,7 @@
 #include "agent/resources/pinning/pinning_allocator.h"
 
+#include <ranges>
+
 #include "agent/resources/pinning/id_sets.h"
 #include "api/reason.h"
 #include "base/log.h"
@@ -52,10 +54,8 @@ bool PinningAllocator::IsNeededBy(const Pod& pod) const {
 }
 
 std::vector<PodUid> PinningAllocator::Holders() const {
-  std::vector<PodUid> holders;
-  holders.reserve(ledger_.record().pods.size());
-  for (const auto& [uid, shares] : ledger_.record().pods) holders.push_back(uid);
-  return holders;
+  const auto holders = std::views::keys(ledger_.record().pods);
+  return {holders.begin(), holders.end()};
 }
 
 Task<Status> PinningAllocator::Reserve(PodPtr pod, Occasion occasion) {
