@@ -16,7 +16,7 @@ Task<rpc::Answer<Reply>> AnswerWith(Reply reply) {
 Task<> Notified(Condition& condition) { co_await condition.Wait(); }
 
 std::string CheckAccess(const wire::Access& access) {
-  if (access.sharing().mode() == 0) return "it has no access mode";
+  if (access.access_mode().mode() == 0) return "it has no access mode";
   return access.has_block() || access.has_mount() ? "" : "it has no access type";
 }
 
@@ -56,9 +56,10 @@ FakeDriver::FakeDriver(Loop& loop, std::string name) : loop_(loop), name_(std::m
   using enum Verb;
   info.set_node_id("machine");
   service_.Add(kGetInfo, [this](const rpc::Empty&) { return AnswerWith(info); });
-  service_.Add(kGetAbilities, [this](const rpc::Empty&) {
-    wire::Abilities reply;
-    for (const Ability ability : abilities) reply.add_abilities()->mutable_call()->set_type(static_cast<int>(ability));
+  service_.Add(kGetCapabilities, [this](const rpc::Empty&) {
+    wire::Capabilities reply;
+    for (const Capability capability : capabilities)
+      reply.add_capabilities()->mutable_call()->set_type(static_cast<int>(capability));
     return AnswerWith(reply);
   });
   service_.Add(csi::kStage, [this](const wire::Stage& request) {
@@ -127,7 +128,7 @@ Task<> FakeDriver::Carry(Work work, Effect effect, Fault met, std::shared_ptr<Pe
 
 std::string FakeDriver::Stage(const wire::Stage& request) {
   last_stage = request;
-  if (!abilities.contains(Ability::kStage) || IsInline(request.volume_id())) return "it is not to be staged";
+  if (!capabilities.contains(Capability::kStage) || IsInline(request.volume_id())) return "it is not to be staged";
   if (staged.try_emplace(request.volume_id(), request.staging_path()).first->second != request.staging_path())
     return "it is staged elsewhere";
   return CheckAccess(request.access());
@@ -135,7 +136,7 @@ std::string FakeDriver::Stage(const wire::Stage& request) {
 
 std::string FakeDriver::Publish(const wire::Publish& request) {
   last_publish = request;
-  if (abilities.contains(Ability::kStage) && !IsInline(request.volume_id())) {
+  if (capabilities.contains(Capability::kStage) && !IsInline(request.volume_id())) {
     const auto at = staged.find(request.volume_id());
     if (at == staged.end() || at->second != request.staging_path()) return "it is not staged there";
   }
@@ -150,7 +151,7 @@ std::string FakeDriver::Unpublish(const wire::Undo& request) {
 }
 
 std::string FakeDriver::Unstage(const wire::Undo& request) {
-  if (!abilities.contains(Ability::kStage)) return "this driver does not stage";
+  if (!capabilities.contains(Capability::kStage)) return "this driver does not stage";
   if (std::ranges::any_of(published, [&](const auto& entry) { return entry.second == request.volume_id(); }))
     return "it is still published";
   const auto at = staged.extract(request.volume_id());
@@ -159,12 +160,12 @@ std::string FakeDriver::Unstage(const wire::Undo& request) {
 
 std::string FakeDriver::Expand(const wire::Expand& request) {
   last_expand = request;
-  if (!abilities.contains(Ability::kExpand)) return "this driver does not expand";
+  if (!capabilities.contains(Capability::kExpand)) return "this driver does not expand";
   return published.contains(request.path()) && request.range().required_bytes() > 0 ? "" : "it is not published there";
 }
 
 Task<rpc::Answer<wire::Usage>> FakeDriver::Measure(wire::Measure request) {
-  if (!abilities.contains(Ability::kMeasure)) breach = "this driver does not measure";
+  if (!capabilities.contains(Capability::kMeasure)) breach = "this driver does not measure";
   const Fault met = fault ? fault({Verb::kMeasure, request.volume_id(), request.path()}) : Fault();
   if (met.hangs) co_await Condition(loop_).Wait();
   if (met.failure) co_return *met.failure;

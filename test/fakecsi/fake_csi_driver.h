@@ -37,7 +37,7 @@ class FakeDriver {
   void Reboot();
   static std::string_view NameOf(Verb verb);
 
-  Abilities abilities{Ability::kStage};
+  Capabilities capabilities{Capability::kStage};
   wire::Info info;
   std::function<Fault(const Work&)> fault;
   std::function<void(const Work&)> on_work;  // Just before it takes effect, also for a repeat.

@@ -43,7 +43,7 @@ Status MountOrUnmount(const FakeDriver::Work& work, const std::string& disk) {
 Status Serve(const std::string& root, const std::string& disks) {
   UvLoop loop;
   FakeDriver driver(loop, "disk.test");
-  driver.abilities.insert(Ability::kMeasure);
+  driver.capabilities.insert(Capability::kMeasure);
   driver.on_work = [&](const FakeDriver::Work& work) {
     const Status done = MountOrUnmount(work, disks + "/" + work.volume);
     fmt::print(stderr, "{} {}{}{}\n", FakeDriver::NameOf(work.verb), work.volume, done ? "" : done.error().message,

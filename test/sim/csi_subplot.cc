@@ -40,8 +40,8 @@ class CsiSubplot final : public Subplot {
  public:
   explicit CsiSubplot(const Stage& stage)
       : stage_(stage), fault_odds_(stage.dice.Pick(std::array<size_t, 3>{0, 8, 3})) {
-    drivers_[0].abilities = {Ability::kStage, Ability::kMeasure};
-    drivers_[1].abilities = {};
+    drivers_[0].capabilities = {Capability::kStage, Capability::kMeasure};
+    drivers_[1].capabilities = {};
     stage.api.store.Put({"csidrivers", "", "share"}, *ParseJson(R"({"spec": {"attachRequired": false,
         "requiresRepublish": true, "volumeLifecycleModes": ["Persistent", "Ephemeral"]}})"));
     for (FakeDriver& driver : drivers_) {

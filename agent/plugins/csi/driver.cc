@@ -65,12 +65,12 @@ Task<rpc::Answer<std::string>> Driver::Send(std::string_view method, std::string
   co_return failure;
 }
 
-Task<Result<Abilities>> Driver::AskAbilities() {
-  const rpc::Answer<wire::Abilities> reply = co_await Call(kGetAbilities, rpc::Empty());
+Task<Result<Capabilities>> Driver::AskCapabilities() {
+  const rpc::Answer<wire::Capabilities> reply = co_await Call(kGetCapabilities, rpc::Empty());
   if (!reply) co_return reply.error();
-  Abilities abilities;
-  for (const auto& entry : reply->abilities()) abilities.insert(static_cast<Ability>(entry.call().type()));
-  co_return abilities;
+  Capabilities capabilities;
+  for (const auto& entry : reply->capabilities()) capabilities.insert(static_cast<Capability>(entry.call().type()));
+  co_return capabilities;
 }
 
 }  // namespace podloop::csi

@@ -25,7 +25,7 @@ class Channel {
 using Dial = std::function<std::unique_ptr<Channel>(const std::string& socket)>;
 Dial GrpcDial(UvLoop& loop);
 
-using Abilities = std::set<Ability>;
+using Capabilities = std::set<Capability>;
 
 // Whether the driver has said that it will not carry the call out. After any other failure it may have, or may yet.
 bool IsFinal(const rpc::Failure& failure);
@@ -50,7 +50,7 @@ class Driver {
     return rpc::DecodeReply<Reply>(method.path, Send(method.path, request.SerializeAsString(), std::move(secrets)));
   }
   // Asked anew for each operation, since a driver can be replaced behind its socket.
-  Task<Result<Abilities>> AskAbilities();
+  Task<Result<Capabilities>> AskCapabilities();
 
   const std::string& name() const { return name_; }
   const std::map<std::string_view, Tally>& calls() const { return calls_; }

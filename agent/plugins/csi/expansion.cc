@@ -80,7 +80,7 @@ json::object FailedGrowthPatch(JsonView claim, const Growth& growth, const rpc::
 }
 
 Task<> Expansion::GrowIfDue(DriverPtr driver, UsePtr use, Terms terms, bool in_use) {
-  if (use->claim_name.empty() || use->read_only || !terms.abilities.contains(Ability::kExpand)) co_return;
+  if (use->claim_name.empty() || use->read_only || !terms.capabilities.contains(Capability::kExpand)) co_return;
   refused_in_use_ &= in_use;
   if (refused_in_use_) co_return;
   // What cannot be read now is read at the pod's next sync.

@@ -20,13 +20,13 @@ Task<Result<DriverPtr>> Operations::AwaitDriver() {
 }
 
 Task<Result<Terms>> Operations::AskTerms(DriverPtr driver) {
-  NoteCall(kGetAbilities.path);
-  const Result<Abilities> abilities = co_await driver->AskAbilities();
-  if (!abilities) co_return abilities.error();
+  NoteCall(kGetCapabilities.path);
+  const Result<Capabilities> capabilities = co_await driver->AskCapabilities();
+  if (!capabilities) co_return capabilities.error();
   awaited_ = "the API server has not answered yet";
   const Result<DriverSpec> spec = co_await tools_.drivers.AwaitSpec(driver->name());
   if (!spec) co_return spec.error();
-  co_return Terms{*spec, *abilities, publish_context_};
+  co_return Terms{*spec, *capabilities, publish_context_};
 }
 
 Task<Status> Operations::AwaitAttachment(const Publication& publication, Terms& terms) {
@@ -53,7 +53,7 @@ Task<Status> Operations::AwaitAttachment(const Publication& publication, Terms& 
 Task<Status> Operations::Stage(DriverPtr driver, UsePtr use, Terms terms) {
   const NodeVolume volume = state_.volume;
   if (volume.mode == Mode::kInline || state_.staging == Presence::kPresent) co_return Status();
-  const bool stages = terms.abilities.contains(Ability::kStage);
+  const bool stages = terms.capabilities.contains(Capability::kStage);
   awaited_ = "the API server has not answered yet";
   const Result<StringMap> secrets =
       co_await ReadSecret(tools_.api, stages ? use->source.stage_secret : SecretName(), use->pod);
@@ -179,13 +179,13 @@ Task<Status> Operations::Unstage() {
   const NodeVolume volume = state_.volume;
   const Result<DriverPtr> driver = co_await AwaitDriver();
   if (!driver) co_return driver.error();
-  NoteCall(kGetAbilities.path);
-  const Result<Abilities> abilities = co_await (*driver)->AskAbilities();
-  if (!abilities) co_return abilities.error();
+  NoteCall(kGetCapabilities.path);
+  const Result<Capabilities> capabilities = co_await (*driver)->AskCapabilities();
+  if (!capabilities) co_return capabilities.error();
   Status status = co_await OnDisk([volume](Disk& disk) { return disk.CheckUnused(volume); });
   if (!status || !state_.publications.empty()) co_return status;
   state_.staging = Presence::kPossible;
-  if (abilities->contains(Ability::kStage))
+  if (capabilities->contains(Capability::kStage))
     status = co_await Undo(*driver, kUnstage, tools_.layout.StagingPath(volume));
   if (status) status = co_await OnDisk([volume](Disk& disk) { return disk.ForgetStaging(volume); });
   if (status) state_.staging = Presence::kAbsent;

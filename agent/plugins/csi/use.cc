@@ -12,17 +12,17 @@ namespace {
 
 constexpr std::string_view kKeyPrefix = "csi.storage.k8s.io/";
 
-Sharing SharingOf(const Use& use, const Abilities& abilities) {
+AccessMode AccessModeOf(const Use& use, const Capabilities& capabilities) {
   const std::string_view mode = use.access_modes.empty() ? std::string_view() : use.access_modes.front();
-  if (mode == "ReadOnlyMany") return Sharing::kManyReaders;
-  if (mode == "ReadWriteMany") return Sharing::kManyWriters;
-  if (!abilities.contains(Ability::kMultiWriter)) return Sharing::kOneNode;
-  return mode == "ReadWriteOncePod" ? Sharing::kOnePod : Sharing::kOneNodeManyPods;
+  if (mode == "ReadOnlyMany") return AccessMode::kMultiNodeReaderOnly;
+  if (mode == "ReadWriteMany") return AccessMode::kMultiNodeMultiWriter;
+  if (!capabilities.contains(Capability::kMultiWriter)) return AccessMode::kSingleNodeWriter;
+  return mode == "ReadWriteOncePod" ? AccessMode::kSingleNodeSingleWriter : AccessMode::kSingleNodeMultiWriter;
 }
 
-wire::Access AccessOf(const Use& use, const Abilities& abilities) {
+wire::Access AccessOf(const Use& use, const Capabilities& capabilities) {
   wire::Access access;
-  access.mutable_sharing()->set_mode(static_cast<int>(SharingOf(use, abilities)));
+  access.mutable_access_mode()->set_mode(static_cast<int>(AccessModeOf(use, capabilities)));
   if (use.volume.mode == Mode::kBlock) {
     access.mutable_block();
     return access;
@@ -30,7 +30,7 @@ wire::Access AccessOf(const Use& use, const Abilities& abilities) {
   wire::Access::Mount& mount = *access.mutable_mount();
   mount.set_fs_type(use.source.fs_type);
   for (const std::string& option : use.mount_options) mount.add_flags(option);
-  if (const auto group = use.pod->spec.security.fs_group; group && abilities.contains(Ability::kMountGroup))
+  if (const auto group = use.pod->spec.security.fs_group; group && capabilities.contains(Capability::kMountGroup))
     mount.set_group(std::to_string(*group));
   return access;
 }
@@ -88,10 +88,10 @@ Status CheckLifecycleMode(const Use& use, const DriverSpec& spec) {
                Code::kInvalid};
 }
 
-std::string StagingPathFor(const NodeVolume& volume, const Abilities& abilities, const Layout& layout) {
+std::string StagingPathFor(const NodeVolume& volume, const Capabilities& capabilities, const Layout& layout) {
   // As with the kubelet, a block volume is always told of one.
   const bool told =
-      volume.mode == Mode::kBlock || (volume.mode == Mode::kFilesystem && abilities.contains(Ability::kStage));
+      volume.mode == Mode::kBlock || (volume.mode == Mode::kFilesystem && capabilities.contains(Capability::kStage));
   return told ? layout.StagingPath(volume) : "";
 }
 
@@ -99,7 +99,7 @@ wire::Stage StageRequest(const Use& use, const Terms& terms, const Layout& layou
   wire::Stage request;
   request.set_volume_id(use.volume.id.handle);
   request.set_staging_path(layout.StagingPath(use.volume));
-  *request.mutable_access() = AccessOf(use, terms.abilities);
+  *request.mutable_access() = AccessOf(use, terms.capabilities);
   PutPairs(terms.publish_context, request.mutable_publish_context());
   PutPairs(secrets, request.mutable_secrets());
   PutPairs(use.source.attributes, request.mutable_volume_context());
@@ -115,10 +115,10 @@ wire::Publish PublishRequest(const Use& use, const Terms& terms, const Layout& l
     (terms.spec.tokens_in_secrets ? secrets : context)[std::string(kKeyPrefix) + "serviceAccount.tokens"] = tokens;
   wire::Publish request;
   request.set_volume_id(use.volume.id.handle);
-  request.set_staging_path(StagingPathFor(use.volume, terms.abilities, layout));
+  request.set_staging_path(StagingPathFor(use.volume, terms.capabilities, layout));
   request.set_target_path(layout.TargetPath(use.volume.mode, use.target));
   request.set_read_only(use.read_only);
-  *request.mutable_access() = AccessOf(use, terms.abilities);
+  *request.mutable_access() = AccessOf(use, terms.capabilities);
   PutPairs(terms.publish_context, request.mutable_publish_context());
   PutPairs(secrets, request.mutable_secrets());
   PutPairs(context, request.mutable_volume_context());
@@ -130,9 +130,9 @@ wire::Expand ExpandRequest(const Use& use, const Terms& terms, const Layout& lay
   wire::Expand request;
   request.set_volume_id(use.volume.id.handle);
   request.set_path(layout.TargetPath(use.volume.mode, use.target));
-  request.set_staging_path(StagingPathFor(use.volume, terms.abilities, layout));
+  request.set_staging_path(StagingPathFor(use.volume, terms.capabilities, layout));
   request.mutable_range()->set_required_bytes(bytes);
-  *request.mutable_access() = AccessOf(use, terms.abilities);
+  *request.mutable_access() = AccessOf(use, terms.capabilities);
   PutPairs(secrets, request.mutable_secrets());
   return request;
 }
@@ -146,7 +146,7 @@ wire::Undo UndoRequest(const VolumeId& id, const std::string& path) {
 
 bool NeedsOwnership(const Use& use, const Terms& terms) {
   if (!use.pod->spec.security.fs_group || use.read_only || use.volume.mode == Mode::kBlock) return false;
-  if (terms.abilities.contains(Ability::kMountGroup)) return false;
+  if (terms.capabilities.contains(Capability::kMountGroup)) return false;
   if (terms.spec.fs_group_policy != FsGroupPolicy::kReadWriteOnceWithFsType)
     return terms.spec.fs_group_policy == FsGroupPolicy::kFile;
   const auto is_once = [](const std::string& mode) { return mode == "ReadWriteOnce" || mode == "ReadWriteOncePod"; };

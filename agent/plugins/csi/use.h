@@ -30,13 +30,13 @@ Result<Use> UseOf(const VolumeRequest& request);
 // All that is known of the driver for one operation.
 struct Terms {
   DriverSpec spec;
-  Abilities abilities;
+  Capabilities capabilities;
   StringMap publish_context;
 };
 
 Status CheckLifecycleMode(const Use& use, const DriverSpec& spec);
 // Empty if the driver is not to be told of one.
-std::string StagingPathFor(const NodeVolume& volume, const Abilities& abilities, const Layout& layout);
+std::string StagingPathFor(const NodeVolume& volume, const Capabilities& capabilities, const Layout& layout);
 wire::Stage StageRequest(const Use& use, const Terms& terms, const Layout& layout, const StringMap& secrets);
 // `tokens` is the JSON of the service account's tokens, or empty.
 wire::Publish PublishRequest(const Use& use, const Terms& terms, const Layout& layout, StringMap secrets,

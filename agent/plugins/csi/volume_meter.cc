@@ -41,12 +41,12 @@ Task<> VolumeMeter::MeasureForever(Tracked& tracked) {
 Task<std::optional<VolumeUsage>> VolumeMeter::Measure(UsePtr use) {
   const DriverPtr driver = drivers_.Find(use->volume.id.driver);
   if (!driver) co_return std::nullopt;
-  const Result<Abilities> abilities = co_await driver->AskAbilities();
-  if (!abilities || !abilities->contains(Ability::kMeasure)) co_return std::nullopt;
+  const Result<Capabilities> capabilities = co_await driver->AskCapabilities();
+  if (!capabilities || !capabilities->contains(Capability::kMeasure)) co_return std::nullopt;
   wire::Measure request;
   request.set_volume_id(use->volume.id.handle);
   request.set_path(layout_.TargetPath(use->volume.mode, use->target));
-  request.set_staging_path(StagingPathFor(use->volume, *abilities, layout_));
+  request.set_staging_path(StagingPathFor(use->volume, *capabilities, layout_));
   const rpc::Answer<wire::Usage> reply = co_await driver->Call(kMeasure, request);
   if (!reply || reply->figures().empty()) co_return std::nullopt;
   VolumeUsage usage{use->volume_name, use->claim_name, loop_.WallNow()};

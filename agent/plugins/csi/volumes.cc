@@ -129,13 +129,13 @@ Task<Result<BoundVolume>> Volumes::SetUp(VolumeRequest request) {
   }
 }
 
-std::optional<std::pair<Error, bool>> Volumes::Lingering(const PodUid& uid) const {
+std::optional<Volumes::Holdup> Volumes::FindHoldup(const PodUid& uid) const {
   for (const auto& [id, worker] : workers_) {
     for (const auto& [target, publication] : worker.state().publications) {
       if (target.pod != uid || publication.presence == Presence::kAbsent) continue;
       Error error = publication.retry.failure.value_or(Error{worker.awaited(), Code::kTimeout});
       error.message = fmt::format("UnmountVolume.TearDown failed for volume \"{}\" : {}", target.name, error.message);
-      return std::pair(std::move(error), publication.retry.failure.has_value());
+      return Holdup{std::move(error), publication.retry.failure.has_value()};
     }
   }
   return std::nullopt;
@@ -145,8 +145,8 @@ Task<Status> Volumes::TearDown(PodUid uid) {
   const TimePoint deadline = loop_.Now() + kPatience;
   if (Status known = co_await AwaitInheritance(deadline); !known) co_return known;
   for (auto& [id, worker] : workers_) worker.Release(uid);
-  while (const auto lingering = Lingering(uid)) {
-    if (lingering->second || loop_.Now() >= deadline) co_return lingering->first;
+  while (const std::optional<Holdup> holdup = FindHoldup(uid)) {
+    if (holdup->has_failed || loop_.Now() >= deadline) co_return holdup->why;
     co_await progressed_.WaitUntil(deadline);
   }
   co_return co_await ForgetUnreadable(uid);

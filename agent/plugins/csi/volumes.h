@@ -22,14 +22,19 @@ class Volumes final : public VolumeDriver {
   void WriteMetrics(MetricsWriter& out) const;
 
  private:
+  // Why a pod still has a volume.
+  struct Holdup {
+    Error why;
+    bool has_failed = false;  // Otherwise it is only a wait.
+  };
+
   Task<> Inherit();
   Task<Status> AwaitInheritance(TimePoint deadline);
   VolumeWorker& WorkerOf(const NodeVolume& volume);
   Task<> Tend(VolumeId id);
   Status CheckNoClash(const Use& use) const;
   Status Want(const UsePtr& use);
-  // Why the pod still has a volume, and whether that is a failure and not just a wait.
-  std::optional<std::pair<Error, bool>> Lingering(const PodUid& uid) const;
+  std::optional<Holdup> FindHoldup(const PodUid& uid) const;
   Task<Status> ForgetUnreadable(PodUid uid);
   void NoteReadable(const Target& target);
 

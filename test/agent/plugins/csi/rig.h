@@ -15,6 +15,19 @@
 namespace podloop::csi {
 
 using Verb = FakeDriver::Verb;
+using rpc::StatusCode;
+
+inline constexpr std::string_view kInUse = "kubernetes.io/csi/disk.test^vol-1";
+inline constexpr std::string_view kSamples = "test/samples/csi";
+
+inline VolumeId TheVolume() { return {"disk.test", "vol-1"}; }
+
+inline FakeDriver::Fault Failing(StatusCode status, std::string message = "injected") {
+  Error error{std::move(message)};
+  if (status == StatusCode::kUnavailable) error.code = Code::kUnavailable;
+  if (status == StatusCode::kNotFound) error.code = Code::kNotFound;
+  return {.failure = rpc::Failure{status, std::move(error)}};
+}
 
 inline json::value Json(std::string text) {
   std::ranges::replace(text, '\'', '"');

@@ -8,8 +8,8 @@ TEST_CASE("the access mode follows the volume's first, and what the driver can t
       {{"ReadWriteOnce", 1, 7}, {"ReadWriteOncePod", 1, 6}, {"ReadOnlyMany", 3, 3}, {"ReadWriteMany", 5, 5}}));
   Use use = *UseOf(ClaimOf("a"));
   use.access_modes = {mode, "ReadWriteMany"};
-  CHECK(StageRequest(use, {}, {"/r"}, {}).access().sharing().mode() == plain);
-  CHECK(StageRequest(use, {.abilities = {Ability::kMultiWriter}}, {"/r"}, {}).access().sharing().mode() ==
+  CHECK(StageRequest(use, {}, {"/r"}, {}).access().access_mode().mode() == plain);
+  CHECK(StageRequest(use, {.capabilities = {Capability::kMultiWriter}}, {"/r"}, {}).access().access_mode().mode() ==
         multi_writer);
 }
 
@@ -29,14 +29,15 @@ TEST_CASE("fsGroup is applied as the driver's policy says") {
       {"None takes none", kNone, [](Use&, Terms&) {}, false},
       {"read-only", kFile, [](Use& use, Terms&) { use.read_only = true; }, false},
       {"block", kFile, [](Use& use, Terms&) { use.volume.mode = Mode::kBlock; }, false},
-      {"the driver does it", kFile, [](Use&, Terms& terms) { terms.abilities = {Ability::kMountGroup}; }, false},
+      {"the driver does it", kFile, [](Use&, Terms& terms) { terms.capabilities = {Capability::kMountGroup}; }, false},
   }));
   INFO(row.why);
   Use use = *UseOf(ClaimOf("a", ", 'fsType': 'ext4'", "", "securityContext: {fsGroup: 2000}"));
   Terms terms{.spec = {.fs_group_policy = row.policy}};
   row.change(use, terms);
   CHECK(NeedsOwnership(use, terms) == row.want);
-  CHECK(PublishRequest(use, terms, {"/r"}, {}, "").access().mount().group() == (terms.abilities.empty() ? "" : "2000"));
+  CHECK(PublishRequest(use, terms, {"/r"}, {}, "").access().mount().group() ==
+        (terms.capabilities.empty() ? "" : "2000"));
 }
 
 TEST_CASE("no name leads out of a volume's folder") {

@@ -1,76 +1,14 @@
-#include <sys/stat.h>
-
 #include "base/net/sha256.h"
 #include "base/text.h"
-#include "runtime/volumes/mounts.h"
 #include "test/agent/plugins/csi/rig.h"
 
 namespace podloop::csi {
 namespace {
 
-using rpc::StatusCode;
-
-constexpr std::string_view kInUse = "kubernetes.io/csi/disk.test^vol-1";
-constexpr std::string_view kSamples = "test/samples/csi";
-
-VolumeId TheVolume() { return {"disk.test", "vol-1"}; }
-
-FakeDriver::Fault Failing(StatusCode status, std::string message = "injected") {
-  return {.failure = rpc::Failure{status,
-                                  {std::move(message), status == StatusCode::kUnavailable ? Code::kUnavailable
-                                                       : status == StatusCode::kNotFound  ? Code::kNotFound
-                                                                                          : Code::kFailed}}};
-}
-
 StringMap ToMap(const Pairs& pairs) {
   StringMap map;
   for (const wire::Pair& pair : pairs) map[pair.key()] = pair.value();
   return map;
-}
-
-TEST_CASE_METHOD(GrpcRig, "a driver is listed while an instance of it is registered") {
-  driver.info.set_max_volumes(16);
-  PutPairs({{"disk.test/rack", "r1"}}, driver.info.mutable_topology()->mutable_segments());
-  Register();
-  const auto listed = [&] { return Object("csinodes")["spec"]["drivers"].Value(); };
-  const json::value entry = Json(
-      "[{'name': 'disk.test', 'nodeID': 'machine', 'topologyKeys': ['disk.test/rack'], 'allocatable': {'count': 16}}]");
-  CHECK(listed() == entry);
-  CHECK(JsonView(Object("csinodes")["metadata"]["ownerReferences"].Items().at(0))["uid"].Text() == node.uid());
-  const auto annotation = [&] { return Object("nodes")["metadata"]["annotations"]["csi.volume.kubernetes.io/nodeid"]; };
-  CHECK(annotation().Text() == R"({"disk.test":"machine"})");
-
-  const Plugin old = plugin;
-  Register();
-  storage->plugins().Deregister(old, &plugin);
-  CHECK(SetUp(ClaimOf("a")));
-  CHECK(fake.served["PUT csinodes"] == 1);
-
-  storage->plugins().Deregister(plugin, nullptr);
-  CHECK(Until([&] { return listed() == json::array() && !annotation(); }));
-  CHECK(Object("nodes")["metadata"]["labels"]["disk.test/rack"].Text() == "r1");
-}
-
-TEST_CASE_METHOD(GrpcRig, "a driver that does not fit the node is told why") {
-  const std::string why = GENERATE("version 1", "letters", "no node id", "the Node's label is r2");
-  if (why == "version 1") plugin.versions = {"0.3.0", "2.0.0"};
-  if (why == "letters") plugin.name = "../disk";
-  if (why == "no node id") driver.info.clear_node_id();
-  fake.Patch({"nodes", "", "node"}, Json("{'metadata': {'labels': {'rack': 'r2'}}}"));
-  PutPairs({{"rack", "r1"}}, driver.info.mutable_topology()->mutable_segments());
-  CHECK_THAT(Run(storage->plugins().Register(plugin)).error().message, Contains(why));
-  CHECK(Object("csinodes")["spec"]["drivers"].Items().empty());
-}
-
-TEST_CASE_METHOD(SimRig, "a driver registers during an outage, and a CSINode of an earlier Node is replaced") {
-  fake.SetDown(true);
-  fake.store.Put({"csinodes", "", "node"},
-                 Json("{'metadata': {'ownerReferences': [{'uid': 'old'}]}, 'spec': {'drivers': [{'name': 'gone'}]}}"));
-  Register();
-  fake.SetDown(false);
-  loop.RunFor(2min);
-  const json::array& drivers = Object("csinodes")["spec"]["drivers"].Items();
-  CHECK((drivers.size() == 1 && JsonView(drivers[0])["name"].Text() == "disk.test"));
 }
 
 TEST_CASE_METHOD(GrpcRig, "a volume is attached, staged once for its pods, and listed until it is unstaged") {
@@ -100,29 +38,6 @@ TEST_CASE_METHOD(GrpcRig, "a volume is attached, staged once for its pods, and l
   CHECK(Until([&] { return !controller.IsAttached(TheVolume()); }));
   CHECK(driver.calls == Strings{"Stage", "Publish", "Publish", "Unpublish", "Unpublish", "Unstage"});
   CHECK(Files().empty());
-}
-
-TEST_CASE_METHOD(GrpcRig, "what the kubelet left is undone only when its pod is released") {
-  std::filesystem::copy(kSamples, layout.root, std::filesystem::copy_options::recursive);
-  fake.Patch({"nodes", "", "node"}, Json(fmt::format("{{'status': {{'volumesInUse': ['{0}', '{0}-gone']}}}}", kInUse)));
-  StartAgent();
-  Register();
-  CHECK(Until([&] { return controller.InUse() == Strings{std::string(kInUse)}; }));
-  CHECK(TearDown("another"));
-  CHECK(driver.calls.empty());
-  CHECK(TearDown("b"));
-  CHECK(Until([&] { return controller.InUse().empty(); }));
-  CHECK(driver.calls == Strings{"Unpublish", "Unstage"});
-  CHECK(Files().empty());
-}
-
-TEST_CASE_METHOD(GrpcRig, "a staging whose pods have all gone is found and undone") {
-  std::filesystem::copy(kSamples, layout.root, std::filesystem::copy_options::recursive);
-  std::filesystem::remove_all(layout.Pods());
-  StartAgent();
-  Register();
-  CHECK(Until([&] { return Files().empty(); }));
-  CHECK(driver.calls == Strings{"Unstage"});
 }
 
 TEST_CASE_METHOD(GrpcRig, "a call is undone unless the driver has refused it for good") {
@@ -237,70 +152,6 @@ TEST_CASE_METHOD(SimRig, "the driver is left alone until the volume is attached"
   CHECK(Until([&] { return controller.InUse().empty(); }));
 }
 
-TEST_CASE_METHOD(SimRig, "a volume is published again at each sync if its driver asks, and stays if that fails") {
-  const bool asks = GENERATE(false, true);
-  SetSpec(fmt::format("'attachRequired': false, 'requiresRepublish': {}", asks));
-  Register();
-  REQUIRE(SetUp(ClaimOf("a")));
-  FailEach(Verb::kPublish, Failing(StatusCode::kInvalidArgument));
-  for (int sync = 0; sync < 2; ++sync) {
-    loop.RunFor(1min);
-    CHECK(SetUp(ClaimOf("a")));
-  }
-  loop.RunFor(1min);
-  CHECK(std::ranges::count(driver.calls, "Publish") == (asks ? 3 : 1));
-  CHECK(events.contains("FailedMount") == asks);
-  CHECK(Files().size() == 2);
-}
-
-TEST_CASE_METHOD(SimRig, "a file system grows, or its claim says why not") {
-  const auto [status, state, tries] = GENERATE(table<StatusCode, std::string, int>({
-      {StatusCode::kOk, "", 1},
-      {StatusCode::kOutOfRange, "NodeResizeInfeasible", 1},
-      {StatusCode::kFailedPrecondition, "NodeResizeInProgress", 1},
-      {StatusCode::kUnknown, "NodeResizeInProgress", 2},
-  }));
-  const ObjectStore::Key key{"persistentvolumeclaims", "default", "claim"};
-  fake.store.Put({"persistentvolumes", "", "pv"}, Json("{'spec': {'capacity': {'storage': '2Gi'}}}"));
-  fake.store.Put(key,
-                 Json("{'spec': {'volumeName': 'pv'}, 'status': {'capacity': {'storage': '1Gi'}, "
-                      "'allocatedResources': {'storage': '2Gi'}, 'conditions': [{'type': 'FileSystemResizePending'}], "
-                      "'allocatedResourceStatuses': {'storage': 'NodeResizePending'}}}"));
-  driver.abilities.insert(Ability::kExpand);
-  const bool grows = status == StatusCode::kOk;
-  if (!grows) FailEach(Verb::kExpand, Failing(status));
-  Register();
-  for (int sync = 0; sync < 2; ++sync) {
-    CHECK(SetUp(ClaimOf("a")));
-    loop.RunFor(1min);
-  }
-  const JsonView claim = fake.store.Find(key)["status"];
-  CHECK(std::ranges::count(driver.calls, "Expand") == tries);
-  CHECK(driver.last_expand.range().required_bytes() == (grows ? int64_t{2} << 30 : 0));
-  CHECK(claim["capacity"]["storage"].Text() == (grows ? "2Gi" : "1Gi"));
-  CHECK(claim["allocatedResourceStatuses"]["storage"].Text() == state);
-  CHECK(claim["conditions"].Items().size() == (grows ? 0 : status == StatusCode::kFailedPrecondition ? 1 : 2));
-  CHECK(events.contains(grows ? "FileSystemResizeSuccessful" : "VolumeResizeFailed"));
-  CHECK(fake.served["POST events"] == 1);
-}
-
-TEST_CASE_METHOD(SimRig, "a shared claim has one series, which goes when the driver stops answering") {
-  driver.abilities.insert(Ability::kMeasure);
-  Register();
-  REQUIRE((SetUp(ClaimOf("a")) && SetUp(ClaimOf("b"))));
-  loop.RunFor(1s);
-  const std::string series =
-      "\nkubelet_volume_stats_used_bytes{namespace=\"default\",persistentvolumeclaim=\"claim\"} 300";
-  const std::string metrics = Metrics();
-  CHECK((metrics.find(series) != std::string::npos && metrics.find(series) == metrics.rfind(series)));
-  CHECK(storage->UsageOf(PodUid("b")).at(0).volume == "v");
-  FailEach(Verb::kMeasure, {.hangs = true});
-  loop.RunFor(90s);
-  CHECK(TearDown("a"));
-  loop.RunFor(3min);
-  CHECK_THAT(Metrics(), !Contains("kubelet_volume_stats"));
-}
-
 TEST_CASE_METHOD(SimRig, "a ReadWriteOncePod volume goes to one pod at a time") {
   const std::string once = ", 'accessModes': ['ReadWriteOncePod']";
   Register();
@@ -310,95 +161,6 @@ TEST_CASE_METHOD(SimRig, "a ReadWriteOncePod volume goes to one pod at a time") 
   CHECK(SetUp(ClaimOf("b", "", once)));
 }
 
-TEST_CASE_METHOD(SimRig, "a folder that cannot be read holds up no other pod, and keeps every volume in use") {
-  std::filesystem::create_directories(layout.Pods());
-  std::filesystem::create_symlink("loop", layout.Pods() + "/loop");
-  folder.Write("root/pods/stray-file", "");
-  StartAgent();
-  loop.RunFor(1s);
-  fake.Patch({"nodes", "", "node"}, Json(fmt::format("{{'status': {{'volumesInUse': ['{}-unknown']}}}}", kInUse)));
-  Register();
-  CHECK(SetUp(ClaimOf("a")));
-  CHECK(TearDown("a"));
-  loop.RunFor(1min);
-  CHECK(controller.InUse().size() == 1);
-}
-
-// Its driver mounts for real.
-struct MountingRig : SimRig {
-  MountingRig() {
-    RequireMounts();
-    REQUIRE(mount("node", folder.path().c_str(), "tmpfs", 0, nullptr) == 0);
-    folder.Write("disk/file", "precious");
-    also = [this](const FakeDriver::Work& work) {
-      if (work.verb == Verb::kUnpublish || work.verb == Verb::kUnstage) {
-        CHECK(Unmount(work.path));
-      } else if (!IsMountPoint(work.path)) {
-        CHECK(mount((folder / "disk").c_str(), work.path.c_str(), nullptr, MS_BIND, nullptr) == 0);
-      }
-    };
-    Register();
-  }
-  ~MountingRig() {
-    CHECK(Contents(folder / "disk/file") == "precious");
-    umount2(folder.path().c_str(), MNT_DETACH);
-  }
-};
-
-TEST_CASE_METHOD(MountingRig, "a running pod keeps its mount through a restart, with no driver", "[.mount]") {
-  const VolumeRequest request = ClaimOf("a", ", 'fsType': 'ext4'", "", "securityContext: {fsGroup: 2000}");
-  const std::string target = SetUp(request)->host_path.path;
-  struct stat file{};
-  CHECK((stat((target + "/file").c_str(), &file) == 0 && file.st_gid == 2000));
-  const bool rebooted = GENERATE(false, true);
-  if (rebooted) {
-    REQUIRE(Unmount(target));
-    driver.Reboot();
-    driver.SetUp(true);
-  }
-  StartAgent();
-  CHECK_FALSE(SetUp(request));
-  folder.Write("root/pods/a/containers/app/0", "");
-  StartAgent();
-  CHECK(static_cast<bool>(SetUp(request)) == !rebooted);
-  Register();
-  loop.RunFor(1min);
-  CHECK(driver.calls == Strings{"Stage", "Publish", "Stage", "Publish"});
-  CHECK(IsMountPoint(target));
-}
-
-TEST_CASE_METHOD(MountingRig, "a mount whose record is lost is not unstaged, and its pod mends it", "[.mount]") {
-  fake.Patch({"nodes", "", "node"}, Json("{'status': {'volumesInUse': ['kubernetes.io/fc/x']}}"));
-  const std::string target = SetUp(ClaimOf("a"))->host_path.path;
-  REQUIRE(WriteFile(ParentOf(target) + "/vol_data.json", "{", 0644));
-  StartAgent();
-  Register();
-  loop.RunFor(5min);
-  CHECK(driver.calls == Strings{"Stage", "Publish"});
-  CHECK_THAT(TearDown("a").error().message, Contains("unmount it by hand"));
-  CHECK(SetUp(ClaimOf("a")));
-  CHECK(TearDown("a"));
-  CHECK(Until([&] { return Files().empty(); }));
-  CHECK(controller.InUse() == Strings{"kubernetes.io/fc/x"});
-}
-
-TEST_CASE_METHOD(MountingRig, "a staging whose record is lost is undone, or else stays in use", "[.mount]") {
-  const bool pod_names_it = GENERATE(true, false);
-  const std::string target = SetUp(ClaimOf("a"))->host_path.path;
-  fake.Patch({"nodes", "", "node"}, Json(fmt::format("{{'status': {{'volumesInUse': ['{}']}}}}", kInUse)));
-  std::filesystem::remove(layout.RecordFolder({TheVolume()}) + "/vol_data.json");
-  if (!pod_names_it) {
-    REQUIRE(Unmount(target));
-    std::filesystem::remove_all(layout.Pods());
-  }
-  StartAgent();
-  Register();
-  CHECK(TearDown("a"));
-  loop.RunFor(5min);
-  CHECK(IsMountPoint(layout.StagingPath({TheVolume()})) == !pod_names_it);
-  CHECK(controller.InUse() == (pod_names_it ? Strings() : Strings{std::string(kInUse)}));
-}
-
 TEST_CASE_METHOD(SimRig, "an unstage that fails is told on the Node") {
   Register();
   REQUIRE(SetUp(ClaimOf("a")));
@@ -406,14 +168,6 @@ TEST_CASE_METHOD(SimRig, "an unstage that fails is told on the Node") {
   CHECK(TearDown("a"));
   loop.RunFor(1min);
   CHECK_THAT(events["FailedUnmount"], Contains("device is busy"));
-}
-
-TEST_CASE_METHOD(MountingRig, "a driver that says it has unmounted is not taken at its word", "[.mount]") {
-  const std::string target = SetUp(ClaimOf("a"))->host_path.path;
-  also = {};
-  CHECK_THAT(TearDown("a").error().message, Contains("is still mounted"));
-  CHECK(PathExists(ParentOf(target) + "/vol_data.json"));
-  CHECK(driver.staged.size() == 1);
 }
 
 TEST_CASE_METHOD(SimRig, "a block volume's link is its record, and a target that is no device is refused") {
