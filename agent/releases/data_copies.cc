@@ -14,11 +14,15 @@ constexpr CheckpointKind kKeptData{"kept-data", 1};
 DataCopies::DataCopies(Loop& loop, Checkpoints& checkpoints)
     : loop_(loop), records_(checkpoints, kKeptData, "kept-data-mirror") {
   records_.Load([this](const Checkpoints::Record& record) {
+    if (const auto known = copies_.find(record.name); known != copies_.end()) {
+      known->second.mirrored = true;
+      return;
+    }
     const JsonView stored(record.data);
     const auto object =
         DecodeDataObject(stored, stored["kind"].Text() == "Secret" ? DataKind::kSecret : DataKind::kConfigMap);
     if (!object) return records_.Erase(record.name);
-    ++copies_.try_emplace(record.name, Copy{*object}).first->second.files;
+    copies_[record.name] = {*object};
     forms_.emplace(IdentityOf(**object), record.name);
   });
   records_.EraseDamaged();
@@ -35,7 +39,7 @@ std::string DataCopies::IdOf(const DataPtr& object) {
     if (SameData(copies_.at(form->second).object, object)) return form->second;
   }
   std::string id = fmt::format("{:016x}", loop_.Random());
-  copies_[id] = {object};
+  copies_[id] = {.object = object, .mirrored = true};
   forms_.emplace(identity, id);
   records_.Save(id, EncodeDataObject(*object));
   return id;
@@ -56,7 +60,7 @@ void DataCopies::Sweep() {
   for (const auto& [id, copy] : copies_) {
     if (copy.holders == 0) {
       unheld.push_back(id);
-    } else if (copy.files == 1) {
+    } else if (!copy.mirrored) {
       records_.Save(id, EncodeDataObject(*copy.object));
     }
   }

@@ -25,7 +25,7 @@ class DataCopies {
   struct Copy {
     DataPtr object;
     int holders = 0;
-    int files = 0;  // How many were found at start-up.
+    bool mirrored = false;
   };
   using Identity = std::pair<std::string, DataName>;  // With the namespace.
 

@@ -157,9 +157,9 @@ TimePoint DataKeeper::EditBegan() const { return edited_at_ ? *edited_at_ - kLon
 void DataKeeper::NoteFates(KeptData& data, std::optional<TimePoint> since, Finding& finding) const {
   for (auto& [name, kept] : data) {
     const DataPtr in_files = FindIn(files_, name);
-    const bool edit_lasts = since && (!in_files || ChangedAt(name) >= *since);
-    // A dropped object that is back has a file to go with again.
-    if (!edit_lasts && (kept.fate != Fate::kDropped || !in_files)) continue;
+    const bool part_of_edit = since && (!in_files || ChangedAt(name) >= *since);
+    const bool is_back = kept.fate == Fate::kDropped && in_files;
+    if (!part_of_edit && !is_back) continue;
     const Fate fate = SameData(kept.object, in_files) ? Fate::kUntouched : in_files ? Fate::kChanged : Fate::kDropped;
     finding.ledger_changed |= std::exchange(kept.fate, fate) != fate;
   }
@@ -168,16 +168,17 @@ void DataKeeper::NoteFates(KeptData& data, std::optional<TimePoint> since, Findi
 // A Secret that no edit has dropped has been withdrawn, and so has one that the file's pod still runs with.
 void DataKeeper::DropRemovedSecrets(KeptData& data, const std::set<DataName>& in_use, TimePoint now,
                                     Finding& finding) const {
-  finding.ledger_changed |=
-      0 < std::erase_if(data, [&](const KeptData::value_type& entry) {
-        const auto& [name, kept] = entry;
-        if (!IsSecret(entry) || !kept.object || FindIn(files_, name)) return false;
-        if (kept.fate == Fate::kDropped && !in_use.contains(name)) return false;
-        const TimePoint due =
-            std::clamp(writing_seen_at_, ChangedAt(name), ChangedAt(name) + kLongestEdit) + kOneCommand;
-        if (now < due) finding.next_look = std::min(finding.next_look, due);
-        return due <= now;
-      });
+  const size_t dropped = std::erase_if(data, [&](const KeptData::value_type& entry) {
+    const auto& [name, kept] = entry;
+    if (!IsSecret(entry) || !kept.object || FindIn(files_, name)) return false;
+    if (kept.fate == Fate::kDropped && !in_use.contains(name)) return false;
+    // An edit that is still being written may yet account for it.
+    const TimePoint removed_at = ChangedAt(name);
+    const TimePoint due = std::clamp(writing_seen_at_, removed_at, removed_at + kLongestEdit) + kOneCommand;
+    if (now < due) finding.next_look = std::min(finding.next_look, due);
+    return due <= now;
+  });
+  finding.ledger_changed |= dropped > 0;
 }
 
 void DataKeeper::Restore(Ledger& ledger) {

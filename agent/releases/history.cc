@@ -29,12 +29,11 @@ RevisionHistory::RevisionHistory(Loop& loop, Checkpoints& checkpoints)
 
 std::map<std::string, StoredRelease> RevisionHistory::Load() {
   std::map<std::string, StoredRelease> releases;
-  std::set<std::string> whole;
+  std::set<std::string> whole;  // Both copies are there, and agree.
   ledgers_.Load([&](const Checkpoints::Record& record) {
-    StoredRelease release = Decode(record);
-    const auto [other, first] = releases.try_emplace(record.name);
-    const int64_t lead = release.ledger.generation - other->second.ledger.generation;
-    if (first || lead > 0) other->second = std::move(release);
+    const auto [known, first] = releases.try_emplace(record.name);
+    const int64_t lead = StoredGeneration(record.data) - known->second.ledger.generation;
+    if (first || lead > 0) known->second = Decode(record);
     if (!first && lead == 0) whole.insert(record.name);
   });
   for (auto& [name, release] : releases) {

@@ -6,15 +6,15 @@
 namespace podloop {
 namespace {
 
-bool ConfigsDiffer(std::string_view one, std::string_view other) {
-  return !one.empty() && !other.empty() && one != other;
-}
-
 bool IsVersion(std::string_view hash, std::string_view config, const PodVersion& version) {
   return hash == version.hash && !ConfigsDiffer(config, version.config);
 }
 
 }  // namespace
+
+bool ConfigsDiffer(std::string_view one, std::string_view other) {
+  return !one.empty() && !other.empty() && one != other;
+}
 
 Ledger::Plan Ledger::PlanFor(std::string_view hash, std::string_view config) const {
   if (running == 0) return Plan::kStart;
@@ -92,6 +92,21 @@ void Ledger::Retire(WallTime now) {
 
 void Ledger::SetRunning(int number) {
   *this = {.revisions = std::move(revisions), .data = std::move(data), .generation = generation, .running = number};
+}
+
+int Ledger::NumberOf(std::string_view hash) const {
+  if (RunningVersion().hash == hash) return running;
+  const auto newest = std::ranges::find(revisions.rbegin(), revisions.rend(), hash, &Revision::hash);
+  return newest == revisions.rend() ? 0 : newest->number;
+}
+
+int Ledger::WantedNumber(ReleaseState state, std::string_view hash) const {
+  if (state == ReleaseState::kCurrent) return running;
+  if (state != ReleaseState::kRolledBack) return NextNumber();
+  for (const Revision& revision : std::views::reverse(revisions)) {
+    if (revision.hash == hash && !revision.rejection.empty()) return revision.number;
+  }
+  return NextNumber();
 }
 
 const Revision* Ledger::Find(int number) const {

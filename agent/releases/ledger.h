@@ -15,6 +15,9 @@ struct PodVersion {
   std::string config{};  // As in Revision. An empty one matches any.
 };
 
+// False if either is not known.
+bool ConfigsDiffer(std::string_view one, std::string_view other);
+
 // A revision's copy of a ConfigMap or Secret.
 struct KeptObject {
   // What the release that was to replace the revision did to the object.
@@ -61,6 +64,10 @@ struct Ledger {
   void Retire(WallTime now);
 
   int NextNumber() const { return revisions.empty() ? 1 : revisions.back().number + 1; }
+  // Of the revisions with this manifest, the running one or else the newest; 0 if there is none.
+  int NumberOf(std::string_view hash) const;
+  // ReleaseReport::wanted_revision, where `hash` is that of the pod in the file.
+  int WantedNumber(ReleaseState state, std::string_view hash) const;
   const Revision* Find(int number) const;
   Revision* Find(int number) { return const_cast<Revision*>(std::as_const(*this).Find(number)); }
   // Empty if nothing runs.

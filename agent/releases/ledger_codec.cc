@@ -76,7 +76,7 @@ json::object StoreLedger(const Ledger& ledger, const IdOfData& id_of) {
 
 Ledger LoadLedger(JsonView stored, int format, const DataOfId& data_of) {
   Ledger ledger{
-      .generation = stored["generation"].Int(),
+      .generation = StoredGeneration(stored),
       .running = static_cast<int>(stored["running"].Int()),
       .restored = stored["restored"].Bool(),
       .overruled = {stored["overruled"].String(), stored["overruledConfig"].String()},

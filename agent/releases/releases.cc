@@ -6,6 +6,8 @@
 
 #include "agent/releases/evidence.h"
 #include "agent/releases/release.h"
+#include "agent/releases/returning_pods.h"
+#include "agent/releases/source_announcer.h"
 
 namespace podloop {
 namespace {
@@ -26,27 +28,19 @@ std::string PodNameOfRelease(std::string_view name) { return std::string(name.su
 }  // namespace
 
 struct Releases::State {
-  struct SourceState {
-    std::set<std::string> undecided;  // Wanted, and not yet given in any revision.
-    bool complete = false;
-    bool announcement_due = false;
-    bool owes_complete = false;
-  };
-
   State(ReleaseParts parts, int64_t evidence_budget_bytes)
       : shared{std::move(parts), [this](Release& release) { NoteRest(release); },
-               [this](const Pod& pod) { return CheckUidIsFree(pod); },
-               RoomQueue(shared.parts, [this] { return Returning(); })},
+               [this](const Pod& pod) { return CheckUidIsFree(pod, shared.parts.pods, returning); },
+               RoomQueue(shared.parts, [this] { return returning.Wanted(); })},
         evidence(shared.parts, evidence_budget_bytes),
         rested(shared.parts.loop),
-        announce(shared.parts.loop, [this] { Announce(); }),
         trim(shared.parts.loop, [this] { TrimRemoved(); }) {
     for (auto& [name, stored] : shared.history.Load()) {
       Release& release = releases.try_emplace(name, shared, name, std::move(stored)).first->second;
       if (!release.running()) {
         removed.insert(name);
       } else if (shared.parts.sources.contains(SourceOfRelease(name))) {
-        stored_uids[release.running()->uid] = name;
+        returning.Add(release);
       } else {
         release.Wake();
       }
@@ -69,8 +63,8 @@ struct Releases::State {
     const std::string served = name + std::string(kUrlSuffix);
     const Release* from_file = Find(name);
     const Release* from_url = Find(served);
-    return from_url != nullptr && (from_file == nullptr || (from_url->wanted() && !from_file->wanted())) ? served
-                                                                                                         : name;
+    if (from_url == nullptr) return name;
+    return from_file == nullptr || (from_url->wanted() && !from_file->wanted()) ? served : name;
   }
 
   void Want(const std::string& name, const PodPtr& pod) {
@@ -82,67 +76,17 @@ struct Releases::State {
     if (pod) {
       if (pod->source == Source::kFile) files_by_uid[pod->uid] = &release;
       removed.erase(name);
-      if (!release.given()) sources[pod->source].undecided.insert(name);
+      if (!release.given()) announcer.Await(pod->source, name);
     }
     release.SetWanted(pod);
   }
 
-  // The loop tells pods apart by UID alone, so the pod that has one keeps it, also over a restart of the agent.
-  Status CheckUidIsFree(const Pod& pod) {
-    PodPtr holder;
-    if (const std::optional<PodView> view = shared.parts.pods.Find(pod.uid)) {
-      holder = view->pod;
-    } else if (const PodPtr earlier = ReturningWith(pod.uid); earlier && earlier->source != pod.source) {
-      holder = earlier;
-    }
-    if (!holder || (holder->FullName() == pod.FullName() && holder->source == pod.source)) return {};
-    return Error{"metadata.uid is still in use by " + holder->FullName(), Code::kAlreadyExists, Reason::kUidInUse};
-  }
-
-  // The revision that had this UID when the agent started, if the loop may yet be given it.
-  PodPtr ReturningWith(const PodUid& uid) {
-    const auto stored = stored_uids.find(uid);
-    const Release* release = stored != stored_uids.end() ? Find(stored->second) : nullptr;
-    if (release == nullptr || release->given() || !release->running()) return nullptr;
-    return release->running()->uid == uid ? release->running() : nullptr;
-  }
-
-  std::vector<PodPtr> Returning() {
-    std::erase_if(stored_uids, [this](const auto& entry) { return !ReturningWith(entry.first); });
-    std::vector<PodPtr> pods;
-    for (const auto& [uid, name] : stored_uids) {
-      if (Find(name)->wanted()) pods.push_back(Find(name)->running());
-    }
-    return pods;
-  }
-
   void NoteRest(const Release& release) {
     rested.Notify();
-    SourceState& source = sources[SourceOfRelease(release.name())];
-    const bool waits_for_uid = !release.running() && release.State() == ReleaseState::kWaiting;
-    if (release.given() || !release.wanted() || waits_for_uid) source.undecided.erase(release.name());
-    if (source.owes_complete && source.undecided.empty()) AnnounceSoon(source);
+    announcer.NoteRest(SourceOfRelease(release.name()), release);
     if (release.wanted() || release.ledger().running != 0) return;
     removed.insert(release.name());
     trim.Start(0s);
-  }
-
-  void AnnounceSoon(SourceState& source) {
-    source.announcement_due = true;
-    announce.Start(0s);
-  }
-
-  // Until each pod has been given in some revision, its sandbox must not be taken for a leftover.
-  void Announce() {
-    for (auto& [source, state] : sources) {
-      if (!std::exchange(state.announcement_due, false)) continue;
-      std::vector<PodPtr> pods;
-      for (const auto& [name, release] : releases) {
-        if (release.given() && release.given()->source == source) pods.push_back(release.given());
-      }
-      state.owes_complete = state.complete && !state.undecided.empty();
-      shared.parts.next.Replace(source, std::move(pods), state.complete && state.undecided.empty());
-    }
   }
 
   void TrimRemoved() {
@@ -164,12 +108,11 @@ struct Releases::State {
   Release::Shared shared;
   EvidenceStore evidence;
   Condition rested;
-  std::map<std::string, Release> releases;
+  ReleasesByName releases;
   std::map<PodUid, Release*> files_by_uid;  // By the UID that the file has.
-  std::map<PodUid, std::string> stored_uids;
-  std::map<Source, SourceState> sources;
   std::set<std::string> removed;
-  Timer announce;
+  ReturningPods returning{releases};
+  SourceAnnouncer announcer{shared.parts.loop, shared.parts.next, releases};
   Timer trim;
   Subscription status_changes;
 };
@@ -185,7 +128,8 @@ void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
   for (auto& [name, release] : state_->releases) {
     if (SourceOfRelease(name) != source || by_name.contains(name)) continue;
     const auto& may_be_wanted = state_->shared.parts.host.may_be_wanted;
-    if (release.wanted() || complete || (release.running() && may_be_wanted && !may_be_wanted(*release.running()))) {
+    const bool known_unwanted = release.running() && may_be_wanted && !may_be_wanted(*release.running());
+    if (release.wanted() || complete || known_unwanted) {
       state_->Want(name, nullptr);
     } else if (release.running()) {
       // It ran before the agent started, and may be in a file that cannot be read yet. Its Secrets may have gone.
@@ -193,8 +137,7 @@ void Releases::Replace(Source source, std::vector<PodPtr> pods, bool complete) {
     }
   }
   for (const auto& [name, pod] : by_name) state_->Want(name, pod);
-  state_->sources[source].complete = complete;
-  state_->AnnounceSoon(state_->sources[source]);
+  state_->announcer.NoteReplace(source, complete);
 }
 
 void Releases::Put(PodPtr pod) { state_->Want(ReleaseName(*pod), pod); }
@@ -214,12 +157,8 @@ void Releases::Resync(const PodUid& uid) {
 }
 
 void Releases::DataChanged(const std::string& ns, const DataRef& object) {
-  const auto& users = state_->shared.data_users;
-  const DataName name = NameOf(object);
-  for (auto use = users.lower_bound({ns, name, ""}); use != users.end() && use->ns == ns && use->object == name;
-       ++use) {
-    state_->Find(use->release)->DataChanged();
-  }
+  for (const std::string& name : state_->shared.data_users.Of(ns, NameOf(object)))
+    state_->releases.at(name).DataChanged();
 }
 
 std::optional<DataPtr> Releases::CopyToServe(const Pod& pod, const DataName& object) const {

@@ -10,20 +10,12 @@ Task<Result<DataPtr>> StaticReferences::Data(PodPtr pod, DataKind kind, std::str
   co_return co_await sources_.at(pod->source)->Data(pod, kind, std::move(name));
 }
 
-Task<Result<std::string>> StaticReferences::Token(PodPtr pod, TokenProjection token) {
-  return sources_.at(pod->source)->Token(pod, std::move(token));
-}
-
 Task<Result<BoundVolume>> StaticReferences::Claim(PodPtr pod, ClaimVolume claim) {
   return sources_.at(pod->source)->Claim(pod, std::move(claim));
 }
 
 Task<Result<StringMap>> StaticReferences::ServiceVariables(PodPtr pod) {
   return sources_.at(pod->source)->ServiceVariables(pod);
-}
-
-Task<Result<std::string>> StaticReferences::RuntimeHandler(PodPtr pod) {
-  return sources_.at(pod->source)->RuntimeHandler(pod);
 }
 
 }  // namespace podloop

@@ -18,10 +18,8 @@ class StaticReferences final : public References {
 
   // A source that is not configured holds nothing. Only this call is made for its pods.
   Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
-  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
   Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
   Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
-  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
 
  private:
   std::map<Source, References*> sources_;

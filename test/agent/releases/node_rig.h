@@ -147,10 +147,8 @@ class ReleaseNode : public SimNode, public References {
     if (DataPtr object = FindIn(files, {kind, name})) co_return object;
     co_return NotFound({kind, name});
   }
-  Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) override { co_return Error(); }
   Task<Result<BoundVolume>> Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) override { co_return Error(); }
   Task<Result<StringMap>> ServiceVariables(PodPtr /*pod*/) override { co_return Error(); }
-  Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return Error(); }
 
   std::vector<std::string> starts_;
   std::set<ContainerId> bad_;

@@ -110,10 +110,8 @@ class Agent final : public PodSink, public PodDirectory, public References {
     if (!machine_.conf) co_return Error{"configmap conf not found", Code::kNotFound};
     co_return std::make_shared<const DataObject>(DataObject{.name = name, .data = *machine_.conf});
   }
-  Task<Result<std::string>> Token(PodPtr /*pod*/, TokenProjection /*token*/) override { co_return Error(); }
   Task<Result<BoundVolume>> Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) override { co_return Error(); }
   Task<Result<StringMap>> ServiceVariables(PodPtr /*pod*/) override { co_return Error(); }
-  Task<Result<std::string>> RuntimeHandler(PodPtr /*pod*/) override { co_return Error(); }
 
   std::map<PodUid, PodView> views;
   ObservedPod observed;
@@ -158,6 +156,10 @@ class Agent final : public PodSink, public PodDirectory, public References {
 
   Machine& machine_;
 };
+
+inline constexpr const char* kRevert = "podloop.io/revert-after: 60s";
+inline constexpr const char* kFollowConfig = "podloop.io/restart-on-config-change: 'true'";
+inline constexpr const char* kUsesKey = "env: [{name: A, valueFrom: {configMapKeyRef: {name: conf, key: a}}}]";
 
 struct WebPod {
   std::string image = "v1";
