@@ -1,9 +1,6 @@
 #include "agent/sources/catalogue.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <filesystem>
 #include <iterator>
 
 #include "api/pod_facts.h"
@@ -20,15 +17,21 @@ void AppendNew(const std::vector<Problem>& before, const std::vector<Problem>& n
 
 uint64_t MarkOf(const ObjectKey& key) { return NameMark(Name(key.kind), key.name); }
 
-}  // namespace
-
-std::string_view Name(FileState state) {
-  static constexpr std::string_view kNames[] = {"loaded", "last-good", "invalid", "skipped", "writing", "removed"};
-  return kNames[static_cast<size_t>(state)];
+// A refused file's pods are still asked for, so they and their images must not pass for leftovers.
+void NoteUnusedPods(FileReading& refused) {
+  FileFindings& findings = refused.findings;
+  for (const FileObject& object : refused.contents.objects) {
+    if (!object.pod) continue;
+    findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
+    findings.mentions.marks.push_back(MarkOf(object.Key()));
+    for (const ImageUse& use : ImagesOf(object.pod->spec)) findings.mentions.images.push_back(use.image);
+  }
 }
 
+}  // namespace
+
 void Catalogue::Restore(const std::string& path, FileContents good) {
-  File& file = files_[path];
+  ManifestFile& file = files_[path];
   file.identity = good.identity;
   SetGood(path, file, std::move(good));
   changes_.good_versions.clear();
@@ -40,55 +43,51 @@ Catalogue::Answer Catalogue::Offer(const std::string& path, FileReading reading)
   const std::string edited = earlier.empty() ? RivalPath(reading.contents) : earlier;
   if (!edited.empty()) RefuseSuspectEdit(*GoodVersion(edited), reading);
   Identify(path, reading.contents.identity);
-  if (!HasErrors(reading.findings.problems) && DependsOnRuntime(edited, reading.contents)) {
-    Mark(path, FileState::kWriting, FileWait::kRuntime);
+  if (!HasErrors(reading.findings.problems) && uids_.NeedsRuntimeList(edited, reading.contents)) {
+    SetUnsettled(path, FileState::kWriting, FileWait::kRuntime);
     return Answer::kAwaitsRuntime;
   }
-  File& file = files_[path];
-  file.mark.reset();
+  ManifestFile& file = files_[path];
+  file.unsettled.reset();
   file.skip_reason.clear();
   const bool refused = RefuseTakenUids(path, earlier, reading);
   if (HasErrors(reading.findings.problems)) {
-    for (const FileObject& object : reading.contents.objects) {
-      if (!object.pod) continue;
-      reading.findings.unused_pods.push_back(object.pod->ns + "/" + object.pod->manifest_name);
-      reading.findings.mentions.marks.push_back(MarkOf(object.Key()));
-      for (const ImageUse& use : ImagesOf(object.pod->spec)) reading.findings.mentions.images.push_back(use.image);
-    }
+    NoteUnusedPods(reading);
     Touch(path, file);
   } else {
     SpareRunningPods(edited, reading.contents);
-    if (file.good)
-      std::ranges::transform(file.good->objects, std::inserter(edited_out_, edited_out_.end()), &FileObject::Key);
+    if (file.good) {
+      for (const FileObject& object : file.good->objects) objects_.NoteEdit(object.Key());
+    }
     reading.contents.identity = file.identity;
     SetGood(path, file, std::move(reading.contents));
   }
   SetFindings(path, file, std::move(reading.findings));
-  Classify(path, file);
+  doubtful_.Update(path, file);
   return refused ? Answer::kUidInUse : Answer::kTaken;
 }
 
 void Catalogue::Skip(const std::string& path, std::string reason) {
-  File& file = files_[path];
+  ManifestFile& file = files_[path];
   if (file.good) {
     Offer(path, Unreadable(path, "it is no longer read: " + reason));
     return;
   }
   file = {.skip_reason = std::move(reason)};
-  Classify(path, file);
+  doubtful_.Update(path, file);
 }
 
-void Catalogue::Mark(const std::string& path, std::optional<FileState> state, FileWait wait) {
-  File& file = files_[path];
+void Catalogue::SetUnsettled(const std::string& path, std::optional<FileState> state, FileWait wait) {
+  ManifestFile& file = files_[path];
   file.wait = wait;
-  if (std::exchange(file.mark, state) != state) Touch(path, file);
-  Classify(path, file);
+  if (std::exchange(file.unsettled, state) != state) Touch(path, file);
+  doubtful_.Update(path, file);
 }
 
 void Catalogue::Identify(const std::string& path, uint64_t identity) {
-  File& file = files_[path];
+  ManifestFile& file = files_[path];
   if (identity == 0 || std::exchange(file.identity, identity) == identity) return;
-  Classify(path, file);
+  doubtful_.Update(path, file);
   if (!file.good) return;
   file.good->identity = identity;
   changes_.good_versions.insert(path);
@@ -98,40 +97,40 @@ void Catalogue::Forget(const std::string& path) {
   const auto found = files_.find(path);
   if (found == files_.end()) return;
   const FileContents good = found->second.good.value_or(FileContents());
-  const std::vector<uint64_t> kin = KinMarks(path, found->second.identity);
+  const std::vector<uint64_t> same_file = RenameMarks(path, found->second.identity);
   SetGood(path, found->second, std::nullopt);
-  for (auto* paths : {&invalid_, &unread_, &nameless_, &awaiting_runtime_}) paths->erase(path);
-  for (FileIndex* index : {&leaving_, &faulty_}) index->Set(path, {});
+  doubtful_.Erase(path);
   files_.erase(found);
 
-  std::set<std::string> heirs;
+  std::set<ManifestFile*> takers;
   for (const FileObject& object : good.objects) {
-    const std::string* found_heir = faulty_.Find(MarkOf(object.Key()));
-    if (found_heir == nullptr) found_heir = faulty_.Find(kin);
-    if (found_heir == nullptr) continue;
-    if (const std::string heir = *found_heir; Bequeath(object, heir)) heirs.insert(heir);
+    if (ManifestFile* taker = MoveToFaultyFile(object, same_file)) takers.insert(taker);
   }
-  for (const std::string& heir : heirs)
-    files_.at(heir).good->oddities.insert(good.oddities.begin(), good.oddities.end());
+  for (ManifestFile* taker : takers) taker->good->tolerated.insert(good.tolerated.begin(), good.tolerated.end());
 }
 
-// Otherwise a file that is renamed or split, and broken on the way, would lose its last good version.
-bool Catalogue::Bequeath(FileObject object, const std::string& heir) {
-  if (!slots_[object.Key()].offers.empty()) return false;
-  File& file = files_.at(heir);
+// Otherwise a file that is renamed or split, and broken on the way, would lose its last good version. The object goes
+// to a file that mentions it, or else to one with any of `marks`. Null if it goes to none.
+ManifestFile* Catalogue::MoveToFaultyFile(FileObject object, std::vector<uint64_t> marks) {
+  marks.insert(marks.begin(), MarkOf(object.Key()));
+  const std::string* found = doubtful_.FindFaulty(marks);
+  if (found == nullptr || !objects_.OffersOf(object.Key()).empty()) return nullptr;
+  auto& [path, file] = *files_.find(*found);
   if (!file.good) {
     file.good = FileContents{.identity = file.identity};
-    Classify(heir, file);
+    doubtful_.Update(path, file);
   }
   object.line = 0;
-  AddOffer(heir, file.good->objects.emplace_back(std::move(object)));
-  changes_.good_versions.insert(heir);
-  return true;
+  objects_.Offer(path, object);
+  uids_.Add(path, object);
+  file.good->objects.push_back(std::move(object));
+  changes_.good_versions.insert(path);
+  return &file;
 }
 
 std::string Catalogue::EarlierPath(const std::string& path, const FileContents& contents) const {
   if (GoodVersion(path) != nullptr) return path;
-  const std::string* renamed = leaving_.Find(KinMarks(path, contents.identity));
+  const std::string* renamed = doubtful_.FindRenamed(path, contents.identity);
   return renamed != nullptr ? *renamed : "";
 }
 
@@ -141,156 +140,76 @@ const FileContents* Catalogue::EarlierVersion(const std::string& path, const Fil
 
 std::string Catalogue::RivalPath(const FileContents& contents) const {
   for (const FileObject& object : contents.objects) {
-    const auto slot = slots_.find(object.Key());
-    if (slot != slots_.end() && !slot->second.offers.empty()) return slot->second.offers.begin()->first;
+    const ObjectTable::Offers& offers = objects_.OffersOf(object.Key());
+    if (!offers.empty()) return offers.begin()->first;
   }
   return "";
-}
-
-bool Catalogue::DependsOnRuntime(const std::string& earlier, const FileContents& contents) const {
-  if (holders_ == nullptr || holders_->HasListedRuntime()) return false;
-  return std::ranges::any_of(contents.objects, [&](const FileObject& object) {
-    return object.pod && !uids_.Has(earlier, object) && (object.HasExplicitUid() || !LostFieldsOf(*object.pod).empty());
-  });
-}
-
-std::optional<UidHolder> Catalogue::HolderOf(const PodUid& uid) const {
-  return holders_ != nullptr ? holders_->HolderOf(uid) : std::nullopt;
 }
 
 // A lost field holds back only a new pod. One that is new in an edit of `earlier` has been refused by now.
 void Catalogue::SpareRunningPods(const std::string& earlier, FileContents& contents) const {
   for (FileObject& object : contents.objects) {
     if (!object.pod || object.pod->unsupported.empty()) continue;
-    const auto slot = slots_.find(object.Key());
-    const bool is_edit = slot != slots_.end() && slot->second.offers.contains(earlier);
-    const std::optional<UidHolder> holder = HolderOf(object.pod->uid);
-    if (is_edit ? LostFieldsOf(*slot->second.offers.at(earlier).pod).empty() : holder && holder->left_running) {
-      object.pod = WithoutLostFields(object.pod);
-    }
+    const ObjectTable::Offers& offers = objects_.OffersOf(object.Key());
+    const auto edited = offers.find(earlier);
+    const std::optional<UidHolder> holder = uids_.HolderOf(object.pod->uid);
+    const bool runs =
+        edited != offers.end() ? LostFieldsOf(*edited->second.pod).empty() : holder && holder->left_running;
+    if (runs) object.pod = WithoutLostFields(object.pod);
   }
 }
 
+// True if there are any.
 bool Catalogue::RefuseTakenUids(const std::string& path, const std::string& earlier, FileReading& reading) {
-  std::map<PodUid, ObjectKey> in_this_file;
-  for (const FileObject& object : reading.contents.objects) {
-    if (object.pod && (!object.HasExplicitUid() || uids_.Has(earlier, object))) {
-      in_this_file.emplace(object.pod->uid, object.Key());
-    }
-  }
-  bool refused = false;
+  const std::vector<UidClaims::Refusal> refusals = uids_.Check(earlier, reading.contents);
   std::set<ObjectKey> in_use_by_mistake;
-  for (const FileObject& object : reading.contents.objects) {
-    if (!object.pod) continue;
-    const ObjectKey& first = in_this_file.emplace(object.pod->uid, object.Key()).first->second;
-    const std::string owner =
-        first != object.Key() ? Describe(first) : uids_.OwnerOf(object, earlier, HolderOf(object.pod->uid));
-    if (owner.empty()) continue;
-    reading.findings.problems.push_back(
-        {path, object.line, "metadata.uid",
-         object.HasExplicitUid() ? fmt::format("is already the UID of {}; leave it out", owner)
-                                 : fmt::format("{} has taken this pod's UID; take it out of that manifest", owner)});
-    refused = true;
+  for (const auto& [object, message] : refusals) {
+    reading.findings.problems.push_back({path, object.line, "metadata.uid", message});
     if (uids_.Has(path, object)) in_use_by_mistake.insert(object.Key());
   }
   // An earlier release stored such copies as good.
   if (!in_use_by_mistake.empty()) {
-    File& file = files_.at(path);
+    ManifestFile& file = files_.at(path);
     FileContents good = *file.good;
     std::erase_if(good.objects, [&](const FileObject& object) { return in_use_by_mistake.contains(object.Key()); });
     SetGood(path, file, good.objects.empty() ? std::nullopt : std::optional(std::move(good)));
   }
-  return refused;
+  return !refusals.empty();
 }
 
-void Catalogue::SetGood(const std::string& path, File& file, std::optional<FileContents> good) {
-  if (file.good && good ? !file.good->SameAs(*good) : file.good || good) changes_.good_versions.insert(path);
-  Touch(path, file);
+void Catalogue::SetGood(const std::string& path, ManifestFile& file, std::optional<FileContents> good) {
+  const bool same = file.good && good ? file.good->SameAs(*good) : !file.good && !good;
+  if (!same) changes_.good_versions.insert(path);
   if (file.good) {
     for (const FileObject& object : file.good->objects) {
-      slots_[object.Key()].offers.erase(path);
+      objects_.Withdraw(path, object.Key());
       uids_.Remove(path, object);
     }
   }
   file.good = std::move(good);
   if (!file.good) return;
-  for (FileObject& object : file.good->objects) AddOffer(path, object);
+  for (FileObject& object : file.good->objects) {
+    objects_.Offer(path, object);
+    uids_.Add(path, object);
+  }
 }
 
-void Catalogue::AddOffer(const std::string& path, FileObject& object) {
-  ObjectSlot& slot = slots_[object.Key()];
-  if (object.SameAs(slot.used)) object = {slot.used.pod, slot.used.data, object.line};
-  slot.offers[path] = object;
-  uids_.Add(path, object);
-  touched_[object.Key()].insert(path);
-}
-
-void Catalogue::SetFindings(const std::string& path, File& file, FileFindings findings) {
+void Catalogue::SetFindings(const std::string& path, ManifestFile& file, FileFindings findings) {
   AppendNew(file.findings.problems, findings.problems, changes_.problems);
   if (HasErrors(file.findings.problems) && !HasErrors(findings.problems)) changes_.mended.push_back(path);
   file.findings = std::move(findings);
 }
 
-void Catalogue::Touch(const std::string& path, const File& file) {
+void Catalogue::Touch(const std::string& path, const ManifestFile& file) {
   if (!file.good) return;
-  for (const FileObject& object : file.good->objects) touched_[object.Key()].insert(path);
-}
-
-void Catalogue::Classify(const std::string& path, const File& file) {
-  for (auto* paths : {&invalid_, &unread_, &nameless_, &awaiting_runtime_}) paths->erase(path);
-  const bool leaving = file.mark == FileState::kRemoved;
-  const bool writing = file.mark == FileState::kWriting;
-  const bool faulty = !leaving && (writing || HasErrors(file.findings.problems));
-  if (!file.good && file.skip_reason.empty() && !file.findings.stray) {
-    (file.findings.problems.empty() ? unread_ : invalid_).insert(path);
-    if (faulty && (writing || file.findings.mentions.nameless)) nameless_.insert(path);
-  }
-  if (writing && file.wait == FileWait::kRuntime) awaiting_runtime_.insert(path);
-  leaving_.Set(path, leaving && file.good ? KinMarks(path, file.identity) : std::vector<uint64_t>());
-
-  std::vector<uint64_t> marks;
-  if (faulty && !file.findings.stray) {
-    marks = KinMarks(path, file.identity);
-    marks.insert(marks.end(), file.findings.mentions.marks.begin(), file.findings.mentions.marks.end());
-    if (nameless_.contains(path)) marks.push_back(NameMark("Pod", std::filesystem::path(path).stem().native()));
-  } else if (faulty && file.identity != 0) {
-    marks = {file.identity};
-  }
-  faulty_.Set(path, std::move(marks));
+  for (const FileObject& object : file.good->objects) objects_.Touch(path, object.Key());
 }
 
 Catalogue::Changes Catalogue::TakeChanges(TimePoint now) {
-  // It may be on its way to another file.
-  for (const ObjectKey& key : std::exchange(edited_out_, {})) {
-    const ObjectSlot& slot = slots_[key];
-    if (slot.used && slot.offers.empty()) lingering_.emplace(key, now + kSettleTime);
-  }
-  std::erase_if(lingering_, [&](const auto& entry) {
-    const auto& [key, until] = entry;
-    if (until > now && slots_[key].offers.empty()) return false;
-    touched_[key];
-    if (const std::string* heir = faulty_.Find(MarkOf(key))) Bequeath(slots_[key].used, std::string(*heir));
-    return true;
-  });
-  for (const auto& [key, paths] : std::exchange(touched_, {})) {
-    ObjectSlot& slot = slots_[key];
-    // Those that have gone come first, so that a renamed file does not clash with itself.
-    for (const bool gone : {true, false}) {
-      for (const std::string& path : paths) {
-        const bool has_gone = !slot.offers.contains(path) || files_.at(path).mark == FileState::kRemoved;
-        if (has_gone == gone) slot.NoteChange(path, gone, changes_.problems);
-      }
-    }
-    if (!lingering_.contains(key)) Resolve(key);
-  }
+  for (FileObject& object : objects_.Expire(now)) MoveToFaultyFile(std::move(object), {});
+  const auto has_just_gone = [this](const std::string& path) { return files_.at(path).HasJustGone(); };
+  changes_.objects = objects_.Resolve(has_just_gone, changes_.problems);
   return std::exchange(changes_, {});
-}
-
-void Catalogue::Resolve(const ObjectKey& key) {
-  ObjectSlot& slot = slots_[key];
-  const FileObject winner = slot.offers.empty() ? FileObject() : slot.offers.begin()->second;
-  if (!winner.SameAs(slot.used)) changes_.objects.push_back({key, std::exchange(slot.used, winner), winner});
-  if (!winner) slots_.erase(key);
 }
 
 std::set<std::string> Catalogue::Images() const {
@@ -306,21 +225,10 @@ std::set<std::string> Catalogue::Images() const {
   return images;
 }
 
-std::optional<TimePoint> Catalogue::NextExpiry() const {
-  if (lingering_.empty()) return std::nullopt;
-  return std::ranges::min_element(lingering_, {}, [](const auto& entry) { return entry.second; })->second;
-}
-
 std::vector<std::string> Catalogue::Paths() const {
   std::vector<std::string> paths;
   paths.reserve(files_.size());
   for (const auto& [path, file] : files_) paths.push_back(path);
-  return paths;
-}
-
-std::vector<std::string> Catalogue::PathsWithoutGoodVersion() const {
-  std::vector<std::string> paths(invalid_.begin(), invalid_.end());
-  paths.insert(paths.end(), unread_.begin(), unread_.end());
   return paths;
 }
 
@@ -329,61 +237,21 @@ const FileContents* Catalogue::GoodVersion(const std::string& path) const {
   return file != files_.end() && file->second.good ? &*file->second.good : nullptr;
 }
 
-FileObject Catalogue::Find(const ObjectKey& key) const {
-  const auto slot = slots_.find(key);
-  return slot == slots_.end() ? FileObject() : slot->second.used;
-}
-
 bool Catalogue::IsLeaving(const ObjectKey& key) const {
-  const auto slot = slots_.find(key);
-  const auto removed = [&](const auto& offer) { return files_.at(offer.first).mark == FileState::kRemoved; };
-  return slot != slots_.end() && std::ranges::all_of(slot->second.offers, removed);
+  const auto gone = [this](const auto& offer) { return files_.at(offer.first).HasJustGone(); };
+  return Find(key) && std::ranges::all_of(objects_.OffersOf(key), gone);
 }
 
 bool Catalogue::IsBeingWritten(const ObjectKey& key) const {
-  const auto slot = slots_.find(key);
-  const auto writing = [&](const auto& offer) { return files_.at(offer.first).mark == FileState::kWriting; };
-  return slot != slots_.end() && std::ranges::any_of(slot->second.offers, writing);
-}
-
-std::vector<PodPtr> Catalogue::Pods() const {
-  std::vector<PodPtr> pods;
-  for (const auto& [key, slot] : slots_) {
-    if (slot.used.pod) pods.push_back(slot.used.pod);
-  }
-  return pods;
+  const auto writing = [this](const auto& offer) { return files_.at(offer.first).IsBeingWritten(); };
+  return std::ranges::any_of(objects_.OffersOf(key), writing);
 }
 
 std::vector<FileReport> Catalogue::Report() const {
   std::vector<FileReport> reports;
   reports.reserve(files_.size());
-  for (const auto& [path, file] : files_) reports.push_back(ReportOf(path, file));
+  for (const auto& [path, file] : files_) reports.push_back(file.Report(path, objects_));
   return reports;
-}
-
-FileReport Catalogue::ReportOf(const std::string& path, const File& file) const {
-  const FileState state = !file.skip_reason.empty()           ? FileState::kSkipped
-                          : !file.good                        ? FileState::kInvalid
-                          : HasErrors(file.findings.problems) ? FileState::kLastGood
-                                                              : FileState::kLoaded;
-  FileReport report{
-      .path = path,
-      .state = file.mark.value_or(state),
-      .skip_reason = file.skip_reason,
-      .problems = file.findings.problems,
-      .skipped_objects = file.findings.skipped,
-      .unused_pods = file.findings.unused_pods,
-      .wait = file.wait,
-  };
-  if (!file.good) return report;
-  for (const FileObject& object : file.good->objects) {
-    const ObjectKey key = object.Key();
-    const std::string& winner = slots_.at(key).offers.begin()->first;
-    report.objects.push_back(
-        {std::string(Name(key.kind)), key.ns, key.name, object.line, winner == path ? "" : winner});
-    if (std::optional<Problem> clash = slots_.at(key).ClashOf(path)) report.problems.push_back(std::move(*clash));
-  }
-  return report;
 }
 
 }  // namespace podloop

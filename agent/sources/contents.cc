@@ -12,20 +12,20 @@ namespace {
 // Format 1 did not note duplicates, so the next edit may keep any.
 constexpr std::string_view kAnyDuplicate = "duplicates";
 
-bool IsOdd(const Problem& problem) {
+bool MayBeTypo(const Problem& problem) {
   using enum Problem::Kind;
   return problem.kind == kUnknownField || problem.kind == kUnknownKind || problem.kind == kDuplicateField;
 }
 
-std::string OddityOf(const Problem& problem) { return problem.object + ": " + problem.key; }
+std::string ToleranceKey(const Problem& problem) { return problem.object + ": " + problem.key; }
 
-bool IsKnownOddity(const FileContents& good, const Problem& problem) {
+bool IsTolerated(const FileContents& good, const Problem& problem) {
   // Format 1 noted the key without its object.
-  return good.oddities.contains(OddityOf(problem)) || good.oddities.contains(problem.key) ||
-         (problem.kind == Problem::Kind::kDuplicateField && good.oddities.contains(std::string(kAnyDuplicate)));
+  return good.tolerated.contains(ToleranceKey(problem)) || good.tolerated.contains(problem.key) ||
+         (problem.kind == Problem::Kind::kDuplicateField && good.tolerated.contains(std::string(kAnyDuplicate)));
 }
 
-std::string OddityOf(const SkippedObject& skipped) { return skipped.kind + "/" + skipped.name; }
+std::string ToleranceKey(const SkippedObject& skipped) { return skipped.kind + "/" + skipped.name; }
 
 // An object of `good` that `edit` no longer has.
 std::optional<ObjectKey> FirstLost(const FileContents& good, const FileContents& edit) {
@@ -71,7 +71,7 @@ bool FileObject::SameAs(const FileObject& other) const {
 }
 
 bool FileContents::SameAs(const FileContents& other) const {
-  return identity == other.identity && oddities == other.oddities &&
+  return identity == other.identity && tolerated == other.tolerated &&
          std::ranges::equal(objects, other.objects, &FileObject::SameAs);
 }
 
@@ -89,9 +89,10 @@ FileReading ReadContents(std::string_view bytes, const StaticOrigin& from) {
     reading.contents.objects.push_back({.data = entry.data, .line = entry.line});
   }
   for (const Problem& problem : reading.findings.problems) {
-    if (IsOdd(problem)) reading.contents.oddities.insert(OddityOf(problem));
+    if (MayBeTypo(problem)) reading.contents.tolerated.insert(ToleranceKey(problem));
   }
-  for (const SkippedObject& skipped : reading.findings.skipped) reading.contents.oddities.insert(OddityOf(skipped));
+  for (const SkippedObject& skipped : reading.findings.skipped)
+    reading.contents.tolerated.insert(ToleranceKey(skipped));
   if (!reading.findings.problems.empty()) reading.findings.mentions = FindMentions(bytes);
   const std::string_view text = Trim(bytes);
   reading.contents.lines = std::ranges::count(text, '\n');
@@ -107,12 +108,12 @@ void RefuseSuspectEdit(const FileContents& good, FileReading& edit) {
   std::vector<Problem>& problems = edit.findings.problems;
   if (problems.empty()) return;
   const std::optional<ObjectKey> lost = HasErrors(problems) ? std::nullopt : FirstLost(good, edit.contents);
-  const auto is_new = [&](const SkippedObject& skipped) { return !good.oddities.contains(OddityOf(skipped)); };
+  const auto is_new = [&](const SkippedObject& skipped) { return !good.tolerated.contains(ToleranceKey(skipped)); };
   // As when a Pod has been rewritten as a Deployment.
   const bool replaces = lost && std::ranges::any_of(edit.findings.skipped, is_new);
   for (Problem& problem : problems) {
     if (problem.severity == Severity::kError) continue;
-    if (IsOdd(problem) && !IsKnownOddity(good, problem)) {
+    if (MayBeTypo(problem) && !IsTolerated(good, problem)) {
       problem.message += " (new in this edit, so the edit is not used)";
       problem.severity = Severity::kError;
     } else if (replaces && problem.kind == Problem::Kind::kSkippedKind) {
@@ -140,12 +141,12 @@ json::value StoreContents(const FileContents& contents) {
   }
   return json::object{{"objects", std::move(objects)},
                       {"identity", std::to_string(contents.identity)},
-                      {"oddities", ToJson(std::vector(contents.oddities.begin(), contents.oddities.end()))}};
+                      {"oddities", ToJson(std::vector(contents.tolerated.begin(), contents.tolerated.end()))}};
 }
 
 Result<FileContents> LoadContents(JsonView stored, int format) {
   FileContents contents{.identity = ParseNumber<uint64_t>(stored["identity"].Text()).value_or(0)};
-  if (format == 1) contents.oddities.emplace(kAnyDuplicate);
+  if (format == 1) contents.tolerated.emplace(kAnyDuplicate);
   for (const JsonView entry : stored["objects"].Items()) {
     if (entry["Pod"]) {
       const auto pod = LoadPod(entry["Pod"]);
@@ -158,7 +159,7 @@ Result<FileContents> LoadContents(JsonView stored, int format) {
       contents.objects.push_back({.data = *data});
     }
   }
-  for (const JsonView oddity : stored["oddities"].Items()) contents.oddities.insert(oddity.String());
+  for (const JsonView key : stored["oddities"].Items()) contents.tolerated.insert(key.String());
   return contents;
 }
 

@@ -38,8 +38,8 @@ struct FileObject {
 // A version of a file that can be used.
 struct FileContents {
   std::vector<FileObject> objects;
-  std::set<std::string> oddities;  // Its unknown and duplicate fields and its skipped objects, which an edit may keep.
-  uint64_t identity = 0;           // Of the file as it is now: see IdentityOf.
+  std::set<std::string> tolerated;  // Its unknown and duplicate fields and its skipped objects, which an edit may keep.
+  uint64_t identity = 0;            // Of the file as it is now: see IdentityOf.
   // For IsCutShort. They are not stored.
   size_t lines = 0;
   uint64_t last_line = 0;

@@ -22,7 +22,7 @@ const std::string* FileIndex::Find(std::span<const uint64_t> marks) const {
   return nullptr;
 }
 
-std::vector<uint64_t> KinMarks(const std::string& path, uint64_t identity) {
+std::vector<uint64_t> RenameMarks(const std::string& path, uint64_t identity) {
   std::vector<uint64_t> marks;
   if (identity != 0) marks.push_back(identity);
   const std::filesystem::path file(path);

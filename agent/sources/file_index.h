@@ -24,6 +24,6 @@ class FileIndex {
 };
 
 // What a file keeps when it is renamed: its identity, if that is not 0, or else its name but for the extension.
-std::vector<uint64_t> KinMarks(const std::string& path, uint64_t identity);
+std::vector<uint64_t> RenameMarks(const std::string& path, uint64_t identity);
 
 }  // namespace podloop

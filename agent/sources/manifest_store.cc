@@ -11,12 +11,13 @@
 namespace podloop {
 namespace {
 
-Error NeedsCluster(std::string_view what) {
-  return {fmt::format("a static pod cannot use {}, which only a cluster provides", what), Code::kInvalid};
-}
-
 CheckpointKind LastGoodKind(Source source) {
   return {source == Source::kFile ? "last-good-files" : "last-good-url", kContentsFormat};
+}
+
+const char* ReadReason(const PodPtr& before, const Pod& after) {
+  if (!before) return "ManifestSeen";
+  return before->manifest_hash == after.manifest_hash ? "ManifestMoved" : "ManifestChanged";
 }
 
 size_t CountProblems(const SourceReport& report, Severity severity) {
@@ -57,16 +58,16 @@ bool ManifestStore::MayWantPod(const std::string& ns, const std::string& name, b
   const std::string suffix = "-" + Lower(node_name_);
   if (!IsReadable() || !name.ends_with(suffix)) return true;
   const ObjectKey key{ObjectKey::Kind::kPod, ns, name.substr(0, name.size() - suffix.size())};
-  if (catalogue_.Find(key) || catalogue_.IsMentioned(NameMark(Name(key.kind), key.name))) return true;
+  if (catalogue_.Find(key) || catalogue_.doubtful().IsMentioned(NameMark(Name(key.kind), key.name))) return true;
   // A pod that podloop has run had a last good version, which went only because its manifest did.
   const bool known_removed = restored_pods_.contains(Fingerprint(Describe(key))) ||
                              (on_record && !checkpoints_.HasSetAside(LastGoodKind(source_)));
   const bool is_only_file = catalogue_.HasFile(location_);
-  return catalogue_.HasNameless() && (!known_removed || is_only_file);
+  return catalogue_.doubtful().HasNameless() && (!known_removed || is_only_file);
 }
 
 bool ManifestStore::NamesUid(const PodUid& uid) const {
-  return catalogue_.HasUid(uid) || catalogue_.IsMentioned(UidMark(uid.value));
+  return catalogue_.HasUid(uid) || catalogue_.doubtful().IsMentioned(UidMark(uid.value));
 }
 
 StaticOrigin ManifestStore::OriginOf(std::string path) const {
@@ -110,7 +111,7 @@ void ManifestStore::Store(const std::set<std::string>& changed_paths) {
   }
   // A damaged copy may hold a Secret, so it stays only while its file is there and has no other good version.
   if (!problem_.empty() || !checkpoints_.HasSetAside(kind)) return;
-  checkpoints_.KeepSetAsideOnly(kind, catalogue_.PathsWithoutGoodVersion());
+  checkpoints_.KeepSetAsideOnly(kind, catalogue_.doubtful().PathsWithoutGoodVersion());
 }
 
 void ManifestStore::Tell(const Catalogue::Changes& changes) {
@@ -125,12 +126,7 @@ void ManifestStore::Tell(const Catalogue::Changes& changes) {
   }
   for (const auto& [key, before, after] : changes.objects) {
     if (after.pod) {
-      const bool moved = before.pod && before.pod->manifest_hash == after.pod->manifest_hash;
-      Record(after.pod.get(),
-             !before ? "ManifestSeen"
-             : moved ? "ManifestMoved"
-                     : "ManifestChanged",
-             "read from " + after.pod->origin);
+      Record(after.pod.get(), ReadReason(before.pod, *after.pod), "read from " + after.pod->origin);
     } else if (before.pod) {
       Record(before.pod.get(), "ManifestRemoved", "no longer in " + before.pod->origin);
     } else if (before) {
@@ -141,7 +137,8 @@ void ManifestStore::Tell(const Catalogue::Changes& changes) {
 
 // A file that is begun after all were heard owns no leftover pod, so it need not be waited for.
 bool ManifestStore::IsComplete() const {
-  return problem_.empty() && !catalogue_.HasInvalid() && (sent_complete_ == true || !catalogue_.HasUnread());
+  return problem_.empty() && !catalogue_.doubtful().HasInvalid() &&
+         (sent_complete_ == true || !catalogue_.doubtful().HasUnread());
 }
 
 // True if a pod gives up a UID that another has.
@@ -211,20 +208,11 @@ Task<Result<DataPtr>> ManifestStore::Data(PodPtr pod, DataKind kind, std::string
                   Code::kNotFound};
 }
 
-Task<Result<std::string>> ManifestStore::Token(PodPtr /*pod*/, TokenProjection /*token*/) {
-  co_return NeedsCluster("a service account token");
-}
-
 Task<Result<BoundVolume>> ManifestStore::Claim(PodPtr /*pod*/, ClaimVolume /*claim*/) {
-  co_return NeedsCluster("a PersistentVolumeClaim");
+  co_return Error{"a static pod cannot use a PersistentVolumeClaim, which only a cluster provides", Code::kInvalid};
 }
 
 Task<Result<StringMap>> ManifestStore::ServiceVariables(PodPtr /*pod*/) { co_return StringMap(); }
-
-Task<Result<std::string>> ManifestStore::RuntimeHandler(PodPtr pod) {
-  if (pod->spec.runtime_class.empty()) co_return std::string();
-  co_return NeedsCluster("spec.runtimeClassName");
-}
 
 void WriteManifestMetrics(MetricsWriter& writer, const std::vector<std::pair<Source, SourceReport>>& reports) {
   writer.Gauge("podloop_manifest_source_readable", "Whether the manifest folder or URL can be read.");

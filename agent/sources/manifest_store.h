@@ -42,10 +42,8 @@ class ManifestStore final : public References, public SourceDoubts {
   bool IsReadable() const override { return has_published() && problem_.empty(); }
 
   Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
-  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
   Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
   Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
-  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
 
  private:
   bool IsComplete() const;

@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
-namespace podloop {
+#include <algorithm>
 
+namespace podloop {
+namespace {
+
+// Whether `holder` is the static pod of this source, namespace and manifest name.
 bool IsSamePod(const UidHolder& holder, const Pod& pod, std::string_view manifest_name) {
   if (holder.source != pod.source || holder.ns != pod.ns) return false;
   const std::string suffix = pod.name.substr(pod.manifest_name.size());
@@ -11,6 +15,8 @@ bool IsSamePod(const UidHolder& holder, const Pod& pod, std::string_view manifes
   return holder.name.ends_with(suffix) ? holder.name == std::string(manifest_name) + suffix
                                        : holder.name.starts_with(fmt::format("{}-", manifest_name));
 }
+
+}  // namespace
 
 void UidClaims::Add(const std::string& path, const FileObject& object) {
   if (object.pod) claims_[{object.pod->uid, object.Key()}].insert(path);
@@ -37,9 +43,41 @@ bool UidClaims::Has(const std::string& path, const FileObject& object) const {
   return claim != claims_.end() && claim->second.contains(path);
 }
 
-std::string UidClaims::OwnerOf(const FileObject& object, const std::string& earlier,
-                               const std::optional<UidHolder>& holder) const {
+std::optional<UidHolder> UidClaims::HolderOf(const PodUid& uid) const {
+  return holders_ != nullptr ? holders_->HolderOf(uid) : std::nullopt;
+}
+
+std::vector<UidClaims::Refusal> UidClaims::Check(const std::string& earlier, const FileContents& contents) const {
+  // Within the file, a pod that has computed its UID or had it before comes first.
+  std::map<PodUid, ObjectKey> in_this_file;
+  for (const FileObject& object : contents.objects) {
+    if (object.pod && (!object.HasExplicitUid() || Has(earlier, object)))
+      in_this_file.emplace(object.pod->uid, object.Key());
+  }
+  std::vector<Refusal> refusals;
+  for (const FileObject& object : contents.objects) {
+    if (!object.pod) continue;
+    const ObjectKey& first = in_this_file.emplace(object.pod->uid, object.Key()).first->second;
+    const std::string owner = first != object.Key() ? Describe(first) : OwnerOf(object, earlier);
+    if (owner.empty()) continue;
+    refusals.push_back({object, object.HasExplicitUid()
+                                    ? fmt::format("is already the UID of {}; leave it out", owner)
+                                    : fmt::format("{} has taken this pod's UID; take it out of that manifest", owner)});
+  }
+  return refusals;
+}
+
+bool UidClaims::NeedsRuntimeList(const std::string& earlier, const FileContents& contents) const {
+  if (holders_ == nullptr || holders_->HasListedRuntime()) return false;
+  return std::ranges::any_of(contents.objects, [&](const FileObject& object) {
+    if (!object.pod || Has(earlier, object)) return false;
+    return object.HasExplicitUid() || !LostFieldsOf(*object.pod).empty();
+  });
+}
+
+std::string UidClaims::OwnerOf(const FileObject& object, const std::string& earlier) const {
   const Pod& pod = *object.pod;
+  const std::optional<UidHolder> holder = HolderOf(pod.uid);
   if (holder && IsSamePod(*holder, pod, pod.manifest_name)) return "";
   if (!object.HasExplicitUid() && Has(earlier, object)) return "";
   bool handed_on = false;

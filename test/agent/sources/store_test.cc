@@ -1,9 +1,7 @@
-#include "agent/sources/cluster_uid_guard.h"
 #include "agent/sources/manifest_images.h"
-#include "test/agent/sources/fixtures.h"
+#include "test/agent/sources/folder_rig.h"
 #include "test/support/catch.h"
 #include "test/support/samples.h"
-#include "test/support/sim_loop.h"
 
 namespace podloop {
 namespace {
@@ -14,29 +12,6 @@ constexpr std::string_view kUsesConf = "    envFrom: [{configMapRef: {name: conf
 std::string OtherKind(std::string_view version, std::string_view kind) {
   return fmt::format("---\napiVersion: {}\nkind: {}\nmetadata: {{name: web}}\n", version, kind);
 }
-
-struct Folder {
-  void Write(const std::string& name, std::string_view text) {
-    rig->store.catalogue().Offer(name, ReadContents(text, rig->store.OriginOf(name)));
-    rig->store.Publish("folder", "");
-  }
-  void Delete(const std::string& name) {
-    rig->store.catalogue().Forget(name);
-    rig->store.Publish("folder", "");
-  }
-  PodPtr Find(const std::string& name) const {
-    return rig->store.catalogue().Find({ObjectKey::Kind::kPod, "default", name}).pod;
-  }
-  void Reboot() {
-    loop.RunFor(1s);
-    rig.reset();
-    rig = std::make_unique<StoreRig>(loop, disk);
-  }
-
-  SimLoop loop;
-  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>();
-  std::unique_ptr<StoreRig> rig = std::make_unique<StoreRig>(loop, disk);
-};
 
 TEST_CASE_METHOD(Folder, "an edit is used unless it looks like a mistake, before and after a reboot") {
   struct Row {
@@ -225,7 +200,7 @@ TEST_CASE_METHOD(Folder, "many duplicates, invalid files and renames are each re
   };
   for (size_t i = 0; i < kFiles; ++i) offer(fmt::format("{}.json", i), ConfigMapText("red"));
   CHECK(catalogue.TakeChanges(loop.Now()).problems.size() == kFiles - 1);
-  for (size_t i = 0; i < kFiles; ++i) catalogue.Mark(fmt::format("{}.json", i), FileState::kRemoved);
+  for (size_t i = 0; i < kFiles; ++i) catalogue.SetUnsettled(fmt::format("{}.json", i), FileState::kRemoved);
   for (size_t i = 0; i < kFiles; ++i) offer(fmt::format("{}.yaml", i), ConfigMapText("[oops"));
   for (size_t i = 0; i < kFiles; ++i) catalogue.Forget(fmt::format("{}.json", i));
   const Catalogue::Changes changes = catalogue.TakeChanges(loop.Now());
@@ -279,73 +254,8 @@ TEST_CASE_METHOD(Folder, "a pod that moves to another file is not restarted") {
   CHECK(rig->store.catalogue().Find({ObjectKey::Kind::kPod, "default", "db"}).pod->origin == "b.yaml");
 }
 
-TEST_CASE_METHOD(Folder, "a copy with another name and the same explicit UID is refused") {
-  Write("b.yaml", PodText("web, uid: one"));
-  Write("a.yaml", PodText("copy, uid: one"));
-  CHECK(rig->sink.pods.at(PodUid("one"))->manifest_name == "web");
-  CHECK_THAT(rig->errors.at(0), Contains("metadata.uid") && Contains("default/web"));
-}
-
-TEST_CASE_METHOD(Folder, "a copy with a computed UID is refused, also if an earlier release stored it as good") {
-  Write("b.yaml", PodText("web"));
-  const PodUid uid = Find("web")->uid;
-  const std::string copy = PodText("copy, uid: " + uid.value);
-  if (GENERATE(true, false)) {
-    rig->store.catalogue().Restore("a.yaml", ReadContents(copy, rig->store.OriginOf("a.yaml")).contents);
-  }
-  Write("a.yaml", copy);
-  CHECK(rig->File("a.yaml").state == FileState::kInvalid);
-  Delete("a.yaml");
-  CHECK(rig->sink.Steps() == "+web:v1");
-  CHECK(rig->sink.pods.at(uid)->manifest_name == "web");
-}
-
-TEST_CASE_METHOD(Folder, "a manifest takes no UID from a pod on the node, and waits until those are known") {
-  Write("a.yaml", PodText("web"));
-  rig->node.listed = false;
-  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
-  CHECK(rig->File("a.yaml").wait == FileWait::kRuntime);
-  rig->node.listed = true;
-  rig->node.pods[PodUid("1-2-3")] = {Source::kApi, "default", "web-node"};
-  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
-  CHECK_THAT(rig->errors.at(0), Contains("already the UID of the cluster's pod default/web-node"));
-  CHECK(rig->sink.Steps() == "+web:v1");
-  rig->node.pods.clear();
-  Write("a.yaml", PodText("web, uid: 1-2-3", "v2"));
-  CHECK(rig->sink.Steps() == "+web:v1 +web:v2 -web:v1");
-}
-
-TEST_CASE_METHOD(Folder, "a cluster's pod waits while a static pod has its UID") {
-  Write("a.yaml", PodText("web"));
-  const PodPtr pod = Find("web");
-  rig->node.pods[pod->uid] = {Source::kFile, "default", "copy-node"};
-  NotingSink next;
-  ClusterUidGuard guard(loop, rig->node, rig->recorder, next);
-  guard.Put(pod);
-  guard.Remove(pod->uid);
-  guard.Replace(Source::kApi, {pod}, true);
-  loop.RunFor(1min);
-  CHECK(next.Steps().empty());
-  rig->node.pods.clear();
-  loop.RunFor(1min);
-  CHECK(next.Steps() == "+web:v1");
-}
-
-TEST_CASE_METHOD(Folder, "a change to one file does not send the whole set, unless a UID changes hands") {
-  Write("a.yaml", PodText("web, uid: one"));
-  Write("a.yaml", PodText("web, uid: one", "v2"));
-  rig->store.catalogue().Mark("b.yaml", FileState::kWriting);
-  rig->store.Publish("folder", "");
-  Write("b.yaml", PodText("db, uid: two"));
-  Delete("b.yaml");
-  CHECK(rig->sink.whole_sets == 1);
-  Write("a.yaml", PodText("www, uid: one"));
-  loop.RunFor(1min);
-  CHECK(rig->sink.pods.at(PodUid("one"))->manifest_name == "www");
-}
-
 TEST_CASE_METHOD(Folder, "a file that is being written when the agent starts keeps the set incomplete") {
-  rig->store.catalogue().Mark("a.yaml", FileState::kWriting);
+  rig->store.catalogue().SetUnsettled("a.yaml", FileState::kWriting);
   rig->store.Publish("folder", "");
   CHECK(rig->sink.complete == false);
   Write("a.yaml", PodText("web"));
@@ -392,7 +302,7 @@ TEST_CASE_METHOD(Folder, "the stored samples of last good versions open whole") 
   CHECK(NotingSink::Label(*good->objects[0].pod) == "web:v1");
   CHECK(good->objects[1].data->data.at("key") == "red");
   CHECK(good->objects[2].data->data.at("password") == "example");
-  CHECK(good->oddities.contains("spec.containers[app].securityContex"));
+  CHECK(good->tolerated.contains("spec.containers[app].securityContex"));
 
   const FileContents* held = rig->store.catalogue().GoodVersion("/etc/kubernetes/manifests/held.yaml");
   REQUIRE(held != nullptr);

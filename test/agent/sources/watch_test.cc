@@ -4,68 +4,13 @@
 #include <filesystem>
 #include <fstream>
 
-#include "agent/sources/file_source.h"
-#include "agent/sources/scan.h"
-#include "agent/sources/url_source.h"
 #include "base/files.h"
-#include "base/net/http_server.h"
-#include "test/agent/sources/fixtures.h"
-#include "test/support/catch.h"
-#include "test/support/net/scripted_server.h"
-#include "test/support/real_loop.h"
-#include "test/support/samples.h"
-#include "test/support/temp_folder.h"
+#include "test/agent/sources/watch_rig.h"
 
 namespace podloop {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The periodic rescan is an hour away, so whatever happens here is due to events.
-struct Watched {
-  void Start(std::string_view path = "pods") {
-    source.emplace(loop, SourceSettings{.static_pod_path = temp / path, .file_check_frequency = 1h}, rig->store,
-                   append_pause);
-    REQUIRE(RunUntil(loop, [&] { return rig->sink.complete.has_value(); }));
-  }
-  void Stop() {
-    Await(loop, rig->checkpoints.FlushAll());
-    source.reset();
-    rig.reset();
-    rig = std::make_unique<StoreRig>(loop, disk);
-  }
-  void Place(std::string_view name, std::string_view text) { fs::rename(temp.Write("draft", text), temp / name); }
-  void Relink(std::string_view name, std::string_view target) {
-    fs::create_symlink(target, temp / "draft");
-    fs::rename(temp / "draft", temp / name);
-  }
-  void Expect(std::string_view steps) {
-    RunUntil(loop, [&] { return rig->sink.Steps() == steps; }, 20s);
-    REQUIRE(rig->sink.Steps() == steps);
-    rig->sink.steps.clear();
-  }
-  void ExpectState(std::string_view name, FileState state) {
-    REQUIRE(RunUntil(loop, [&] { return rig->File(name).state == state; }));
-  }
-  void ExpectNothing() {
-    Await(loop, source->Rescan());
-    Await(loop, Sleep(loop, kSettleTime + 100ms));
-    Await(loop, source->Rescan());
-    CHECK(rig->sink.Steps().empty());
-  }
-  void StartWithWeb() {
-    temp.Write("pods/web.yaml", PodText("web"));
-    Start();
-    Expect("+web:v1");
-  }
-
-  Duration append_pause = 1h;
-  TempFolder temp;
-  UvLoop loop;
-  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>();
-  std::unique_ptr<StoreRig> rig = std::make_unique<StoreRig>(loop, disk);
-  std::optional<FileSource> source;
-};
 
 TEST_CASE_METHOD(Watched, "files are added, edited and removed") {
   StartWithWeb();
@@ -184,44 +129,6 @@ TEST_CASE_METHOD(Watched, "a document that is dropped in place goes once the fil
   Expect("+db:v1 +web:v1");
   temp.Write("pods/all.yaml", PodText("db"));
   Expect("-web:v1");
-}
-
-TEST_CASE_METHOD(Watched, "nothing is read where a mount is missing, until the operator says that it is meant") {
-  const auto [root, point] = GENERATE(table<std::string, std::string>({
-      {"disk/pods", "disk/pods"},
-      {"disk/pods", "disk"},
-      {"link", "disk"},
-  }));
-  temp.Write("disk/pods/web.yaml", PodText("web"));
-  Relink("link", "disk/pods");
-  Start(root);
-  Stop();
-  const auto lose_mount = [&](std::set<int64_t> heeded) {
-    rig->checkpoints.Save({"manifest-mounts", 1}, temp / root,
-                          StoreMounts({{{fs::canonical(temp / point), 1}}, std::move(heeded)}));
-    Stop();
-    Start(root);
-  };
-  temp.Write("disk/pods/web.yaml", PodText("web", "stale"));
-  lose_mount({});
-  Expect("+web:v1");
-  CHECK_THAT(rig->store.Report().problem, Contains("is not mounted") && Contains("touch "));
-  temp.Write(fmt::format("disk/pods/{}", kNoMountFile), "");
-  Await(loop, source->Rescan());
-  Expect("+web:stale -web:v1");
-
-  // The same file does not excuse a later mount.
-  Stop();
-  lose_mount(Scan({.root = temp / root, .list = true}, -1).mounts.heeded);
-  CHECK(!rig->store.Report().problem.empty());
-}
-
-TEST_CASE_METHOD(Watched, "the stored sample of known mounts opens whole") {
-  LoadSamples(*disk, "manifest-mounts");
-  KnownMounts mounts;
-  rig->checkpoints.Load({"manifest-mounts", 1},
-                        [&](const Checkpoints::Record& record) { mounts = LoadMounts(record.data); });
-  CHECK(mounts == KnownMounts{{{"/etc/kubernetes", 77}}, {5}});
 }
 
 TEST_CASE_METHOD(Watched, "backups, hidden files, folders and pipes are listed and not read") {
@@ -352,73 +259,6 @@ TEST_CASE_METHOD(Watched, "a change that is lost in a flood of events is still f
   for (int event = 0; event <= queue; ++event) chmod(noise[event % 2].c_str(), 0600);
   Place("pods/web.yaml", PodText("web", "v2"));
   Expect("+web:v2 -web:v1");
-}
-
-TEST_CASE("a folder that fstab has yet to mount is not read, unless it holds a file in use") {
-  const auto [point, options, awaited] = GENERATE(table<std::string, std::string, bool>({
-      {"disk/pods", "defaults", true},
-      {"disk/", "nofail", true},
-      {"disk", "noauto", false},
-      {"disk/pod", "defaults", false},
-  }));
-  TempFolder temp;
-  fs::create_directories(temp / "disk/pods");
-  fs::create_directories(temp / "disk/pod");
-  const std::string base = fs::canonical(temp / "disk").parent_path();
-  ScanRequest request{
-      .root = temp / "disk/pods",
-      .list = true,
-      .fstab =
-          temp.Write("fstab", fmt::format("LABEL=a / ext4 defaults\nLABEL=b {}/{} ext4 {}\n", base, point, options)),
-  };
-  CHECK(Scan(request, -1).awaits_mount == awaited);
-  const std::string file = temp.Write("disk/pods/web", PodText("web"));
-  CHECK(Scan(request, -1).awaits_mount == awaited);
-  request.paths[file].in_use = true;
-  CHECK(Scan(request, -1).problem.empty());
-}
-
-TEST_CASE_METHOD(Watched, "an earlier URL's pods stay until the new one serves a good version") {
-  std::string body = "<html>";
-  HttpServer server(loop, Loopback(), AtOnce([&](HttpExchange& exchange) { exchange.Respond(200, body); }));
-  rig = std::make_unique<StoreRig>(loop, disk, Source::kHttp);
-  rig->store.catalogue().Restore("old", ReadContents(PodText("web"), rig->store.OriginOf("old")).contents);
-  const UrlSource url(
-      loop, {.static_pod_url = fmt::format("http://127.0.0.1:{}/", server.port()), .http_check_frequency = 5ms},
-      rig->store);
-  Expect("+web:v1");
-  body = PodText("web", "v2");
-  Expect("+web:v2 -web:v1");
-}
-
-TEST_CASE_METHOD(Watched, "a URL's pods survive its errors, and empty answers, and an empty list removes them") {
-  HttpResponse response{200, {}, PodText("web")};
-  std::string token;
-  int requests = 0;
-  HttpServer server(loop, Loopback(), AtOnce([&](HttpExchange& exchange) {
-                      token = FindHeader(exchange.request().headers, "X-Token").value_or("");
-                      ++requests;
-                      exchange.Respond(response.status, response.body);
-                    }));
-  rig = std::make_unique<StoreRig>(loop, disk, Source::kHttp);
-  const UrlSource url(loop,
-                      {.static_pod_url = fmt::format("http://me:hidden@127.0.0.1:{}/pods?key=hidden", server.port()),
-                       .static_pod_url_headers = {{"X-Token", "abc"}},
-                       .http_check_frequency = 5ms},
-                      rig->store);
-  Expect("+web:v1");
-  CHECK(token == "abc");
-  CHECK(rig->sink.pods.begin()->second->source == Source::kHttp);
-  CHECK_THAT(rig->store.Report().location, !Contains("hidden"));
-  for (const HttpResponse& bad : {HttpResponse{500}, HttpResponse{200, {}, "<html>"}, HttpResponse{200}}) {
-    response = bad;
-    REQUIRE(RunUntil(loop, [&, enough = requests + 3] { return requests >= enough; }));
-  }
-  CHECK(rig->errors.size() == 2);
-  response = {200, {}, PodText("web", "v2")};
-  Expect("+web:v2 -web:v1");
-  response = {200, {}, "{apiVersion: v1, kind: PodList, items: []}"};
-  Expect("-web:v2");
 }
 
 }  // namespace
