@@ -1,26 +1,39 @@
 #pragma once
 
+#include "agent/app/runtime_parts.h"
 #include "agent/apps/apps.h"
 #include "agent/apps/claims/claim_folders.h"
 #include "agent/apps/folder/app_folder.h"
+#include "agent/debug/debug_endpoint.h"
+#include "agent/loop/core.h"
+#include "agent/services/linux_network.h"
+#include "agent/services/services.h"
 
 namespace podloop {
 
-// Apps on a lone machine: folder -> apps -> the loop. Declare it before the core, whose tasks run inside it.
+// On a lone machine: app folders -> apps -> the loop, and statuses -> Services -> the kernel. It makes only the parts
+// that the settings ask for. Declare it before the core, whose tasks run inside it.
 class Applications {
  public:
-  Applications(UvLoop& loop, const Settings& settings, Checkpoints& checkpoints)
-      : claims_(loop, settings.paths), apps_(loop, checkpoints), folder_(loop, settings.sources, checkpoints, apps_) {}
+  Applications(NodeBasics& basics, RuntimeParts& runtime);
 
-  ClaimStore& claims() { return claims_; }
-  Apps& apps() { return apps_; }
-  const Apps& apps() const { return apps_; }
-  AppFolder& folder() { return folder_; }
+  // What the loop asks of apps and Services.
+  void AddTo(CoreParts& core);
+  void AddTo(DebugParts& debug);
+  void Start(Core& core, const DebugEndpoint& debug);
+
+  void NodeChanged();
+  std::vector<std::string> ImagesToSpare() const;
+  void WriteMetrics(MetricsWriter& writer) const;
 
  private:
-  ClaimFolders claims_;
-  Apps apps_;
-  AppFolder folder_;
+  NodeBasics& basics_;
+  RuntimeParts& runtime_;
+  services::LinuxNetwork network_;
+  std::optional<Services> services_;
+  std::optional<ClaimFolders> claims_;
+  std::optional<Apps> apps_;
+  std::optional<AppFolder> folder_;
 };
 
 }  // namespace podloop
