@@ -66,10 +66,11 @@ std::vector<std::string> UsableIps(Values& values, std::string_view key, const T
 std::vector<std::string> ReadNodeIps(Values& values) {
   const std::string list = values.Text("--node-ip");
   std::vector<std::string> ips = UsableIps(values, "--node-ip", Split(list, ','));
-  const auto family = [](const std::string& ip) {
-    return ip == "0.0.0.0" || ip == "::" ? 0 : ip.find(':') < ip.size() ? 6 : 4;
-  };
-  if (ips.size() > 2 || (ips.size() == 2 && family(ips[0]) + family(ips[1]) != 4 + 6)) {
+  const auto is_v4 = [](const std::string& ip) { return ip.find(':') == std::string::npos; };
+  const auto is_unspecified = [](const std::string& ip) { return ip == "0.0.0.0" || ip == "::"; };
+  const bool dual_stack =
+      ips.size() == 2 && is_v4(ips[0]) != is_v4(ips[1]) && std::ranges::none_of(ips, is_unspecified);
+  if (ips.size() > 1 && !dual_stack) {
     values.Reject("--node-ip", "must be one address, or one IPv4 and one IPv6 address");
   }
   return ips;
@@ -104,10 +105,12 @@ void CheckServiceSettings(Values& values) {
                          fmt::format("must be an IPv4 range from /12 to /28, such as 10.96.0.0/16, got \"{}\"", text));
   }
   const uint32_t first = ntohl(address.s_addr);
-  if (first << prefix != 0) {
+  const bool has_host_bits = first << prefix != 0;
+  const uint32_t first_byte = first >> 24;
+  if (has_host_bits) {
     values.Reject(kKey,
                   fmt::format("must begin with its range's first address, as 10.96.0.0/16 does, got \"{}\"", text));
-  } else if (first >> 24 == 0 || first >> 24 == 127 || first >> 24 >= 224 || text.starts_with("169.254.")) {
+  } else if (first_byte == 0 || first_byte == 127 || first_byte >= 224 || text.starts_with("169.254.")) {
     values.Reject(kKey,
                   fmt::format("must not hold loopback, link-local, multicast or reserved addresses, got \"{}\"", text));
   }
