@@ -23,6 +23,20 @@ def load(
     files: dict[str, str] | None = None,
 ) -> None:
     """Gives containerd an image of busybox, `programs` (by their names in /bin) and `files`, under each of `names`."""
+    image = archive(names, command, programs, user, files)
+    subprocess.run("ctr -n k8s.io images import -".split(), input=image, check=True, capture_output=True)
+    # containerd's CRI service learns of an import a moment later, and labels the image when it has.
+    until("the CRI service has the image", lambda: all(_SEEN_BY_CRI in row for row in _listing()))
+
+
+def archive(
+    names: list[str],
+    command: list[str],
+    programs: dict[str, Path] | None = None,
+    user: str = "",
+    files: dict[str, str] | None = None,
+) -> bytes:
+    """That image, in the format of `docker save`."""
     layer = _layer(programs or {}, files or {})
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
@@ -31,14 +45,12 @@ def load(
         "rootfs": {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]},
     }
     manifest = [{"Config": "config.json", "RepoTags": names, "Layers": ["layer.tar"]}]
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as tar:
         _add(tar, "layer.tar", layer)
         _add(tar, "config.json", json.dumps(config).encode())
         _add(tar, "manifest.json", json.dumps(manifest).encode())
-    subprocess.run("ctr -n k8s.io images import -".split(), input=archive.getvalue(), check=True, capture_output=True)
-    # containerd's CRI service learns of an import a moment later, and labels the image when it has.
-    until("the CRI service has the image", lambda: all(_SEEN_BY_CRI in row for row in _listing()))
+    return out.getvalue()
 
 
 def _listing() -> list[str]:

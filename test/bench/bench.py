@@ -1,4 +1,4 @@
-"""Measures podloop and a kubelet on the same work, one after the other, on real containerd.
+"""Measures podloop and its peers on the same work, one after the other, on real containers.
 
 Run it as root on an idle machine. It exits with 1 if podloop misses a target.
 `test/bench/bench plot FIGURES.json PICTURE.png` draws what --json has saved.
@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import platform
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,11 +17,12 @@ from harness import BUILD, Json, sh
 from harness.control_plane import PROGRAMS, why_no_kubernetes
 from harness.kubelet import cover_kernel_settings
 from load import fresh_node, prepare
+from whole import BASELINE, CONTENDER, whole
 from workloads import WORKLOADS, Figure, Size
 
 # The kubelet has nothing like these, so they have absolute targets.
 ALONE = {"apps": apps}
-ALL = WORKLOADS | ALONE
+ALL: dict[str, object] = {"whole": whole, **WORKLOADS, **ALONE}
 
 
 def positive(text: str) -> int:
@@ -51,6 +53,8 @@ def read_options() -> argparse.Namespace:
         parser.error("--window must be a multiple of 10, the probes' period")
     if "cluster" in options.workloads and (reason := why_no_kubernetes()):
         parser.error(f"the cluster workload cannot run: {reason}")
+    if "whole" in options.workloads and not (shutil.which("podman") and shutil.which("crun")):
+        parser.error("the whole workload needs podman and crun")
     return options
 
 
@@ -74,7 +78,19 @@ def compare(theirs: Figure | None, ours: Figure) -> Json:
     }
 
 
+def whole_rows(kubelet: Path, agent: Path, size: Size) -> Iterator[Json]:
+    """Each row compares two of the setups, and holds the values of all."""
+    setups = {}
+    for setup, figures in whole(kubelet, agent, size):
+        print(f"  {setup:28}" + "".join(f"{each.value:9.2f} {each.unit}" for each in figures), flush=True)
+        setups[setup] = figures
+    for index, pair in enumerate(zip(setups[BASELINE], setups[CONTENDER])):
+        yield compare(*pair) | {"setups": {setup: figures[index].value for setup, figures in setups.items()}}
+
+
 def rows_of(workload: str, kubelet: Path, agent: Path, size: Size) -> Iterator[Json]:
+    if workload == "whole":
+        return whole_rows(kubelet, agent, size)
     if workload in ALONE:
         return (compare(None, figure) for figure in ALONE[workload](agent, size))
     return map(compare, measure(workload, kubelet, size), measure(workload, agent, size))
@@ -99,6 +115,7 @@ def main() -> int:
         "podloop": sh(f"'{agent}' --version").strip(),
         "kubelet": sh(f"'{kubelet}' --version").strip() if compared else "not run",
         "containerd": sh("containerd --version").split()[2],
+        "podman": sh("podman --version").split()[2] if "whole" in options.workloads else "not run",
         "machine": f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Linux {platform.release()}",
     } | size._asdict()
     print("; ".join(f"{key}: {value}" for key, value in setting.items()))

@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -B
 """Measures how podloop's cost grows with the number of pods: the real agent, on podloop-fakecri. Needs no root."""
 
 import argparse
@@ -14,6 +14,8 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from meters import cpu_seconds, kib
 
 PERIOD_S = 10
 EVENTS = 100
@@ -100,11 +102,11 @@ class Rig:
         return {float(bound): float(count) for bound, count in rows}
 
     def cpu_us(self) -> float:
-        return time.clock_gettime((~self.agent.pid << 3) | 2) * 1e6  # The id that clock_getcpuclockid gives.
+        return cpu_seconds(self.agent.pid) * 1e6
 
     def heap_kib(self) -> int:
         """Anonymous memory alone: mapped code does not grow with pods, and would flatter the larger counts."""
-        return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.agent.pid}/status").read_text())[0])
+        return kib(self.agent.pid, "status", "RssAnon")
 
     def cpu_over_a_period(self, event: Callable[[int], None], events: int) -> float:
         """Every probe runs once in a period, so periods differ only by their events."""
@@ -147,6 +149,8 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the folder of the programs")
     parser.add_argument("pods", type=int, nargs="*", default=[110, LATENCY_PODS, 5000], help=f"each at least {EVENTS}")
     args = parser.parse_args()
+    if min(args.pods) < EVENTS:
+        parser.error(f"each count of pods must be at least {EVENTS}, got {min(args.pods)}")
     table: dict[str, list[float]] = {}
     for pods in args.pods:
         with contextlib.ExitStack() as stack:

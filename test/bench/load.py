@@ -46,8 +46,8 @@ def probed_pods(count: int, probe: Json) -> list[Json]:
     return [pod(f"steady{index}", app) for index in range(count)]
 
 
-def await_all_ready(node: Node, count: int) -> None:
-    until(f"{count} pods are Ready", lambda: sum(map(is_ready, node.pods().values())) == count, 600, 1)
+def await_all_ready(node: Node, count: int, step: float = 1) -> None:
+    until(f"{count} pods are Ready", lambda: sum(map(is_ready, node.pods().values())) == count, 600, step)
 
 
 def require(holds: bool, complaint: str) -> None:
@@ -72,11 +72,11 @@ def prepare(*programs: Path) -> None:
 
 
 @contextlib.contextmanager
-def fresh_node() -> Iterator[Node]:
+def fresh_node(lean: bool = False) -> Iterator[Node]:
     """Its logs are kept if the work fails."""
     logs = Path(tempfile.mkdtemp(prefix="podloop-bench-"))
     try:
-        with contextlib.closing(Node(logs)) as node:
+        with contextlib.closing(Node(logs, lean=lean)) as node:
             yield node
     except AssertionError as failure:
         sys.exit(f"FAILED: {failure}\nThe logs are in {logs}")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -30,16 +31,6 @@ def forget_peak(pid: int) -> float:
     return peak_mib(pid)
 
 
-def node_mib(agent: int) -> float:
-    """The agent, containerd and its shims together. A page that several share is counted once."""
-    total = sum(kib(member, "smaps_rollup", "Pss") for member in family(agent))
-    for name in Path("/proc").glob("[0-9]*/comm"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            if name.read_text().startswith("containerd"):
-                total += kib(int(name.parent.name), "smaps_rollup", "Pss")
-    return total / 1024
-
-
 def cpu_seconds(*pids: int) -> float:
     """The processes' own time, and that of the children they have waited for."""
     total = 0.0
@@ -48,3 +39,26 @@ def cpu_seconds(*pids: int) -> float:
         child_ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[13:15]
         total += sum(map(int, child_ticks)) / os.sysconf("SC_CLK_TCK")
     return total
+
+
+def managers() -> list[int]:
+    """Every process that runs beside this one in isolation, but for those in pods, pause processes included."""
+    ours, found = os.readlink("/proc/self/ns/pid"), []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.readlink(process / "ns/pid") == ours:
+                found.append(int(process.name))
+    return [pid for pid in found if pid not in (1, os.getpid())]
+
+
+def managers_total(meter: Callable[[int], float]) -> float:
+    total = 0.0
+    for pid in managers():
+        with contextlib.suppress(OSError):  # It has ended meanwhile.
+            total += meter(pid)
+    return total
+
+
+def pss_mib(pid: int) -> float:
+    """The proportional set size, in whose sum a page that several processes share counts once."""
+    return kib(pid, "smaps_rollup", "Pss") / 1024

@@ -15,7 +15,7 @@ from harness.control_plane import ControlPlane
 from harness.kubelet import CONFINED_CONFIG
 from harness.node import READ_ONLY_URL
 from load import ProbeTarget, await_all_ready, probed_pods, require, require_rate
-from meters import cpu_seconds, family, forget_peak, node_mib, peak_mib
+from meters import cpu_seconds, family, forget_peak, peak_mib
 
 # The kubelet puts off each first probe by up to a period during its own first period.
 SETTLE_SECONDS = 12
@@ -41,12 +41,10 @@ class Cost(NamedTuple):
     cpu: float
     containerd_cpu: float
     memory: float
-    node_memory: float
 
     def figures(self, title: str, memory_target: float | None, cpu_target: float) -> Iterator[Figure]:
         yield Figure(f"{title}: peak memory", "MiB", self.memory, memory_target)
         yield Figure(f"{title}: CPU", "ms/s", self.cpu, cpu_target)
-        yield Figure(f"{title}: memory with containerd and shims", "MiB", self.node_memory)
 
 
 def watch(node: Node, size: Size, target: ProbeTarget, probes_due: float) -> Cost:
@@ -59,7 +57,6 @@ def watch(node: Node, size: Size, target: ProbeTarget, probes_due: float) -> Cos
         cpu=(cpu_seconds(*agent) - agent_before) * 1000 / size.window,
         containerd_cpu=(cpu_seconds(containerd) - containerd_before) * 1000 / size.window,
         memory=peak_mib(node.agent.pid),
-        node_memory=node_mib(node.agent.pid),
     )
 
 
