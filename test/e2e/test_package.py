@@ -129,7 +129,8 @@ def test_the_lean_settings_go_on_and_off_under_running_pods(machine):
     for _ in range(2):
         machine.run("podloop-lean on")
     assert machine.run("podloop-lean status") == "on\n" and containers() == before
-    assert "GOGC=25" in machine.run(f"cat /proc/{machine.unit('containerd', 'MainPID')}/environ")
+    environment = machine.run(f"cat /proc/{machine.unit('containerd', 'MainPID')}/environ").split("\0")
+    assert {"GOGC=25", "GODEBUG=disablethp=1"} <= set(environment)
     assert "new pods share shims" in machine.run("podloopctl doctor || true")
     start_with(machine, "config-and-secret.yaml", "greeter")
     start_with(machine, "guarded-release.yaml", "till")
@@ -141,6 +142,17 @@ def test_the_lean_settings_go_on_and_off_under_running_pods(machine):
     assert machine.run("podloopctl exec greeter -- cat /secret/token") == "change-me"
     machine.run("podloop-lean on; dpkg --no-triggers --remove podloop; systemctl restart containerd")
     assert containers() == before and Path("/etc/containerd/config.toml").read_text() == own
+
+
+def test_containerd_starts_when_podloop_lean_has_gone_without_an_off(machine):
+    machine.run("podloop-lean on; rm /usr/sbin/podloop-lean; systemctl restart containerd")
+    assert "GOGC" not in machine.run(f"cat /proc/{machine.unit('containerd', 'MainPID')}/environ")
+
+
+def test_the_lean_settings_find_a_containerd_at_another_address(machine):
+    machine.run("""printf '[grpc]\\naddress = "/run/elsewhere.sock"\\n' >> /etc/containerd/config.toml
+                   podloop-lean on""")
+    assert machine.run("podloop-lean status") == "on\n"
 
 
 def test_a_containerd_that_fails_with_the_lean_settings_gets_its_own_back(machine):
