@@ -1,5 +1,6 @@
 """Pods that share shims, on a containerd with the lean settings."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import is_ready, sh, until
+from harness import get, is_ready, sh, until
 from harness.manifests import IDLE, container, fast, lines, pod, shared
 from throwaway.tools import stays
 
@@ -154,6 +155,20 @@ def test_a_frozen_shim_kills_nobody_and_takes_no_new_pod(node):
 
     stays("they run on", lambda: all(map(is_alive, pids)), 4)
     assert shim not in shims(node, "new")
+
+
+def test_a_frozen_shim_does_not_hold_up_statistics(node):
+    start(node, server("frozen"), server("other", meta={"namespace": "bank"}))
+    (shim,) = shims(node, "frozen")
+    os.kill(shim, signal.SIGSTOP)
+    try:
+        summary = json.loads(get("http://127.0.0.1:10255/stats/summary"))
+    finally:
+        os.kill(shim, signal.SIGCONT)
+
+    containers = {one["podRef"]["namespace"]: one["containers"][0] for one in summary["pods"]}
+    assert [one["memory"]["workingSetBytes"] > 0 for one in containers.values()] == [True, True]
+    assert [namespace for namespace, one in containers.items() if "rootfs" in one] == ["bank"]
 
 
 def test_a_job_that_crun_cannot_start_fails_once(node):
