@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "api/service_variables.h"
 #include "base/log.h"
 #include "runtime/spec/hosts_file.h"
 
@@ -23,8 +22,6 @@ constexpr Duration kGatherTime = 50ms;
 // From the first status after a start: for the rest to follow, and for a pod that is still in the rules.
 constexpr Duration kStatusesTime = 2s;
 constexpr Duration kInheritanceTime = 30s;
-// Between a manifest's old pod and its new one, callers are refused rather than sent to the default route.
-constexpr Duration kIdleLocalTime = 1min;
 constexpr Duration kFlushLimit = 5s;
 constexpr Duration kWithdrawLimit = 3s;
 
@@ -50,8 +47,9 @@ std::set<Backend> BackendsOf(const std::vector<Forward>& forwards) {
 
 Services::Services(ServiceParts parts)
     : parts_(std::move(parts)),
-      book_(parts_.checkpoints, RangeOf(parts_.settings)),
+      placement_(parts_.checkpoints, RangeOf(parts_.settings), parts_.network, parts_.statuses, parts_.recorder),
       rules_(parts_.loop, parts_.network, parts_.run, [this] { NoteRules(); }),
+      hairpin_(parts_.network),
       names_(std::string(DomainOfServices(parts_.settings.pod_defaults.cluster_domain)), parts_.set_names),
       heard_all_(parts_.settings.sources.apps_dir.empty()),
       inherited_(rules_.table().deliveries),
@@ -70,62 +68,14 @@ Services::Services(ServiceParts parts)
 }
 
 Status Services::Check(const std::string& app, std::span<const ServicePtr> services) const {
-  if (services.empty()) return {};
-  services::Surroundings around{
-      .range = book_.range(), .placed = placed_, .routes = parts_.network.Routes(), .is_own = [this](Ipv4 address) {
-        return parts_.network.IsOwn(address);
-      }};
-  const auto has_doors = [](const ServicePtr& service) {
-    return service->type != Service::Type::kClusterIp || !service->external_ips.empty();
-  };
-  if (std::ranges::any_of(services, has_doors)) around.held = HeldPorts(app);
-  if (Status fits = FindClash(app, services, around); !fits) return fits;
+  if (Status fits = placement_.Check(app, services); !fits) return fits;
   if (std::ranges::all_of(services, &Service::headless)) return {};
-
-  std::vector<PlacedService> trial;
-  for (const PlacedService& other : placed_) {
-    if (other.app != app && other.address) trial.push_back({other.app, {other.wanted.service}});
-  }
-  for (const ServicePtr& service : services) trial.push_back({app, {service}});
-  if (Status room = book_.CheckRoom(std::move(trial), locals_, around.routes); !room) return room;
   if (parts_.network.HasNft()) return rules_.outcome();
   return Error{"Services need the program nft: install it, as in `apt install nftables`", Code::kUnavailable};
 }
 
-// An app's own host ports may be what its Service is to replace.
-std::vector<services::HeldPort> Services::HeldPorts(const std::string& but_of_app) const {
-  const auto specific = [](std::optional<Ipv4> address) { return address == Ipv4() ? std::nullopt : address; };
-  std::vector<services::HeldPort> held;
-  std::set<std::pair<Protocol, int>> own;
-  for (const auto& [uid, entry] : parts_.statuses.entries()) {
-    if (IsTerminal(entry.status.phase)) continue;
-    for (const Container& container : entry.pod->spec.containers) {
-      for (const ContainerPort& port : container.ports) {
-        const std::optional<Ipv4> address = Ipv4::Parse(port.host_ip.empty() ? "0.0.0.0" : port.host_ip);
-        if (port.host_port == 0 || !address || address->IsLoopback()) continue;
-        if (entry.pod->IsFromApp() && entry.pod->origin == but_of_app) {
-          own.emplace(port.protocol, port.host_port);
-        } else {
-          held.push_back({port.protocol, {specific(address), port.host_port}, "pod " + entry.pod->FullName()});
-        }
-      }
-    }
-  }
-  for (const services::ListeningPort& port : parts_.network.Listeners()) {
-    if (own.contains({port.protocol, port.port})) continue;
-    held.push_back({port.protocol, {specific(port.address), port.port}, "a program that listens on it"});
-  }
-  return held;
-}
-
 void Services::Set(const std::string& app, std::vector<WantedService> services) {
-  const auto is_its = [&](const PlacedService& service) { return service.app == app; };
-  const auto first = std::ranges::find_if(placed_, is_its);
-  const auto last = std::find_if_not(first, placed_.end(), is_its);
-  if (std::ranges::equal(std::span(first, last), services, {}, &PlacedService::wanted)) return;
-  auto place = placed_.erase(first, last);
-  for (WantedService& wanted : services) place = std::next(placed_.insert(place, {app, std::move(wanted)}));
-  Place();
+  if (placement_.Set(app, std::move(services))) refresh_.Start(0s);
 }
 
 void Services::HeardAll() {
@@ -135,22 +85,9 @@ void Services::HeardAll() {
 }
 
 void Services::NodeChanged() {
-  if (!IsIdle()) Place();
-}
-
-void Services::Place() {
-  const std::vector<services::MachineRoute> routes = parts_.network.Routes();
-  book_.Place(placed_, locals_, routes, [this] { return HeldPorts(""); });
+  if (IsIdle()) return;
+  placement_.Place();
   refresh_.Start(0s);
-  // Callers know the address, so it stays although the machine has since joined a network that has it.
-  for (const PlacedService& service : placed_) {
-    const auto* route = service.address ? HiddenRoute(*service.address, book_.range(), routes) : nullptr;
-    if (route == nullptr || !told_hidden_.insert(route->range).second) continue;
-    parts_.recorder.Send(nullptr,
-                         {Event::Kind::kWarning, "AddressClash",
-                          fmt::format("Service {} hides {} of this machine's network {}; change --service-cidr",
-                                      service.spec().FullName(), service.address->Text(), route->range.Text())});
-  }
 }
 
 Task<Status> Services::Flush() {
@@ -158,13 +95,12 @@ Task<Status> Services::Flush() {
   const TimePoint deadline = parts_.loop.Now() + kFlushLimit;
   Refresh();
   RefreshNames();
-  Status stored = co_await book_.Flush();
+  Status stored = co_await placement_.Flush();
   if (!stored) co_return Reworded(stored.error(), "cannot store the Services' addresses: " + stored.error().message);
   Status set = co_await SettleRules(deadline);
   // Local names do without the rules.
-  co_return std::ranges::any_of(placed_, [](const PlacedService& service) { return service.address.has_value(); })
-      ? set
-      : Status();
+  const auto needs_rules = [](const PlacedService& service) { return service.address.has_value(); };
+  co_return std::ranges::any_of(placement_.services(), needs_rules) ? set : Status();
 }
 
 Task<Status> Services::SettleRules(TimePoint deadline) {
@@ -191,8 +127,8 @@ Task<> Services::Withdraw(PodUid uid) {
 }
 
 bool Services::IsIdle() const {
-  return placed_.empty() && locals_.empty() && !rules_.table().exists && rules_.wanted().forwards.empty() &&
-         names_.table().empty() && !has_inherited_names_;
+  return placement_.empty() && !rules_.table().exists && rules_.wanted().forwards.empty() && names_.table().empty() &&
+         !has_inherited_names_;
 }
 
 bool Services::HasHeardOfPods() const {
@@ -202,7 +138,7 @@ bool Services::HasHeardOfPods() const {
 void Services::NoteStatus(const PodUid& uid) {
   if (!first_status_at_) first_status_at_ = parts_.loop.Now();
   const PodEntry* entry = parts_.statuses.Find(uid);
-  if (entry != nullptr) NoteLocalName(*entry);
+  if (entry != nullptr && parts_.settings.sources.local_pod_names) placement_.AddLocalName(*entry);
   if (IsIdle()) return;
   std::erase_if(inherited_,
                 [pod = services::KeyOf(uid)](const Delivery& delivery) { return delivery.backend.pod == pod; });
@@ -213,34 +149,10 @@ void Services::NoteStatus(const PodUid& uid) {
   if (is_starting || names_.IsWaiting(*entry)) names_.PublishTo(*entry, CurrentNames());
 }
 
-void Services::NoteLocalName(const PodEntry& entry) {
-  if (!parts_.settings.sources.local_pod_names || !services::HasLocalName(entry)) return;
-  if (locals_.try_emplace({entry.pod->ns, entry.pod->manifest_name}).second) Place();
-}
-
-void Services::DropIdleLocalNames() {
-  if (locals_.empty()) return;
-  const TimePoint now = parts_.loop.Now();
-  const auto named = services::LocalPods(parts_.statuses.entries());
-  std::erase_if(idle_locals_, [&](const auto& idle) { return named.contains(idle.first); });
-  for (auto local = locals_.begin(); local != locals_.end();) {
-    if (!named.contains(local->first)) {
-      const TimePoint end = idle_locals_.try_emplace(local->first, now + kIdleLocalTime).first->second;
-      if (end <= now) {
-        idle_locals_.erase(local->first);
-        local = locals_.erase(local);
-        continue;
-      }
-      wake_.StartNoLaterThan(end);
-    }
-    ++local;
-  }
-}
-
 void Services::Refresh() {
   refresh_.Stop();
   const TimePoint now = parts_.loop.Now();
-  DropIdleLocalNames();
+  if (const auto next = placement_.DropIdleLocalNames(now)) wake_.StartNoLaterThan(*next);
   if (first_status_at_) {
     if (now < *first_status_at_ + kStatusesTime) wake_.StartNoLaterThan(*first_status_at_ + kStatusesTime);
     if (now >= *first_status_at_ + kInheritanceTime) inherited_ = {};
@@ -251,7 +163,8 @@ void Services::Refresh() {
 }
 
 void Services::RefreshRules() {
-  services::Forwarding forwarding{PlanForwards(placed_, locals_, parts_.statuses.entries(), inherited_)};
+  services::Forwarding forwarding{
+      PlanForwards(placement_.services(), placement_.locals(), parts_.statuses.entries(), inherited_)};
   if (forwarding.forwards.empty()) {
     inherited_ = {};
   } else if (forwarding.forwards == rules_.wanted().forwards) {
@@ -260,22 +173,12 @@ void Services::RefreshRules() {
   const std::set<Backend> backends = BackendsOf(forwarding.forwards);
   const bool has_new = !std::ranges::includes(BackendsOf(rules_.wanted().forwards), backends);
   const auto is_own = [this](Ipv4 address) { return parts_.network.IsOwn(address); };
-  for (const services::MachineRoute& route :
-       PodRoutes(backends, parts_.network.Routes(), parts_.statuses.entries(), is_own)) {
-    forwarding.pod_networks.push_back(route.range);
-    if (has_new) hairpin_wanted_.insert(route.interface);
-  }
+  const std::vector<services::MachineRoute> routes =
+      PodRoutes(backends, parts_.network.Routes(), parts_.statuses.entries(), is_own);
+  for (const services::MachineRoute& route : routes) forwarding.pod_networks.push_back(route.range);
   rules_.Want(std::move(forwarding));
-  if (!hairpin_wanted_.empty() && hairpin_.empty()) hairpin_.Spawn(AllowHairpin());
-}
-
-Task<> Services::AllowHairpin() {
-  while (!hairpin_wanted_.empty()) {
-    std::vector<std::string> interfaces(hairpin_wanted_.begin(), hairpin_wanted_.end());
-    hairpin_wanted_.clear();
-    const Status allowed = co_await parts_.network.AllowHairpin(std::move(interfaces));
-    if (!allowed) log::Warn("a pod may not reach itself through its Service: {}", allowed.error().message);
-  }
+  if (!has_new) return;
+  for (const services::MachineRoute& route : routes) hairpin_.Allow(route.interface);
 }
 
 void Services::NoteRules() {
@@ -289,10 +192,10 @@ void Services::NoteRules() {
 }
 
 services::NameTable Services::CurrentNames() const {
-  services::NameTable table = PlanNames(placed_, locals_, parts_.statuses.entries());
+  services::NameTable table = PlanNames(placement_.services(), placement_.locals(), parts_.statuses.entries());
   if (table.locals.empty()) return table;
   table.forwarded = rules_.outcome() || (rules_.table().exists && parts_.network.HasNft());
-  table.forwarded_for_host = parts_.network.HasRouteTo({book_.range().first.bits + 1});
+  table.forwarded_for_host = parts_.network.HasRouteTo({placement_.range().first.bits + 1});
   return table;
 }
 
@@ -308,23 +211,9 @@ void Services::RefreshNames() {
   if (HasHeardOfPods()) has_inherited_names_ = false;
 }
 
-StringMap Services::VariablesFor(const Pod& pod) const {
-  StringMap variables;
-  for (const PlacedService& service : placed_) {
-    if (!pod.spec.service_links || !service.address || service.spec().ns != pod.ns) continue;
-    std::vector<LinkedPort> ports;
-    ports.reserve(service.ports.size());
-    for (const ServicePort& port : service.ports) {
-      ports.push_back({port.name, std::string(services::ProtocolWord(port.protocol)), port.port});
-    }
-    variables.merge(ServiceLinkVariables(service.spec().name, service.address->Text(), ports));
-  }
-  return variables;
-}
-
 std::vector<ServiceReport> Services::Report(const std::string& app) const {
   std::vector<ServiceReport> reports;
-  for (const PlacedService& service : placed_) {
+  for (const PlacedService& service : placement_.services()) {
     if (service.app != app) continue;
     const Service& spec = service.spec();
     ServiceReport report{app, spec.ns, spec.name, spec.type, service.address ? service.address->Text() : ""};
@@ -344,7 +233,7 @@ void Services::WriteMetrics(MetricsWriter& writer) const {
   if (IsIdle()) return;
   writer.Gauge("podloop_service_endpoints", "Pods that a Service sends traffic to.");
   std::set<std::string> written;
-  for (const PlacedService& service : placed_) {
+  for (const PlacedService& service : placement_.services()) {
     if (!written.insert(service.spec().FullName()).second) continue;
     std::set<PodKey> pods;
     for (const Backend& backend : BackendsOf(ForwardsOf(service, parts_.statuses.entries()))) pods.insert(backend.pod);

@@ -2,7 +2,9 @@
 
 #include "agent/apps/interfaces/service_sink.h"
 #include "agent/services/departures.h"
+#include "agent/services/hairpin.h"
 #include "agent/services/name_publisher.h"
+#include "agent/services/placement.h"
 #include "agent/services/rule_keeper.h"
 #include "api/event.h"
 #include "api/settings.h"
@@ -31,7 +33,7 @@ class Services final : public ServiceSink {
   void Set(const std::string& app, std::vector<WantedService> services) override;
   void HeardAll() override;
   Task<Status> Flush() override;
-  StringMap VariablesFor(const Pod& pod) const override;
+  StringMap VariablesFor(const Pod& pod) const override { return placement_.VariablesFor(pod); }
   std::vector<ServiceReport> Report(const std::string& app) const override;
 
   // Call it before a stop, once the pod's status shows that it is leaving or not Ready, or if it has no status. It
@@ -46,25 +48,18 @@ class Services final : public ServiceSink {
   bool IsIdle() const;
   bool HasHeardOfPods() const;
   void NoteStatus(const PodUid& uid);
-  void NoteLocalName(const services::PodEntry& entry);
   void NoteRules();
-  void Place();
-  std::vector<services::HeldPort> HeldPorts(const std::string& but_of_app) const;
   void Refresh();
   void RefreshRules();
   void RefreshNames();
   services::NameTable CurrentNames() const;
-  void DropIdleLocalNames();
   Task<Status> SettleRules(TimePoint deadline);
-  Task<> AllowHairpin();
 
   ServiceParts parts_;
-  services::AddressBook book_;
+  services::Placement placement_;
   services::RuleKeeper rules_;
+  services::Hairpin hairpin_;
   services::NamePublisher names_;
-  std::vector<services::PlacedService> placed_;  // Apps in the order they came.
-  services::LocalAddresses locals_;
-  std::map<services::LocalName, TimePoint> idle_locals_;  // Those with no pod, and when each goes.
 
   bool heard_all_;
   std::optional<TimePoint> first_status_at_;   // From then on the runtime is known to answer.
@@ -74,15 +69,12 @@ class Services final : public ServiceSink {
   services::Departures from_rules_;
   services::Departures from_names_;
   std::string told_problem_;
-  std::set<services::Ipv4Range> told_hidden_;
-  std::set<std::string> hairpin_wanted_;
 
   Timer refresh_;
   Timer refresh_names_;
   Timer wake_;  // For the next wait that ends by the clock.
   Condition heard_;
   Subscription subscription_;
-  TaskGroup hairpin_;
 };
 
 }  // namespace podloop
