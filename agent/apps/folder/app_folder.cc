@@ -86,9 +86,11 @@ class AppFolder::Watcher final : public AppFollower::Owner {
     if (app) return app;
     Admit(name);
     const auto filled = stored_.filled.find(name);
-    app = std::make_shared<AppFollower>(AppFollower::Parts{loop_, events_, sink_, *this, periods_},
-                                        AppsPlace{place_.root, std::move(mounts)}, name, known,
-                                        known && filled != stored_.filled.end() ? filled->second : nullptr);
+    const auto incomplete = stored_.incomplete.find(name);
+    app = std::make_shared<AppFollower>(
+        AppFollower::Parts{loop_, events_, sink_, *this, periods_}, AppsPlace{place_.root, std::move(mounts)}, name,
+        known, known && filled != stored_.filled.end() ? filled->second : nullptr,
+        incomplete != stored_.incomplete.end() ? std::optional(incomplete->second) : std::nullopt);
     return app;
   }
 
@@ -225,6 +227,7 @@ class AppFolder::Watcher final : public AppFollower::Owner {
       if (!app->known() || !admitted_.contains(name)) continue;
       record.apps[name] = app->mounts().value_or(KnownMounts());
       if (app->filled()) record.filled[name] = app->filled();
+      if (app->incomplete()) record.incomplete[name] = *app->incomplete();
     }
     if (!record.apps.empty()) {
       record.root = place_.root;

@@ -1,15 +1,19 @@
 #include "agent/apps/folder/app_follower.h"
 
+#include <fmt/format.h>
+
 #include "base/text.h"
 
 namespace podloop {
 
-AppFollower::AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled)
+AppFollower::AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled,
+                         std::optional<uint64_t> incomplete)
     : parts_(parts),
       place_(std::move(place)),
       name_(std::move(name)),
       known_(known),
       filled_(std::move(filled)),
+      rsync_(incomplete),
       settling_since_(parts.loop.Now()),
       listener_(parts.events, [this](const FileNotice& notice) { Hear(notice); }),
       stall_(parts.loop,
@@ -38,6 +42,7 @@ void AppFollower::Hear(const FileNotice& notice) {
   } else if ((notice.mask & IN_ATTRIB) == 0) {
     unclosed_.erase({notice.watch, notice.name});
   }
+  rsync_.Hear(notice);
   NoteChange();
   // A new sub-folder raises no events until a look has set its watch.
   LookBy(parts_.loop.Now() + parts_.periods.quiet / 4);
@@ -108,6 +113,12 @@ Task<> AppFollower::LookOnce() {
   if (up_to_date_ && !at_once) co_return;
 
   const bool rested = changes == changes_ && began >= changed_at_ + parts_.periods.quiet;
+  if (at_once) {
+    // The operator vouches for the files.
+    rsync_.Reset();
+  } else if (rested) {
+    DoubtRsync(look);
+  }
   if (look.kind == AppLook::Kind::kBusy) {
     NoteChange();
     busy_with_ = look.problem;
@@ -119,6 +130,16 @@ Task<> AppFollower::LookOnce() {
   } else {
     co_await Settle(std::move(look));
   }
+}
+
+void AppFollower::DoubtRsync(AppLook& look) {
+  if (!rsync_.HoldsBack(look)) return;
+  look.kind = AppLook::Kind::kError;
+  look.problem = fmt::format(
+      "an rsync seems to have been broken off; run it again, or if the files are complete: podloopctl apply {1} -f "
+      "{0}/{1}",
+      place_.root, name_);
+  look.filled.reset();
 }
 
 Task<> AppFollower::Settle(AppLook look) {

@@ -2,6 +2,7 @@
 
 #include "agent/apps/folder/app_folder.h"
 #include "agent/apps/folder/looks.h"
+#include "agent/apps/folder/rsync_watch.h"
 
 namespace podloop {
 
@@ -26,7 +27,8 @@ class AppFollower {
     AppFolderPeriods periods;
   };
 
-  AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled);
+  AppFollower(const Parts& parts, AppsPlace place, std::string name, bool known, FilledFiles filled,
+              std::optional<uint64_t> incomplete);
 
   // Asks for a look that waits for nothing; gives a number for HasServed.
   uint64_t ReadAtOnce();
@@ -44,6 +46,7 @@ class AppFollower {
   bool ended() const { return !present_ && !exists_ && served_ == requested_; }
   const std::optional<KnownMounts>& mounts() const { return place_.mounts; }
   const FilledFiles& filled() const { return filled_; }
+  const std::optional<uint64_t>& incomplete() const { return rsync_.incomplete(); }
 
  private:
   void Hear(const FileNotice& notice);
@@ -52,6 +55,7 @@ class AppFollower {
   Task<> Run();
   Task<> LookOnce();
   AppLookRequest MakeRequest(bool at_once);
+  void DoubtRsync(AppLook& look);
   Task<> Settle(AppLook look);
   void SettleGone(bool at_once);
   void Wait(bool at_once);
@@ -62,6 +66,7 @@ class AppFollower {
   std::string name_;
   bool known_;
   FilledFiles filled_;
+  RsyncWatch rsync_;
   bool present_ = true;
   bool exists_ = true;
 

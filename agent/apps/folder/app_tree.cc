@@ -32,6 +32,12 @@ Result<std::string> RealPlace(const std::string& path) {
   return place;
 }
 
+// rsync --partial --times dates what it has of a file to 1970. A reproducible build does that to the folder too.
+bool IsPartialFile(const struct stat& file, const std::string& folder) {
+  struct stat above{};
+  return file.st_mtime == 0 && stat(folder.c_str(), &above) == 0 && above.st_mtime != 0;
+}
+
 class AppWalk {
  public:
   explicit AppWalk(const WalkHooks& hooks) : hooks_(hooks) {}
@@ -105,6 +111,10 @@ class AppWalk {
     if (!S_ISREG(info.st_mode)) return {};
     tree_.files.push_back({path, std::move(place), role, StampOf(info)});
     if (role != AppFileRole::kManifest) return {};
+    if (IsPartialFile(info, ParentOf(tree_.files.back().place))) {
+      NoteUnfinished(fmt::format("rsync has left only a part of {} (run it again; if the file is whole, touch it)",
+                                 Printable(path)));
+    }
     bytes_ += info.st_size;
     return CheckAppSize(++manifests_, bytes_);
   }

@@ -42,7 +42,8 @@ AppFileRole RoleOfAppFile(std::string_view name) {
 }
 
 bool IsRsyncLeftover(std::string_view name) {
-  if (name == ".~tmp~") return true;  // From --delay-updates.
+  // From --delay-updates, and the name that rsync's manual gives --partial-dir.
+  if (name == ".~tmp~" || name == ".rsync-partial") return true;
   if (!HasRsyncShape(name)) return false;
   // A word or a date is a person's.
   const std::string_view letters = name.substr(name.size() - kRsyncLetters);

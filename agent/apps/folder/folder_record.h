@@ -20,7 +20,8 @@ struct AppFolderRecord {
   std::string root;
   KnownMounts mounts;
   std::map<std::string, KnownMounts> apps;
-  std::map<std::string, FilledFiles> filled;  // By app, and never null.
+  std::map<std::string, FilledFiles> filled;   // By app, and never null.
+  std::map<std::string, uint64_t> incomplete;  // By app: see RsyncWatch.
   bool operator==(const AppFolderRecord&) const = default;
 };
 json::value StoreAppFolder(const AppFolderRecord& record);

@@ -81,8 +81,10 @@ class AppLooker {
     if (Status sure = Doubt(); !sure) return sure;
     if (!request_.at_once && request_.rested != tree->stamp) return {};
     if (!tree->unfinished.empty()) return Busy(tree->unfinished);
-    if (std::string rsync = UnfinishedRsyncWork(folder_, !request_.at_once); !rsync.empty())
+    if (std::string rsync = UnfinishedRsyncWork(folder_, !request_.at_once); !rsync.empty()) {
+      look_.has_rsync = true;
       return Busy(std::move(rsync));
+    }
     if (const std::string open = FindOpenFile(*tree, request_.maybe_writing); !open.empty()) {
       return Busy(Printable(open) + " is open for writing");
     }
@@ -130,6 +132,7 @@ class AppLooker {
     }
     look_.kind = files.empty() ? AppLook::Kind::kGone : AppLook::Kind::kFiles;
     look_.digest = DigestOf(files);
+    look_.lacks_manifest = request_.filled && !std::ranges::includes(filled, *request_.filled);
     if (!files.empty() && request_.told != look_.digest) look_.reading = ReadApp(request_.name, files);
     if (look_.reading && look_.reading->app && (!request_.filled || *request_.filled != filled)) {
       look_.filled = std::make_shared<const std::set<std::string>>(std::move(filled));

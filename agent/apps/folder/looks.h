@@ -48,6 +48,8 @@ struct AppLook {
   uint64_t stamp = 0;  // It changes whenever the folder or the problem does.
   bool exists = false;
   bool awaits_mount = false;
+  bool has_rsync = false;       // That is what keeps it busy.
+  bool lacks_manifest = false;  // One of the request's `filled` is not there.
   std::string problem;
   std::optional<KnownMounts> mounts;
   uint64_t digest = 0;  // Of the files' paths and bytes.

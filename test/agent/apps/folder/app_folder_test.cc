@@ -1,78 +1,11 @@
-#include "agent/apps/folder/app_folder.h"
-
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <filesystem>
-
 #include "agent/apps/folder/app_swap.h"
 #include "agent/apps/folder/folder_record.h"
 #include "agent/apps/folder/looks.h"
-#include "test/support/pods/fixtures.h"
-#include "test/support/real_loop.h"
+#include "test/agent/apps/folder/followed.h"
 #include "test/support/samples.h"
-#include "test/support/temp_folder.h"
 
 namespace podloop {
 namespace {
-
-namespace fs = std::filesystem;
-using Names = std::set<std::string>;
-
-std::string MapNamed(std::string_view name) {
-  return fmt::format("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {}}}\n", name);
-}
-
-// The loop stands still while a test changes files, so no step depends on how fast the machine is.
-struct Followed : AppSink {
-  void Put(const std::string& name, AppReading reading) override {
-    puts[name].push_back(reading.app ? fmt::format("{} objects", reading.app->data.size())
-                                     : Describe(reading.problems.at(0)));
-  }
-  void Listed(const Names& names) override { listings.push_back(names); }
-  void SetProblem(std::string text) override { problem = std::move(text); }
-
-  void Start() {
-    folder.reset();
-    Await(loop, checkpoints->FlushAll());
-    checkpoints.emplace(loop, disk);
-    listings.clear();
-    problem.clear();
-    folder.emplace(loop, settings, *checkpoints, *this, periods);
-  }
-  void StartWithShop() {
-    Add("apps/shop/a.yaml");
-    Start();
-    REQUIRE(Lists({"shop"}));
-    REQUIRE(Shows("1 objects"));
-  }
-  void Add(const std::string& path) const { temp.Write(path, MapNamed(fs::path(path).stem().native())); }
-  bool Lists(const Names& names) {
-    return RunUntil(loop, [&] { return !listings.empty() && listings.back() == names; });
-  }
-  bool Shows(std::string_view text, const std::string& app = "shop") {
-    return RunUntil(loop, [&] { return !puts[app].empty() && puts[app].back().find(text) != std::string::npos; });
-  }
-  // Long enough for what must not happen.
-  void Rest() { Await(loop, Sleep(loop, 10 * periods.quiet)); }
-  void Rescan(const std::string& name) { Await(loop, folder->Rescan(name)); }
-  bool AlwaysListed() const {
-    return std::ranges::all_of(listings, [](const Names& names) { return names.contains("shop"); });
-  }
-
-  TempFolder temp;
-  SourceSettings settings{.file_check_frequency = 1h, .apps_dir = temp / "apps"};
-  AppFolderPeriods periods{.quiet = 20ms, .grace = 60ms, .patience = 1h};
-  std::map<std::string, Strings> puts;
-  std::vector<Names> listings;
-  std::string problem;
-  UvLoop loop;
-  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>();
-  std::optional<Checkpoints> checkpoints{std::in_place, loop, disk};
-  std::optional<AppFolder> folder;
-};
 
 TEST_CASE_METHOD(Followed, "a missing folder is no problem and stores nothing, and its first app is found") {
   Start();
@@ -101,65 +34,6 @@ TEST_CASE_METHOD(Followed, "files with the same bytes are not put again") {
   Rescan("shop");
   Rest();
   CHECK(puts["shop"] == Strings{"1 objects"});
-}
-
-TEST_CASE_METHOD(Followed, "nothing is put while a tool is at work") {
-  const std::string sign = GENERATE(as<std::string>(), "apps/shop/.git/index.lock", "apps/.git/index.lock",
-                                    "apps/shop/.git/MERGE_HEAD", "apps/shop/sub/.c.yaml.Ab12Cd", "apps/shop/.~tmp~");
-  StartWithShop();
-  temp.Write(sign, "");
-  Add("apps/shop/b.yaml");
-  Rest();
-  Add("apps/shop/sub/c.yaml");
-  fs::remove(temp / sign);
-  REQUIRE(Shows("3 objects"));
-  CHECK(puts["shop"].size() == 2);
-}
-
-TEST_CASE_METHOD(Followed, "a file that is open for writing is waited for") {
-  StartWithShop();
-  {
-    const auto file = OpenFile(temp / "apps/shop/b.yaml", O_WRONLY | O_CREAT, 0600);
-    REQUIRE(WriteAll(file->get(), MapNamed("b"), ""));
-    Rest();
-    REQUIRE(WriteAll(file->get(), "---\n" + MapNamed("c"), ""));
-  }
-  REQUIRE(Shows("3 objects"));
-  CHECK(puts["shop"].size() == 2);
-}
-
-TEST_CASE_METHOD(Followed, "an rsync that pauses between two files is waited for") {
-  StartWithShop();
-  const std::string destination = temp / GENERATE(as<std::string>(), "apps", "apps/shop");
-  int ends[2];
-  REQUIRE(pipe(ends) == 0);
-  const UniqueFd reader(ends[0]);
-  UniqueFd writer(ends[1]);
-  const pid_t receiver = fork();
-  if (receiver == 0) {
-    close(ends[1]);
-    char byte = 0;
-    const bool ready = chdir(destination.c_str()) == 0 && prctl(PR_SET_NAME, "rsync") == 0;
-    _exit(ready && read(ends[0], &byte, 1) == 0 ? 0 : 1);
-  }
-  REQUIRE(RunUntil(loop, [&] { return Contents(fmt::format("/proc/{}/comm", receiver)) == "rsync\n"; }));
-  Add("apps/shop/b.yaml");
-  Rest();
-  Add("apps/shop/c.yaml");
-  writer = UniqueFd();
-  waitpid(receiver, nullptr, 0);
-  REQUIRE(Shows("3 objects"));
-  CHECK(puts["shop"].size() == 2);
-}
-
-TEST_CASE_METHOD(Followed, "a long wait becomes an error, which passes with its cause") {
-  periods.patience = 200ms;
-  StartWithShop();
-  const std::string lock = temp.Write("apps/shop/.git/index.lock", "");
-  Add("apps/shop/b.yaml");
-  REQUIRE(Shows("git is at work"));
-  fs::remove(lock);
-  CHECK(Shows("2 objects"));
 }
 
 TEST_CASE_METHOD(Followed, "an emptied or misnamed file is an error and drops nothing") {
