@@ -2,166 +2,105 @@
 
 #include <fmt/format.h>
 
-#include "agent/apps/look.h"
-#include "agent/apps/plan/report.h"
+#include <algorithm>
+
+#include "agent/apps/plan/revisions.h"
 
 namespace podloop::apps {
+namespace {
 
-App::App(Stage& stage, std::string name, StoredApp stored)
-    : stage_(stage),
-      name_(std::move(name)),
-      state_(std::move(stored.state)),
-      blueprints_(std::move(stored.blueprints)),
-      publisher_(stage, name_, state_, blueprints_),
-      poked_(stage.parts.loop),
-      committed_(stage.parts.loop) {}
+const Problem* FirstError(const AppReading& reading) {
+  const auto found = std::ranges::find(reading.problems, Severity::kError, &Problem::severity);
+  return found == reading.problems.end() ? nullptr : &*found;
+}
 
-Task<> App::Run() {
-  while (!state().deleting || !state().pods.empty()) {
-    const uint64_t pokes = pokes_;
-    const Scene scene = Look();
-    Step step = Plan(std::move(state_), std::move(timings_), scene);
-    state_ = std::move(step.state);
-    timings_ = std::move(step.timings);
-    standings_ = std::move(step.standings);
-    for (Failure& failure : step.failures) co_await NoteFailure(std::move(failure));
-    const bool changed = state_ != state();
-    if (changed) co_await Commit();
-    for (const Note& note : step.notes) Record(note);
-    FollowGate();
-    committed_pokes_ = pokes;
-    committed_.Notify();
-    stage_.on_change(name_);
-    if (changed || pokes != pokes_) continue;
-    co_await (step.wake_at ? poked_.WaitUntil(*step.wake_at) : poked_.Wait());
+}  // namespace
+
+void App::Read(AppReading reading) {
+  const bool other_problems = reading.problems != folder_.problems;
+  folder_ = std::move(reading);
+  if (const Problem* error = FirstError(folder_); error != nullptr && other_problems) {
+    controller_.Record({true, "InvalidApp", "its folder is not released: " + Describe(*error)});
   }
-  co_await publisher_.Erase();
-  deleted_ = true;
-  committed_.Notify();
-  Record({.reason = "Deleted", .message = "its pods have gone, and its claims are kept"});
-  stage_.on_change(name_);
-}
-
-Scene App::Look() {
-  const AppParts& parts = stage_.parts;
-  const AppRevision* running = state_.Find(state_.running);
-  const bool on_trial =
-      !state_.stopped && running != nullptr && (state_.going_back || running->outcome == AppRevision::Outcome::kOpen);
-  trial_clock_ = on_trial ? stage_.clock.Watch() : nullptr;
-  Scene scene{name_, blueprints_, {}, parts.loop.Now(), stage_.clock.Now(), parts.loop.WallNow()};
-  for (const AppPod& pod : state_.pods) scene.pods[pod.uid] = LookAt(parts, pod);
-  if (state_.IsChanging() && publisher_.has_services()) {
-    scene.forwards = std::ranges::all_of(parts.services.Report(name_), &std::string::empty, &ServiceReport::problem);
+  // After a restart the folder is read again, and one copy of its objects will do.
+  for (const auto& [number, blueprint] : controller_.blueprints()) {
+    if (folder_.app && folder_.app->hash == blueprint->spec().hash) folder_.app = blueprint->shared_spec();
   }
-  if (state_.whole == 0) scene.strays = FindStrays(parts);
-  return scene;
+  if (folder_.app && folder_.app->hash != controller_.draft().folder_hash) ProposeFolder();
+  controller_.Poke();
 }
 
-Task<> App::NoteFailure(Failure failure) {
-  Explanation explanation = co_await ExplainFailure(stage_.parts, std::move(failure.pods));
-  if (state_.Find(failure.revision) == nullptr) co_return;
-  AppRevision& revision = state_.At(failure.revision);
-  if (!explanation.sentence.empty()) revision.cause += "; " + explanation.sentence;
-  revision.evidence = std::move(explanation.evidence);
-  const std::string sequel = state_.whole == 0 ? "" : fmt::format(", so revision {} runs", state_.whole);
-  Record({true, "ReleaseFailed", fmt::format("revision {} has failed{}: {}", revision.number, sequel, revision.cause)});
+void App::ProposeFolder() {
+  AppState& draft = controller_.draft();
+  if (draft.salt.empty()) draft.salt = stage_.parts.new_salt();
+  const int made = apps::ProposeFolder(draft, controller_.blueprints(), folder_.app->hash, stage_.parts.loop.WallNow());
+  if (made == 0) return;
+  controller_.AddRevision(made, folder_.app);
+  for (const Problem& warning : folder_.problems) controller_.Record({true, "NoEffect", Describe(warning)});
 }
 
-Task<> App::Commit() {
-  Task<> publishing = publisher_.Publish(state_, [this] {
-    committed_.Notify();
-    stage_.on_change(name_);
-  });
-  co_await std::move(publishing);
-  // The pods could do nothing for the release while it waited for the disk.
-  for (auto& [title, progress] : timings_.progress) {
-    if (progress.stalled_at) progress.stalled_at = stage_.clock.Now();
+void App::Delete() {
+  if (std::exchange(controller_.draft().deleting, true)) return;
+  folder_ = {};
+  controller_.Record({.reason = "Deleting", .message = "its folder has gone, so its pods stop"});
+  controller_.Poke();
+}
+
+Task<Result<int>> App::Release() {
+  if (const Problem* error = FirstError(folder_)) co_return Error{Describe(*error), Code::kInvalid};
+  if (!folder_.app) co_return Error{fmt::format("the folder of app {} has not been read", name_), Code::kUnavailable};
+  ProposeFolder();
+  const int number = controller_.draft().folder_revision;
+  if (const Status stored = co_await controller_.AwaitCommit(); !stored) co_return stored.error();
+  co_return number;
+}
+
+Task<Result<int>> App::Rollback() {
+  AppState& draft = controller_.draft();
+  int target = RollbackTarget(draft);
+  if (target == 0 || draft.deleting) {
+    co_return Error{fmt::format("app {} has no earlier revision that was Ready", name_), Code::kInvalid};
   }
-  std::set<int> in_use = state().RevisionsInUse();
-  in_use.merge(state_.RevisionsInUse());
-  std::erase_if(blueprints_, [&](const auto& entry) { return !in_use.contains(entry.first); });
-}
-
-void App::FollowGate() {
-  const int next = state_.next;
-  if (next == 0 || state_.deleting || state_.clearances.contains(next)) return gate_.reset();
-  if (gate_ && gate_->revision() == next) return;
-  ReleaseGate::Subject subject{name_, next, blueprints_.at(next)};
-  if (state_.running != 0) subject.running = blueprints_.at(state_.running);
-  const auto restored = state_.clearances.find(state_.At(next).restores);
-  if (restored != state_.clearances.end()) subject.restored_images = restored->second.image_ids;
-  gate_ = std::make_unique<ReleaseGate>(stage_, std::move(subject), [this, next](Clearance clearance) {
-    if (state_.next == next) state_.clearances[next] = std::move(clearance);
-    Poke();
-  });
-}
-
-void App::Poke() {
-  ++pokes_;
-  poked_.Notify();
-}
-
-void App::Record(const Note& note) {
-  stage_.parts.recorder.Send(nullptr, {.kind = note.warning ? Event::Kind::kWarning : Event::Kind::kNormal,
-                                       .reason = note.reason,
-                                       .message = note.message,
-                                       .app = name_});
-}
-
-// What is not on disk yet may never be.
-std::set<int> App::LiveRevisions() const {
-  std::set<int> numbers = publisher_.live_revisions();
-  numbers.merge(state_.LiveRevisions());
-  return numbers;
-}
-
-std::vector<const Blueprint*> App::ClearedBlueprints() const {
-  std::vector<const Blueprint*> cleared;
-  for (const int number : LiveRevisions()) {
-    if (state_.clearances.contains(number)) cleared.push_back(blueprints_.at(number).get());
+  controller_.Record(
+      {.reason = "RollingBack", .message = fmt::format("the operator goes back to revision {}", target)});
+  if (draft.next != 0 || draft.running != draft.whole) {
+    CallOff(draft, AppRevision::Outcome::kRolledBack);
+    if (draft.running != draft.whole) GoBack(draft, controller_.blueprints(), AppRevision::Outcome::kRolledBack);
+  } else {
+    const Result<int> copy = co_await ProposeCopyOf(target);
+    if (!copy) co_return copy.error();
+    target = *copy;
   }
-  return cleared;
+  if (const Status stored = co_await controller_.AwaitCommit(); !stored) co_return stored.error();
+  co_return target;
 }
 
-const Blueprint* App::BlueprintFor(const PodUid& uid) const {
-  const AppPod* pod = state().FindPod(uid);
-  const auto found = blueprints_.find(pod != nullptr                  ? pod->revision
-                                      : gate_ && gate_->IsSample(uid) ? gate_->revision()
-                                                                      : 0);
-  return found == blueprints_.end() ? nullptr : found->second.get();
-}
-
-bool App::MayUseClaim(const std::string& claim) const {
-  std::set<int> numbers = LiveRevisions();
-  for (const AppPod& pod : state().pods) {
-    if (!pod.counted) numbers.insert(pod.revision);
+Task<Result<int>> App::ProposeCopyOf(int revision) {
+  AppState& draft = controller_.draft();
+  const int newest = draft.revisions.back().number;
+  const Result<AppPtr> spec = co_await stage_.records.ReadRevision(name_, revision);
+  if (!spec) {
+    co_return Reworded(spec.error(), fmt::format("revision {} cannot be read: {}", revision, spec.error().message));
   }
-  return std::ranges::any_of(numbers,
-                             [&](int number) { return blueprints_.at(number)->ClaimsInUse().contains(claim); });
+  if (draft.revisions.back().number != newest || draft.deleting) co_return Error{"the app has changed meanwhile"};
+  const int origin = draft.At(revision).restores;
+  const int copy = Propose(draft, stage_.parts.loop.WallNow(), draft.Find(origin) != nullptr ? origin : revision);
+  controller_.AddRevision(copy, *spec);
+  co_return copy;
+}
+
+Task<Status> App::SetStopped(bool stopped) {
+  AppState& draft = controller_.draft();
+  if (draft.revisions.empty()) co_return Error{fmt::format("app {} has no revision yet", name_), Code::kInvalid};
+  if (std::exchange(draft.stopped, stopped) != stopped) {
+    controller_.Record({.reason = stopped ? "Stopped" : "Started", .message = "by the operator"});
+  }
+  co_return co_await controller_.AwaitCommit();
 }
 
 AppReport App::Report(bool explained) const {
-  const auto explain = [&](const PodUid& uid) {
-    const StatusManager::Entry* entry = stage_.parts.statuses.Find(uid);
-    return !explained || entry == nullptr || entry->status.IsReady() ? "" : stage_.parts.explain(uid);
-  };
-  const std::string obstacle = gate_ && gate_->revision() == state().next ? gate_->obstacle() : "";
-  AppReport report = Describe({state(), blueprints_, standings_, stage_.parts.loop.WallNow(), obstacle,
-                               stage_.parts.services.Report(name_), explain});
-  report.name = name_;
+  AppReport report = controller_.Report(explained);
   report.problems = folder_.problems;
-  const bool proposed = state_.folder_hash != state().folder_hash || (state_.next != 0 && state_.next != state().next);
-  // Or the last revision would pass for the outcome of an edit that is not on disk yet.
-  if (proposed && !state().stopped && !state_.deleting) {
-    report.state = AppReport::State::kChecking;
-    report.detail.clear();
-    report.wanted = state_.next != 0 ? state_.next : state_.folder_revision;
-    if (state().Find(report.wanted) == nullptr && state_.Find(report.wanted) != nullptr) {
-      report.revisions.push_back({.number = report.wanted, .created_at = state_.Find(report.wanted)->created_at});
-    }
-  }
-  report.refused = report.state == AppReport::State::kWaiting && gate_ && gate_->is_refused();
-  if (!publisher_.problem().empty()) report.detail = publisher_.problem();
   return report;
 }
 

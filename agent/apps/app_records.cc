@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <climits>
+
+#include "agent/apps/plan/jobs.h"
 #include "agent/apps/plan/revisions.h"
 #include "agent/apps/plan/state_codec.h"
 #include "api/apps/read_app.h"
@@ -15,25 +19,49 @@ constexpr CheckpointKind kRevisions{"app-revisions", 1};
 
 std::string RevisionKey(std::string_view app, int number) { return fmt::format("{}.{}", app, number); }
 
+bool HasUnusableState(const Checkpoints& checkpoints) {
+  const std::string folder = fmt::format("{}/", kStates.folder);
+  const auto is_state = [&](const auto& problem) { return problem.first.starts_with(folder); };
+  return checkpoints.HasSetAside(kStates) || std::ranges::any_of(checkpoints.problems(), is_state);
+}
+
+// With its salt, the same folder gives the same pods again.
+void Recover(AppState& state, JsonView revision, WallTime now) {
+  state.salt = revision["salt"].String();
+  state.revisions.push_back({.number = static_cast<int>(revision["number"].Int()),
+                             .outcome = AppRevision::Outcome::kSuperseded,
+                             .created_at = now,
+                             .cause = "the app's record was lost, so its folder is released anew"});
+  std::ranges::sort(state.revisions, {}, &AppRevision::number);
+}
+
 }  // namespace
 
 std::map<std::string, StoredApp> AppRecords::Load() {
   std::map<std::string, StoredApp> apps;
   checkpoints_.Load(kStates,
                     [&](const Checkpoints::Record& record) { apps[record.name].state = LoadState(record.data); });
+  // Otherwise a revision has no state because a power cut came before the app's first step or after its last.
+  const bool jobs_may_have_run = HasUnusableState(checkpoints_);
+  std::map<std::string, StoredApp> recovered;
   checkpoints_.Load(kRevisions, [&](const Checkpoints::Record& record) {
     const JsonView data(record.data);
     const std::string name = data["app"].String();
-    const int number = static_cast<int>(data["number"].Int());
     const auto app = apps.find(name);
-    if (app == apps.end()) rescued_salts_[name] = data["salt"].String();
-    if (app == apps.end() || app->second.state.Find(number) == nullptr)
-      return checkpoints_.Erase(kRevisions, record.name);
+    if (app == apps.end()) {
+      Recover(recovered[name].state, data, loop_.WallNow());
+      const Result<AppPtr> spec = LoadApp(name, data["objects"].Text());
+      if (spec && jobs_may_have_run) DoubtJobs(recovered[name].state, **spec);
+      return;
+    }
     auto& [state, blueprints] = app->second;
+    const int number = static_cast<int>(data["number"].Int());
+    if (state.Find(number) == nullptr) return checkpoints_.Erase(kRevisions, record.name);
     if (!state.RevisionsInUse().contains(number)) return;
     const Result<AppPtr> spec = LoadApp(name, data["objects"].Text());
     if (spec) blueprints[number] = std::make_shared<Blueprint>(*spec, state.salt);
   });
+  apps.merge(recovered);
   for (auto& [name, app] : apps) {
     for (const AppRevision& revision : app.state.revisions) revisions_[name].insert(revision.number);
     std::set<int> lost = app.state.RevisionsInUse();
@@ -42,11 +70,6 @@ std::map<std::string, StoredApp> AppRecords::Load() {
     ForgetRevisions(app.state, lost);
   }
   return apps;
-}
-
-std::string AppRecords::TakeRescuedSalt(const std::string& app) {
-  auto rescued = rescued_salts_.extract(app);
-  return rescued ? std::move(rescued.mapped()) : "";
 }
 
 void AppRecords::AddRevision(const std::string& app, int number, const AppSpec& spec, const std::string& salt) {

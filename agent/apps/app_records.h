@@ -16,10 +16,8 @@ class AppRecords {
  public:
   AppRecords(Loop& loop, Checkpoints& checkpoints) : loop_(loop), checkpoints_(checkpoints) {}
 
-  // Blocks, so it is for start-up.
+  // Blocks, so it is for start-up. An app whose state is lost gets what its revisions can tell.
   std::map<std::string, StoredApp> Load();
-  // Of an app whose state was lost; empty if there is none. With it, the same folder gives the same pods.
-  std::string TakeRescuedSalt(const std::string& app);
   void AddRevision(const std::string& app, int number, const AppSpec& spec, const std::string& salt);
   Task<Result<AppPtr>> ReadRevision(std::string app, int number);
   // Returns once it is on disk, behind the revisions that it names. Those that it does not name are erased.
@@ -32,7 +30,6 @@ class AppRecords {
   Loop& loop_;
   Checkpoints& checkpoints_;
   std::map<std::string, std::set<int>> revisions_;
-  StringMap rescued_salts_;
 };
 
 }  // namespace podloop::apps

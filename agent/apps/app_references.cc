@@ -4,14 +4,10 @@ namespace podloop::apps {
 
 Task<Result<DataPtr>> AppReferences::Data(PodPtr pod, DataKind kind, std::string name) {
   const auto app = apps_.find(pod->origin);
-  const Blueprint* blueprint = app != apps_.end() ? app->second->BlueprintFor(pod->uid) : nullptr;
+  const Blueprint* blueprint = app != apps_.end() ? app->second->controller().BlueprintFor(pod->uid) : nullptr;
   if (blueprint == nullptr) co_return Error{"its app no longer has the pod"};
   if (DataPtr object = blueprint->FindData(pod->ns, {kind, name})) co_return object;
   co_return NotFound({kind, name});
-}
-
-Task<Result<std::string>> AppReferences::Token(PodPtr /*pod*/, TokenProjection /*token*/) {
-  co_return Error{"a service account token needs a cluster"};
 }
 
 Task<Result<BoundVolume>> AppReferences::Claim(PodPtr pod, ClaimVolume claim) {
@@ -19,10 +15,5 @@ Task<Result<BoundVolume>> AppReferences::Claim(PodPtr pod, ClaimVolume claim) {
 }
 
 Task<Result<StringMap>> AppReferences::ServiceVariables(PodPtr pod) { co_return parts_->services.VariablesFor(*pod); }
-
-Task<Result<std::string>> AppReferences::RuntimeHandler(PodPtr pod) {
-  if (pod->spec.runtime_class.empty()) co_return std::string();
-  co_return Error{"spec.runtimeClassName needs a cluster"};
-}
 
 }  // namespace podloop::apps

@@ -12,10 +12,8 @@ class AppReferences final : public References {
   void Connect(const AppParts& parts) { parts_ = &parts; }
 
   Task<Result<DataPtr>> Data(PodPtr pod, DataKind kind, std::string name) override;
-  Task<Result<std::string>> Token(PodPtr pod, TokenProjection token) override;
   Task<Result<BoundVolume>> Claim(PodPtr pod, ClaimVolume claim) override;
   Task<Result<StringMap>> ServiceVariables(PodPtr pod) override;
-  Task<Result<std::string>> RuntimeHandler(PodPtr pod) override;
 
  private:
   const AppsByName& apps_;

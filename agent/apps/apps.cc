@@ -45,11 +45,11 @@ Apps::~Apps() = default;
 
 void Apps::Start(AppParts parts) {
   const auto on_change = [this](const std::string& name) {
-    if (const auto app = Find(name); app && (*app)->is_deleted()) sweep_.Start(0s);
+    if (const auto app = Find(name); app && (*app)->controller().is_deleted()) sweep_.Start(0s);
     changes_.Send(name);
   };
   const auto is_any_deleting = [this] {
-    return std::ranges::any_of(apps_, [](const auto& entry) { return entry.second->is_deleting(); });
+    return std::ranges::any_of(apps_, [](const auto& entry) { return entry.second->controller().is_deleting(); });
   };
   stage_ = std::make_unique<apps::Stage>(
       std::move(parts), records_, std::bind_front(&Apps::CheckRivals, this), is_any_deleting, [this] { SendPods(); },
@@ -63,21 +63,22 @@ void Apps::Start(AppParts parts) {
   stage_->parts.services.HeardAll();
   status_changes_ = stage_->parts.statuses.OnChange([this](const PodUid& uid) { OnStatus(uid); });
   SendPods();
-  for (const auto& [name, app] : apps_) app->Start();
+  for (const auto& [name, app] : apps_) app->controller().Start();
 }
 
 void Apps::OnStatus(const PodUid& uid) {
   const StatusManager::Entry* entry = stage_->parts.statuses.Find(uid);
   if (entry != nullptr && !entry->pod->IsFromApp()) return;
   for (const auto& [name, app] : apps_) {
-    if (entry != nullptr ? name == entry->pod->origin : app->state().FindPod(uid) != nullptr) app->Poke();
+    if (entry != nullptr ? name == entry->pod->origin : app->controller().state().FindPod(uid) != nullptr)
+      app->controller().Poke();
   }
 }
 
 void Apps::SendPods() {
   std::vector<PodPtr> pods;
   for (const auto& [name, app] : apps_) {
-    for (const auto& [uid, pod] : app->pods()) pods.push_back(pod);
+    for (const auto& [uid, pod] : app->controller().pods()) pods.push_back(pod);
   }
   stage_->parts.next.Replace(Source::kApp, std::move(pods), doubts_.IsReadable());
 }
@@ -87,9 +88,9 @@ void Apps::Put(const std::string& name, AppReading reading) {
   AppHandle& app = apps_[name];
   if (!app) {
     app = std::make_shared<apps::App>(*stage_, name, apps::StoredApp());
-    app->Start();
+    app->controller().Start();
   }
-  if (!app->is_deleting()) return app->Read(std::move(reading));
+  if (!app->controller().is_deleting()) return app->Read(std::move(reading));
   after_deletion_[name] = std::move(reading);
 }
 
@@ -105,7 +106,7 @@ void Apps::Listed(const std::set<std::string>& names) {
 void Apps::SweepDeleted() {
   std::vector<std::string> deleted;
   for (const auto& [name, app] : apps_) {
-    if (app->is_deleted()) deleted.push_back(name);
+    if (app->controller().is_deleted()) deleted.push_back(name);
   }
   for (const std::string& name : deleted) {
     apps_.erase(name);
@@ -123,7 +124,7 @@ Status Apps::CheckRivals(const std::string& name, const apps::Blueprint& bluepri
   const std::set<std::string> own = NamesDeclaredBy(blueprint);
   for (const auto& [rival, app] : apps_) {
     if (rival == name) continue;
-    for (const apps::Blueprint* other : app->ClearedBlueprints()) {
+    for (const apps::Blueprint* other : app->controller().ClearedBlueprints()) {
       for (const std::string& taken : NamesDeclaredBy(*other)) {
         if (!own.contains(taken)) continue;
         return Error{fmt::format("{} belongs to app {}; rename it, or give it another namespace", taken, rival),
@@ -153,8 +154,9 @@ std::optional<AppReport> Apps::Report(const std::string& name) const {
 Task<Result<AppPtr>> Apps::LoadRevision(std::string name, int number) {
   const auto app = Find(name);
   if (!app) co_return app.error();
-  if ((*app)->blueprints().contains(number)) co_return (*app)->blueprints().at(number)->shared_spec();
-  if ((*app)->state().Find(number) != nullptr) co_return co_await records_.ReadRevision(name, number);
+  const apps::AppController& controller = (*app)->controller();
+  if (controller.blueprints().contains(number)) co_return controller.blueprints().at(number)->shared_spec();
+  if (controller.state().Find(number) != nullptr) co_return co_await records_.ReadRevision(name, number);
   co_return Error{fmt::format("app {} has no revision {}", name, number), Code::kNotFound};
 }
 
@@ -196,7 +198,7 @@ std::vector<std::string> Apps::UsersOfClaim(const std::string& ns, const std::st
   }
   const std::string claim = ns + "/" + name;
   for (const auto& [app_name, app] : apps_) {
-    if (app->MayUseClaim(claim)) users.push_back("app " + app_name);
+    if (app->controller().MayUseClaim(claim)) users.push_back("app " + app_name);
   }
   return users;
 }
@@ -218,12 +220,12 @@ Task<Status> Apps::RemoveClaim(std::string ns, std::string name) {
 std::vector<std::string> Apps::ImagesToSpare() const {
   std::set<std::string> images;
   for (const auto& [name, app] : apps_) {
-    for (const auto& [number, blueprint] : app->blueprints()) {
+    for (const auto& [number, blueprint] : app->controller().blueprints()) {
       for (const Workload& workload : blueprint->spec().workloads) {
         for (const ImageUse& use : ImagesOf(workload.pod->spec)) images.insert(use.image);
       }
     }
-    const apps::AppState& state = app->state();
+    const apps::AppState& state = app->controller().state();
     for (const int number : {state.whole, apps::RollbackTarget(state)}) {
       if (!state.clearances.contains(number)) continue;
       for (const auto& [image, id] : state.clearances.at(number).image_ids) images.insert(id);

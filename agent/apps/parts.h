@@ -16,7 +16,7 @@ struct AppParts {
   StatusManager& statuses;
   ServiceSink& services;
   ClaimStore& claims;
-  // Of its functions, those for images, host paths, logs and the runtime's status. Pulls ask Apps for their secrets.
+  // Of its functions, those for images, host paths, logs, room and the runtime's status. Pulls ask Apps for secrets.
   ReleaseHost host;
   std::string node_name;
   // One sentence on why the pod is not ready, with no secret in it; empty if it is not known.

@@ -14,7 +14,7 @@ Error Concerning(std::string_view subject, const Error& error) {
   return {fmt::format("{}: {}", subject, error.message)};
 }
 
-// Old pods may hold these until they are replaced, and the rest pass by themselves.
+// CheckRoom judges the first two, which old pods may hold. The rest pass by themselves.
 bool IsPassing(Reason refusal) {
   return refusal == Reason::kOutOf || refusal == Reason::kNodePorts || refusal == Reason::kTopologyAffinityError ||
          refusal == Reason::kUnexpectedAdmissionError;
@@ -52,6 +52,7 @@ Task<Status> ReleaseGate::Check(Clearance& clearance) {
     const Status able = co_await CheckWorkload(workload, clearance);
     if (!able) co_return Concerning(workload.Title(), able.error());
   }
+  if (Status fits = CheckRoom(clearance); !fits) co_return fits;
   // Again, since a pull can take long, and a claim must not be taken from another app.
   if (Status free = CheckNames(); !free) co_return free;
   if (Status provided = co_await ProvideClaims(); !provided) co_return provided;
@@ -62,6 +63,36 @@ Status ReleaseGate::CheckNames() {
   Status free = stage_.check_rivals(subject_.app, *subject_.blueprint);
   if (free) free = stage_.parts.services.Check(subject_.app, subject_.blueprint->spec().services);
   return free.Is(Code::kInvalid) && !stage_.is_any_deleting() ? Refuse(free.error()) : free;
+}
+
+// Pods that work are not given up for replicas that would not fit in their place. A first release has none to lose.
+Status ReleaseGate::CheckRoom(const Clearance& clearance) {
+  if (!subject_.running) return {};
+  const AppParts& parts = stage_.parts;
+  std::vector<PodEdit> removals;
+  for (const PodUid& uid : parts.pods.Uids()) {
+    const std::optional<PodView> view = parts.pods.Find(uid);
+    if (view && view->pod->IsFromApp() && view->pod->origin == subject_.app) removals.push_back({.from = view->pod});
+  }
+  std::vector<PodEdit> additions;
+  std::vector<const Workload*> owners;
+  for (const Workload& workload : subject_.blueprint->spec().workloads) {
+    if (workload.job || clearance.unscheduled.contains(workload.Title())) continue;
+    const PodPtr sample = SampleOf(workload);
+    for (int i = 0; i < workload.replication.replicas; ++i) {
+      auto replica = std::make_shared<Pod>(*sample);
+      replica->uid.value += fmt::format("-{}", i);
+      additions.push_back({.to = std::move(replica)});
+      owners.push_back(&workload);
+    }
+  }
+  const Refusals refusals = parts.host.judge_edits(removals, additions);
+  for (size_t i = 0; i < refusals.size(); ++i) {
+    if (!refusals[i]) continue;
+    const Error lack = Concerning(owners[i]->Title(), {refusals[i]->message});
+    return stage_.is_any_deleting() ? lack : Refuse(lack);
+  }
+  return {};
 }
 
 Error ReleaseGate::Refuse(Error error) {

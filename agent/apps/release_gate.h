@@ -33,6 +33,7 @@ class ReleaseGate {
   Task<> Run();
   Task<Status> Check(Clearance& clearance);
   Status CheckNames();
+  Status CheckRoom(const Clearance& clearance);
   Error Refuse(Error error);
   Task<Status> CheckWorkload(const Workload& workload, Clearance& clearance);
   Task<Status> CheckImage(PodPtr pod, ImageUse use, Clearance& clearance);

@@ -87,6 +87,7 @@ struct AppReport {
   std::vector<AppRevision> revisions;  // Oldest first.
   std::vector<WorkloadReport> workloads;
   std::vector<ServiceReport> services;
+  std::map<PodUid, int> pod_revisions;  // Whose template, ConfigMaps and Secrets each pod has.
   // With kWaiting: waiting alone will not mend it, as it may an image, a host path or the runtime.
   bool refused = false;
 };

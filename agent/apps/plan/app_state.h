@@ -38,6 +38,7 @@ struct JobRun {
   std::string name;
   int revision = 0;  // Whose rules it follows, and its next pod gets.
   bool scheduled = false;
+  bool in_doubt = false;  // Its record was lost, so it takes over the pods that are left and starts no other.
   State state = State::kOpen;
   int next_serial = 0;
   int succeeded = 0;

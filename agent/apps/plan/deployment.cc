@@ -24,7 +24,7 @@ void Shed(Replicas& set) {
 }  // namespace
 
 void RollDeployment(Replicas& set) {
-  if (set.is_all_known()) Shed(set);
+  if (set.may_remove_pods()) Shed(set);
   int64_t missing = set.wanted() - std::ssize(set.Updated());
   if (set.wanted() == 0 || !set.MakeWay() || missing <= 0) return;
   const Replicas::Pods leaving = set.Leaving();

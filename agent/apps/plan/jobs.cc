@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "agent/apps/plan/names.h"
@@ -45,6 +46,31 @@ void CountEnd(Turn& turn, JobRun& run, AppPod& pod) {
   if (action == Action::kFailJob && run.IsOpen()) {
     FailRun(turn, run, fmt::format("pod {} failed in a way that its podFailurePolicy does not retry", pod.name));
   }
+}
+
+// Of a run's active pods.
+struct Tally {
+  int active = 0;
+  int succeeding = 0;
+  bool all_known = true;
+  // These two are for restartPolicy OnFailure.
+  int64_t restarts = 0;
+  bool between_attempts = false;
+};
+
+Tally TallyOf(const Turn& turn, const std::vector<AppPod*>& pods, const Workload& job) {
+  Tally tally;
+  for (const AppPod* pod : pods) {
+    if (!pod->IsActive()) continue;
+    ++tally.active;
+    const PodFacts& facts = turn.FactsOf(*pod);
+    if (facts.succeeding) ++tally.succeeding;
+    tally.all_known &= facts.known;
+    if (job.pod->spec.restart_policy != RestartPolicy::kOnFailure) continue;
+    tally.restarts += facts.failures;
+    tally.between_attempts |= facts.failures > facts.restarts;
+  }
+  return tally;
 }
 
 // As the end of a sentence; empty if none is known.
@@ -91,6 +117,20 @@ bool AwaitsPredecessor(Turn& turn, const JobRun& run) {
   });
 }
 
+// A pod that no longer exists may have done the work.
+bool MayStartInDoubt(Turn& turn, JobRun& run, const AppPod& pod, int at_work) {
+  const std::optional<std::vector<Stray>>& strays = turn.scene().strays;
+  if (!strays) {
+    turn.WakeIn(500ms);
+    return false;
+  }
+  if (std::ranges::count(*strays, turn.UidFor(pod), &Stray::uid) > 0) return true;
+  if (at_work == 0) {
+    FailRun(turn, run, "the app's record was lost, so it may have run already; change its spec to run it");
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string RunIdOf(const Workload& job) { return job.Title() + " " + job.hash; }
@@ -113,6 +153,13 @@ JobRun& RunOf(Turn& turn, const Workload& job, int revision) {
   const bool taken_by_next = run.revision != 0 && run.revision == turn.state().next;
   if (run.IsOpen() && !taken_by_next) run.revision = revision;
   return run;
+}
+
+void DoubtJobs(AppState& state, const AppSpec& revision) {
+  for (const Workload& job : revision.workloads) {
+    if (!job.job || job.cron || job.hook || std::ranges::count(state.runs, RunIdOf(job), &JobRun::id) > 0) continue;
+    state.runs.push_back({.id = RunIdOf(job), .workload = job.Title(), .name = job.name, .in_doubt = true});
+  }
 }
 
 bool AreAllPods(const Turn& turn, const JobRun& run, bool PodFacts::* fact) {
@@ -148,37 +195,23 @@ void Judge(Turn& turn, JobRun& run) {
   const Workload& job = blueprint != turn.scene().blueprints.end() ? *blueprint->second->Find(run.workload)
                                                                    : turn.WorkloadOf(*pods.back());
   const JobRules& rules = *job.job;
-  int active = 0;
-  int succeeding = 0;
-  int64_t restarts = 0;
-  bool all_known = true;
-  bool between_attempts = false;
-  for (const AppPod* pod : pods) {
-    if (!pod->IsActive()) continue;
-    ++active;
-    const PodFacts& facts = turn.FactsOf(*pod);
-    if (facts.succeeding) ++succeeding;
-    all_known &= facts.known;
-    if (job.pod->spec.restart_policy != RestartPolicy::kOnFailure) continue;
-    restarts += facts.failures;
-    between_attempts |= facts.failures > facts.restarts;
-  }
+  const Tally tally = TallyOf(turn, pods, job);
   // Ends that are about to be counted decide the run.
-  if (succeeding > 0 && run.succeeded + succeeding >= rules.completions.value_or(1)) return;
+  if (tally.succeeding > 0 && run.succeeded + tally.succeeding >= rules.completions.value_or(1)) return;
   const bool overdue = rules.active_deadline && run.started_at != WallTime() &&
                        turn.HasLasted("active " + run.id, *rules.active_deadline, run.started_at);
 
-  if (run.succeeded >= rules.completions.value_or(1) && active == 0) {
+  if (run.succeeded >= rules.completions.value_or(1) && tally.active == 0) {
     run.state = JobRun::State::kSucceeded;
     run.ended_at = turn.scene().wall_now;
     run.done_indexes.clear();
     turn.Tell("Completed", fmt::format("Job {} has succeeded", run.name));
-  } else if (run.failed > rules.backoff_limit || (restarts > rules.backoff_limit && between_attempts)) {
+  } else if (run.failed > rules.backoff_limit || (tally.restarts > rules.backoff_limit && tally.between_attempts)) {
     const std::string cause = job.kind == WorkloadKind::kPod
                                   ? "its pod has failed"
                                   : fmt::format("it has reached its backoffLimit of {}", rules.backoff_limit);
     FailRun(turn, run, cause + LastExitOf(turn, pods));
-  } else if (overdue && all_known) {
+  } else if (overdue && tally.all_known) {
     FailRun(turn, run,
             fmt::format("it was active for longer than its deadline of {}", FormatDuration(*rules.active_deadline)));
   }
@@ -223,6 +256,7 @@ void StartPods(Turn& turn, JobRun& run) {
     }
     const bool bare = job.kind == WorkloadKind::kPod;
     if (!bare) pod.name = GeneratedName(pod.name + "-", fmt::format("{} {}", run.id, pod.serial));
+    if (run.in_doubt && !MayStartInDoubt(turn, run, pod, at_work)) return;
     if (turn.Add(std::move(pod))) {
       taken.insert(index);
       ++at_work;

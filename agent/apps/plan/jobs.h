@@ -9,6 +9,8 @@ namespace podloop::apps {
 std::string RunIdOf(const Workload& job);
 // The record of this version of the Job, which is made if it is new.
 JobRun& RunOf(Turn& turn, const Workload& job, int revision);
+// For a revision whose app has lost its record. Hooks are left to run again, as they do with each release in Helm.
+void DoubtJobs(AppState& state, const AppSpec& revision);
 // Of its active pods. False if it has none.
 bool AreAllPods(const Turn& turn, const JobRun& run, bool PodFacts::* fact);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "agent/apps/plan/cron.h"
 #include "agent/apps/plan/jobs.h"
 #include "agent/apps/plan/revisions.h"
@@ -96,6 +98,21 @@ void FailRelease(Turn& turn, const Workload& workload) {
                      FormatDuration(workload.replication.progress_deadline)));
 }
 
+// No workload serves without the rules, so the shortest of their deadlines counts.
+void AwaitServices(Turn& turn) {
+  AppState& state = turn.state();
+  std::vector<Duration> deadlines;
+  for (const Workload& workload : turn.BlueprintOf(state.running).spec().workloads) {
+    if (!workload.job) deadlines.push_back(workload.replication.progress_deadline);
+  }
+  const Duration deadline = deadlines.empty() ? Replication().progress_deadline : std::ranges::min(deadlines);
+  if (!turn.HasLasted(fmt::format("services {}", state.running), deadline)) return;
+  turn.step().failures.push_back({state.running, {}});
+  GoBack(
+      state, turn.scene().blueprints, AppRevision::Outcome::kFailed,
+      fmt::format("its Services did not work within {}; {}", FormatDuration(deadline), turn.scene().service_problem));
+}
+
 void JudgeRelease(Turn& turn) {
   AppState& state = turn.state();
   Timings& timings = turn.step().timings;
@@ -103,8 +120,11 @@ void JudgeRelease(Turn& turn) {
     timings.progress.clear();
   if (!state.IsChanging()) return;
   const bool on_trial = state.going_back || state.At(state.running).outcome == AppRevision::Outcome::kOpen;
-  bool done = turn.scene().forwards;
-  if (!done) turn.WakeIn(1s);
+  const bool forwards = turn.scene().service_problem.empty();
+  // No status changes when the rules work again.
+  if (!forwards) turn.WakeIn(1s);
+  if (!forwards && on_trial && !state.going_back) return AwaitServices(turn);
+  bool done = true;
   for (const Workload& workload : turn.BlueprintOf(state.running).spec().workloads) {
     if (workload.job) continue;
     Standing& standing = turn.step().standings[workload.Title()];
@@ -115,6 +135,11 @@ void JudgeRelease(Turn& turn) {
     return;
   }
   if (!done) return;
+  if (!forwards) {
+    // With its pods back, the app is no longer changing. It is degraded.
+    state.going_back = false;
+    return;
+  }
   if (!std::exchange(state.going_back, false)) Complete(state, turn.scene().wall_now);
   turn.Tell("Released", fmt::format("revision {} is Ready", state.running));
 }

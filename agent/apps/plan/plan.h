@@ -36,7 +36,7 @@ struct Scene {
   TimePoint now;
   TimePoint trial_now;  // It stands still while the runtime is down.
   WallTime wall_now;
-  bool forwards = true;                                     // The kernel has the rules of the app's Services.
+  std::string service_problem{};  // During a release: why the kernel lacks the rules of its Services.
   std::optional<std::vector<Stray>> strays{std::in_place};  // Nothing if they are not known yet.
 };
 

@@ -48,11 +48,12 @@ Replicas::Replicas(Turn& turn, const Workload& workload)
       workload_(workload),
       title_(workload.Title()),
       version_(turn.BlueprintOf(turn.state().running).VersionOf(workload)),
-      wanted_(WantedReplicas(turn.state(), workload)) {
+      wanted_(WantedReplicas(turn.state(), workload)),
+      may_remove_pods_(turn.scene().service_problem.empty() || turn.state().going_back) {
   for (AppPod* pod : turn_.ReplicasOf(title_)) {
     if (pod->leaving) continue;
     const PodFacts& facts = turn_.FactsOf(*pod);
-    all_known_ &= facts.known;
+    may_remove_pods_ &= facts.known;
     held_ |= facts.stopped;
     if (facts.ready && HasStayedReady(*pod)) available_.insert(pod);
     const bool ended = facts.end && turn_.HasLasted("ended " + pod->uid.value, kEndedPodPause);

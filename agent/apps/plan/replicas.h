@@ -19,8 +19,8 @@ class Replicas {
   const Workload& workload() const { return workload_; }
   const Replication& rules() const { return workload_.replication; }
   int wanted() const { return wanted_; }
-  // Until then no pod is taken away.
-  bool is_all_known() const { return all_known_; }
+  // Not while a pod has no status, nor while a release cannot send traffic to its new pods.
+  bool may_remove_pods() const { return may_remove_pods_; }
 
   // By serial.
   Pods Updated() const;
@@ -52,7 +52,7 @@ class Replicas {
   std::string version_;
   int wanted_;
   std::set<const AppPod*> available_;
-  bool all_known_ = true;
+  bool may_remove_pods_;
   bool held_ = false;
 };
 

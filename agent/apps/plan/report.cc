@@ -100,10 +100,7 @@ std::string Shortfall(const ReportFacts& facts) {
         fmt::format("{}: {} of {} pods are up to date and available{}", title, standing.available, standing.wanted,
                     standing.held ? ", and it waits for a pod that stops or is stopped" : ""));
   }
-  for (const ServiceReport& service : facts.services) {
-    if (!service.problem.empty()) return fmt::format("Service {}/{}: {}", service.ns, service.name, service.problem);
-  }
-  return "";
+  return FirstProblemOf(facts.services);
 }
 
 std::string HookUnderWay(const ReportFacts& facts) {
@@ -134,6 +131,13 @@ std::pair<AppReport::State, std::string> Verdict(const ReportFacts& facts) {
 
 }  // namespace
 
+std::string FirstProblemOf(std::span<const ServiceReport> services) {
+  for (const ServiceReport& service : services) {
+    if (!service.problem.empty()) return fmt::format("Service {}/{}: {}", service.ns, service.name, service.problem);
+  }
+  return "";
+}
+
 AppReport Describe(const ReportFacts& facts) {
   const AppState& state = facts.state;
   AppReport report{.wanted = state.next != 0 ? state.next : std::max(state.folder_revision, state.running),
@@ -142,6 +146,7 @@ AppReport Describe(const ReportFacts& facts) {
                    .revisions = state.revisions,
                    .services = facts.services};
   std::tie(report.state, report.detail) = Verdict(facts);
+  for (const AppPod& pod : state.pods) report.pod_revisions[pod.uid] = pod.revision;
 
   std::map<std::string, const Workload*> workloads;
   for (const AppPod& pod : state.pods) workloads[pod.workload] = facts.blueprints.at(pod.revision)->Find(pod.workload);

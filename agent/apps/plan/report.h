@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "agent/apps/plan/plan.h"
 
@@ -17,6 +18,8 @@ struct ReportFacts {
   std::function<std::string(const PodUid&)> explain;
 };
 
+// As a sentence; empty if none has one.
+std::string FirstProblemOf(std::span<const ServiceReport> services);
 // All but the name and the folder's problems.
 AppReport Describe(const ReportFacts& facts);
 

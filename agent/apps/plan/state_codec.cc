@@ -35,6 +35,7 @@ void VisitFields(Of<JobRun> auto& run, auto& field) {
   field("name", run.name);
   field("revision", run.revision);
   field("scheduled", run.scheduled);
+  field("inDoubt", run.in_doubt);
   field("state", run.state);
   field("nextSerial", run.next_serial);
   field("succeeded", run.succeeded);

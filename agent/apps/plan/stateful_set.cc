@@ -72,7 +72,7 @@ void ReplaceOrdinals(Replicas& set) {
 void RollStatefulSet(Replicas& set) {
   if (!set.MakeWay()) return;
   FillOrdinals(set);
-  if (set.is_all_known() && !ScaleDown(set)) ReplaceOrdinals(set);
+  if (set.may_remove_pods() && !ScaleDown(set)) ReplaceOrdinals(set);
 }
 
 }  // namespace podloop::apps

@@ -40,6 +40,13 @@ AppPod* Turn::HolderOf(const std::string& ns, const std::string& name) const {
   return found == names_.end() ? nullptr : found->second;
 }
 
+// Nothing in it is chance, so an agent that has lost its records asks for the very pods that run.
+PodUid Turn::UidFor(const AppPod& pod) const {
+  const std::string identity =
+      fmt::format("{}\n{}\n{}\n{}\n{}", scene_.app, pod.workload, pod.version, pod.run, pod.serial);
+  return PodUid(Sha256Hex(identity).substr(0, 32));
+}
+
 bool Turn::Add(AppPod pod) {
   if (AppPod* holder = HolderOf(pod.ns, pod.name)) {
     const bool dropped = holder->run.empty() && holder->workload != pod.workload && state().running != 0 &&
@@ -47,10 +54,7 @@ bool Turn::Add(AppPod pod) {
     if (holder->counted || dropped) holder->leaving = true;
     return false;
   }
-  // Nothing in it is chance, so an agent that has lost its records asks for the very pods that run.
-  const std::string identity =
-      fmt::format("{}\n{}\n{}\n{}\n{}", scene_.app, pod.workload, pod.version, pod.run, pod.serial);
-  pod.uid = PodUid(Sha256Hex(identity).substr(0, 32));
+  pod.uid = UidFor(pod);
   pod.created_at = WholeSeconds(scene_.wall_now);
   for (const Container& container : WorkloadOf(pod).pod->spec.containers) {
     const auto id = state().pinned_images.find(container.image);

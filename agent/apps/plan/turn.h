@@ -21,6 +21,7 @@ class Turn {
   std::vector<AppPod*> PodsOf(const JobRun& run) const { return Group(run.id); }
   const PodFacts& FactsOf(const AppPod& pod) const;
   AppPod* HolderOf(const std::string& ns, const std::string& name) const;
+  PodUid UidFor(const AppPod& pod) const;
   // Fills in the UID, the time and the pinned images. False if the name is still held.
   bool Add(AppPod pod);
   // Takes the stray on as a replica that is leaving, with no version.

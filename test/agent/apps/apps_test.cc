@@ -37,6 +37,28 @@ TEST_CASE_METHOD(AppsRig, "what waiting will not mend is refused") {
   CHECK(Steps().empty());
 }
 
+TEST_CASE_METHOD(AppsRig, "replicas that would not fit in the old ones' place are refused, and nothing stops") {
+  // The node has 4 CPUs.
+  const auto [cpu, replicas, fits] =
+      GENERATE(table<int, int, bool>({{4, 1, true}, {2, 2, true}, {5, 1, false}, {3, 2, false}}));
+  const auto web = [](int mark, int cpus, int count) {
+    return Part{.mark = mark,
+                .pod_fields = fmt::format("resources: {{requests: {{cpu: {}}}}},", cpus),
+                .replicas = count,
+                .recreate = true};
+  };
+  Release({{web(1, 1, 3)}});
+  REQUIRE(Report().state == State::kReady);
+  Steps();
+  Release({{web(2, cpu, replicas)}}, 2min);
+  CHECK(Report().state == (fits ? State::kReady : State::kWaiting));
+  CHECK(Report().running == (fits ? 2 : 1));
+  CHECK(Report().refused == !fits);
+  if (fits) return;
+  CHECK_THAT(Report().detail, Contains("Deployment default/web") && Contains("enough resource: cpu"));
+  CHECK(Steps().empty());
+}
+
 TEST_CASE_METHOD(AppsRig, "an app gets another's names only once that one has let go of them") {
   Release({{Web(1)}});
   Release({{Web(2)}}, 1min, "blog");
@@ -171,46 +193,6 @@ TEST_CASE_METHOD(AppsRig, "a claim stays in use while the revision that drops it
   CHECK(loop.Await(live->apps.RemoveClaim("default", "data-db-0")).Is(Code::kInvalid));
 }
 
-TEST_CASE_METHOD(AppsRig, "a hook that succeeds while its failure is being stored does not run again") {
-  Release({{Web(1)}});
-  Part hook = Work("pre-upgrade");
-  hook.deadline_seconds = 10;
-  adjust_behaviour = [](const AppProcess& process, FakeBehaviour& behaviour) {
-    if (process.command == "work") behaviour.exit_after = 20s;
-  };
-  Steps();
-  Release({{Web(2), hook}}, 5s);
-  disk->full = true;
-  loop.RunFor(1min);
-  disk->full = false;
-  loop.RunFor(1min);
-  CHECK(Report().revisions.back().outcome == Outcome::kFailed);
-  Release({{Web(3), hook}});
-  CHECK(Steps() == "+job:1 +web:3 -web:1");
-}
-
-TEST_CASE_METHOD(AppsRig, "a hook that follows a release is reported with its failure, and with its next chance") {
-  Part hook = Work("post-install,post-upgrade");
-  hook.command = "crash";
-  hook.backoff_limit = 0;
-  hook.restarts = GENERATE(false, true);
-  Release({{Web(1), hook}}, 1min);
-  WorkloadReport job = Report().workloads.at(1);
-  CHECK(job.follows_release);
-  CHECK_THAT(job.jobs.at(0).cause, Contains("container app of pod job-") && EndsWith("exited with 1"));
-
-  Write("shop", {{Web(2), hook}});
-  REQUIRE(loop.RunUntil([&] { return Report().revisions.back().outcome == Outcome::kReady; }));
-  job = Report().workloads.at(1);
-  CHECK(job.follows_release);
-  CHECK(std::ranges::count(job.jobs, JobReport::State::kFailed, &JobReport::state) == 0);
-
-  loop.RunFor(1min);
-  REQUIRE(loop.Await(live->apps.Rollback("shop")));
-  loop.RunFor(1min);
-  CHECK(!Report().workloads.at(1).follows_release);
-}
-
 TEST_CASE_METHOD(AppsRig, "a release is Ready only once the kernel sends nothing to the old pod") {
   Release({{Web(1)}});
   const std::string old_address = runtime.sandboxes().at(Alive().at(0)->sandbox).ip;
@@ -237,39 +219,20 @@ TEST_CASE_METHOD(AppsRig, "an old pod gets no traffic for a new targetPort, even
   CHECK(endpoints.contains(old_address + ":80"));
 }
 
-TEST_CASE_METHOD(AppsRig, "a Job that has succeeded while the agent was away has met its deadline") {
-  Part job = Work();
-  job.deadline_seconds = 10;
-  Release({{job}}, 500ms);
-  REQUIRE(Running() == "job:1");
-  Halt();
+TEST_CASE_METHOD(AppsRig, "a release whose rules cannot be set keeps the old pods, and goes back at its deadline") {
+  Release({{{.replicas = 2}}});
+  const std::set<std::string> backends = kernel.Backends();
+  Steps();
+  kernel.nft_fails = true;
+  Release({{{.mark = 2, .replicas = 2, .target_port = 81}}}, 2min);
+  CHECK(Report().revisions.at(1).outcome == Outcome::kFailed);
+  CHECK_THAT(Report().revisions.at(1).cause, Contains("did not work within 1m") && EndsWith("no such kernel module"));
+  CHECK(Report().state == State::kDegraded);
+  CHECK(Steps() == "+web:2 -web:2");
+  kernel.nft_fails = false;
   loop.RunFor(1min);
-  Restart();
-  CHECK(Report().workloads.at(0).jobs.at(0).state == JobReport::State::kSucceeded);
-}
-
-TEST_CASE_METHOD(AppsRig, "a mended Job does not wait for one that backs off or has no room") {
-  Part job = Work();
-  job.command = "crash";
-  job.restarts = true;
-  job.backoff_limit = 100;
-  job.pod_fields = GENERATE("", "initContainers: [{name: i, image: i, resources: {requests: {cpu: 9999}}}],");
-  Release({{job}}, 1min);
-  job = Work();
-  job.mark = 2;
-  Release({{job}});
-  CHECK(Report().workloads.at(0).jobs.at(0).state == JobReport::State::kSucceeded);
-}
-
-TEST_CASE_METHOD(AppsRig, "a Job is not failed for its restarts in the middle of an attempt") {
-  Part job = Work();
-  job.restarts = true;
-  job.backoff_limit = 0;
-  adjust_behaviour = [](const AppProcess&, FakeBehaviour& behaviour) { behaviour.exit_after = 1min; };
-  Release({{job}});
-  CutPower(/*wipe=*/true);
-  Restart(2min);
-  CHECK_THAT(Steps(), !Contains("-job"));
+  CHECK(Report().state == State::kReady);
+  CHECK(kernel.Backends() == backends);
 }
 
 }  // namespace podloop

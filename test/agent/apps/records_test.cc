@@ -45,6 +45,7 @@ TEST_CASE_METHOD(AppsRig, "an app whose records are damaged adopts the pods that
   Restart(2min);
   CHECK(Steps().empty());
   CHECK(Report().state == State::kReady);
+  CHECK(Report().workloads.at(2).jobs.at(0).state == JobReport::State::kSucceeded);
 
   Delete("shop");
   loop.RunFor(1min);
@@ -86,6 +87,35 @@ TEST_CASE_METHOD(AppsRig, "a Job that has succeeded does not run again when the 
   Release({{Work()}});
   CutPower(/*wipe=*/true);
   Tear("pods/");
+  Restart(2min);
+  CHECK(Steps() == "+job:1");
+}
+
+TEST_CASE_METHOD(AppsRig, "after a lost record, a Job whose pod has gone does not run again until it is changed") {
+  Release({{Web(1), Work()}});
+  CutPower(/*wipe=*/true);
+  Tear("apps/");
+  Tear("pods/");
+  Steps();
+  // An agent that dies before it has stored anything must not lift the doubt.
+  Boot();
+  loop.RunFor(1s);
+  Restart(2min);
+  CHECK(Steps() == "+web:1");
+  CHECK(Report().state == State::kReady);
+  CHECK_THAT(Report().workloads.at(1).jobs.at(0).cause, Contains("it may have run already"));
+  Part changed = Work();
+  changed.mark = 2;
+  Release({{Web(1), changed}});
+  CHECK(Steps() == "+job:2");
+}
+
+TEST_CASE_METHOD(AppsRig, "a power cut before an app's first step puts no Job in doubt") {
+  Release({{Work()}}, 0s);
+  const auto is_revision = [](const auto& file) { return file.first.starts_with("app-revisions/"); };
+  REQUIRE(loop.RunUntil([&] { return std::ranges::any_of(disk->files, is_revision); }));
+  CutPower();
+  std::erase_if(disk->files, [](const auto& file) { return file.first.starts_with("apps/"); });
   Restart(2min);
   CHECK(Steps() == "+job:1");
 }

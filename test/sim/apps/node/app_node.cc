@@ -140,6 +140,7 @@ ReleaseHost AppNode::Host() {
       .check_host_paths =
           [](const PodPtr& pod) { return AtOnce(pod->spec.hostname == "blocked" ? Error{"no such path"} : Status()); },
       .last_log = [](auto&&...) { return AtOnce(std::string("last words\n")); },
+      .judge_edits = std::bind_front(&Core::JudgeEdits, &parts.core),
       .runtime_status = [&parts] { return parts.runtime.RuntimeStatus(/*verbose=*/false); }};
 }
 

@@ -12,6 +12,7 @@ class SimKernel final : public services::Network {
 
   Task<Result<CommandExit>> Nft(Command command) {
     co_await Sleep(loop_, 10ms);
+    if (nft_fails) co_return CommandExit{.status = 1, .errors = "no such kernel module"};
     services::LoadScript(command.input, rules_);
     changes_.Send();
     co_return CommandExit{};
@@ -38,6 +39,8 @@ class SimKernel final : public services::Network {
   }
   Task<Status> ForgetFlows(std::function<bool(const services::Flow&)> /*is_stale*/) override { co_return Status(); }
   Task<Status> AllowHairpin(std::vector<std::string> /*interfaces*/) override { co_return Status(); }
+
+  bool nft_fails = false;
 
  private:
   Loop& loop_;
