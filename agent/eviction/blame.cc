@@ -48,7 +48,11 @@ void Baseline::Forget(const PodUid& uid) { available += std::exchange(usage[uid]
 Baseline TakeBaseline(const Reading& reading, const std::vector<Consumer>& consumers, WallTime now) {
   Baseline baseline{reading.level.available, reading.Headroom() < 0, now};
   for (const Consumer& consumer : consumers) {
-    if (!consumer.partial) baseline.usage[consumer.pod->uid] = OwnUsage(consumer);
+    if (consumer.partial) {
+      baseline.unanswered.insert(consumer.pod->uid);
+    } else {
+      baseline.usage[consumer.pod->uid] = OwnUsage(consumer);
+    }
     if (consumer.on_host) baseline.on_host[consumer.pod->uid] = *consumer.on_host;
   }
   return baseline;

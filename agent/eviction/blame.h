@@ -3,6 +3,9 @@
 // Which pod has caused a shortage, if any has. A static pod has no controller to replace it and loses its emptyDirs
 // when it is evicted, so it does not pay for what the machine or another pod has taken. No I/O.
 
+#include <map>
+#include <set>
+
 #include "agent/eviction/eviction_rules.h"
 
 namespace podloop {
@@ -14,6 +17,7 @@ struct Baseline {
   WallTime at{};
   std::map<PodUid, int64_t> usage{};
   std::map<PodUid, HostUse> on_host{};
+  std::set<PodUid> unanswered{};  // The runtime did not tell their layers' sizes, so they have no `usage`.
 
   // The pod has given up all that it had.
   void Forget(const PodUid& uid);

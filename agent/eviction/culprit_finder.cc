@@ -7,6 +7,8 @@ namespace {
 
 // containerd measures them every 10 s.
 constexpr Duration kAgeOfLayerSizes = 25s;
+// A shim may stay stuck for days, and each try measures every pod.
+constexpr Duration kPauseAfterNoAnswer = 2min;
 
 }  // namespace
 
@@ -31,8 +33,8 @@ bool CulpritFinder::IsOutOfDate(const Reading& reading, const std::vector<PodPtr
   if (known == baselines_.end() || HasMovedFrom(known->second, reading)) return true;
   const Baseline& baseline = known->second;
   return std::ranges::any_of(pods, [&](const PodPtr& pod) {
-    return !baseline.usage.contains(pod->uid) &&
-           IsMissingFrom(baseline, pod->uid, consumers_.StartOf(pod->uid), loop_.WallNow());
+    if (baseline.usage.contains(pod->uid) || baseline.unanswered.contains(pod->uid)) return false;
+    return IsMissingFrom(baseline, pod->uid, consumers_.StartOf(pod->uid), loop_.WallNow());
   });
 }
 
@@ -41,8 +43,9 @@ void CulpritFinder::Forget(const PodUid& uid) {
 }
 
 void CulpritFinder::SetBaseline(const Reading& reading, const std::vector<Consumer>& consumers) {
-  baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
+  const Baseline& baseline = baselines_[reading.signal] = TakeBaseline(reading, consumers, loop_.WallNow());
   retake_at_.erase(reading.signal);
+  if (!baseline.unanswered.empty()) retake_at_[reading.signal] = loop_.Now() + kPauseAfterNoAnswer;
   blameless_at_.erase(reading.signal);
 }
 

@@ -6,6 +6,8 @@ namespace podloop {
 namespace {
 
 constexpr Duration kLongestStatsCall = 2s;
+// On a busy machine the call for all pods is slow, and to give it up for one call a pod would add to the load.
+constexpr Duration kMoreTimeForEachPod = 30ms;
 constexpr size_t kStatsCallsAtOnce = 8;
 
 StatsByPod GroupByPod(std::vector<cri::ContainerStats> all, const std::vector<PodUid>& pods) {
@@ -30,7 +32,8 @@ Task<StatsByPod> ListStatsOf(Loop& loop, Runtime& runtime, std::vector<PodUid> p
   if (pods.empty()) co_return found;
   // One call for all is cheaper, but containerd asks the shims in turn and waits for each.
   if (pods.size() > kStatsCallsAtOnce) {
-    auto all = co_await WithTimeout(loop, kLongestStatsCall, runtime.ListStats({}));
+    const Duration limit = kLongestStatsCall + kMoreTimeForEachPod * static_cast<int64_t>(pods.size());
+    auto all = co_await WithTimeout(loop, limit, runtime.ListStats({}));
     if (all && *all) co_return GroupByPod(std::move(**all), pods);
     // If it cannot even say what it is, each pod's call would only wait in vain.
     const auto version = co_await WithTimeout(loop, kLongestStatsCall, runtime.Version());

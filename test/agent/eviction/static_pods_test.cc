@@ -90,5 +90,23 @@ TEST_CASE_METHOD(EvictionRig, "a pod's disk is walked once for all the signals t
   CHECK(meter.walks == 2);
 }
 
+TEST_CASE_METHOD(EvictionRig, "a pod whose layers the runtime does not tell is asked about seldom, until it does") {
+  settings.hard["nodefs.available"] = {.fraction = 0.1};
+  pods.Add(ClusterPod("stuck", "", "", Source::kFile));
+  meter.disks["stuck"].lacks_layers = true;
+  int64_t& available = (meter.levels.nodefs = {.bytes = {400 << 20, 1000 << 20}})->bytes.available;
+  Start();
+  loop.RunFor(1h);
+  CHECK(meter.walks <= 32);
+
+  meter.disks["stuck"].lacks_layers = false;
+  loop.RunFor(3min);
+  const int walks = meter.walks;
+  loop.RunFor(1h);
+  CHECK(meter.walks == walks);
+  meter.disks["stuck"].total.bytes = std::exchange(available, 0);
+  CHECK(loop.RunUntil([&] { return !pods.stops.empty(); }, 1min));
+}
+
 }  // namespace
 }  // namespace podloop

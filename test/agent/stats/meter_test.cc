@@ -71,6 +71,11 @@ TEST_CASE("the runtime is asked once for many pods, and a stuck shim costs only 
     CHECK(answered().size() == 30);
     CHECK(runtime.calls(Operation::kListStats) == 1);
   }
+  SECTION("the machine is busy") {
+    runtime.fault = [](const FakeCall&) { return FakeFault{.delay = 2500ms}; };
+    CHECK(answered().size() == 30);
+    CHECK(runtime.calls(Operation::kListStats) == 1);
+  }
   SECTION("a shim is stuck") {
     runtime.fault = [](const FakeCall& call) {
       const bool needs_it = call.pod.empty() || call.pod.value == "7";
