@@ -52,6 +52,7 @@ struct Facts {
   std::optional<PodView> view{};     // The wanted version, or else the one that is being removed.
   std::optional<PodView> earlier{};  // A version that is still stopping, ahead of the wanted one.
   std::optional<ReleaseReport> release{};
+  int app_revision = 0;                    // 0 unless its app still knows the pod.
   std::vector<const FileReport*> files{};  // Those that name the pod or did in their last good version.
   std::vector<ProbeReport> probes{};
   std::vector<CallInFlight> calls{};  // Oldest first.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "agent/why/why.h"
+#include "agent/why/parts.h"
 
 namespace podloop::debug {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/why/parts.h"
 #include "api/restart_policy.h"
 #include "status/pod_status_builder.h"
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 
-#include "agent/why/why.h"
+#include "agent/why/parts.h"
 #include "api/restart_policy.h"
 #include "base/net/url.h"
 #include "base/text.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "agent/why/why.h"
+#include "agent/why/parts.h"
 #include "api/restart_policy.h"
 #include "base/text.h"
 #include "base/words.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/why/why.h"
+#include "agent/why/parts.h"
 #include "base/text.h"
 #include "base/words.h"
 
