@@ -145,6 +145,7 @@ json::object EncodeSummary(const Facts& facts) {
   summary["origin"] = pod.origin;
   summary["app"] = AppOf(pod);
   summary["workload"] = pod.IsFromApp() ? WorkloadOf(pod) : "";
+  if (facts.app_revision != 0) summary["appRevision"] = facts.app_revision;
   summary["labels"] = ToJson(pod.labels);
   summary["phase"] = status != nullptr ? Name(status->phase) : "Unknown";
   summary["ips"] = status != nullptr ? ToJson(status->pod_ips) : json::array();

@@ -99,8 +99,7 @@ Task<std::vector<NodeEvent>> StoredEvents(const Request& request, const EventFil
   // A state disk that hangs is when the recent events matter most.
   Outcome<std::vector<NodeEvent>> stored =
       co_await WithTimeout(request.parts.loop, 5s, request.journal->Read(filter.since(), wanted));
-  if (!stored)
-    request.exchange.AddHeader("Podloop-Note", "The state disk does not answer: stored events are left out.");
+  if (!stored) request.exchange.AddHeader(kNoteHeader, "The state disk does not answer: stored events are left out.");
   co_return std::move(stored).value_or(std::vector<NodeEvent>());
 }
 

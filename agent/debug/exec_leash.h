@@ -10,14 +10,15 @@
 
 namespace podloop::debug {
 
-// What a container has to start a command with.
-enum class Launchers { kNone, kEnv, kEnvAndShell };
+// What a container has to start a command with. A shell counts only if it hands on the whole environment.
+enum class Launchers { kNone, kEnv, kEnvAndSh, kEnvAndBash };
+inline bool HasShell(Launchers launchers) { return launchers > Launchers::kEnv; }
 
 std::vector<std::string> LauncherProbe();
 Launchers LaunchersFrom(const Result<cri::ExecOutput>& probed);
 
-// containerd ends a command's input, as if that were all of it, once its output is closed. Leashed prevents that where
-// there is a shell.
+// containerd ends a command's input, as if that were all of it, once its output is closed, and tells nobody. Leashed
+// prevents that where there is a shell.
 bool MayCutInput(const cri::StreamRequest& request, std::string_view runtime_name);
 
 // `mark` is NAME=value. Gives nothing if the command cannot be marked.

@@ -31,7 +31,7 @@ std::string ChangedPods(const Request& request, std::map<PodName, uint64_t>& sho
   std::string lines;
   std::map<PodName, uint64_t> present;
   for (const PodName& name : *pods) {
-    const json::value pod = objects ? PodObject(survey.FactsOf(name)) : EncodeSummary(survey.FactsOf(name));
+    const json::value pod = objects ? PodObject(survey.FactsOf(name)) : EncodeSummary(survey.FactsWithRevisionOf(name));
     present[name] = objects ? Fingerprint(json::serialize(pod)) : Gist(pod);
     if (const auto before = shown.extract(name); !before || before.mapped() != present[name]) lines += JsonLine(pod);
   }
@@ -59,7 +59,7 @@ Status ReplyWithList(const Request& request, std::string body, const std::functi
   const Result<std::vector<PodName>> pods = SelectedPods(request, survey);
   if (!pods) return pods.error();
   for (const PodName& name : *pods)
-    body += (&name == &pods->front() ? "" : ",") + JsonLine(encode(survey.FactsOf(name)));
+    body += (&name == &pods->front() ? "" : ",") + JsonLine(encode(survey.FactsWithRevisionOf(name)));
   request.exchange.Respond(200, std::move(body) + "]}\n", kJsonType);
   return {};
 }
@@ -157,7 +157,7 @@ Task<Status> GetPod(const Request& request) {
   if (!name) co_return name.error();
   CloserLook look = co_await LookCloser(request, *name);
   const Survey survey = request.Look();
-  const Facts facts = With(survey.FactsOf(*name), std::move(look));
+  const Facts facts = With(survey.FactsWithRevisionOf(*name), std::move(look));
   if (!facts.view) co_return NoSuchPod(facts);
   co_return request.Reply(EncodeDetail(facts, survey.TimelineOf(*name)));
 }

@@ -10,6 +10,8 @@
 namespace podloop::debug {
 
 inline constexpr std::string_view kJsonLines = "application/x-ndjson";
+// What podloopctl tells its user beside an answer.
+inline constexpr const char* kNoteHeader = "Podloop-Note";
 
 // One request, and what its handler may use. It outlives the handler's task.
 struct Request {

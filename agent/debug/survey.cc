@@ -147,6 +147,16 @@ Facts Survey::FactsOf(const PodName& pod) const {
   return facts;
 }
 
+Facts Survey::FactsWithRevisionOf(const PodName& name) const {
+  Facts facts = FactsOf(name);
+  if (!facts.view || !facts.view->pod->IsFromApp() || parts_.apps == nullptr) return facts;
+  const Pod& pod = *facts.view->pod;
+  const auto [app, fresh] = revisions_by_app_.try_emplace(pod.origin);
+  if (fresh) app->second = parts_.apps->Report(pod.origin).value_or(AppReport()).pod_revisions;
+  if (const auto found = app->second.find(pod.uid); found != app->second.end()) facts.app_revision = found->second;
+  return facts;
+}
+
 std::vector<TimelineEntry> Survey::TimelineOf(const PodName& pod) const {
   return timeline_.Of(pod.lacks_manifest ? pod.Text() : pod.Text() + suffix_);
 }

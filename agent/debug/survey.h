@@ -36,6 +36,8 @@ class Survey {
   // A pod has the name, or a manifest file asks for one that has.
   bool Has(const PodName& pod) const;
   Facts FactsOf(const PodName& pod) const;
+  // With Facts::app_revision. FactsOf must not ask for an app's report, since that quotes its pods' explanations.
+  Facts FactsWithRevisionOf(const PodName& name) const;
   std::vector<TimelineEntry> TimelineOf(const PodName& pod) const;
 
  private:
@@ -54,6 +56,7 @@ class Survey {
   std::map<std::string, std::vector<const FileReport*>> files_;  // By namespace/name.
   std::map<PodName, std::vector<CallInFlight>> calls_;
   std::map<PodName, std::vector<std::string>> provider_waits_;
+  mutable std::map<std::string, std::map<PodUid, int>> revisions_by_app_;  // Each app is asked once, when needed.
 };
 
 }  // namespace podloop::debug

@@ -43,11 +43,12 @@ export const absentView = (key) => [heading(key), el("p.quiet", "This pod is not
 export function detailView(pod, listed) {
   const { tone, word, findings } = standingOfPod(pod, listed.owner);
   const source = pod.app ? `app ${pod.app}` : `from ${fileName(pod.origin) || "the cluster"}`;
+  const revision = pod.appRevision ?? pod.release?.runningRevision;
   const probes = isAtRest(listed) ? [] : pod.probes;
   return [
     heading(`${pod.namespace}/${pod.shortName}`, pill(tone, word)),
     el("p.quiet.note", { title: pod.origin },
-      dotted(pod.ips.join(", "), pod.qos, source, pod.release && `revision ${pod.release.runningRevision}`)),
+      dotted(pod.ips.join(", "), pod.qos, source, revision && `revision ${revision}`)),
     el("div.findings", findings.map(findingBox)),
     containers(pod, listed.usage),
     el("div", probes.length > 0 && el("h3", "Probes"), probes.map(probeBox)),

@@ -58,6 +58,12 @@ TEST_CASE_METHOD(ServedApp, "anyone may see apps, but only root their logs and o
   CHECK_THAT(Get(root, "/v1/apps/shopp").body, Contains("did you mean shop?"));
 }
 
+TEST_CASE_METHOD(ServedApp, "a pod has the revision that its app gives for it, not the one that the app runs") {
+  CHECK_THAT(Get(root, "/v1/pods").body, !Contains("appRevision"));
+  shop.pod_revisions[db->uid] = 2;
+  CHECK_THAT(Get(root, "/v1/pods").body, Contains(R"("appRevision":2)"));
+}
+
 TEST_CASE_METHOD(ServedApp, "a node without apps says why it has none") {
   runs_apps = false;
   in_cluster = GENERATE(false, true);
