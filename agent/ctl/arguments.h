@@ -2,8 +2,8 @@
 
 // What a command's words mean, once its flags have been taken out. Pure.
 
-#include "agent/ctl/commands.h"
-#include "agent/ctl/name_lookup.h"
+#include "agent/ctl/commands/commands.h"
+#include "agent/ctl/commands/name_lookup.h"
 
 namespace podloop::ctl {
 

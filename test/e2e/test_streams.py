@@ -40,12 +40,13 @@ def inside(name, script):
     return ctl("exec", name, "--", "sh", "-c", script).stdout.decode()
 
 
-def start_with_dash(node, name):
+def start_with_dash(node, name, *containers, programs=()):
     """Busybox's sh and env run its own tools, whatever the container's files are."""
-    start(node, name)
-    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/dash"], text=True))
-    archive = subprocess.check_output(["tar", "-chP", "/bin/dash", "/usr/bin/env", *libraries])
-    ctl("exec", "-i", name, "--", "tar", "-xC", "/", input=archive)
+    start(node, name, *containers)
+    programs = ["/bin/dash", "/usr/bin/env", *programs]
+    libraries = set(re.findall(r"/\S+(?= \()", subprocess.check_output(["ldd", *programs], text=True)))
+    archive = subprocess.check_output(["tar", "-chP", *programs, *libraries])
+    ctl("exec", "-i", "--may-cut-input", name, "--", "tar", "-xC", "/", input=archive)
     inside(name, "ln -sf dash /bin/sh; ln -sf /usr/bin/env /bin/env")
     return name
 
@@ -117,11 +118,31 @@ def test_a_container_without_tools_keeps_exec_and_its_timeout(node, tmp_path):
     assert (tmp_path / "file").read_text() == "text\n"
     inside(box, 'rm "$(which env)" "$(which sh)"')
     assert b"has no sh" in ctl("cp", f"{box}:/shared/file", tmp_path, code=1).stderr
-    assert ctl("exec", "-i", box, "--", "cat", input=b"x").stdout == b"x"
-    ctl("exec", "-i", box, "--", "dd", "of=/shared/cut", input=bytes(48 << 20), code=1)
+    assert ctl("exec", "-i", "--may-cut-input", box, "--", "cat", input=b"x").stdout == b"x"
+    for data in (b"x", bytes(48 << 20)):
+        assert b"--may-cut-input" in ctl("exec", "-i", box, "--", "dd", "of=/shared/cut", input=data, code=1).stderr
+    assert not (shared(box) / "cut").exists()
     ctl("exec", "--timeout", "1s", box, "--", "sleep", "604", code=1)
     assert b"sleep 604" not in ctl("exec", box, "--", "ps").stdout
     assert b"--timeout" in ctl("exec", "-i", "--timeout", "1s", box, "--", "cat", code=1).stderr
+
+
+@pytest.mark.parametrize("variable", ["a_b", "a.b"])
+def test_piped_input_costs_no_variable_under_dash(node, tmp_path, variable):
+    odd = variable == "a.b"
+    app = container(env=[{"name": variable, "value": "two words"}])
+    box = start_with_dash(node, "dotted" if odd else "plain", app, programs=["/bin/bash"])
+    seen = ctl("exec", "-i", box, "--", "env", input=b"x").stdout.decode()
+    assert f"{variable}=two words" in seen.splitlines()
+    data = os.urandom(8 << 20)
+    ctl("exec", "-i", box, "--", "dd", "of=/shared/data", input=data)
+    assert (shared(box) / "data").read_bytes() == data
+    inside(box, "rm /bin/bash")
+    ctl("exec", "-i", box, "--", "cat", input=b"x", code=1 if odd else 0)
+    (tmp_path / "data").write_bytes(data)
+    assert b"no folder" in ctl("cp", tmp_path / "data", f"{box}:/absent/data", code=1).stderr
+    ctl("cp", tmp_path / "data", f"{box}:/shared/copy")
+    assert (shared(box) / "copy").read_bytes() == data
 
 
 @pytest.mark.parametrize("victim", ["container", "agent", "containerd"])

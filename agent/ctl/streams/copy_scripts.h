@@ -23,8 +23,10 @@ fi)";
 inline constexpr std::string_view kPackScript = R"(cd "$1" && exec tar -cf - .)";
 
 // $1 is the step, $2 the target, $3 the source's name, $4 "file" or "folder", $5 its mode and $6 a name for the draft.
-// The end of the input does not show that all of it came, so `commit` is a step of its own.
+// The end of the input does not show that all of it came, so `commit` is a step of its own. containerd reports no
+// exit while input is left unread, so a `receive` that fails reads the rest.
 inline constexpr std::string_view kReceiveScript = R"(
+[ "$1" = receive ] && trap 'exec >/dev/null 2>&1; cat' EXIT
 fail() { printf '%s\n' "$1" >&2; exit 1; }
 final=$2
 if [ -d "$final" ]; then

@@ -57,7 +57,7 @@ class ExecSession {
     for (;;) {
       if (const Status handled = HandleFrames(); !handled) return handled.error();
       if (undelivered_.empty()) {
-        if (!status_.empty() && ParseJson(status_)) return Verdict();
+        if (!status_.empty() && ParseJson(status_)) return ExitCodeOfStatus(status_);
         if (closed_) return Error{"the connection broke off before the command had ended", Code::kUnavailable};
       }
       if (SteadyNow() >= deadline_) {
@@ -87,11 +87,8 @@ class ExecSession {
     unanswered_.insert(stream);
   }
 
-  Result<int> Verdict() const {
-    Result<int> code = ExitCodeOfStatus(status_);
-    if (code && *code == 0 && input_cut_)
-      return Error{"the command closed its output, and the runtime cut its input short"};
-    return code;
+  bool HasOutputEnded() const {
+    return ended_.contains(kOutputStream) && (plumbing_.tty || ended_.contains(kErrorStream));
   }
 
   Status HandleFrames() {
@@ -102,14 +99,8 @@ class ExecSession {
       if (frame->kind == kReply) unanswered_.erase(frame->stream);
       if (frame->kind == kReset && unanswered_.contains(frame->stream)) return Error{"the runtime refused a stream"};
       if (frame->kind != kData) continue;
-      if (frame->last) {
-        ended_.insert(frame->stream);
-        input_cut_ =
-            input_cut_ || (plumbing_.may_cut_input && input_begun_ && input_open_ && isatty(plumbing_.input) == 0);
-      }
-      if (plumbing_.input >= 0 && ended_.contains(kOutputStream) && (plumbing_.tty || ended_.contains(kErrorStream))) {
-        status_due_ = SteadyNow() + kStatusTime;
-      }
+      if (frame->last) ended_.insert(frame->stream);
+      if (plumbing_.input >= 0 && HasOutputEnded()) status_due_ = SteadyNow() + kStatusTime;
       const Sink sink = frame->stream == kStatusStream   ? Sink{.text = &status_}
                         : frame->stream == kOutputStream ? plumbing_.output
                                                          : plumbing_.errors;
@@ -171,7 +162,6 @@ class ExecSession {
     const ssize_t count = read(plumbing_.input, space_.data(), space_.size());
     if (count < 0) return MayTryAgain() ? Status() : SystemError("read the input", errno);
     if (count == 0 && plumbing_.tty) return Error{"the terminal has hung up"};
-    input_begun_ = true;
     input_open_ = count > 0;
     unsent_ = input_open_ ? spdy::DataFrame(kInputStream, {space_.data(), static_cast<size_t>(count)})
                           : spdy::EndFrame(kInputStream);
@@ -196,8 +186,6 @@ class ExecSession {
   std::set<uint32_t> unanswered_;
   std::string unsent_;
   bool input_open_;
-  bool input_begun_ = false;
-  bool input_cut_ = false;
   bool resized_ = true;
   bool refused_ = false;  // The other side takes no more.
 

@@ -24,7 +24,7 @@ struct ExecPlumbing {
   Sink errors;
   bool tty = false;
   std::optional<Duration> timeout;
-  bool may_cut_input = false;  // The runtime may end the input early and still report success.
+  bool must_keep_input = false;  // The command is not run where the runtime might cut its input short.
 };
 
 // The command's exit code, from the Status object that the server ends with.

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "agent/ctl/app_input.h"
-#include "agent/ctl/app_views.h"
 #include "agent/ctl/arguments.h"
+#include "agent/ctl/validate/app_input.h"
+#include "agent/ctl/views/app_views.h"
 #include "base/text.h"
 #include "test/support/catch.h"
 #include "test/support/temp_folder.h"

@@ -1,0 +1,1 @@
+podloop_library(agent_ctl_client api base_net)

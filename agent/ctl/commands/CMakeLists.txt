@@ -1,0 +1,1 @@
+podloop_library(agent_ctl_commands agent_ctl_client agent_ctl_doctor agent_ctl_streams agent_ctl_validate agent_ctl_views)

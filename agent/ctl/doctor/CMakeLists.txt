@@ -1,0 +1,1 @@
+podloop_library(agent_ctl_doctor agent_ctl_client agent_config agent_node base_process runtime_cri runtime_groups)

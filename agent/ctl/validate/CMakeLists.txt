@@ -1,0 +1,1 @@
+podloop_library(agent_ctl_validate agent_apps_folder)

@@ -1,0 +1,1 @@
+podloop_library(agent_ctl_views api_apps base_net)
