@@ -3,7 +3,7 @@
 namespace podloop {
 
 struct TaskGroup::Root {
-  struct promise_type {
+  struct promise_type : CachedFrame {
     Root get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
     std::suspend_always initial_suspend() noexcept { return {}; }
     std::suspend_never final_suspend() noexcept { return {}; }

@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/loop/frame_cache.h"
+
 namespace podloop {
 
 template <class T>
@@ -26,7 +28,7 @@ struct TaskReturn<void> {
 template <class T = void>
 class [[nodiscard]] Task {
  public:
-  struct promise_type : TaskReturn<T> {
+  struct promise_type : TaskReturn<T>, CachedFrame {
     struct Handover : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> ended) noexcept {
         return ended.promise().awaiter;
