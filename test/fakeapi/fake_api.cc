@@ -17,8 +17,8 @@ ApiReply Success(JsonView object, int code = 200) { return {code, json::serializ
 
 json::object Nested(std::string_view key, json::value value) { return {{key, std::move(value)}}; }
 
-std::string WatchLine(std::string_view type, json::value object) {
-  return json::serialize(json::object{{"type", type}, {"object", std::move(object)}}) + "\n";
+std::string WatchLine(std::string_view type, const json::value& object) {
+  return fmt::format("{{\"type\":\"{}\",\"object\":{}}}\n", type, json::serialize(object));
 }
 
 // What the client sees of a request that the fault keeps from being carried out.

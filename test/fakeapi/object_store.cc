@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/json/monotonic_resource.hpp>
 
 namespace podloop {
 namespace {
@@ -83,7 +84,8 @@ void ObjectStore::Compact() {
 
 void ObjectStore::Announce(std::string type, const Key& key, json::value& object) {
   object.at("metadata").as_object()["resourceVersion"] = std::to_string(++version_);
-  changes_.push_back({version_, std::move(type), key, object});
+  json::value copy(object, json::make_shared_resource<json::monotonic_resource>(8 << 10));
+  changes_.push_back({version_, std::move(type), key, std::move(copy)});
   if (changes_.size() > kChangesKept) changes_.pop_front();
   changed_.Notify();
 }
