@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "api/fields.h"
 #include "api/schema/annotations.h"
 #include "api/schema/pod_spec_reader.h"
@@ -21,16 +23,16 @@ std::string CarriedMetadata(JsonView metadata) {
   return Join(members, ",");
 }
 
-// Such a pod runs only if another agent started it. Its probe would fail, for want of TLS or the like, and kill it.
-void DropMisreadProbes(Pod& pod) {
+// Such a pod runs only if another agent started it. A misread probe may fail for want of TLS or the like, so it may
+// keep a container from being ready, as under an older kubelet, but must not kill it.
+void DisarmMisreadProbes(Pod& pod) {
   if (pod.unsupported.empty()) return;
   for (Container& container : pod.spec.containers) {
     const std::string field = FieldOf(pod, container);
     if (HasUnsupportedPart(pod, field + ".livenessProbe")) container.liveness.reset();
-    if (HasUnsupportedPart(pod, field + ".readinessProbe")) container.readiness.reset();
-    if (!HasUnsupportedPart(pod, field + ".startupProbe")) continue;
-    container.startup.reset();
-    // Nothing would hold it off while the container starts.
+    if (!container.startup || !HasUnsupportedPart(pod, field + ".startupProbe")) continue;
+    container.startup->failure_threshold = std::numeric_limits<int>::max();
+    // The startup probe may pass too early to hold it off.
     container.liveness.reset();
   }
 }
@@ -56,7 +58,7 @@ PodPtr WithSpec(Pod pod, JsonView metadata, JsonView spec) {
     pod.unsupported.push_back(fmt::format("spec.{}: {}", refusal.path, refusal.reason));
   }
   for (const std::string& path : gaps.unknown) pod.unknown_fields.push_back("spec." + path);
-  if (!pod.IsStatic()) DropMisreadProbes(pod);
+  if (!pod.IsStatic()) DisarmMisreadProbes(pod);
   pod.spec.qos = qos;
   return std::make_shared<const Pod>(std::move(pod));
 }

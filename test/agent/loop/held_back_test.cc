@@ -54,6 +54,21 @@ TEST_CASE_METHOD(ClusterRig, "a probe that podloop would get wrong kills nothing
   CHECK(story == Story{"start app"});
 }
 
+TEST_CASE_METHOD(ClusterRig, "a probe with such a field still decides whether the container is ready") {
+  const PodPtr pod = Put("web", AppWith(""));
+  UntilReady(pod);
+  prober.passes = [](const ProbeRequest&, ProbeKind, bool) { return false; };
+  const std::string kind = GENERATE(as<std::string>(), "readinessProbe", "startupProbe");
+  Put("web", AppWith(fmt::format(R"(, "{}": {{"tcpSocket": {{"port": 80}}, "jitterSeconds": 1}})", kind)));
+  loop.RunFor(5s);
+  Crash(pod);
+  loop.RunFor(10min);
+  CHECK(App(pod).restart_count == 1);
+  CHECK_FALSE(IsReady(pod));
+  prober.passes = nullptr;
+  UntilReady(pod);
+}
+
 TEST_CASE_METHOD(ClusterRig, "an ephemeral container with such a field is not started") {
   const PodPtr pod = Put("web", AppWith(""));
   UntilReady(pod);
