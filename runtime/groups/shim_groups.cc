@@ -11,6 +11,7 @@ namespace {
 // containerd itself gives up on a shim after 2 s, and then answers without it.
 constexpr Duration kShimPatience = 1500ms;
 constexpr Duration kLongestSurvey = 5s;
+constexpr Duration kSurveyTrusted = 3s;
 constexpr Duration kPatienceWithNeighbour = 10s;
 constexpr size_t kMostGroupsTried = 3;
 constexpr Duration kSilenceRemembered = 30s;
@@ -69,6 +70,14 @@ class ShimGroups::Departure {
   std::list<SandboxId>::iterator place_;
 };
 
+// A call to a shim, which lasts as long as some pod waits for it.
+struct ShimGroups::Question {
+  explicit Question(Loop& loop) : answered(loop) {}
+  Outcome<ShimReply> reply;
+  Condition answered;
+  TaskGroup call;
+};
+
 Task<bool> ShimGroups::WouldShare(PodPtr pod) {
   if (!MayShareShim(*pod)) co_return false;
   const std::optional<bool> shares = co_await WithTimeout(loop_, kLongestSurvey, Survey());
@@ -76,6 +85,11 @@ Task<bool> ShimGroups::WouldShare(PodPtr pod) {
 }
 
 Task<std::shared_ptr<HeldSeat>> ShimGroups::TakeSeat(PodPtr pod) {
+  // The pod may have queued for long since it asked.
+  if (!shares_ || loop_.Now() - surveyed_at_ > kSurveyTrusted) {
+    const bool still_shares = co_await WouldShare(pod);
+    if (!still_shares) co_return nullptr;
+  }
   const Seat seat{.ns = pod->ns, .workload = WorkloadKeyOf(*pod), .group = ""};
   std::set<std::string> tried;
   while (tried.size() < kMostGroupsTried) {
@@ -130,6 +144,7 @@ Task<bool> ShimGroups::Survey() {
     const uint64_t number = ++surveys_begun_;
     shares_ = co_await ReadRuntime();
     last_survey_ = number;
+    surveyed_at_ = loop_.Now();
   }
   co_return shares_;
 }
@@ -171,10 +186,23 @@ Task<std::shared_ptr<HeldSeat>> ShimGroups::TryGroup(Seat seat, Placement placem
     co_return Has(group, kReady) ? std::make_shared<HeldSeat>(*this, seat, kStarting) : nullptr;
   }
   auto held = std::make_shared<HeldSeat>(*this, seat, kStarting);
-  const ShimReply reply = co_await AskShim(loop_, runtime_, placement.witness);
+  const ShimReply reply = co_await AskTogether(placement.witness);
   if (reply == ShimReply::kSilent && avoided_until_.emplace(group, loop_.Now() + kSilenceRemembered).second)
     log::Warn("the shim of group {} does not answer, so new pods go to another", group);
   co_return reply == ShimReply::kAnswers ? held : nullptr;
+}
+
+// Pods share a call that is under way, but never an answer from before they came.
+Task<ShimReply> ShimGroups::AskTogether(SandboxId witness) {
+  std::erase_if(questions_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Question> question = questions_[witness].lock();
+  if (!question || question->reply) {
+    question = std::make_shared<Question>(loop_);
+    questions_[witness] = question;
+    question->call.Spawn(StoreOutcome(AskShim(loop_, runtime_, witness), question->reply, question->answered));
+  }
+  while (!question->reply) co_await question->answered.Wait();
+  co_return *question->reply;
 }
 
 std::shared_ptr<HeldSeat> ShimGroups::SeatInNewGroup(Seat seat) {

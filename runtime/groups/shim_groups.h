@@ -32,11 +32,13 @@ class ShimGroups {
  private:
   friend class HeldSeat;
   class Departure;
+  struct Question;
 
   // True if shims are shared, and `ready_` is no older than the call.
   Task<bool> Survey();
   Task<bool> ReadRuntime();
   Task<std::shared_ptr<HeldSeat>> TryGroup(Seat seat, Placement placement);
+  Task<ShimReply> AskTogether(SandboxId witness);
   std::shared_ptr<HeldSeat> SeatInNewGroup(Seat seat);
   bool Has(const std::string& group, GroupMember::State state) const;
   std::vector<GroupMember> Members() const;
@@ -49,9 +51,11 @@ class ShimGroups {
   std::list<GroupMember> newcomers_;
   std::list<SandboxId> leaving_;
   std::map<std::string, TimePoint> avoided_until_;
+  std::map<SandboxId, std::weak_ptr<Question>> questions_;
   uint64_t groups_made_ = 0;
   uint64_t surveys_begun_ = 0;
   uint64_t last_survey_ = 0;
+  TimePoint surveyed_at_;
   bool shares_ = false;
   Semaphore survey_turn_;
   Condition changed_;

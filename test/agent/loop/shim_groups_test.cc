@@ -84,6 +84,38 @@ TEST_CASE("a crowd of pods shares its readings of the runtime, and still fills i
   CHECK(rig.GroupSizes().size() == (rig.runtime.shares_shims ? 7 : 110));
 }
 
+TEST_CASE("pods that join a shim together ask it once") {
+  GroupRig rig;
+  rig.Add(rig.Servers(1));
+  const std::string witness = rig.runtime.sandboxes().begin()->first.value;
+  int questions = 0;
+  rig.runtime.fault = [&](const FakeCall& call) {
+    const bool asks = call.operation == Operation::kSandboxStatus && call.verbose && call.target == witness;
+    questions += asks ? 1 : 0;
+    return FakeFault{.delay = asks ? 100ms : 0ms};
+  };
+  rig.Add(rig.Servers(8));
+  CHECK(questions == 1);
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{9});
+}
+
+TEST_CASE("a pod that has queued for long names no group to a runtime that has stopped sharing") {
+  GroupRig rig;
+  rig.runtime.fault = [](const FakeCall& call) {
+    return FakeFault{.delay = call.operation == Operation::kRunSandbox ? 5s : 0s};
+  };
+  std::vector<PodPtr> pods;
+  for (int i = 0; i < 48; ++i) pods.push_back(SpecPod("p", kPlainServer, fmt::format("namespace: n{}", i)));
+  rig.Want(pods);
+  rig.loop.RunFor(3s);
+  rig.runtime.shares_shims = false;
+  for (const PodPtr& pod : pods) rig.UntilReady(pod);
+  const auto names_group = [](const auto& entry) {
+    return entry.second.config.annotations.contains(kShimGroupAnnotation);
+  };
+  CHECK(std::ranges::count_if(rig.runtime.sandboxes(), names_group) == 2 * StartTurnstiles::kWidth);
+}
+
 TEST_CASE("pods that ran before shims were shared stay as they are") {
   GroupRig rig;
   rig.runtime.shares_shims = false;
