@@ -39,10 +39,14 @@ Pleg::Pleg(Loop& loop, Runtime& runtime, ProcessWatcher& processes, std::functio
       on_event_(std::move(on_event)),
       on_relist_(std::move(on_relist)),
       tools_{loop, runtime, processes, [this](PlegEvent event) { Send(std::move(event)); },
-             [this] { need_changed_.Notify(); }},
+             [this] {
+               relist_need_changed_.Notify();
+               found_unwatched_.Notify();
+             }},
       first_looks_(loop, kFirstLooksAtOnce, kPatienceWithFirstLooks),
       began_(loop.Now()),
-      need_changed_(loop) {
+      relist_need_changed_(loop),
+      found_unwatched_(loop) {
   tasks_.Spawn(RelistForever());
   tasks_.Spawn(ReadRuntimeEvents());
 }
@@ -81,7 +85,7 @@ void Pleg::Send(PlegEvent event) {
 
 void Pleg::RelistSoon() {
   relist_asked_ = true;
-  need_changed_.Notify();
+  relist_need_changed_.Notify();
 }
 
 Task<> Pleg::RelistForever() {
@@ -92,7 +96,7 @@ Task<> Pleg::RelistForever() {
     const TimePoint ended = loop_.Now();
     while (!relist_asked_) {
       const Duration period = listed && AllWatched() ? kWatchedRelistPeriod : kUnwatchedRelistPeriod;
-      if (!co_await need_changed_.WaitUntil(ended + period)) break;
+      if (!co_await relist_need_changed_.WaitUntil(ended + period)) break;
     }
   }
 }
@@ -140,7 +144,7 @@ bool Pleg::AnyLacksPidfd() const {
 Task<> Pleg::ReadRuntimeEvents() {
   while (true) {
     // A listener takes events from the others on containerd 1.7, and one that is frozen holds up containerd 2.
-    while (!AnyLacksPidfd()) co_await need_changed_.Wait();
+    while (!AnyLacksPidfd()) co_await found_unwatched_.Wait();
     const TimePoint opened = loop_.Now();
     bool heard = false;
     const Status ended = co_await runtime_.WatchEvents([this, &heard](const PodUid& uid, ContainerId container) {

@@ -60,7 +60,9 @@ class Pleg {
   std::optional<TimePoint> last_relist_;
   WallTime last_seen_;
   bool relist_asked_ = false;
-  Condition need_changed_;  // For a relist, or for the runtime's events.
+  Condition relist_need_changed_;
+  // Apart, so that a relist does not open the event stream, for good, over a process that has only just ended.
+  Condition found_unwatched_;
   Histogram relist_durations_;
   Histogram relist_intervals_;
   TaskGroup tasks_;
