@@ -145,8 +145,12 @@ bool ReadTieredReservation(Values& values) {
 CgroupSettings ReadCgroups(Values& values) {
   const std::string driver = values.Text("cgroupDriver");
   const bool systemd = driver == "systemd";
+  // The kubelet takes any other word for cgroupfs, and its pods may be running under that.
   if (!systemd && driver != "cgroupfs") {
-    values.Warn("cgroupDriver", fmt::format("\"{}\" is neither cgroupfs nor systemd, so the default is used", driver));
+    values.Warn(
+        "cgroupDriver",
+        fmt::format("\"{}\" is neither cgroupfs nor systemd, so cgroupfs is used unless the runtime names its driver",
+                    driver));
   }
   const int64_t pids = values.Int64("podPidsLimit");
   CgroupSettings cgroups{.driver = systemd ? CgroupDriver::kSystemd : CgroupDriver::kCgroupfs,

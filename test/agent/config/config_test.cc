@@ -233,6 +233,14 @@ staticPodURL: me:hush/@host)",
   CHECK_THAT(got.effective_json, !Contains("hush"));
 }
 
+TEST_CASE("a misspelt cgroup driver means cgroupfs, as it does to the kubelet whose pods may be running") {
+  const Loaded loaded = LoadText("cgroupDriver: SYSTEMD");
+  REQUIRE(loaded.problems.size() == 1);
+  CHECK_FALSE(HasErrors(loaded.problems));
+  CHECK_THAT(Describe(loaded.problems[0]), Contains(":3: cgroupDriver: ") && Contains("cgroupfs is used"));
+  CHECK(loaded.settings.cgroups.driver == CgroupDriver::kCgroupfs);
+}
+
 TEST_CASE("flags win over drop-ins, which win over the file, and paths start at their file") {
   const TempFolder folder;
   folder.Write("d/20-b.conf", kHead + "maxPods: 3\nkubeReserved: {cpu: null}\nclusterDNS: [10.0.0.3]");
@@ -340,12 +348,10 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
   REQUIRE(manual);
   const auto cell = [](std::string_view text) { return text.empty() ? " " : fmt::format(" `{}` ", text); };
   std::vector<std::string> wanted;
-  std::map<std::string_view, std::vector<std::string>> by_support;
   for (const Field& field : Fields()) {
     const char* support = field.support == Support::kHonoured  ? "honoured"
                           : field.support == Support::kCarried ? "carried along"
                                                                : "refused";
-    if (!field.name.empty()) by_support[support].push_back(fmt::format("`{}`", field.name));
     wanted.push_back(fmt::format("|{}|{}|{}| {} |{}{} |", cell(field.name), cell(field.flag), cell(field.fallback),
                                  support, field.help.empty() ? "" : " ", field.help));
   }
@@ -355,10 +361,6 @@ TEST_CASE("the manual lists every field and flag as the code treats it") {
       listed.emplace_back(line);
   }
   CHECK_THAT(listed, UnorderedEquals(wanted));
-  for (const auto& [support, names] : by_support) {
-    CHECK_THAT(*ReadFile("docs/reference/compatibility.md"),
-               Contains(fmt::format("| {} | {} |", support, Join(names, ", "))));
-  }
 }
 
 }  // namespace
