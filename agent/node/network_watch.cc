@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "base/file_notices.h"
 #include "base/log.h"
 
 namespace podloop {
@@ -86,14 +87,10 @@ void NetworkWatch::ReadRoutes() {
 }
 
 void NetworkWatch::ReadHostsEvents() {
-  alignas(inotify_event) char events[4096];
   const std::string_view name = std::string_view(hosts_file_).substr(hosts_file_.rfind('/') + 1);
-  const ssize_t size = read(inotify_.get(), events, sizeof events);
   bool changed = false;
-  for (const char* at = events; at < events + std::max<ssize_t>(size, 0);) {
-    const auto* event = reinterpret_cast<const inotify_event*>(at);
-    changed |= event->wd != folder_watch_ || (event->len > 0 && name == event->name);
-    at += sizeof(inotify_event) + event->len;
+  for (const FileNotice& notice : ReadNotices(inotify_.get())) {
+    changed |= notice.watch != folder_watch_ || notice.name == name;
   }
   if (!changed) return;
   inotify_add_watch(inotify_.get(), hosts_file_.c_str(), kHostsFileEvents);

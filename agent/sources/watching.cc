@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
-#include <cstring>
 #include <filesystem>
 
 #include "base/text.h"
@@ -80,20 +79,6 @@ int WatchFolder(int inotify, const std::string& folder, uint32_t events, std::st
   const int watch = inotify_add_watch(inotify, folder.c_str(), events | IN_ONLYDIR | IN_MASK_ADD | IN_EXCL_UNLINK);
   if (watch < 0 && errno == ENOSPC) problem = "fs.inotify.max_user_watches is used up";
   return watch;
-}
-
-std::vector<FileNotice> ReadNotices(int inotify) {
-  std::vector<FileNotice> notices;
-  char buffer[8192];
-  const ssize_t size = read(inotify, buffer, sizeof buffer);
-  for (ssize_t at = 0; at < size;) {
-    inotify_event event;
-    std::memcpy(&event, buffer + at, sizeof event);
-    const char* const name = buffer + at + sizeof event;
-    at += static_cast<ssize_t>(sizeof event + event.len);
-    notices.push_back({event.wd, event.mask, event.len > 0 ? name : ""});
-  }
-  return notices;
 }
 
 }  // namespace podloop

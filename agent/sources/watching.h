@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file_notices.h"
 #include "base/time.h"
 
 namespace podloop {
@@ -39,13 +40,5 @@ inline constexpr uint32_t kEntryEvents =
     IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF;
 // Adds to the events that the folder is watched for. Gives -1 on failure, and sets `problem` if watches have run out.
 int WatchFolder(int inotify, const std::string& folder, uint32_t events, std::string& problem);
-
-struct FileNotice {
-  int watch;
-  uint32_t mask;
-  std::string name;  // Empty for the watched folder itself.
-};
-// One buffer's worth.
-std::vector<FileNotice> ReadNotices(int inotify);
 
 }  // namespace podloop

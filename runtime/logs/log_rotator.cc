@@ -4,11 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <cstring>
 
 #include "api/observed.h"
+#include "base/file_notices.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/loop/async.h"
@@ -131,16 +130,11 @@ class LogRotator::State {
 
   // Each watch gives two events at most, so the queue overflows only past 8,000 containers; then all are checked.
   void TakeEvents() {
-    std::array<char, 4096> buffer;
-    for (ssize_t count = 0; (count = read(inotify_->get(), buffer.data(), buffer.size())) > 0;) {
-      inotify_event event{};
-      for (size_t at = 0; at < static_cast<size_t>(count); at += sizeof event + event.len) {
-        std::memcpy(&event, buffer.data() + at, sizeof event);
-        const auto [first, last] = (event.mask & IN_Q_OVERFLOW) != 0 ? std::pair(watched_.begin(), watched_.end())
-                                                                     : watched_.equal_range(event.wd);
-        for (auto entry = first; entry != last; ++entry) due_.emplace(loop_.Now(), entry->second);
-        watched_.erase(first, last);
-      }
+    for (const FileNotice& notice : ReadNotices(inotify_->get())) {
+      const auto [first, last] = (notice.mask & IN_Q_OVERFLOW) != 0 ? std::pair(watched_.begin(), watched_.end())
+                                                                    : watched_.equal_range(notice.watch);
+      for (auto entry = first; entry != last; ++entry) due_.emplace(loop_.Now(), entry->second);
+      watched_.erase(first, last);
     }
   }
 

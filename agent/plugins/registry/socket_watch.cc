@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/file_notices.h"
 #include "base/log.h"
 
 namespace podloop {
@@ -77,13 +78,9 @@ Status SocketWatch::OpenInotify() {
 }
 
 void SocketWatch::ReadEvents() {
-  alignas(inotify_event) char events[4096];
   const std::string_view name = std::string_view(folder_).substr(folder_.rfind('/') + 1);
-  const ssize_t size = read(inotify_->get(), events, sizeof events);
-  for (const char* at = events; at < events + std::max<ssize_t>(size, 0);) {
-    const auto* event = reinterpret_cast<const inotify_event*>(at);
-    stale_ |= event->wd != parent_watch_ || (event->len > 0 && name == event->name);
-    at += sizeof(inotify_event) + event->len;
+  for (const FileNotice& notice : ReadNotices(inotify_->get())) {
+    stale_ |= notice.watch != parent_watch_ || notice.name == name;
   }
   if (stale_) changed_.Notify();
 }
