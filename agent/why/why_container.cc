@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <limits>
 
 #include "agent/why/parts.h"
 #include "api/restart_policy.h"
@@ -109,6 +110,8 @@ Finding ExplainProbe(const Facts& facts, const Container& container, const Probe
     finding.next = "The container is being stopped for that. Its restartPolicy decides whether it starts again.";
   } else if (report.bad_runs > 0 && report.last_bad.blame == ProbeBlame::kProbe) {
     finding.next += "The container is not killed for that, but it is not ready while the probe cannot be run.";
+  } else if (probe.failure_threshold == std::numeric_limits<int>::max()) {
+    finding.next += "The container is not ready until it passes, and is never killed for it.";
   } else {
     finding.next += fmt::format("The container is killed if it fails {} more.",
                                 words::Times(std::max(1, probe.failure_threshold - report.counted_failures)));

@@ -52,6 +52,8 @@ TEST_CASE("why a container is not ready") {
        [](Scene& s) { s.Pod("readinessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 90}"); s.Runs(); s.Probed(kReadiness, 0); }},
       {"StartupProbeFailing", kBusy, {"killed if it fails twice more"},
        [](Scene& s) { s.Pod("startupProbe: " + kHttp); s.Runs(); s.Probed(kStartup, 1); }},
+      {"StartupProbeFailing", kBusy, {"never killed for it"},
+       [](Scene& s) { s.Pod("startupProbe: {tcpSocket: {port: 1}, failureThreshold: 2147483647}"); s.Runs(); s.Probed(kStartup, 1); }},
       {"LivenessProbeFailing", kBad, {"killed if it fails once more"},
        [](Scene& s) { s.Pod("livenessProbe: " + kHttp); s.Runs(); s.Probed(kLiveness, 2); }},
       {"LivenessProbeFailed", kBad, {"was killed, because its liveness probe", "statuscode: 500"}, [](Scene& s) {
