@@ -100,6 +100,7 @@ void AppController::FollowGate() {
   if (gate_ && gate_->revision() == next) return;
   ReleaseGate::Subject subject{name_, next, blueprints_.at(next)};
   if (draft_.running != 0) subject.running = blueprints_.at(draft_.running);
+  subject.has_been_ready = draft_.whole != 0;
   const auto restored = draft_.clearances.find(draft_.At(next).restores);
   if (restored != draft_.clearances.end()) subject.restored_images = restored->second.image_ids;
   gate_ = std::make_unique<ReleaseGate>(stage_, std::move(subject), [this, next](Clearance clearance) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "api/apps/app_pod.h"
 #include "base/net/sha256.h"
 
@@ -67,32 +69,49 @@ Status ReleaseGate::CheckNames() {
 
 // Pods that work are not given up for replicas that would not fit in their place. A first release has none to lose.
 Status ReleaseGate::CheckRoom(const Clearance& clearance) {
-  if (!subject_.running) return {};
+  if (!subject_.running || !subject_.has_been_ready) return {};
   const AppParts& parts = stage_.parts;
   std::vector<PodEdit> removals;
   for (const PodUid& uid : parts.pods.Uids()) {
     const std::optional<PodView> view = parts.pods.Find(uid);
     if (view && view->pod->IsFromApp() && view->pod->origin == subject_.app) removals.push_back({.from = view->pod});
   }
+  std::vector<const Workload*> workloads;
+  for (const Workload& workload : subject_.blueprint->spec().workloads) {
+    if (!workload.job && !clearance.unscheduled.contains(workload.Title())) workloads.push_back(&workload);
+  }
+  // A workload that gets no new pod keeps its room, and what it lacks already is not the release's doing.
+  const auto stays = [this](const Workload* workload) {
+    const Workload* before = UnchangedFrom(*workload);
+    return before != nullptr && workload->replication.replicas <= before->replication.replicas;
+  };
+  std::ranges::partition(workloads, stays);
   std::vector<PodEdit> additions;
   std::vector<const Workload*> owners;
-  for (const Workload& workload : subject_.blueprint->spec().workloads) {
-    if (workload.job || clearance.unscheduled.contains(workload.Title())) continue;
-    const PodPtr sample = SampleOf(workload);
-    for (int i = 0; i < workload.replication.replicas; ++i) {
+  for (const Workload* workload : workloads) {
+    const PodPtr sample = SampleOf(*workload);
+    for (int i = 0; i < workload->replication.replicas; ++i) {
       auto replica = std::make_shared<Pod>(*sample);
       replica->uid.value += fmt::format("-{}", i);
       additions.push_back({.to = std::move(replica)});
-      owners.push_back(&workload);
+      owners.push_back(workload);
     }
   }
   const Refusals refusals = parts.host.judge_edits(removals, additions);
   for (size_t i = 0; i < refusals.size(); ++i) {
-    if (!refusals[i]) continue;
+    if (!refusals[i] || stays(owners[i])) continue;
     const Error lack = Concerning(owners[i]->Title(), {refusals[i]->message});
     return stage_.is_any_deleting() ? lack : Refuse(lack);
   }
   return {};
+}
+
+// The workload in the running revision, if that has the same pods; else null.
+const Workload* ReleaseGate::UnchangedFrom(const Workload& workload) const {
+  const Workload* before = subject_.running ? subject_.running->Find(workload.Title()) : nullptr;
+  const bool same =
+      before != nullptr && subject_.running->VersionOf(*before) == subject_.blueprint->VersionOf(workload);
+  return same ? before : nullptr;
 }
 
 Error ReleaseGate::Refuse(Error error) {
@@ -113,9 +132,7 @@ Task<Status> ReleaseGate::CheckWorkload(const Workload& workload, Clearance& cle
   for (const DataName& name : DataNamesOf(pod->spec)) data[name] = subject_.blueprint->FindData(pod->ns, name);
   if (Status found = CheckData(*pod, data); !found) co_return Refuse(found.error());
 
-  const Workload* before = subject_.running ? subject_.running->Find(workload.Title()) : nullptr;
-  const bool unchanged =
-      before != nullptr && subject_.running->VersionOf(*before) == subject_.blueprint->VersionOf(workload);
+  const bool unchanged = UnchangedFrom(workload) != nullptr;
   for (ImageUse use : ImagesOf(pod->spec)) {
     // Its pods stay, so a registry that is away need not hold the release up.
     if (unchanged && use.pull_policy == PullPolicy::kAlways) use.pull_policy = PullPolicy::kIfNotPresent;

@@ -15,6 +15,7 @@ class ReleaseGate {
     std::shared_ptr<const Blueprint> blueprint;
     std::shared_ptr<const Blueprint> running;  // May be null.
     StringMap restored_images;                 // For a rollback: the ids that ran, by name.
+    bool has_been_ready = false;               // In any revision.
   };
 
   // `on_open` is called once, from the loop, and must not destroy the gate.
@@ -34,6 +35,7 @@ class ReleaseGate {
   Task<Status> Check(Clearance& clearance);
   Status CheckNames();
   Status CheckRoom(const Clearance& clearance);
+  const Workload* UnchangedFrom(const Workload& workload) const;
   Error Refuse(Error error);
   Task<Status> CheckWorkload(const Workload& workload, Clearance& clearance);
   Task<Status> CheckImage(PodPtr pod, ImageUse use, Clearance& clearance);

@@ -42,7 +42,7 @@ void AppFollower::Hear(const FileNotice& notice) {
   } else if ((notice.mask & IN_ATTRIB) == 0) {
     unclosed_.erase({notice.watch, notice.name});
   }
-  rsync_.Hear(notice);
+  if (listener_.HearsAllOf(notice.watch)) rsync_.Hear(notice);
   NoteChange();
   // A new sub-folder raises no events until a look has set its watch.
   LookBy(parts_.loop.Now() + parts_.periods.quiet / 4);

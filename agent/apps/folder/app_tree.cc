@@ -32,10 +32,9 @@ Result<std::string> RealPlace(const std::string& path) {
   return place;
 }
 
-// rsync --partial --times dates what it has of a file to 1970. A reproducible build does that to the folder too.
-bool IsPartialFile(const struct stat& file, const std::string& folder) {
-  struct stat above{};
-  return file.st_mtime == 0 && stat(folder.c_str(), &above) == 0 && above.st_mtime != 0;
+bool IsDated1970(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && info.st_mtime == 0;
 }
 
 class AppWalk {
@@ -57,6 +56,7 @@ class AppWalk {
       ahead_.pop_back();
       if (Status entered = Enter(next); !entered) return entered.error();
     }
+    NotePartialFile();
     std::ranges::sort(tree_.files, {}, &AppTree::File::path);
     for (const AppTree::File& file : tree_.files) Mix(fmt::format("{} {}", file.path, fmt::join(file.stamp, " ")));
     Mix(tree_.unfinished);
@@ -110,13 +110,19 @@ class AppWalk {
     if (S_ISDIR(info.st_mode)) ahead_.push_back({path + "/", place});
     if (!S_ISREG(info.st_mode)) return {};
     tree_.files.push_back({path, std::move(place), role, StampOf(info)});
+    if (info.st_mtime == 0) dated_1970_.push_back(tree_.files.back());
     if (role != AppFileRole::kManifest) return {};
-    if (IsPartialFile(info, ParentOf(tree_.files.back().place))) {
-      NoteUnfinished(fmt::format("rsync has left only a part of {} (run it again; if the file is whole, touch it)",
-                                 Printable(path)));
-    }
     bytes_ += info.st_size;
     return CheckAppSize(++manifests_, bytes_);
+  }
+
+  // rsync --partial --times dates what it has of one file to 1970. A reproducible build does that to more.
+  void NotePartialFile() {
+    if (dated_1970_.size() != 1) return;
+    const AppTree::File& file = dated_1970_.front();
+    if (file.role != AppFileRole::kManifest || IsDated1970(ParentOf(file.place))) return;
+    NoteUnfinished(fmt::format("rsync has left only a part of {} (run it again; if the file is whole, touch it)",
+                               Printable(file.path)));
   }
 
   void NoteUnfinished(std::string sign) {
@@ -128,6 +134,7 @@ class AppWalk {
   const WalkHooks& hooks_;
   AppTree tree_;
   std::vector<Folder> ahead_;
+  std::vector<AppTree::File> dated_1970_;
   std::set<std::string> entered_;
   size_t folders_ = 0;
   size_t entries_ = 0;

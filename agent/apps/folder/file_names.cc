@@ -41,6 +41,11 @@ AppFileRole RoleOfAppFile(std::string_view name) {
   return is_other ? AppFileRole::kOther : AppFileRole::kUnknown;
 }
 
+bool IsRsyncTemporary(std::string_view name) {
+  // rsync's letters may all be small, so only the words that people use are left out.
+  return HasRsyncShape(name) && !HasExtension(name, "backup sample");
+}
+
 bool IsRsyncLeftover(std::string_view name) {
   // From --delay-updates, and the name that rsync's manual gives --partial-dir.
   if (name == ".~tmp~" || name == ".rsync-partial") return true;

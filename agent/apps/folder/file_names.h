@@ -19,5 +19,7 @@ inline bool IsPassedOver(AppFileRole role) { return role == AppFileRole::kTransf
 
 // Whether only an rsync that has not finished leaves this name.
 bool IsRsyncLeftover(std::string_view name);
+// What rsync calls a file of any kind while it receives it.
+bool IsRsyncTemporary(std::string_view name);
 
 }  // namespace podloop

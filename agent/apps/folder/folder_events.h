@@ -49,6 +49,8 @@ class FolderEvents {
     FolderHooks NewHooks() const { return FolderHooks(events_.inotify_); }
     // In place of the earlier ones. True if one is new: its events went unheard during the look, so another is needed.
     bool Adopt(FolderHooks hooks);
+    // False for a folder that is watched only because it is on the way.
+    bool HearsAllOf(int watch) const { return hooks_.contains({watch, ""}); }
 
    private:
     friend class FolderEvents;

@@ -22,10 +22,11 @@ class RsyncWatch {
   const std::optional<uint64_t>& incomplete() const { return incomplete_; }
 
  private:
-  // These three are about the time since a manifest last arrived.
-  std::string receiving_;   // A temporary file.
-  bool discarded_ = false;  // That file was removed, not renamed into place.
-  bool stalled_ = false;    // An rsync was there while nothing changed.
+  // These four are about the time since a manifest last arrived.
+  std::string receiving_;          // A temporary file.
+  bool discarded_ = false;         // That file was removed, not renamed into place.
+  bool stalled_ = false;           // An rsync was there while nothing changed.
+  std::optional<int> deleted_in_;  // The watch of the folder that last lost an entry.
   std::optional<uint64_t> incomplete_;
 };
 

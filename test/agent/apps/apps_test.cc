@@ -59,6 +59,25 @@ TEST_CASE_METHOD(AppsRig, "replicas that would not fit in the old ones' place ar
   CHECK(Steps().empty());
 }
 
+TEST_CASE_METHOD(AppsRig, "an app that has never been Ready is not refused for lack of room") {
+  const auto big = [](int mark) { return Part{.mark = mark, .pod_fields = "resources: {requests: {cpu: 5}},"}; };
+  Release({{big(1)}});
+  Release({{big(2)}});
+  CHECK(Report().running == 2);
+}
+
+TEST_CASE_METHOD(AppsRig, "a lack of room is laid on the workload that changes") {
+  Part db = Db();
+  db.pod_fields = "resources: {requests: {cpu: 3}},";
+  Release({{Web(1), db}});
+  Release({{Web(2), db}});
+  CHECK(Report().running == 2);
+  Part api{.name = "api", .pod_fields = "resources: {requests: {cpu: 2}},"};
+  Release({{api, Web(2), db}});
+  CHECK(Report().refused);
+  CHECK_THAT(Report().detail, Contains("Deployment default/api"));
+}
+
 TEST_CASE_METHOD(AppsRig, "an app gets another's names only once that one has let go of them") {
   Release({{Web(1)}});
   Release({{Web(2)}}, 1min, "blog");

@@ -1,5 +1,6 @@
 // The apps' checkpoints: those of this format, and damaged ones.
 
+#include "agent/apps/plan/state_codec.h"
 #include "test/agent/apps/rig.h"
 #include "test/support/samples.h"
 
@@ -29,6 +30,14 @@ TEST_CASE_METHOD(AppsRig, "stored apps give the same pods, and neither a failed 
   CHECK_THAT(Steps(), !Contains("job") && !Contains("bad"));
   CHECK(Report().revisions.at(1).evidence.at(0).log == "last words\n");
   for (const auto& [id, process] : processes) CHECK(kSamplePods.contains(process.pod + " " + process.uid.value));
+}
+
+TEST_CASE("the stored sample of a Job in doubt opens whole") {
+  const json::value sample = *ParseJson(*ReadFile("test/samples/app-state-in-doubt"));
+  const apps::AppState state = apps::LoadState(JsonView(sample));
+  REQUIRE(state.runs.size() == 1);
+  CHECK(state.runs.front().in_doubt);
+  CHECK((apps::StoreState(state) == sample));
 }
 
 TEST_CASE_METHOD(AppsRig, "the same folder and salt give the pods of the sample") {

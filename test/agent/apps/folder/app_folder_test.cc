@@ -207,6 +207,13 @@ TEST_CASE_METHOD(Followed, "a bad name and an app too many are errors, and runni
   CHECK(Shows("1 objects"));
 }
 
+TEST_CASE("the stored sample of a folder that is held back opens whole") {
+  const json::value sample = *ParseJson(*ReadFile("test/samples/app-folder-incomplete"));
+  const AppFolderRecord record = LoadAppFolder(JsonView(sample));
+  CHECK(record.incomplete.at("shop") == UINT64_MAX);
+  CHECK((StoreAppFolder(record) == sample));
+}
+
 TEST_CASE_METHOD(Followed, "the stored sample of known apps opens whole") {
   LoadSamples(*disk, "app-folder");
   AppFolderRecord got;

@@ -94,15 +94,26 @@ TEST_CASE_METHOD(Followed, "an rsync that pauses between two files is waited for
 TEST_CASE_METHOD(Followed, "an rsync that throws away the file that it was receiving releases nothing") {
   StartWithShop();
   Add("apps/shop/b.yaml");
-  fs::remove(temp.Write("apps/shop/.c.yaml.Ab12Cd", "apiVer"));
+  fs::remove(temp.Write(GENERATE(as<std::string>(), "apps/shop/.c.yaml.Ab12Cd", "apps/shop/.c.yaml.gobdzj"), "apiVer"));
   REQUIRE(Shows("broken off"));
   Rest();
   puts.clear();
   Start();
   REQUIRE(Shows("broken off"));
+  DateTo1970(temp / "apps");
+  Rest();
+  REQUIRE_THAT(puts["shop"].back(), Contains("broken off"));
   SECTION("until it has run again") {
     fs::rename(temp.Write("apps/shop/.c.yaml.Ef34Gh", MapNamed("c")), temp / "apps/shop/c.yaml");
     CHECK(Shows("3 objects"));
+  }
+  SECTION("until it has sent a file that is no manifest") {
+    fs::rename(temp.Write("apps/shop/.README.Ef34Gh", "words"), temp / "apps/shop/README");
+    CHECK(Shows("2 objects"));
+  }
+  SECTION("until a run with nothing to send has dated the folder") {
+    DateTo1970(temp / "apps/shop");
+    CHECK(Shows("2 objects"));
   }
   SECTION("until the folder is applied") {
     Rescan("shop");
@@ -127,6 +138,27 @@ TEST_CASE_METHOD(Followed, "an rsync that deletes, stalls and ends removes neith
   CHECK(AlwaysListed());
 }
 
+TEST_CASE_METHOD(Followed, "an rsync that deletes, dates the folder and goes on to other apps is not doubted") {
+  periods.patience = 200ms;
+  StartWithShop();
+  Add("apps/shop/b.yaml");
+  REQUIRE(Shows("2 objects"));
+  {
+    const IdleRsync rsync(loop, temp / "apps");
+    fs::remove(temp / "apps/shop/a.yaml");
+    DateTo1970(temp / "apps/shop");
+    REQUIRE(Shows("rsync is at work"));
+  }
+  CHECK(Shows("1 objects"));
+}
+
+TEST_CASE_METHOD(Followed, "a person's hidden file that comes and goes is not taken for rsync's") {
+  StartWithShop();
+  Add("apps/shop/b.yaml");
+  fs::remove(temp.Write("apps/shop/.b.yaml.backup", ""));
+  CHECK(Shows("2 objects"));
+}
+
 TEST_CASE_METHOD(Followed, "an rsync that is slow to end is not doubted if it has deleted nothing") {
   periods.patience = 200ms;
   StartWithShop();
@@ -144,7 +176,7 @@ TEST_CASE_METHOD(Followed, "a file that rsync --partial has left is waited for, 
   DateTo1970(temp / "apps/shop/b.yaml");
   Rescan("shop");
   CHECK_THAT(puts["shop"].back(), Contains("only a part of b.yaml"));
-  DateTo1970(temp / "apps/shop");
+  DateTo1970(temp / GENERATE(as<std::string>(), "apps/shop", "apps/shop/a.yaml"));
   CHECK(Shows("2 objects"));
 }
 
