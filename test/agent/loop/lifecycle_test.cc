@@ -1,5 +1,6 @@
 // The whole agent against the fake runtime, when nothing goes wrong but the pods.
 
+#include "runtime/pleg/pleg.h"
 #include "test/agent/loop/rig.h"
 
 namespace podloop {
@@ -120,6 +121,26 @@ TEST_CASE_METHOD(Rig, "with pidfds the runtime's events are left to other listen
   loop.RunFor(5min);
   CHECK(starts.size() == 2);
   CHECK(runtime.calls(Operation::kWatchEvents) == 0);
+}
+
+TEST_CASE_METHOD(Rig, "a relist does not open the event stream over processes that are just ending") {
+  const bool ending = GENERATE(true, false);
+  runtime.has_events = true;
+  const PodPtr pod = SpecPod("web");
+  Run(pod);
+  KillAgent();
+
+  runtime.has_pidfds = false;
+  Pleg pleg(loop, runtime, runtime, [](const PlegEvent&) {}, [] {});
+  REQUIRE(loop.Await(pleg.Observe(runtime, pod->uid)));
+  pleg.RelistSoon();
+  loop.RunFor(50ms);
+  if (ending) {
+    Crash(pod);
+    runtime.KillSandbox(runtime.SandboxesOf(pod->uid).front()->id);
+  }
+  loop.RunFor(1min);
+  CHECK(runtime.calls(Operation::kWatchEvents) == (ending ? 0 : 1));
 }
 
 TEST_CASE_METHOD(Rig, "a job ends as its policy says, with its last words, and gives up its sandbox") {
