@@ -5,6 +5,16 @@
 #include "test/sim/simulation.h"
 
 namespace podloop {
+namespace {
+
+bool MayStayExited(const Container& container, const ContainerStatus& status, RestartPolicy policy) {
+  const auto* exit = std::get_if<Terminated>(&status.state);
+  if (exit == nullptr || container.role == ContainerRole::kSidecar) return false;
+  if (policy == RestartPolicy::kNever) return true;
+  return exit->exit_code == 0 && (container.role == ContainerRole::kInit || policy == RestartPolicy::kOnFailure);
+}
+
+}  // namespace
 
 std::string Simulation::Unsettled() const {
   std::set<PodUid> wanted;
@@ -36,8 +46,8 @@ std::string Simulation::Unsettled() const {
   for (const PodUid& uid : wanted) {
     if (const std::string amiss = UnsettledPod(uid); !amiss.empty()) return fmt::format("({:.8}) {}", uid.value, amiss);
   }
-  for (const auto& subplot : subplots_) {
-    if (std::string amiss = subplot->Unsettled(wanted); !amiss.empty()) return amiss;
+  for (const auto& scenario : scenarios_) {
+    if (std::string amiss = scenario->Unsettled(wanted); !amiss.empty()) return amiss;
   }
   return Leftovers(wanted);
 }
@@ -58,8 +68,8 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   if (refused && !LacksRoom(*entry->pod)) return "is refused though there is room";
   const auto sandboxes = node_.runtime.SandboxesOf(uid);
   // It was let in while its driver was away, and waits for what others hold.
-  const auto is_short = [&](const auto& subplot) { return subplot->LacksRoom(*entry->pod); };
-  if (!ended && std::ranges::none_of(sandboxes, &FakeSandbox::ready) && std::ranges::any_of(subplots_, is_short))
+  const auto is_short = [&](const auto& scenario) { return scenario->LacksRoom(*entry->pod); };
+  if (!ended && std::ranges::none_of(sandboxes, &FakeSandbox::ready) && std::ranges::any_of(scenarios_, is_short))
     return "";
   if (story.owed_life && !refused && !story.ended_by_node && !history_.IsOverdue(story)) {
     return "was not restarted, though that was acknowledged";
@@ -73,11 +83,7 @@ std::string Simulation::UnsettledPod(const PodUid& uid) const {
   for (const Container& container : spec.containers) {
     const FakeContainer* alive = node_.runtime.FindAlive(uid, container.name);
     const ContainerStatus& status = *entry->status.FindContainer(container.name);
-    const auto* exit = std::get_if<Terminated>(&status.state);
-    const bool may_rest = exit != nullptr && container.role != ContainerRole::kSidecar &&
-                          (spec.restart_policy == RestartPolicy::kNever ||
-                           (exit->exit_code == 0 && (container.role == ContainerRole::kInit ||
-                                                     spec.restart_policy == RestartPolicy::kOnFailure)));
+    const bool may_rest = MayStayExited(container, status, spec.restart_policy);
     const ContainerRun* last = history_.LastRun(story, container);
     const bool may_end = container.role == ContainerRole::kRegular && spec.restart_policy == RestartPolicy::kOnFailure;
     const bool unknown = last != nullptr && last->code_lost &&
@@ -101,7 +107,7 @@ std::string Simulation::UnsettledStop(const PodView& view) const {
 }
 
 bool Simulation::LacksRoom(const Pod& pod) const {
-  if (std::ranges::any_of(subplots_, [&](const auto& subplot) { return subplot->LacksRoom(pod); })) return true;
+  if (std::ranges::any_of(scenarios_, [&](const auto& scenario) { return scenario->LacksRoom(pod); })) return true;
   int64_t millicores = MillicoresOf(pod);
   for (const auto& [uid, entry] : node_.agent->statuses.entries()) {
     if (entry.pod->name == pod.name || IsTerminal(entry.status.phase)) continue;

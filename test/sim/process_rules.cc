@@ -84,9 +84,12 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   const bool always = pod.spec.restart_policy == RestartPolicy::kAlways;
   const bool server = always && spec.role == ContainerRole::kRegular;
   const bool worked = last->DidItsWork();
-  const bool done = spec.role == ContainerRole::kInit ? never || (worked && last->sandbox == container.sandbox)
-                    : never                           ? !last->image_changed
-                                                      : worked && !always;
+  bool done = worked && !always;
+  if (spec.role == ContainerRole::kInit) {
+    done = never || (worked && last->sandbox == container.sandbox);
+  } else if (never) {
+    done = !last->image_changed;
+  }
   const bool lost = never ? last->start_lost : last->record_lost && worked && !always;
   const bool runtime_has_it = node_.runtime.containers().contains(story.last_runs.at(spec.name));
   referee_.Expect(!done, &pod, "a container runs again against its restart policy",

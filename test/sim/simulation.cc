@@ -46,7 +46,7 @@ Simulation::Simulation(uint64_t seed, Options options) : node_(seed), options_(o
   Observe();
 }
 
-// Puts the referee's eyes on the runtime, the disks, the probes and the hooks.
+// Lets the referee watch the runtime, the disks, the probes and the hooks.
 void Simulation::Observe() {
   node_.runtime.fault = [this](const FakeCall& call) {
     process_rules_.Check(call);
@@ -65,7 +65,7 @@ void Simulation::Observe() {
                           : ""));
     process_rules_.Check(change);
     history_.Changed(change);
-    for (const auto& subplot : subplots_) subplot->Changed(change);
+    for (const auto& scenario : scenarios_) scenario->Changed(change);
     if (container != nullptr && change.kind == FakeChange::Kind::kExited)
       status_rules_.ExpectReadinessToFollow(container->id);
   };
@@ -101,10 +101,10 @@ Simulation::~Simulation() {
 }
 
 SimulationResult Simulation::Run() {
-  ChooseTemper();
+  ChooseFaultMix();
   if (options_.drivers) {
-    subplots_ =
-        ChooseSubplots({node_, api_, dice_, history_, referee_, clustered_, std::bind_front(&Simulation::Trace, this)});
+    scenarios_ = ChooseDriverScenarios(
+        {node_, api_, dice_, history_, referee_, clustered_, std::bind_front(&Simulation::Trace, this)});
   }
   StartAgent();
   // Steps of any size, so that faults land both inside a pod's start and in its steady life.
@@ -112,7 +112,7 @@ SimulationResult Simulation::Run() {
     Act();
     if (!RunFor(dice_.UpTo(dice_.Pick(std::array<Duration, 4>{5ms, 100ms, 2s, 10s})))) break;
   }
-  Calm();
+  StopFaults();
   const TimePoint deadline = node_.loop.Now() + kLongestConvergence + (pull_hung_ ? kLongestPull : 0s);
   // It must still hold after the next relist.
   for (Duration settled{}; settled < 35s && RunFor(5s);) {
@@ -151,9 +151,9 @@ ReleaseHost Simulation::HostForReleases() {
 void Simulation::StartAgent() {
   Trace("the agent starts");
   if (clustered_) api_server_.emplace(node_.loop, api_);
-  for (const auto& subplot : subplots_) subplot->BeforeAgentStarts(api_server_ ? &*api_server_ : nullptr);
+  for (const auto& scenario : scenarios_) scenario->BeforeAgentStarts(api_server_ ? &*api_server_ : nullptr);
   node_.StartAgent();
-  for (const auto& subplot : subplots_) subplot->AgentStarted();
+  for (const auto& scenario : scenarios_) scenario->AgentStarted();
   SimNode::Agent& agent = *node_.agent;
   statuses_ = agent.statuses.OnChange([this, &agent](const PodUid& uid) {
     const StatusManager::Entry* entry = agent.statuses.Find(uid);
@@ -180,13 +180,13 @@ void Simulation::KillAgent(bool reboot, bool wipe) {
   cluster_.reset();
   statuses_.reset();
   releases_.reset();
-  for (const auto& subplot : subplots_) subplot->BeforeAgentDies();
+  for (const auto& scenario : scenarios_) scenario->BeforeAgentDies();
   node_.KillAgent();
   node_.facts.shutting_down = false;
   status_rules_.AgentKilled();
   if (reboot) history_.LoseOrderOfExits();
   if (reboot) node_.Reboot(wipe);
-  for (const auto& subplot : subplots_) subplot->AgentDied(reboot);
+  for (const auto& scenario : scenarios_) scenario->AgentDied(reboot);
   api_server_.reset();
   history_.AgentKilled(wipe);
 }

@@ -3,9 +3,9 @@
 #include "agent/cluster/pods/cluster_pods.h"
 #include "agent/releases/releases.h"
 #include "test/fakeapi/fake_api.h"
+#include "test/sim/driver_scenario.h"
 #include "test/sim/process_rules.h"
 #include "test/sim/status_rules.h"
-#include "test/sim/subplot.h"
 
 namespace podloop {
 
@@ -43,25 +43,25 @@ class Simulation final : private PodSink {
   void Remove(const PodUid& uid) override;
   void Resync(const PodUid& uid) override;
 
-  // mischief.cc
-  void ChooseTemper();
+  // faults.cc
+  void ChooseFaultMix();
   void Act();
   json::value NewManifest(std::string_view name, Source source);
   void ChangeFiles();
   void ReleaseGuardedPod();
   void ChangeCluster();
-  void HurtProcess();
-  void AimAtChange();
-  void HurtAgent();
-  void HurtMachine();
-  void HurtApiServer();
+  void DisruptProcess();
+  void AwaitRuntimeCall();
+  void DisruptAgent();
+  void DisruptMachine();
+  void DisruptApiServer();
   void PressNode();
   void BeginShutdown();
   Task<> Restart(PodUid uid);
   Task<> Evict(PodUid uid, Seconds grace);
   Task<> StopForShutdown(PodUid uid, Seconds grace);
   FakeFault FaultFor(const FakeCall& call);
-  void Calm();
+  void StopFaults();
 
   // maintenance.cc
   void StopOrStart();
@@ -83,7 +83,7 @@ class Simulation final : private PodSink {
   ProcessRules process_rules_{node_, history_, referee_};
   StatusRules status_rules_{node_, history_, referee_};
   FakeApi api_{node_.loop};
-  std::vector<std::unique_ptr<Subplot>> subplots_;
+  std::vector<std::unique_ptr<DriverScenario>> scenarios_;
   Options options_;
   uint64_t trace_ = 0;
 

@@ -8,7 +8,7 @@ namespace {
 // The loop takes no simulated time.
 constexpr Duration kTimeToFollow = 1us;
 
-bool IsChoosy(const Pod& pod) {
+bool MayNotFit(const Pod& pod) {
   return MillicoresOf(pod) > 0 || HasHostPorts(pod) || AsksForDevices(pod) || !pod.spec.node_selector.empty();
 }
 
@@ -45,7 +45,7 @@ void StatusRules::CheckPhase(Story& story, const PodStatus& status) {
   const bool closed = pod.IsStatic() ? node_.facts.shutting_down : story.met_closed_node || story.end_forgotten;
   const bool newly_refused = refused && !std::exchange(story.refused, true);
   story.refused = refused;
-  referee_.Expect(!newly_refused || IsChoosy(pod) || closed, &pod, "it was refused without a cause");
+  referee_.Expect(!newly_refused || MayNotFit(pod) || closed, &pod, "it was refused without a cause");
   // A static pod's refusal is no end.
   const bool ended = IsTerminal(status.phase) && !(refused && pod.IsStatic());
   const std::optional<Phase> before = std::exchange(story.terminal, ended ? std::optional(status.phase) : std::nullopt);
@@ -53,7 +53,7 @@ void StatusRules::CheckPhase(Story& story, const PodStatus& status) {
   const bool new_life = !story.permits.empty() && status.phase != Phase::kSucceeded;
   if (before && !new_life && (story.wanted || pod.IsStatic())) {
     referee_.Expect(status.phase == before, &pod, "a terminal phase changed",
-                    {{kRecordLost, story.end_lost && !CanBeRetold(story, *before)}});
+                    {{kRecordLost, story.end_lost && !CanRecomputeEnd(story, *before)}});
   }
   story.end_forgotten |= before && status.phase != before && !pod.IsStatic();
   story.ended_by_node |= story.end_forgotten;
@@ -70,7 +70,7 @@ void StatusRules::CheckPhase(Story& story, const PodStatus& status) {
 }
 
 // Whether the end follows from the runtime and the older record alone.
-bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
+bool StatusRules::CanRecomputeEnd(const Story& story, Phase end) const {
   const bool true_clock = story.clock_gained == 0s && story.clock_lost == 0s;
   bool all_there = true;
   bool any_failed = false;
@@ -85,7 +85,7 @@ bool StatusRules::CanBeRetold(const Story& story, Phase end) const {
     any_failed |= run.exit_code != 0 && !run.image_changed && (there || !run.start_lost);
   }
   if (end == Phase::kSucceeded) return all_there;
-  const bool plain = !story.ended_by_node && !story.may_lose_volumes && !IsChoosy(*story.pod) &&
+  const bool plain = !story.ended_by_node && !story.may_lose_volumes && !MayNotFit(*story.pod) &&
                      !story.met_closed_node && story.life == 0;
   if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
   return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
@@ -105,12 +105,18 @@ void StatusRules::CheckSuccess(const Story& story) {
     if (container.role != ContainerRole::kRegular) continue;
     const ContainerRun* run = history_.LastRun(story, container);
     if (run == nullptr && history_.WorkedInResumedLife(story, container)) continue;
-    const bool in_runtime = run != nullptr && node_.runtime.containers().contains(story.last_runs.at(container.name));
-    referee_.Expect(run != nullptr && (server ? run->exit_code == 0 : run->DidItsWork()), &pod,
-                    "it has succeeded without having done its work",
-                    {{kRecordLost, IsLifeForgotten(story) || (run != nullptr && ((run->record_lost && run->signalled) ||
-                                                                                 (run->start_lost && !in_runtime)))},
-                     {kNotYetStored, story.life_wiped || (run != nullptr && run->start_wiped)}});
+    bool worked = false;
+    bool forgotten = IsLifeForgotten(story);
+    bool wiped = story.life_wiped;
+    if (run != nullptr) {
+      const bool in_runtime = node_.runtime.containers().contains(story.last_runs.at(container.name));
+      worked = server ? run->exit_code == 0 : run->DidItsWork();
+      forgotten |= run->record_lost && run->signalled;
+      forgotten |= run->start_lost && !in_runtime;
+      wiped |= run->start_wiped;
+    }
+    referee_.Expect(worked, &pod, "it has succeeded without having done its work",
+                    {{kRecordLost, forgotten}, {kNotYetStored, wiped}});
   }
 }
 

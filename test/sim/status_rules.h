@@ -20,7 +20,7 @@ class StatusRules {
 
  private:
   void CheckPhase(Story& story, const PodStatus& status);
-  bool CanBeRetold(const Story& story, Phase end) const;
+  bool CanRecomputeEnd(const Story& story, Phase end) const;
   bool IsLifeForgotten(const Story& story) const;
   void CheckSuccess(const Story& story);
   void CheckFailure(const Story& story);

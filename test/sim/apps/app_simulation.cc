@@ -63,7 +63,7 @@ void AppSimulation::Observe() {
 }
 
 SimulationResult AppSimulation::Run() {
-  ChooseTemper();
+  ChooseFaultMix();
   StartAgent();
   for (auto& [app, author] : authors_) Release(app, author.Good(), /*bad=*/false);
   if (!dice_.OneIn(4)) RunFor(40s);
@@ -73,9 +73,9 @@ SimulationResult AppSimulation::Run() {
     Act();
     if (!RunFor(dice_.UpTo(dice_.Pick(std::array<Duration, 6>{5ms, 100ms, 2s, 5s, 20s, 80s})))) break;
   }
-  Calm();
+  StopFaults();
   Settle(/*tidy=*/false);
-  Encore();
+  ReleaseWithoutFaults();
   return {referee_.violation(), trace_, referee_.excuses()};
 }
 
@@ -92,7 +92,7 @@ void AppSimulation::NoteReadyApps() {
   }
 }
 
-void AppSimulation::Calm() {
+void AppSimulation::StopFaults() {
   Trace("faults stop");
   calm_ = true;
   node_.disk->full = false;
@@ -123,7 +123,7 @@ void AppSimulation::Settle(bool tidy) {
 }
 
 // With no faults there is just one right outcome.
-void AppSimulation::Encore() {
+void AppSimulation::ReleaseWithoutFaults() {
   // The runtime's restart ends the calls that hang.
   node_.runtime.SetUp(false);
   RunFor(1s);

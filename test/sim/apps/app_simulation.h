@@ -19,14 +19,14 @@ class AppSimulation {
   void StartAgent();
   void KillAgent(bool reboot, bool wipe);
   void NoteReadyApps();
-  void Calm();
+  void StopFaults();
   void Settle(bool tidy);
-  void Encore();
+  void ReleaseWithoutFaults();
   bool RunFor(Duration duration);
   void Trace(std::string_view line);
 
-  // app_mischief.cc
-  void ChooseTemper();
+  // app_faults.cc
+  void ChooseFaultMix();
   void Act();
   void Release(const std::string& app, Chart chart, bool bad);
   void ChangeFolder(const std::string& app);
@@ -35,9 +35,9 @@ class AppSimulation {
   Task<> SetStopped(std::string app, bool stopped);
   Task<> Rollback(std::string app);
   Task<> RemoveClaim(ClaimSpec claim);
-  void Aim();
-  void HurtAgent();
-  void HurtMachine();
+  void AwaitWriteOrCall();
+  void DisruptAgent();
+  void DisruptMachine();
   void TearRecord();
   FakeFault FaultFor(const FakeCall& call);
   void Adjust(const AppProcess& process, FakeBehaviour& behaviour);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "test/sim/subplot.h"
+#include "test/sim/driver_scenario.h"
 
 namespace podloop {
 
 // CSI drivers, and claims and inline volumes for a cluster's pods.
-std::unique_ptr<Subplot> MakeCsiSubplot(const Subplot::Stage& stage);
+std::unique_ptr<DriverScenario> MakeCsiScenario(const DriverScenario::Parts& parts);
 
 }  // namespace podloop

@@ -1,4 +1,4 @@
-#include "test/sim/csi_subplot.h"
+#include "test/sim/csi_scenario.h"
 
 #include <fmt/core.h>
 
@@ -36,44 +36,44 @@ std::vector<VolumeRequest> RequestsOf(const PodPtr& pod) {
   return requests;
 }
 
-class CsiSubplot final : public Subplot {
+class CsiScenario final : public DriverScenario {
  public:
-  explicit CsiSubplot(const Stage& stage)
-      : stage_(stage), fault_odds_(stage.dice.Pick(std::array<size_t, 3>{0, 8, 3})) {
+  explicit CsiScenario(const Parts& parts)
+      : parts_(parts), fault_odds_(parts.dice.Pick(std::array<size_t, 3>{0, 8, 3})) {
     drivers_[0].capabilities = {Capability::kStage, Capability::kMeasure};
     drivers_[1].capabilities = {};
-    stage.api.store.Put({"csidrivers", "", "share"}, *ParseJson(R"({"spec": {"attachRequired": false,
+    parts.api.store.Put({"csidrivers", "", "share"}, *ParseJson(R"({"spec": {"attachRequired": false,
         "requiresRepublish": true, "volumeLifecycleModes": ["Persistent", "Ephemeral"]}})"));
     for (FakeDriver& driver : drivers_) {
-      driver.fault = std::bind_front(&CsiSubplot::FaultFor, this);
-      driver.on_work = std::bind_front(&CsiSubplot::CheckWork, this, std::cref(driver));
-      if (!stage.dice.OneIn(4)) announced_.insert(driver.name());
+      driver.fault = std::bind_front(&CsiScenario::FaultFor, this);
+      driver.on_work = std::bind_front(&CsiScenario::CheckWork, this, std::cref(driver));
+      if (!parts.dice.OneIn(4)) announced_.insert(driver.name());
     }
-    stage.node.host.set_up_by_drivers = std::bind_front(&CsiSubplot::SetUp, this);
-    stage.node.host.tear_down_by_drivers = std::bind_front(&CsiSubplot::TearDown, this);
+    parts.node.host.set_up_by_drivers = std::bind_front(&CsiScenario::SetUp, this);
+    parts.node.host.tear_down_by_drivers = std::bind_front(&CsiScenario::TearDown, this);
   }
 
-  void Furnish(json::object& manifest, Source source) override {
+  void AddRequests(json::object& manifest, Source source) override {
     if (source != Source::kApi) return;
     json::array volumes;
     for (const SimulatedClaim& claim : kSimulatedClaims) {
-      if (stage_.dice.OneIn(2)) continue;
+      if (parts_.dice.OneIn(2)) continue;
       json::object& volume = volumes.emplace_back(json::object{{"name", claim.name}}).get_object();
       volume["persistentVolumeClaim"].emplace_object()["claimName"] = claim.name;
     }
-    if (stage_.dice.OneIn(3)) volumes.push_back(*ParseJson(R"({"name": "scratch", "csi": {"driver": "share"}})"));
+    if (parts_.dice.OneIn(3)) volumes.push_back(*ParseJson(R"({"name": "scratch", "csi": {"driver": "share"}})"));
     manifest.at("spec").as_object()["volumes"] = std::move(volumes);
   }
 
   void BeforeAgentStarts(ApiServer* api) override {
     node_.emplace(*api, facts_, nullptr);
-    agent_.emplace(Storage::Parts{*api, *node_, stage_.node.recorder, facts_.name, layout_, 1min, records_,
+    agent_.emplace(Storage::Parts{*api, *node_, parts_.node.recorder, facts_.name, layout_, 1min, records_,
                                   [this](const std::string& name) { return Named(name).InProcess(); },
                                   [](const PodUid&, const Cause&) {}});
   }
 
   void AgentStarted() override {
-    statuses_ = stage_.node.agent->statuses.OnChange(std::bind_front(&CsiSubplot::CheckStatus, this));
+    statuses_ = parts_.node.agent->statuses.OnChange(std::bind_front(&CsiScenario::CheckStatus, this));
     for (const std::string& name : announced_) Register(name);
   }
 
@@ -88,18 +88,18 @@ class CsiSubplot final : public Subplot {
     if (!reboot) return;
     for (FakeDriver& driver : drivers_) {
       driver.Reboot();
-      driver.SetUp(!stage_.dice.OneIn(4));
+      driver.SetUp(!parts_.dice.OneIn(4));
     }
   }
 
   void Act() override {
-    FakeDriver& driver = drivers_.at(stage_.dice.Below(drivers_.size()));
-    const size_t roll = stage_.dice.Below(8);
+    FakeDriver& driver = drivers_.at(parts_.dice.Below(drivers_.size()));
+    const size_t roll = parts_.dice.Below(8);
     if (roll == 0 || records_->full) {
       records_->full = !records_->full;
-      return stage_.trace(records_->full ? "the disk of CSI's records is full" : "the disk of CSI's records has room");
+      return parts_.trace(records_->full ? "the disk of CSI's records is full" : "the disk of CSI's records has room");
     }
-    stage_.trace(fmt::format("CSI driver {} {}", driver.name(),
+    parts_.trace(fmt::format("CSI driver {} {}", driver.name(),
                              roll == 1   ? "dies"
                              : roll == 2 ? "leaves"
                                          : "restarts"));
@@ -110,14 +110,14 @@ class CsiSubplot final : public Subplot {
 
   void Changed(const FakeChange& change) override {
     if (change.kind != FakeChange::Kind::kStarted || change.container == nullptr) return;
-    const PodPtr& pod = stage_.history.stories.at(change.container->pod).pod;
+    const PodPtr& pod = parts_.history.stories.at(change.container->pod).pod;
     for (const VolumeRequest& request : RequestsOf(pod)) {
       const Use use = *UseOf(request);
-      stage_.referee.Expect(IsPublished(use), pod.get(), "a container starts though its volume is not published");
+      parts_.referee.Expect(IsPublished(use), pod.get(), "a container starts though its volume is not published");
     }
   }
 
-  void Calm() override {
+  void StopFaults() override {
     fault_odds_ = 0;
     records_->full = false;
     for (FakeDriver& driver : drivers_) Start(driver);
@@ -128,7 +128,7 @@ class CsiSubplot final : public Subplot {
     std::set<VolumeId> persistent;
     std::set<std::string> attachable;
     for (const PodUid& uid : wanted) {
-      const StatusManager::Entry* entry = stage_.node.agent->statuses.Find(uid);
+      const StatusManager::Entry* entry = parts_.node.agent->statuses.Find(uid);
       if (entry == nullptr || IsTerminal(entry->status.phase)) continue;
       for (const VolumeRequest& request : RequestsOf(entry->pod)) {
         const Use use = *UseOf(request);
@@ -147,7 +147,7 @@ class CsiSubplot final : public Subplot {
     if (records_->targets.size() != paths.size() || records_->staged.size() != persistent.size())
       return "a volume's record is left over";
     if (!std::ranges::equal(controller_.InUse(), attachable)) return "volumesInUse is not what the pods use";
-    const size_t listed = stage_.api.store.Find({"csinodes", "", facts_.name})["spec"]["drivers"].Items().size();
+    const size_t listed = parts_.api.store.Find({"csinodes", "", facts_.name})["spec"]["drivers"].Items().size();
     return listed == drivers_.size() ? "" : "the CSINode lacks a driver";
   }
 
@@ -169,7 +169,7 @@ class CsiSubplot final : public Subplot {
 
   std::set<VolumeId> WantedAttached() const {
     std::set<VolumeId> ids;
-    for (const auto& [key, pod] : stage_.api.store.objects()) {
+    for (const auto& [key, pod] : parts_.api.store.objects()) {
       if (key.resource != "pods" || IsTerminal(DecodePodStatus(JsonView(pod)["status"]).phase)) continue;
       for (const JsonView volume : JsonView(pod)["spec"]["volumes"].Items()) {
         const auto* claim = std::ranges::find(kSimulatedClaims, volume["name"].Text(), &SimulatedClaim::name);
@@ -206,7 +206,7 @@ class CsiSubplot final : public Subplot {
   }
 
   Task<> KeepRegistering(Plugin plugin) {
-    for (;; co_await Sleep(stage_.node.loop, 5s)) {
+    for (;; co_await Sleep(parts_.node.loop, 5s)) {
       const Status registered = co_await agent_->plugins().Register(plugin);
       if (registered) co_return;
       agent_->plugins().Deregister(plugin, nullptr);
@@ -223,26 +223,26 @@ class CsiSubplot final : public Subplot {
   }
 
   FakeDriver::Fault FaultFor(const FakeDriver::Work& work) {
-    if (fault_odds_ == 0 || !stage_.dice.OneIn(fault_odds_)) return {};
+    if (fault_odds_ == 0 || !parts_.dice.OneIn(fault_odds_)) return {};
     const rpc::Failure unknown{rpc::StatusCode::kUnavailable, {"injected", Code::kUnavailable}};
     const std::array<std::pair<const char*, FakeDriver::Fault>, 7> faults{{
         {"fails for good", {.failure = rpc::Failure{rpc::StatusCode::kUnknown, {"injected"}}}},
         {"breaks off", {.failure = unknown}},
         {"is done and breaks off", {.failure = unknown, .done_anyway = true}},
-        {"is slow", {.delay = stage_.dice.UpTo(10s)}},
-        {"may be done after its deadline", {.delay = stage_.dice.UpTo(2 * Driver::kDeadline)}},
+        {"is slow", {.delay = parts_.dice.UpTo(10s)}},
+        {"may be done after its deadline", {.delay = parts_.dice.UpTo(2 * Driver::kDeadline)}},
         {"hangs", {.hangs = true}},
         {"is done but hangs", {.done_anyway = true, .hangs = true}},
     }};
-    const auto& [what, fault] = stage_.dice.Pick(faults);
-    stage_.trace(fmt::format("{} of {:.12} {}", FakeDriver::NameOf(work.verb), work.volume, what));
+    const auto& [what, fault] = parts_.dice.Pick(faults);
+    parts_.trace(fmt::format("{} of {:.12} {}", FakeDriver::NameOf(work.verb), work.volume, what));
     return fault;
   }
 
   void CheckWork(const FakeDriver& driver, const FakeDriver::Work& work) {
     using enum FakeDriver::Verb;
-    stage_.trace(fmt::format("{} of {:.12} at {}", FakeDriver::NameOf(work.verb), work.volume, work.path));
-    Referee& referee = stage_.referee;
+    parts_.trace(fmt::format("{} of {:.12} at {}", FakeDriver::NameOf(work.verb), work.volume, work.path));
+    Referee& referee = parts_.referee;
     const VolumeId id{driver.name(), work.volume};
     const auto is_there = [&](const auto& record) {
       return layout_.TargetPath(record.second.mode, record.first) == work.path;
@@ -255,7 +255,7 @@ class CsiSubplot final : public Subplot {
       referee.Expect(std::ranges::none_of(driver.published, is_user), nullptr, "a volume is unstaged under a user");
     }
     if (work.verb == kUnpublish) {
-      for (const auto& [container_id, container] : stage_.node.runtime.containers()) {
+      for (const auto& [container_id, container] : parts_.node.runtime.containers()) {
         referee.Expect(!container.process.alive || work.path.find(container.pod.value) == std::string::npos, nullptr,
                        "a volume is unpublished under a running container");
       }
@@ -267,20 +267,20 @@ class CsiSubplot final : public Subplot {
   }
 
   void CheckStatus(const PodUid& uid) {
-    const StatusManager::Entry* entry = stage_.node.agent->statuses.Find(uid);
+    const StatusManager::Entry* entry = parts_.node.agent->statuses.Find(uid);
     if (entry == nullptr || !entry->finished) return;
     for (const VolumeRequest& request : RequestsOf(entry->pod)) {
-      stage_.referee.Expect(!IsPublished(*UseOf(request)), entry->pod.get(),
+      parts_.referee.Expect(!IsPublished(*UseOf(request)), entry->pod.get(),
                             "a pod has finished while its volume is published");
     }
   }
 
-  Stage stage_;
+  Parts parts_;
   size_t fault_odds_;
   Layout layout_{"/root"};
   NodeFacts facts_{.name = "node"};  // Not the node's own, which the story changes by itself.
-  std::array<FakeDriver, 2> drivers_{{{stage_.node.loop, "disk"}, {stage_.node.loop, "share"}}};
-  AttachController controller_{stage_.node.loop, stage_.api, [this] { return WantedAttached(); }};
+  std::array<FakeDriver, 2> drivers_{{{parts_.node.loop, "disk"}, {parts_.node.loop, "share"}}};
+  AttachController controller_{parts_.node.loop, parts_.api, [this] { return WantedAttached(); }};
   std::shared_ptr<MemoryRecords> records_ =
       std::make_shared<MemoryRecords>(layout_, [this](const std::string& path) { return IsMounted(path); });
   std::set<std::string> announced_;  // The drivers that have a socket.
@@ -296,6 +296,6 @@ class CsiSubplot final : public Subplot {
 }  // namespace
 }  // namespace podloop::csi
 
-std::unique_ptr<podloop::Subplot> podloop::MakeCsiSubplot(const Subplot::Stage& stage) {
-  return std::make_unique<csi::CsiSubplot>(stage);
+std::unique_ptr<podloop::DriverScenario> podloop::MakeCsiScenario(const DriverScenario::Parts& parts) {
+  return std::make_unique<csi::CsiScenario>(parts);
 }

@@ -1,4 +1,4 @@
-#include "test/sim/device_subplot.h"
+#include "test/sim/device_scenario.h"
 
 #include <fmt/core.h>
 
@@ -26,19 +26,19 @@ DeviceIds GpusIn(const FakeContainer& container) {
   return ids;
 }
 
-class DevicePluginSubplot final : public Subplot {
+class DeviceScenario final : public DriverScenario {
  public:
-  explicit DevicePluginSubplot(const Stage& stage)
-      : stage_(stage),
-        node_(stage.node),
-        dice_(stage.dice),
+  explicit DeviceScenario(const Parts& parts)
+      : parts_(parts),
+        node_(parts.node),
+        dice_(parts.dice),
         options_{.wants_pre_start = dice_.OneIn(2), .has_preferences = dice_.OneIn(2)},
         fault_odds_(dice_.Pick(std::array<size_t, 3>{0, 12, 4})) {
     for (const char* id : kGpuIds) hardware_[id].healthy = true;
     if (!dice_.OneIn(4)) StartPlugin();
   }
 
-  void Furnish(json::object& manifest, Source /*source*/) override {
+  void AddRequests(json::object& manifest, Source /*source*/) override {
     if (dice_.OneIn(4)) return;
     for (const char* group : {"initContainers", "containers"}) {
       for (json::value& container : manifest.at("spec").at(group).as_array()) {
@@ -78,7 +78,7 @@ class DevicePluginSubplot final : public Subplot {
     if (roll < 2 || plugins_.empty()) return StartPlugin();
     if (roll == 2) {
       const size_t index = plugins_.size() - 1 - dice_.Below(std::min<size_t>(plugins_.size(), 2));
-      stage_.trace(fmt::format("device plugin {} dies", index));
+      parts_.trace(fmt::format("device plugin {} dies", index));
       return plugins_[index]->Die();
     }
     const std::string id = dice_.Pick(kGpuIds);
@@ -89,7 +89,7 @@ class DevicePluginSubplot final : public Subplot {
     if (change.kind == FakeChange::Kind::kStarted && change.container != nullptr) CheckStart(*change.container);
   }
 
-  void Calm() override {
+  void StopFaults() override {
     calm_ = true;
     for (const char* id : kGpuIds) SetHealth(id, true);
     StartPlugin();
@@ -127,16 +127,16 @@ class DevicePluginSubplot final : public Subplot {
 
  private:
   void StartPlugin() {
-    stage_.trace(fmt::format("device plugin {} starts", plugins_.size()));
+    parts_.trace(fmt::format("device plugin {} starts", plugins_.size()));
     const auto plugin = plugins_.emplace_back(std::make_shared<FakeDevicePlugin>(node_.loop, hardware_));
     plugin->options = options_;
     plugin->favourites = {dice_.Pick(kGpuIds), dice_.Pick(kGpuIds)};
-    plugin->fault = std::bind_front(&DevicePluginSubplot::OnCall, this);
+    plugin->fault = std::bind_front(&DeviceScenario::OnCall, this);
     if (node_.agent) registrations_.Spawn(Register(plugins_.size() - 1));
   }
 
   void SetHealth(const std::string& id, bool healthy) {
-    stage_.trace(fmt::format("device {} is {}", id, healthy ? "healthy" : "unhealthy"));
+    parts_.trace(fmt::format("device {} is {}", id, healthy ? "healthy" : "unhealthy"));
     hardware_.at(id).healthy = healthy;
     for (const auto& plugin : plugins_) plugin->SetHealth(id, healthy);
   }
@@ -173,7 +173,7 @@ class DevicePluginSubplot final : public Subplot {
     for (const auto& [id, other] : node_.runtime.containers()) {
       if (!other.process.alive || !is_rival(other)) continue;
       const bool shares = std::ranges::any_of(GpusIn(other), [&](const std::string& gpu) { return ids.contains(gpu); });
-      stage_.referee.Expect(!shares || record_lost_, pod, rule);
+      parts_.referee.Expect(!shares || record_lost_, pod, rule);
     }
   }
 
@@ -182,7 +182,7 @@ class DevicePluginSubplot final : public Subplot {
     for (const auto& [id, container] : node_.runtime.containers()) {
       const DeviceIds ids = GpusIn(container);
       if (!container.process.alive || ids.empty()) continue;
-      stage_.referee.Expect(StoredHolderOf(ids) == container.pod, stage_.history.stories.at(container.pod).pod.get(),
+      parts_.referee.Expect(StoredHolderOf(ids) == container.pod, parts_.history.stories.at(container.pod).pod.get(),
                             "a running container's devices are not on disk");
     }
   }
@@ -190,7 +190,7 @@ class DevicePluginSubplot final : public Subplot {
   FakeDevicePlugin::Fault OnCall(std::string_view method, const DeviceIds& ids) {
     if (method == "Allocate" || method == "PreStartContainer") {
       const PodUid holder = StoredHolderOf(ids);
-      stage_.referee.Expect(!holder.empty() || record_lost_, nullptr, "a plugin is called for devices not on disk");
+      parts_.referee.Expect(!holder.empty() || record_lost_, nullptr, "a plugin is called for devices not on disk");
       ExpectUnused(
           ids, nullptr, [&](const FakeContainer& other) { return other.pod != holder; },
           "a plugin is called for a device that another pod uses");
@@ -205,13 +205,13 @@ class DevicePluginSubplot final : public Subplot {
         {"hangs", {.delay = 2min, .error = Error{"no answer", Code::kTimeout}}},
     }};
     const auto& [what, fault] = dice_.Pick(faults);
-    stage_.trace(fmt::format("{} {}", method, what));
+    parts_.trace(fmt::format("{} {}", method, what));
     return fault;
   }
 
   void CheckStart(const FakeContainer& container) {
-    Referee& referee = stage_.referee;
-    const Pod& pod = *stage_.history.stories.at(container.pod).pod;
+    Referee& referee = parts_.referee;
+    const Pod& pod = *parts_.history.stories.at(container.pod).pod;
     for (const auto& plugin : plugins_) referee.Expect(plugin->violations.empty(), &pod, "a call broke the contract");
     const DeviceIds ids = GpusIn(container);
     const int64_t asked = AmountOf(pod.FindContainer(container.config.name)->resources.limits, kSimulatedGpu).Value();
@@ -227,7 +227,7 @@ class DevicePluginSubplot final : public Subplot {
                    "a container's devices are not prepared");
   }
 
-  Stage stage_;
+  Parts parts_;
   SimNode& node_;
   Dice& dice_;
   DevicePluginOptions options_;
@@ -243,8 +243,8 @@ class DevicePluginSubplot final : public Subplot {
 
 }  // namespace
 
-std::unique_ptr<Subplot> DeviceSubplot(const Subplot::Stage& stage) {
-  return std::make_unique<DevicePluginSubplot>(stage);
+std::unique_ptr<DriverScenario> MakeDeviceScenario(const DriverScenario::Parts& parts) {
+  return std::make_unique<DeviceScenario>(parts);
 }
 
 }  // namespace podloop

@@ -13,9 +13,9 @@ class ApiServer;
 
 // One kind of driver in a seed's story: the drivers, what pods ask of them, their faults and their invariants.
 // Like the runtime, it outlasts the agent.
-class Subplot {
+class DriverScenario {
  public:
-  struct Stage {
+  struct Parts {
     SimNode& node;
     FakeApi& api;
     Dice& dice;
@@ -25,10 +25,10 @@ class Subplot {
     std::function<void(std::string_view)> trace;
   };
 
-  virtual ~Subplot() = default;
+  virtual ~DriverScenario() = default;
 
   // May give a new pod's manifest something to ask of the drivers, and the API server what that refers to.
-  virtual void Furnish(json::object& manifest, Source source) = 0;
+  virtual void AddRequests(json::object& manifest, Source source) = 0;
   // Makes the agent's side of the drivers, before SimNode::StartAgent() and after it. `api` is null on a lone machine.
   virtual void BeforeAgentStarts(ApiServer* /*api*/) {}
   virtual void AgentStarted() {}
@@ -39,7 +39,7 @@ class Subplot {
   virtual void Act() = 0;
   virtual void Changed(const FakeChange& change) = 0;
   // From now on the drivers are up and sound.
-  virtual void Calm() = 0;
+  virtual void StopFaults() = 0;
   // Whether, in the calm, the pod may rightly be left waiting or refused.
   virtual bool LacksRoom(const Pod& /*pod*/) const { return false; }
   // What is still amiss once the `wanted` pods have settled, or nothing.
@@ -47,6 +47,6 @@ class Subplot {
 };
 
 // Each kind of driver is in some of the seeds.
-std::vector<std::unique_ptr<Subplot>> ChooseSubplots(const Subplot::Stage& stage);
+std::vector<std::unique_ptr<DriverScenario>> ChooseDriverScenarios(const DriverScenario::Parts& parts);
 
 }  // namespace podloop

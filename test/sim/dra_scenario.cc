@@ -1,4 +1,4 @@
-#include "test/sim/dra_subplot.h"
+#include "test/sim/dra_scenario.h"
 
 #include <fmt/core.h>
 
@@ -37,19 +37,19 @@ class DraRegistrar final : public Registrar {
   const std::set<std::string>& alive_;
 };
 
-class DraSubplot final : public Subplot {
+class DraScenario final : public DriverScenario {
  public:
-  explicit DraSubplot(const Stage& stage)
-      : stage_(stage), fault_odds_(stage.dice.Pick(std::array<size_t, 3>{0, 8, 3})) {
+  explicit DraScenario(const Parts& parts)
+      : parts_(parts), fault_odds_(parts.dice.Pick(std::array<size_t, 3>{0, 8, 3})) {
     for (FakeDriver& driver : drivers_) {
-      driver.fault = std::bind_front(&DraSubplot::FaultFor, this, driver.name());
-      driver.on_work = std::bind_front(&DraSubplot::CheckWork, this, std::cref(driver));
-      if (!stage.dice.OneIn(4)) Start(driver.name() + "/0");
+      driver.fault = std::bind_front(&DraScenario::FaultFor, this, driver.name());
+      driver.on_work = std::bind_front(&DraScenario::CheckWork, this, std::cref(driver));
+      if (!parts.dice.OneIn(4)) Start(driver.name() + "/0");
     }
   }
 
-  void Furnish(json::object& manifest, Source source) override {
-    Dice& dice = stage_.dice;
+  void AddRequests(json::object& manifest, Source source) override {
+    Dice& dice = parts_.dice;
     if (source != Source::kApi) return;
     json::array claims;
     if (dice.OneIn(2)) claims.push_back(json::object{{"name", "own"}, {"resourceClaimTemplateName", "template"}});
@@ -70,13 +70,13 @@ class DraSubplot final : public Subplot {
 
   void BeforeAgentStarts(ApiServer* api) override {
     const auto endpoint_of = [this](const Plugin& plugin) { return Named(plugin.name).EndpointAt(plugin.endpoint); };
-    agent_ = std::move(*DynamicResources::Open(*api, stage_.node.facts.name, root_, endpoint_of));
-    stage_.node.allocators.push_back(&agent_->allocator());
+    agent_ = std::move(*DynamicResources::Open(*api, parts_.node.facts.name, root_, endpoint_of));
+    parts_.node.allocators.push_back(&agent_->allocator());
   }
 
   void AgentStarted() override {
-    registry_.emplace(stage_.node.loop, [this](const std::string& socket) {
-      return std::make_unique<DraRegistrar>(stage_.node.loop, socket, alive_);
+    registry_.emplace(parts_.node.loop, [this](const std::string& socket) {
+      return std::make_unique<DraRegistrar>(parts_.node.loop, socket, alive_);
     });
     registry_->AddHandler(kDraPluginType, agent_->handler());
     registry_->Follow(sockets_);
@@ -85,23 +85,23 @@ class DraSubplot final : public Subplot {
   void BeforeAgentDies() override { registry_.reset(); }
 
   void AgentDied(bool reboot) override {
-    if (agent_) std::erase(stage_.node.allocators, &agent_->allocator());
+    if (agent_) std::erase(parts_.node.allocators, &agent_->allocator());
     agent_.reset();
     if (!reboot) return;
     for (FakeDriver& driver : drivers_) driver.Reboot();
     for (const std::string& socket : std::set(alive_)) {
       Kill(socket);
-      if (!stage_.dice.OneIn(4)) Start(socket);
+      if (!parts_.dice.OneIn(4)) Start(socket);
     }
   }
 
   void Act() override {
-    Dice& dice = stage_.dice;
+    Dice& dice = parts_.dice;
     const std::string socket = fmt::format("{}/{}", dice.Pick(drivers_).name(), dice.Below(2));
     const size_t roll = dice.Below(8);
     if (roll == 0 || root_->full) {
       root_->full = !root_->full;
-      stage_.trace(root_->full ? "the claims' disk is full" : "the claims' disk has room");
+      parts_.trace(root_->full ? "the claims' disk is full" : "the claims' disk has room");
     } else if (roll <= 2) {
       Kill(socket);
       if (roll == 2) sockets_.erase(socket);
@@ -115,7 +115,7 @@ class DraSubplot final : public Subplot {
   void Changed(const FakeChange& change) override {
     if (change.kind != FakeChange::Kind::kStarted || change.container == nullptr) return;
     const FakeContainer& container = *change.container;
-    const Pod& pod = *stage_.history.stories.at(container.pod).pod;
+    const Pod& pod = *parts_.history.stories.at(container.pod).pod;
     const std::vector<std::string>& given = container.config.cdi_devices;
     const std::map<std::string, Given> wanted = DevicesFor(pod, container.config.name);
     size_t count = 0;
@@ -124,12 +124,12 @@ class DraSubplot final : public Subplot {
         if (use.container == container.config.name) count += use.request.empty() ? 2 : 1;
       }
     }
-    stage_.referee.Expect(wanted.size() == count, &pod, "a container starts though its claim is not prepared");
+    parts_.referee.Expect(wanted.size() == count, &pod, "a container starts though its claim is not prepared");
     const auto is_ours = [](const std::string& name) { return name.starts_with(FakeDriver::kCdiKind); };
-    stage_.referee.Expect(std::ranges::count_if(given, is_ours) == std::ssize(wanted), &pod,
+    parts_.referee.Expect(std::ranges::count_if(given, is_ours) == std::ssize(wanted), &pod,
                           "a container has too many or too few devices of claims");
     for (const auto& [cdi_name, device] : wanted) {
-      stage_.referee.Expect(std::ranges::count(given, cdi_name) == 1, &pod, "a container lacks a device of its claim");
+      parts_.referee.Expect(std::ranges::count(given, cdi_name) == 1, &pod, "a container lacks a device of its claim");
       given_[cdi_name] = device;
     }
     const auto is_rival = [&](const Given& other) {
@@ -137,10 +137,10 @@ class DraSubplot final : public Subplot {
         return own.second.device == other.device && own.second.claim_uid != other.claim_uid;
       });
     };
-    stage_.referee.Expect(!IsInUse(is_rival), &pod, "a device is given to two claims");
+    parts_.referee.Expect(!IsInUse(is_rival), &pod, "a device is given to two claims");
   }
 
-  void Calm() override {
+  void StopFaults() override {
     fault_odds_ = 0;
     root_->full = false;
     for (const FakeDriver& driver : drivers_) {
@@ -151,7 +151,7 @@ class DraSubplot final : public Subplot {
 
   std::string Unsettled(const std::set<PodUid>& wanted) const override {
     const auto runs = [&](const PodUid& uid) {
-      const StatusManager::Entry* entry = stage_.node.agent->statuses.Find(uid);
+      const StatusManager::Entry* entry = parts_.node.agent->statuses.Find(uid);
       return wanted.contains(uid) && entry != nullptr && !IsTerminal(entry->status.phase);
     };
     std::set<std::string> recorded;
@@ -177,30 +177,30 @@ class DraSubplot final : public Subplot {
   FakeDriver& Named(const std::string& name) { return *std::ranges::find(drivers_, name, &FakeDriver::name); }
 
   void Start(const std::string& socket) {
-    stage_.trace(fmt::format("DRA driver {} starts", socket));
+    parts_.trace(fmt::format("DRA driver {} starts", socket));
     alive_.insert(socket);
     sockets_[socket] = {.inode = ++inodes_};
     Named(DriverOf(socket)).Listen(socket);
   }
 
   void Kill(const std::string& socket) {
-    if (alive_.erase(socket) > 0) stage_.trace(fmt::format("DRA driver {} dies", socket));
+    if (alive_.erase(socket) > 0) parts_.trace(fmt::format("DRA driver {} dies", socket));
     Named(DriverOf(socket)).Close(socket);
   }
 
   FakeDriver::Fault FaultFor(const std::string& driver, Verb verb) {
-    if (fault_odds_ == 0 || !stage_.dice.OneIn(fault_odds_)) return {};
+    if (fault_odds_ == 0 || !parts_.dice.OneIn(fault_odds_)) return {};
     const std::array<std::pair<const char*, FakeDriver::Fault>, 7> faults{{
         {"fails", {.error = Error{"injected"}}},
         {"fails for each claim", {.claim_error = "injected"}},
         {"skips its claims", {.skips = true}},
-        {"is slow", {.delay = stage_.dice.UpTo(10s)}},
-        {"may be done after its deadline", {.delay = stage_.dice.UpTo(2 * kCallLimit)}},
+        {"is slow", {.delay = parts_.dice.UpTo(10s)}},
+        {"may be done after its deadline", {.delay = parts_.dice.UpTo(2 * kCallLimit)}},
         {"hangs", {.hangs = true}},
         {"is done but hangs", {.loses_reply = true}},
     }};
-    const auto& [what, fault] = stage_.dice.Pick(faults);
-    stage_.trace(fmt::format("{} of {} {}", MethodName(verb), driver, what));
+    const auto& [what, fault] = parts_.dice.Pick(faults);
+    parts_.trace(fmt::format("{} of {} {}", MethodName(verb), driver, what));
     return fault;
   }
 
@@ -231,16 +231,16 @@ class DraSubplot final : public Subplot {
 
   // Whether a live process has such a device.
   bool IsInUse(const std::function<bool(const Given&)>& matches) const {
-    return std::ranges::any_of(stage_.node.runtime.containers(), [&](const auto& entry) {
+    return std::ranges::any_of(parts_.node.runtime.containers(), [&](const auto& entry) {
       const auto is_match = [&](const std::string& name) { return given_.contains(name) && matches(given_.at(name)); };
       return entry.second.process.alive && std::ranges::any_of(entry.second.config.cdi_devices, is_match);
     });
   }
 
   void CheckWork(const FakeDriver& driver, Verb verb, const ClaimName& name, const std::string& uid) {
-    stage_.trace(fmt::format("{} of {} for {}", MethodName(verb), driver.name(), name.name));
+    parts_.trace(fmt::format("{} of {} for {}", MethodName(verb), driver.name(), name.name));
     claim_names_[uid] = name.name;
-    Referee& referee = stage_.referee;
+    Referee& referee = parts_.referee;
     if (verb == Verb::kPrepare) {
       const Claims record = Record();
       referee.Expect(record.contains(name) && record.at(name).uid == uid, nullptr, "a claim is prepared unrecorded");
@@ -249,18 +249,18 @@ class DraSubplot final : public Subplot {
     referee.Expect(!IsInUse([&](const Given& given) { return given.claim_uid == uid; }), nullptr,
                    "a claim is unprepared under a user");
     if (!driver.prepared.contains(uid) || !name.name.starts_with("own")) return;
-    for (const auto& [key, pod] : stage_.api.store.objects()) {
+    for (const auto& [key, pod] : parts_.api.store.objects()) {
       if (!controller_.EverReservedFor(uid).contains(JsonView(pod)["metadata"]["uid"].String())) continue;
       referee.Expect(!IsTerminal(DecodePodStatus(JsonView(pod)["status"]).phase), nullptr,
                      "a pod is reported finished before its claim is unprepared");
     }
   }
 
-  Stage stage_;
+  Parts parts_;
   size_t fault_odds_;
   std::array<FakeDriver, 2> drivers_{
-      {{stage_.node.loop, stage_.api.store, "gear"}, {stage_.node.loop, stage_.api.store, "tape"}}};
-  ClaimController controller_{stage_.node.loop, stage_.api, {"gear", "tape"}};
+      {{parts_.node.loop, parts_.api.store, "gear"}, {parts_.node.loop, parts_.api.store, "tape"}}};
+  ClaimController controller_{parts_.node.loop, parts_.api, {"gear", "tape"}};
   std::shared_ptr<MemoryDisk> root_ = std::make_shared<MemoryDisk>();
   PluginSockets sockets_;
   std::set<std::string> alive_;  // The sockets that something listens on.
@@ -276,6 +276,6 @@ class DraSubplot final : public Subplot {
 }  // namespace
 }  // namespace podloop::dra
 
-std::unique_ptr<podloop::Subplot> podloop::MakeDraSubplot(const Subplot::Stage& stage) {
-  return std::make_unique<dra::DraSubplot>(stage);
+std::unique_ptr<podloop::DriverScenario> podloop::MakeDraScenario(const DriverScenario::Parts& parts) {
+  return std::make_unique<dra::DraScenario>(parts);
 }

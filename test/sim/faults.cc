@@ -16,7 +16,7 @@ constexpr const char* kNodeLabel = "disk";
 }  // namespace
 
 // Each seed has its own mix, since a fault that is always on hides the bugs that need its absence.
-void Simulation::ChooseTemper() {
+void Simulation::ChooseFaultMix() {
   FakeRuntime& runtime = node_.runtime;
   runtime.has_events = dice_.OneIn(2);
   runtime.has_pidfds = !dice_.OneIn(8);
@@ -74,21 +74,21 @@ void Simulation::Act() {
     node_.facts.shutting_down = false;
     return node_.agent->core.ResyncAll();
   }
-  if (!subplots_.empty() && dice_.OneIn(4)) return dice_.Pick(subplots_)->Act();
+  if (!scenarios_.empty() && dice_.OneIn(4)) return dice_.Pick(scenarios_)->Act();
   const size_t roll = dice_.Below(24);
   if (roll >= 22) return StopOrStart();
   if (roll >= 20) return PressNode();
   if (roll < 5) return ChangeFiles();
   if (roll < 7) return ReleaseGuardedPod();
-  if (roll < 11 && clustered_) return roll < 10 ? ChangeCluster() : HurtApiServer();
-  if (roll < 15) return HurtProcess();
-  if (roll < 18) return HurtAgent();
-  HurtMachine();
+  if (roll < 11 && clustered_) return roll < 10 ? ChangeCluster() : DisruptApiServer();
+  if (roll < 15) return DisruptProcess();
+  if (roll < 18) return DisruptAgent();
+  DisruptMachine();
 }
 
 json::value Simulation::NewManifest(std::string_view name, Source source) {
   json::value manifest = RandomManifest(dice_, name, Flavour::kAny, ++serial_);
-  for (const auto& subplot : subplots_) subplot->Furnish(manifest.as_object(), source);
+  for (const auto& scenario : scenarios_) scenario->AddRequests(manifest.as_object(), source);
   return manifest;
 }
 
@@ -225,7 +225,7 @@ void Simulation::ChangeCluster() {
   api_.DeletePod(name, grace);
 }
 
-void Simulation::HurtProcess() {
+void Simulation::DisruptProcess() {
   if (node_.runtime.containers().empty()) return;
   const FakeContainer& container = dice_.Pick(node_.runtime.containers()).second;
   const size_t roll = dice_.Below(6);
@@ -251,7 +251,7 @@ void Simulation::HurtProcess() {
 }
 
 // A call takes so little time that a fault at a random instant seldom meets one.
-void Simulation::AimAtChange() {
+void Simulation::AwaitRuntimeCall() {
   if (!node_.agent || !dice_.OneIn(3)) return;
   const bool start_only = !dice_.OneIn(3);
   const auto aimed = [&](const FakeCall& call) { return !start_only || call.operation == Operation::kStartContainer; };
@@ -259,8 +259,8 @@ void Simulation::AimAtChange() {
   if (node_.loop.RunUntil(under_way, 3s)) RunFor(dice_.UpTo(node_.runtime.latency));
 }
 
-void Simulation::HurtAgent() {
-  AimAtChange();
+void Simulation::DisruptAgent() {
+  AwaitRuntimeCall();
   const bool reboot = dice_.OneIn(3);
   if (!reboot && node_.agent && dice_.OneIn(4)) {
     Trace("the agent gets SIGTERM");
@@ -279,10 +279,10 @@ void Simulation::HurtAgent() {
   if (dice_.OneIn(2)) StartAgent();
 }
 
-void Simulation::HurtMachine() {
+void Simulation::DisruptMachine() {
   const size_t roll = dice_.Below(5);
   if (roll < 2) {
-    AimAtChange();
+    AwaitRuntimeCall();
     Trace("the runtime goes down");
     if (dice_.OneIn(2)) {
       for (const ContainerId& id : node_.runtime.LoseExitCodes()) history_.runs.at(id).code_lost = true;
@@ -301,7 +301,7 @@ void Simulation::HurtMachine() {
   }
 }
 
-void Simulation::HurtApiServer() {
+void Simulation::DisruptApiServer() {
   const size_t roll = dice_.Below(5);
   Trace(std::array{"the API server is down", "the API server is up", "watches go dead", "history is compacted",
                    "the list cache freezes"}
@@ -312,7 +312,7 @@ void Simulation::HurtApiServer() {
   if (roll == 4) api_.FreezeCache();
 }
 
-void Simulation::Calm() {
+void Simulation::StopFaults() {
   Trace("faults stop");
   calm_ = true;
   failing_probes_.clear();
@@ -322,7 +322,7 @@ void Simulation::Calm() {
   node_.host.prepare_delay = 0s;
   node_.facts.pressure = {};
   node_.facts.labels[kNodeLabel] = "fast";
-  for (const auto& subplot : subplots_) subplot->Calm();
+  for (const auto& scenario : scenarios_) scenario->StopFaults();
   if (!node_.agent) StartAgent();
   if (std::exchange(node_.facts.shutting_down, false)) node_.agent->core.ResyncAll();
   node_.agent->core.RetryRefused();

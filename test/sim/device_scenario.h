@@ -1,10 +1,10 @@
 #pragma once
 
-#include "test/sim/subplot.h"
+#include "test/sim/driver_scenario.h"
 
 namespace podloop {
 
 // A device plugin that starts late, fails, hangs, dies and is replaced, and whose devices break.
-std::unique_ptr<Subplot> DeviceSubplot(const Subplot::Stage& stage);
+std::unique_ptr<DriverScenario> MakeDeviceScenario(const DriverScenario::Parts& parts);
 
 }  // namespace podloop

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "test/sim/subplot.h"
+#include "test/sim/driver_scenario.h"
 
 namespace podloop {
 
 // Two DRA drivers, a cluster's pods that have claims on their devices, and the control plane that allocates them.
-std::unique_ptr<Subplot> MakeDraSubplot(const Subplot::Stage& stage);
+std::unique_ptr<DriverScenario> MakeDraScenario(const DriverScenario::Parts& parts);
 
 }  // namespace podloop

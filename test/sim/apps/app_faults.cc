@@ -21,7 +21,7 @@ std::string Summary(const Chart& chart) {
 }  // namespace
 
 // Each seed has its own mix, since a fault that is always on hides the bugs that need its absence.
-void AppSimulation::ChooseTemper() {
+void AppSimulation::ChooseFaultMix() {
   FakeRuntime& runtime = node_.runtime;
   runtime.has_events = dice_.OneIn(2);
   runtime.pidfds_give_exit_codes = dice_.OneIn(2);
@@ -78,13 +78,13 @@ void AppSimulation::Act() {
   const size_t roll = dice_.Below(20);
   if (roll < 7) {
     ChangeFolder(app);
-    if (dice_.OneIn(3)) HurtAgent();
+    if (dice_.OneIn(3)) DisruptAgent();
   } else if (roll < 10) {
     Operate(app);
   } else if (roll < 14) {
-    HurtAgent();
+    DisruptAgent();
   } else {
-    HurtMachine();
+    DisruptMachine();
   }
 }
 
@@ -160,7 +160,7 @@ Task<> AppSimulation::RemoveClaim(ClaimSpec claim) {
 }
 
 // A write or a call takes so little time that a fault at a random instant seldom meets one.
-void AppSimulation::Aim() {
+void AppSimulation::AwaitWriteOrCall() {
   const size_t roll = dice_.Below(3);
   const int writes = app_writes_ + static_cast<int>(dice_.Below(4));
   const auto met = [&] { return roll == 0 ? app_writes_ > writes : !node_.runtime.awaited_changes().empty(); };
@@ -168,8 +168,8 @@ void AppSimulation::Aim() {
   RunFor(dice_.UpTo(roll == 0 ? 2 * node_.loop.blocking_latency : node_.runtime.latency));
 }
 
-void AppSimulation::HurtAgent() {
-  Aim();
+void AppSimulation::DisruptAgent() {
+  AwaitWriteOrCall();
   const bool reboot = dice_.OneIn(3);
   if (reboot) history_.Trouble();
   KillAgent(reboot, reboot && dice_.OneIn(4));
@@ -188,10 +188,10 @@ void AppSimulation::TearRecord() {
   }
 }
 
-void AppSimulation::HurtMachine() {
+void AppSimulation::DisruptMachine() {
   const size_t roll = dice_.Below(6);
   if (roll < 2) {
-    Aim();
+    AwaitWriteOrCall();
     Trace("the runtime goes down");
     if (dice_.OneIn(4)) {
       for (const ContainerId& id : node_.runtime.LoseExitCodes()) history_.ExitCodeLost(id);
@@ -199,7 +199,7 @@ void AppSimulation::HurtMachine() {
     node_.runtime.SetUp(false);
     history_.Trouble();
   } else if (roll == 2) {
-    Aim();
+    AwaitWriteOrCall();
     Trace("the disk is full");
     node_.disk->full = true;
   } else if (roll == 3) {
