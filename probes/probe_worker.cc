@@ -77,7 +77,10 @@ Task<> ProbeWorker::Perform() {
         co_await services_.prober.RunProbe({subject_.pod, subject_.container, &spec().handler, subject_.id, address,
                                             spec().timeout, routine, is_exec ? &expanded_command_ : nullptr});
     // What an address says that the pod has lost meanwhile is not about the pod.
-    if (address != subject_.pod_ip) continue;
+    if (address != subject_.pod_ip) {
+      run.outcome = {ProbeOutcome::Kind::kError, "the pod's address changed during the probe"};
+      continue;
+    }
     if (run.outcome.kind != ProbeOutcome::Kind::kError) break;
     // A runtime that has just come back may still refuse one call.
     node_troubled |= run.outcome.blame == ProbeBlame::kNode;

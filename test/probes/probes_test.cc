@@ -85,7 +85,7 @@ struct Bench : Prober {
     if (target.id.empty()) target.id = ContainerId("one");
     if (target.running_since == TimePoint()) target.running_since = loop.Now();
     manager.Sync(std::make_shared<Pod>(Pod{.uid = PodUid(uid), .name = uid, .spec = {.containers = {container}}}),
-                 {target}, "10.0.0.1");
+                 {target}, pod_ip);
   }
   InstanceHealth Now() const { return manager.HealthOf(PodUid("uid")).begin()->second; }
   std::string Metrics() const {
@@ -99,6 +99,7 @@ struct Bench : Prober {
   Kind answer = Kind::kSuccess;
   std::function<ProbeBlame()> blame = [] { return ProbeBlame::kNode; };
   Duration latency = 1ms;
+  std::string pod_ip = "10.0.0.1";
   int in_flight = 0;
   bool last_was_routine = false;
   int most_in_flight = 0;
@@ -212,6 +213,19 @@ TEST_CASE_METHOD(Bench, "a run in which the runtime was in trouble even once cou
   answer = Kind::kError;
   blame = [tries = 0]() mutable { return tries++ % 3 == 0 ? ProbeBlame::kNode : ProbeBlame::kProbe; };
   loop.RunFor(1min);
+  CHECK(Now().readiness == kPassing);
+}
+
+TEST_CASE_METHOD(Bench, "an answer from an address that the pod has lost meanwhile counts for nothing") {
+  const Container app{.readiness = Every(10s)};
+  latency = 100ms;
+  Run(app);
+  loop.RunFor(50ms);
+  pod_ip = "10.0.0.2";
+  Run(app);
+  loop.RunFor(60ms);
+  CHECK(Now().readiness == kFailing);
+  loop.RunFor(1s);
   CHECK(Now().readiness == kPassing);
 }
 
