@@ -27,14 +27,14 @@ void CloseAndDelete(State* state) {
 struct UvLoop::Handles {
   uv_loop_t loop;
   uv_timer_t alarm;
-  uv_async_t bell;
+  uv_async_t wakeup;
 };
 
 void UvLoop::Inbox::Post(std::function<void()> callback) {
   const std::scoped_lock lock(mutex_);
-  if (bell_ == nullptr) return;
+  if (wakeup_ == nullptr) return;
   callbacks_.push_back(std::move(callback));
-  uv_async_send(bell_);
+  uv_async_send(wakeup_);
 }
 
 UvLoop::UvLoop()
@@ -47,9 +47,9 @@ UvLoop::UvLoop()
     std::abort();
   }
   uv_timer_init(raw(), &handles_->alarm);
-  uv_async_init(raw(), &handles_->bell, [](uv_async_t* bell) { static_cast<UvLoop*>(bell->data)->DrainInbox(); });
-  handles_->bell.data = this;
-  inbox_->bell_ = &handles_->bell;
+  uv_async_init(raw(), &handles_->wakeup, [](uv_async_t* wakeup) { static_cast<UvLoop*>(wakeup->data)->DrainInbox(); });
+  handles_->wakeup.data = this;
+  inbox_->wakeup_ = &handles_->wakeup;
 }
 
 UvLoop::~UvLoop() {
@@ -58,12 +58,12 @@ UvLoop::~UvLoop() {
   std::vector<std::function<void()>> dropped;
   {
     const std::scoped_lock lock(inbox_->mutex_);
-    inbox_->bell_ = nullptr;
+    inbox_->wakeup_ = nullptr;
     dropped.swap(inbox_->callbacks_);
   }
   dropped.clear();
   uv_close(reinterpret_cast<uv_handle_t*>(&handles_->alarm), nullptr);
-  uv_close(reinterpret_cast<uv_handle_t*>(&handles_->bell), nullptr);
+  uv_close(reinterpret_cast<uv_handle_t*>(&handles_->wakeup), nullptr);
   // Close callbacks can close further handles.
   for (int turn = 0; turn < 8 && uv_loop_close(raw()) == UV_EBUSY; ++turn) uv_run(raw(), UV_RUN_NOWAIT);
 }

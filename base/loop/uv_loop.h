@@ -27,7 +27,7 @@ class UvLoop final : public Loop {
     friend class UvLoop;
     std::mutex mutex_;
     std::vector<std::function<void()>> callbacks_;
-    uv_async_s* bell_ = nullptr;
+    uv_async_s* wakeup_ = nullptr;
   };
 
   UvLoop();

@@ -29,7 +29,7 @@ Task<Status> StartTls(UvLoop& loop, Stream& stream, TlsContextPtr tls, std::stri
     if (!system) co_return system.error();
     tls = *system;
   }
-  KeepLively(stream.fd());
+  EnableKeepAlive(stream.fd());
   co_return co_await tls->Connect(stream, std::move(server_name));
 }
 

@@ -168,7 +168,7 @@ Task<Result<StreamPtr>> ConnectUnix(UvLoop& loop, std::string path) {
   co_return Error{path + ": " + stream.error().message, stream.error().code};
 }
 
-void KeepLively(int fd) {
+void EnableKeepAlive(int fd) {
   SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   SetOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
   SetOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
@@ -188,7 +188,7 @@ Result<Listener> ListenTcp(const std::string& address, int port) {
   if (fd) {
     SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     SetOption(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    KeepLively(fd.get());  // Accepted sockets inherit it.
+    EnableKeepAlive(fd.get());  // Accepted sockets inherit it.
   }
   if (const Status bound = BindAndListen(fd, *where, JoinHostPort(address, port)); !bound) return bound.error();
   getsockname(fd.get(), &where->any, &where->size);

@@ -12,7 +12,7 @@ Task<Result<StreamPtr>> ConnectTcp(UvLoop& loop, std::string host, int port);
 Task<Result<StreamPtr>> ConnectUnix(UvLoop& loop, std::string path);
 
 // For a connection that is used for long: small writes go out at once, and a dead peer is noticed within a minute.
-void KeepLively(int fd);
+void EnableKeepAlive(int fd);
 
 // A listening socket.
 struct Listener {

@@ -33,7 +33,7 @@ Task<> JoinUpgraded(Loop& loop, HttpStream& server, HttpExchange& exchange) {
   const Result<std::string> head = FormatHead(server.response);
   if (!head) co_return exchange.Respond(500, head.error().message + "\n");
   Stream& far = server.connection->stream();
-  KeepLively(far.fd());
+  EnableKeepAlive(far.fd());
   const std::string early_input = exchange.Hijack();
   const std::string early_output = *head + server.connection->TakeUnread();
   Status sent = co_await exchange.stream().Write(early_output);

@@ -39,8 +39,8 @@ struct CloseWithoutTimeWait {
 
 }  // namespace
 
-Task<Answer<std::string>> CallBytesOnce(UvLoop& loop, Stranger server, std::string_view method, std::string request,
-                                        Duration timeout) {
+Task<Answer<std::string>> CallBytesOnce(UvLoop& loop, UntrustedServer server, std::string_view method,
+                                        std::string request, Duration timeout) {
   const std::unique_ptr<Stream, CloseWithoutTimeWait> stranger(server.stream.release());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {

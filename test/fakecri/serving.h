@@ -56,22 +56,22 @@ class FakeRuntime::AwaitedCall {
 template <class T>
 struct FakeReply {
   // Runs when the work ends, and also when it is abandoned.
-  struct Ring {
+  struct MarkEnded {
     void operator()(FakeReply* reply) const {
       reply->ended = true;
-      reply->bell.Notify();
+      reply->ready.Notify();
     }
   };
-  explicit FakeReply(Loop& loop) : bell(loop) {}
+  explicit FakeReply(Loop& loop) : ready(loop) {}
 
   static Task<> Fill(std::shared_ptr<FakeReply> reply, Task<T> work) {
-    const std::unique_ptr<FakeReply, Ring> ring(reply.get());
+    const std::unique_ptr<FakeReply, MarkEnded> on_exit(reply.get());
     reply->value.emplace(co_await work);
   }
 
   std::optional<T> value;
   bool ended = false;
-  Condition bell;
+  Condition ready;
 };
 
 template <class T, class Work>
@@ -99,7 +99,7 @@ Task<T> FakeRuntime::Serve(FakeCall call, Work work) {
   if (reply->ended) {
     co_await Sleep(loop_, latency);
   } else {
-    co_await reply->bell.Wait();
+    co_await reply->ready.Wait();
   }
   if (plan.hang && reply->value && up_) co_await went_down_.Wait();
   if (plan.hang || !reply->value) co_return RuntimeIsDown();
