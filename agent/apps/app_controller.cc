@@ -47,10 +47,20 @@ Task<> AppController::Run() {
 
 // An old pod goes only once it is known whether its successor gets traffic.
 Task<> AppController::AwaitRules() {
-  ServiceSink& services = stage_.parts.services;
   // The Services report a failure themselves, and try again at their own pace.
-  if (!publisher_.has_services() || !FirstProblemOf(services.Report(name_)).empty()) co_return;
-  std::ignore = co_await services.Flush();
+  if (!publisher_.has_services() || !ServiceProblem().empty()) co_return;
+  std::ignore = co_await stage_.parts.services.Flush();
+}
+
+// A release answers only for what the gate would refuse it for: not for a clash that it has inherited, nor for one of
+// the old Services and ports that stay until it is Ready.
+std::string AppController::ServiceProblem() const {
+  const ServiceSink& services = stage_.parts.services;
+  if (draft_.running == 0 || FirstProblemOf(services.Report(name_)).empty()) return "";
+  std::span<const ServicePtr> before;
+  if (draft_.whole != 0) before = blueprints_.at(draft_.whole)->spec().services;
+  const Status able = services.Check(name_, blueprints_.at(draft_.running)->spec().services, before);
+  return able ? "" : able.error().message;
 }
 
 Scene AppController::Look() {
@@ -61,9 +71,7 @@ Scene AppController::Look() {
   trial_clock_ = on_trial ? stage_.clock.Watch() : nullptr;
   Scene scene{name_, blueprints_, {}, parts.loop.Now(), stage_.clock.Now(), parts.loop.WallNow()};
   for (const AppPod& pod : draft_.pods) scene.pods[pod.uid] = LookAt(parts, pod);
-  if (draft_.IsChanging() && publisher_.has_services()) {
-    scene.service_problem = FirstProblemOf(parts.services.Report(name_));
-  }
+  if (draft_.IsChanging() && publisher_.has_services()) scene.service_problem = ServiceProblem();
   const auto adopts_pods = [](const JobRun& run) { return run.in_doubt && run.IsOpen(); };
   if (draft_.whole == 0 || std::ranges::any_of(draft_.runs, adopts_pods)) scene.strays = FindStrays(parts);
   return scene;
@@ -100,7 +108,7 @@ void AppController::FollowGate() {
   if (gate_ && gate_->revision() == next) return;
   ReleaseGate::Subject subject{name_, next, blueprints_.at(next)};
   if (draft_.running != 0) subject.running = blueprints_.at(draft_.running);
-  subject.has_been_ready = draft_.whole != 0;
+  if (draft_.whole != 0) subject.whole = blueprints_.at(draft_.whole);
   const auto restored = draft_.clearances.find(draft_.At(next).restores);
   if (restored != draft_.clearances.end()) subject.restored_images = restored->second.image_ids;
   gate_ = std::make_unique<ReleaseGate>(stage_, std::move(subject), [this, next](Clearance clearance) {

@@ -41,6 +41,7 @@ class AppController {
  private:
   Task<> Run();
   Task<> AwaitRules();
+  std::string ServiceProblem() const;
   Scene Look();
   Task<> NoteFailure(Failure failure);
   Task<> Commit();

@@ -63,13 +63,15 @@ Task<Status> ReleaseGate::Check(Clearance& clearance) {
 
 Status ReleaseGate::CheckNames() {
   Status free = stage_.check_rivals(subject_.app, *subject_.blueprint);
-  if (free) free = stage_.parts.services.Check(subject_.app, subject_.blueprint->spec().services);
+  std::span<const ServicePtr> before;
+  if (subject_.whole) before = subject_.whole->spec().services;
+  if (free) free = stage_.parts.services.Check(subject_.app, subject_.blueprint->spec().services, before);
   return free.Is(Code::kInvalid) && !stage_.is_any_deleting() ? Refuse(free.error()) : free;
 }
 
 // Pods that work are not given up for replicas that would not fit in their place. A first release has none to lose.
 Status ReleaseGate::CheckRoom(const Clearance& clearance) {
-  if (!subject_.running || !subject_.has_been_ready) return {};
+  if (!subject_.running || !subject_.whole) return {};
   const AppParts& parts = stage_.parts;
   std::vector<PodEdit> removals;
   for (const PodUid& uid : parts.pods.Uids()) {

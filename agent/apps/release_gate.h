@@ -14,8 +14,8 @@ class ReleaseGate {
     int revision = 0;
     std::shared_ptr<const Blueprint> blueprint;
     std::shared_ptr<const Blueprint> running;  // May be null.
+    std::shared_ptr<const Blueprint> whole;    // The last to have been Ready. May be null.
     StringMap restored_images;                 // For a rollback: the ids that ran, by name.
-    bool has_been_ready = false;               // In any revision.
   };
 
   // `on_open` is called once, from the loop, and must not destroy the gate.

@@ -9,6 +9,11 @@
 namespace podloop::services {
 namespace {
 
+const Service* NamesakeIn(std::span<const ServicePtr> services, const Service& service) {
+  const auto found = std::ranges::find(services, service.FullName(), &Service::FullName);
+  return found == services.end() ? nullptr : found->get();
+}
+
 void AddDoors(const Service& service, const std::vector<ServicePort>& ports, const std::string& holder,
               std::vector<HeldPort>& held) {
   for (const ServicePort& port : ports) {
@@ -28,7 +33,7 @@ const HeldPort* HolderOf(const HeldPort& asked, const std::vector<HeldPort>& hel
 
 std::string AddressClash(const std::string& app, const Service& service, std::span<const ServicePtr> siblings,
                          const Surroundings& around) {
-  if (service.headless || service.cluster_ip.empty()) return {};
+  if (service.headless || service.cluster_ip.empty() || KeepsAddress(service, around.before)) return {};
   const std::optional<Ipv4> address = Ipv4::Parse(service.cluster_ip);
   const Ipv4Range& range = around.range;
   if (!address || address->bits - range.first.bits - 1 >= range.size() - 2) {
@@ -54,9 +59,13 @@ std::string AddressClash(const std::string& app, const Service& service, std::sp
   return fmt::format("spec.clusterIP {} is in this machine's network {}", service.cluster_ip, route->range.Text());
 }
 
-// `taken` gains the Service's own ports.
-std::string PortClash(const Service& service, std::vector<HeldPort>& taken, const std::vector<HeldPort>& had,
-                      const Surroundings& around) {
+struct ServiceDoors {
+  std::vector<HeldPort> of_others;  // Other apps'.
+  std::vector<HeldPort> had;        // The app's own, as they are placed.
+  std::vector<HeldPort> asked;      // Of the Services that have passed so far.
+};
+
+std::string PortClash(const Service& service, ServiceDoors& doors, const Surroundings& around) {
   for (const ServicePort& port : service.ports) {
     if (port.node_port != 0 && (port.node_port < kFirstNodePort || port.node_port > kLastNodePort)) {
       return fmt::format("nodePort {} is not between {} and {}", port.node_port, kFirstNodePort, kLastNodePort);
@@ -64,27 +73,35 @@ std::string PortClash(const Service& service, std::vector<HeldPort>& taken, cons
   }
   std::vector<HeldPort> asked;
   AddDoors(service, service.ports, "Service " + service.FullName(), asked);
+  std::vector<HeldPort> asked_before;
+  if (const Service* earlier = NamesakeIn(around.before, service)) AddDoors(*earlier, earlier->ports, "", asked_before);
   for (const HeldPort& port : asked) {
-    const HeldPort* holder = HolderOf(port, taken, around);
+    const bool is_new = HolderOf(port, asked_before, around) == nullptr;
+    const HeldPort* holder = HolderOf(port, doors.asked, around);
+    if (holder == nullptr && is_new) holder = HolderOf(port, doors.of_others, around);
     // What listens behind a port that the app has already loses nothing more.
-    if (holder == nullptr && HolderOf(port, had, around) == nullptr) holder = HolderOf(port, around.held, around);
+    if (holder == nullptr && is_new && HolderOf(port, doors.had, around) == nullptr)
+      holder = HolderOf(port, around.held, around);
     if (holder == nullptr) continue;
     return fmt::format("{} port {} of {} is in use by {}; choose another port", ProtocolWord(port.protocol),
                        port.door.port, port.door.address ? port.door.address->Text() : "this machine", holder->holder);
   }
-  taken.insert(taken.end(), asked.begin(), asked.end());
+  doors.asked.insert(doors.asked.end(), asked.begin(), asked.end());
   return {};
 }
 
 std::string NameClash(const std::string& app, const Service& service, const Surroundings& around) {
+  const Service* earlier = NamesakeIn(around.before, service);
   for (const PlacedService& other : around.placed) {
     if (other.app == app) continue;
-    if (other.spec().ns == service.ns && other.spec().name == service.name) {
+    if (earlier == nullptr && other.spec().ns == service.ns && other.spec().name == service.name) {
       return fmt::format("app {} has a Service of that name; rename one, or give it another namespace", other.app);
     }
     // A node port's number is one Service's, whatever the protocol.
     for (const ServicePort& port : service.ports) {
       if (port.node_port == 0 || std::ranges::count(other.ports, port.node_port, &ServicePort::node_port) == 0)
+        continue;
+      if (earlier != nullptr && std::ranges::count(earlier->ports, port.node_port, &ServicePort::node_port) > 0)
         continue;
       return fmt::format("nodePort {} belongs to Service {} of app {}", port.node_port, other.spec().FullName(),
                          other.app);
@@ -102,13 +119,17 @@ const MachineRoute* HiddenRoute(Ipv4 address, Ipv4Range range, std::span<const M
   return found == routes.end() ? nullptr : &*found;
 }
 
+bool KeepsAddress(const Service& service, std::span<const ServicePtr> before) {
+  const Service* earlier = NamesakeIn(before, service);
+  return earlier != nullptr && earlier->headless == service.headless && earlier->cluster_ip == service.cluster_ip;
+}
+
 Status FindClash(const std::string& app, std::span<const ServicePtr> services, const Surroundings& around) {
   size_t count = services.size();
-  std::vector<HeldPort> taken;
-  std::vector<HeldPort> had;
+  ServiceDoors doors;
   for (const PlacedService& other : around.placed) {
     const std::string holder = fmt::format("Service {} of app {}", other.spec().FullName(), other.app);
-    AddDoors(other.spec(), other.ports, holder, other.app == app ? had : taken);
+    AddDoors(other.spec(), other.ports, holder, other.app == app ? doors.had : doors.of_others);
     count += other.app == app ? 0 : 1;
   }
   if (count > kMaxServices) {
@@ -118,7 +139,7 @@ Status FindClash(const std::string& app, std::span<const ServicePtr> services, c
   for (const ServicePtr& service : services) {
     std::string clash = NameClash(app, *service, around);
     if (clash.empty()) clash = AddressClash(app, *service, services, around);
-    if (clash.empty()) clash = PortClash(*service, taken, had, around);
+    if (clash.empty()) clash = PortClash(*service, doors, around);
     if (!clash.empty()) return Error{fmt::format("Service {}: {}", service->FullName(), clash), Code::kInvalid};
   }
   return {};

@@ -20,6 +20,7 @@ struct HeldPort {
 struct Surroundings {
   Ipv4Range range;  // --service-cidr
   std::span<const PlacedService> placed;
+  std::span<const ServicePtr> before{};  // As in ServiceSink::Check.
   std::vector<MachineRoute> routes{};
   std::vector<HeldPort> held{};
   std::function<bool(Ipv4)> is_own;
@@ -28,6 +29,8 @@ struct Surroundings {
 // The network of the machine's that the address would hide, or null. A route through a gateway that is wider than the
 // whole range counts no more than a default route.
 const MachineRoute* HiddenRoute(Ipv4 address, Ipv4Range range, std::span<const MachineRoute> routes);
+// Whether `before` has a Service of its name that asks for the same address.
+bool KeepsAddress(const Service& service, std::span<const ServicePtr> before);
 Status FindClash(const std::string& app, std::span<const ServicePtr> services, const Surroundings& around);
 
 }  // namespace podloop::services

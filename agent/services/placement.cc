@@ -14,12 +14,14 @@ constexpr Duration kIdleLocalTime = 1min;
 
 }  // namespace
 
-Status Placement::Check(const std::string& app, std::span<const ServicePtr> services) const {
+Status Placement::Check(const std::string& app, std::span<const ServicePtr> services,
+                        std::span<const ServicePtr> before) const {
   if (services.empty()) return {};
-  Surroundings around{
-      .range = book_.range(), .placed = placed_, .routes = network_.Routes(), .is_own = [this](Ipv4 address) {
-        return network_.IsOwn(address);
-      }};
+  Surroundings around{.range = book_.range(),
+                      .placed = placed_,
+                      .before = before,
+                      .routes = network_.Routes(),
+                      .is_own = [this](Ipv4 address) { return network_.IsOwn(address); }};
   const auto has_doors = [](const ServicePtr& service) {
     return service->type != Service::Type::kClusterIp || !service->external_ips.empty();
   };
@@ -31,7 +33,14 @@ Status Placement::Check(const std::string& app, std::span<const ServicePtr> serv
   for (const PlacedService& other : placed_) {
     if (other.app != app && other.address) trial.push_back({other.app, {other.wanted.service}});
   }
-  for (const ServicePtr& service : services) trial.push_back({app, {service}});
+  for (const ServicePtr& service : services) {
+    const auto is_it_without_address = [&](const PlacedService& placed) {
+      return placed.app == app && placed.spec().FullName() == service->FullName() && !placed.address;
+    };
+    const bool lacks_one_already =
+        KeepsAddress(*service, before) && std::ranges::any_of(placed_, is_it_without_address);
+    if (!lacks_one_already) trial.push_back({app, {service}});
+  }
   return book_.CheckRoom(std::move(trial), locals_, around.routes);
 }
 

@@ -13,7 +13,7 @@ class Placement {
       : network_(network), statuses_(statuses), recorder_(recorder), book_(checkpoints, range) {}
 
   // These three are as in ServiceSink. Set gives false if nothing has changed.
-  Status Check(const std::string& app, std::span<const ServicePtr> services) const;
+  Status Check(const std::string& app, std::span<const ServicePtr> services, std::span<const ServicePtr> before) const;
   bool Set(const std::string& app, std::vector<WantedService> services);
   StringMap VariablesFor(const Pod& pod) const;
 

@@ -67,8 +67,9 @@ Services::Services(ServiceParts parts)
   if (!IsIdle()) refresh_.Start(0s);
 }
 
-Status Services::Check(const std::string& app, std::span<const ServicePtr> services) const {
-  if (Status fits = placement_.Check(app, services); !fits) return fits;
+Status Services::Check(const std::string& app, std::span<const ServicePtr> services,
+                       std::span<const ServicePtr> before) const {
+  if (Status fits = placement_.Check(app, services, before); !fits) return fits;
   if (std::ranges::all_of(services, &Service::headless)) return {};
   if (parts_.network.HasNft()) return rules_.outcome();
   return Error{"Services need the program nft: install it, as in `apt install nftables`", Code::kUnavailable};

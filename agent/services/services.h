@@ -29,7 +29,8 @@ class Services final : public ServiceSink {
   // Reads its checkpoint and the kernel's rules. With no --apps-dir it does not wait for HeardAll.
   explicit Services(ServiceParts parts);
 
-  Status Check(const std::string& app, std::span<const ServicePtr> services) const override;
+  Status Check(const std::string& app, std::span<const ServicePtr> services,
+               std::span<const ServicePtr> before) const override;
   void Set(const std::string& app, std::vector<WantedService> services) override;
   void HeardAll() override;
   Task<Status> Flush() override;

@@ -36,7 +36,9 @@ class ServiceSink {
   virtual ~ServiceSink() = default;
 
   // Fails if the app cannot have these now: another holds a name, an address or a port, or a limit is passed.
-  virtual Status Check(const std::string& app, std::span<const ServicePtr> services) const = 0;
+  // `before` are those of its last Ready revision. What they ask for already is no clash, whoever has it now.
+  virtual Status Check(const std::string& app, std::span<const ServicePtr> services,
+                       std::span<const ServicePtr> before) const = 0;
   // The app's whole set.
   virtual void Set(const std::string& app, std::vector<WantedService> services) = 0;
   // Every app that ran before the agent started has been Set. Until then the kernel's rules stay as they are.

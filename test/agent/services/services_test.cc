@@ -228,12 +228,12 @@ TEST_CASE_METHOD(ServicesRig, "a failure of nft is told, and mended without a ch
   const Status flushed = loop.Await(services->Flush());
   REQUIRE_FALSE(flushed);
   CHECK_THAT(flushed.error().message, EndsWith("no such kernel module"));
-  CHECK_FALSE(services->Check("shop", wanted));
+  CHECK_FALSE(services->Check("shop", wanted, {}));
   CHECK(services->Report("shop").at(0).problem == flushed.error().message);
   nft_error.clear();
   loop.RunFor(1min);
   CHECK_FALSE(network.rules.empty());
-  CHECK(services->Check("shop", wanted));
+  CHECK(services->Check("shop", wanted, {}));
 }
 
 TEST_CASE_METHOD(ServicesRig,
@@ -279,8 +279,8 @@ TEST_CASE_METHOD(ServicesRig, "Check refuses what the machine cannot give") {
       "web", [](Service& s) { s.type = kLoadBalancer, s.cluster_ip = "10.96.0.5", s.ports[0].node_port = 30001; })};
   Set("first", first);
   Put(MakeEntry("proxy-1", "10.88.0.2", [](Pod& pod) { pod.spec.containers[0].ports[0].host_port = 443; }));
-  CHECK(services->Check("first", first));
-  const Status checked = services->Check("second", std::vector{MakeService("api", row.edit)});
+  CHECK(services->Check("first", first, {}));
+  const Status checked = services->Check("second", std::vector{MakeService("api", row.edit)}, {});
   INFO(row.says);
   CHECK(static_cast<bool>(checked) == std::string_view(row.says).empty());
   if (!checked) CHECK_THAT(checked.error().message, Contains(row.says));
@@ -294,7 +294,7 @@ TEST_CASE_METHOD(ServicesRig, "Check refuses too many Services, a range that is 
     wanted.push_back(MakeService(fmt::format("s{}", wanted.size())));
   if (says.starts_with("--")) network.routes.push_back({Range("10.0.0.0/8"), "eth1"});
   network.has_nft = !says.starts_with("apt");
-  const Status checked = services->Check("shop", wanted);
+  const Status checked = services->Check("shop", wanted, {});
   REQUIRE_FALSE(checked);
   CHECK_THAT(checked.error().message, Contains(says));
 }
