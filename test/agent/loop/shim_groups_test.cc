@@ -105,6 +105,7 @@ TEST_CASE("a pod that has queued for long names no group to a runtime that has s
     return FakeFault{.delay = call.operation == Operation::kRunSandbox ? 5s : 0s};
   };
   std::vector<PodPtr> pods;
+  pods.reserve(48);
   for (int i = 0; i < 48; ++i) pods.push_back(SpecPod("p", kPlainServer, fmt::format("namespace: n{}", i)));
   rig.Want(pods);
   rig.loop.RunFor(3s);
