@@ -12,13 +12,15 @@ namespace {
 // A hook that is cut off runs again, so it is not worth a long wait.
 constexpr Duration kLongestHookDrain = 5s;
 
-// A worker stores nothing before its first look, and the next agent would hand the stop to the pod's namesake.
-void Unpark(PodWorker& worker, PodRecords& records) {
-  worker.Take(input::Park{false});
-  if (!worker.state().record) return;
-  PodRecord record = *worker.state().record;
-  record.memory.parked = false;
-  records.Save(*worker.state().pod, record, /*shown=*/nullptr);
+// A stop passes from one revision of a manifest to the next, and the next agent must find it with the right one.
+// A worker stores nothing before its first look.
+void HandOverStop(PodWorker& worker, const Pod& pod, bool parked, PodRecords& records) {
+  worker.Take(input::Park{parked});
+  const PodState& state = worker.state();
+  if (!state.In<stage::Observing>()) return;
+  PodRecord record = state.record ? *state.record : PodRecord();
+  record.memory.parked = parked;
+  records.Save(state.record ? *state.pod : pod, record, /*shown=*/nullptr);
 }
 
 // What a static pod that is wanted again under the same UID starts from, once it has been removed.
@@ -81,8 +83,8 @@ bool PodWorkers::HasParkedNamesake(const Pod& pod) const {
 
 void PodWorkers::Add(const PodPtr& pod) {
   const bool inherits_stop = HasParkedNamesake(*pod);
-  if (slots_.Find(pod->uid) != nullptr) {
-    if (inherits_stop) Send(pod->uid, input::Park{true});
+  if (const PodSlot* slot = slots_.Find(pod->uid)) {
+    if (inherits_stop) HandOverStop(*slot->worker, *pod, /*parked=*/true, around_.tools.records);
     return Update(pod);
   }
   std::optional<StoredPod> stored = around_.tools.records.Take(pod->uid);
@@ -167,7 +169,7 @@ void PodWorkers::OnProgress(const PodUid& uid) {
   const PodState& state = slot.state();
   progress_.Notify();
   // A stop ends with its pod. An edit has taken it over by now.
-  if (!slot.wanted && IsParked(state)) Unpark(*slot.worker, around_.tools.records);
+  if (!slot.wanted && IsParked(state)) HandOverStop(*slot.worker, *state.pod, /*parked=*/false, around_.tools.records);
   admitter_.NoteProgress(slot);
   if (!state.In<stage::Removed>()) return;
   removed_.insert(uid);

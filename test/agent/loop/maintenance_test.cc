@@ -157,6 +157,26 @@ TEST_CASE_METHOD(MaintenanceRig, "a stop that has ended does not come back from 
   UntilReady(edited);
 }
 
+TEST_CASE_METHOD(MaintenanceRig, "an edit back to a revision whose removal is stuck stores the stop") {
+  const PodPtr old = Database(), edited = Database("Always", "app:2");
+  Run(old);
+  KillAgent();
+  runtime.ExitContainer(runtime.FindAlive(old->uid, "app")->id, 0);
+  runtime.KillSandbox(runtime.SandboxesOf(old->uid).front()->id);
+  if (GENERATE(false, true)) disk->files.clear();
+  runtime.fault = [&](const FakeCall& call) { return FakeFault{.hang = call.pod == old->uid}; };
+  Want({edited});
+  Until([&] { return StatusOf(edited) != nullptr; });
+  REQUIRE(StopPod(edited));
+  Want({old});
+  Until([&] { return !agent->core.Find(edited->uid); });
+  loop.RunFor(1s);
+  runtime.fault = {};
+  RestartAgent();
+  loop.RunFor(1min);
+  CHECK(IsStopped(old));
+}
+
 TEST_CASE_METHOD(MaintenanceRig, "removing the manifest ends the stop") {
   runtime.behaviour = [](const FakeContainer&) { return FakeBehaviour{.stop_delay = 20s}; };
   Run(Database());
