@@ -176,6 +176,8 @@ void History::RecordTorn(const std::string& path) {
   DoubtStop(story->second.pod->manifest_name);
   story->second.writes_fail_since = TimePoint();
   LoseRecord(story->second, TimePoint());
+  // With no sandbox left to say otherwise, the pod's lives are counted from the first again.
+  if (node_.runtime.SandboxesOf(story->first).empty()) story->second.sandbox_life = -1;
 }
 
 void History::LoseRecord(Story& story, TimePoint since) {
