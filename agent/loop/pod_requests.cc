@@ -16,10 +16,17 @@ bool HasEnded(const PodState& state) { return EndOf(state.stage) != nullptr || I
 
 }  // namespace
 
-// Fails unless the pod is there afterwards, and is to stay.
-Task<Status> PodRequests::AwaitFirstLook(PodUid uid) {
+// Waits for the pod's earlier requests and its first look. Fails unless the pod is there afterwards, and is to stay.
+Task<Status> PodRequests::AwaitTurn(PodUid uid) {
+  const TimePoint deadline = loop_.Now() + kLongestFirstLook;
+  const auto place = line_->waiting.insert(line_->waiting.end(), uid);
+  const Subscription leave(nullptr, [line = line_, place](void*) {
+    line->waiting.erase(place);
+    line->moved.Notify();
+  });
+  while (std::ranges::find(line_->waiting, uid) != place) co_await line_->moved.Wait();
   const auto observed = [](const PodState& state) { return !state.In<stage::Observing>(); };
-  if (!co_await workers_.Await(uid, observed, loop_.Now() + kLongestFirstLook)) {
+  if (!co_await workers_.Await(uid, observed, deadline)) {
     co_return Error{"the runtime has not answered about the pod", Code::kTimeout};
   }
   const PodWorker* worker = workers_.Find(uid);
@@ -37,7 +44,7 @@ Task<Status> PodRequests::AwaitRecord(PodUid uid, std::string request) {
 }
 
 Task<Status> PodRequests::Restart(PodUid uid, std::string why) {
-  if (const Status seen = co_await AwaitFirstLook(uid); !seen) co_return seen;
+  if (const Status seen = co_await AwaitTurn(uid); !seen) co_return seen;
   const PodWorker* worker = workers_.Find(uid);
   const Pod& pod = *worker->state().pod;
   if (IsAppJob(pod) && HasEnded(worker->state()))
@@ -52,7 +59,7 @@ Task<Status> PodRequests::Restart(PodUid uid, std::string why) {
 }
 
 Task<Status> PodRequests::Park(PodUid uid, bool parked) {
-  if (const Status seen = co_await AwaitFirstLook(uid); !seen) co_return seen;
+  if (const Status seen = co_await AwaitTurn(uid); !seen) co_return seen;
   const PodState& state = workers_.Find(uid)->state();
   if (!state.pod->IsStatic())
     co_return Error{"a cluster's pod is stopped and started through its controller", Code::kInvalid};

@@ -45,6 +45,9 @@ Task<Status> StartRunner::LoadSandboxConfig(int life, int attempt) {
 }
 
 Task<> StartRunner::AwaitSandboxTurn(job::Configs& configs) {
+  // The next agent must not judge this sandbox by a record from before a restart, a start or an eviction's end. As at
+  // the gate, a write that fails holds nothing up.
+  std::ignore = co_await tools_.records.Flush(state_.pod->uid);
   // Ahead of the turnstile, past which pods come one by one and each would read the runtime anew.
   const bool shares_shim = co_await tools_.groups.WouldShare(state_.pod);
   configs.pass = co_await tools_.starts.sandboxes.Enter();

@@ -107,7 +107,7 @@ void History::Paused(const PodUid& uid, Seconds grace) {
 void History::Evicted(const PodUid& uid, Seconds grace) {
   Story& story = stories.at(uid);
   story.may_lose_volumes = true;
-  story.return_lost = story.return_unstored = false;
+  story.return_lost = false;
   if (!story.pod->IsStatic() || story.pod->spec.restart_policy == RestartPolicy::kNever) return EndedByNode(uid, grace);
   story.evicting = std::min(grace, story.evicting.value_or(grace));
   for (const FakeSandbox* sandbox : node_.runtime.SandboxesOf(uid)) Pause(story, sandbox->id, grace);
@@ -205,8 +205,6 @@ void History::AgentKilled(bool runtime_wiped) {
     story.shown_since.reset();
     // The number of a life that was never on disk is free again.
     if (runtime_wiped) story.sandbox_life = -1;
-    story.life_wiped |= runtime_wiped && story.life > 0 && now() - story.life_began < kTimeToStore;
-    story.return_unstored |= story.returned > now() - kTimeToStore;
     story.count_unstored |= now() - story.count_raised < kTimeToStore;
     for (const auto& [name, id] : story.last_runs) {
       ContainerRun& run = runs.at(id);
@@ -251,7 +249,6 @@ void History::EnterLife(Story& story, const FakeContainer& container) const {
   const int life = LifeOf(container.config.labels);
   if (life > story.life) {
     story.life = life;
-    story.life_began = now();
     story.last_runs.clear();
     story.cannot_start.clear();
   }

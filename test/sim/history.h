@@ -55,7 +55,6 @@ struct Story {
   std::vector<TimePoint> permits;    // Each restart or removal that has been asked for allows one new life.
   std::optional<int> owed_life;      // An acknowledged restart calls for a life above this.
   std::optional<int> life;
-  TimePoint life_began;
   std::map<std::string, ContainerId> last_runs;  // Of this life.
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
   std::set<std::string> cannot_start;            // In this life.
@@ -77,7 +76,6 @@ struct Story {
   bool needs_room = true;         // Its next sandbox follows an admission.
   bool may_lose_volumes = false;  // From an eviction until something runs in a later sandbox.
   bool return_lost = false;       // With the record.
-  bool return_unstored = false;   // An agent died before it could be on disk.
   bool outlived_an_agent = false;
   bool follows_removal = false;
   bool old_status_lingers = false;  // From the removal of its folder until that of its status.
@@ -92,7 +90,6 @@ struct Story {
   bool record_lost = false;     // Until the next status.
   bool count_unstored = false;  // Likewise.
   bool end_lost = false;        // Likewise.
-  bool life_wiped = false;      // Likewise. The runtime forgot the life before it could be on disk.
   TimePoint count_raised;
   TimePoint terminal_since;
 };

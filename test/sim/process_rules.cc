@@ -176,7 +176,7 @@ void ProcessRules::CheckDeletion(const PodUid& uid, bool whole) {
   };
   const bool repeats_eviction = !whole && node_.runtime.ContainersOf(uid).empty();
   referee_.Expect(story.dropped || unused || ended, story.pod.get(), "the volumes of a wanted pod were deleted",
-                  {{kNotYetStored, all_runs(&ContainerRun::start_wiped) || (repeats_eviction && story.return_unstored)},
+                  {{kNotYetStored, all_runs(&ContainerRun::start_wiped)},
                    {kRecordLost, all_runs(&ContainerRun::start_lost) || (repeats_eviction && story.return_lost)}});
   for (const FakeContainer* container : node_.runtime.ContainersOf(uid)) {
     referee_.Expect(!container->process.alive, story.pod.get(), "volumes were deleted under a running container");

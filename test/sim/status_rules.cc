@@ -34,7 +34,7 @@ void StatusRules::Check(const StatusManager::Entry& entry) {
   const bool stopped = story.wanted && history_.MustStayStopped(*story.pod);
   referee_.Expect(!stopped || (!status.IsReady() && !story.refused), story.pod.get(),
                   "a stopped pod is shown as Ready or refused");
-  story.record_lost = story.life_wiped = false;
+  story.record_lost = false;
   if (std::exchange(story.end_lost, false)) story.terminal_since = history_.now();
   if (std::exchange(story.count_unstored, false)) story.count_raised = history_.now();
 }
@@ -107,7 +107,7 @@ void StatusRules::CheckSuccess(const Story& story) {
     if (run == nullptr && history_.WorkedInResumedLife(story, container)) continue;
     bool worked = false;
     bool forgotten = IsLifeForgotten(story);
-    bool wiped = story.life_wiped;
+    bool wiped = false;
     if (run != nullptr) {
       const bool in_runtime = node_.runtime.containers().contains(story.last_runs.at(container.name));
       worked = server ? run->exit_code == 0 : run->DidItsWork();
@@ -151,7 +151,7 @@ void StatusRules::CheckFailure(const Story& story) {
   referee_.Expect(has_cause && !app_worked, &pod, "it has failed without a cause, or though its work was done",
                   {{kExitRacedStop, raced && app_worked},
                    {kExitCodeLost, code_lost},
-                   {kNotYetStored, story.life_wiped || (wiped && (never || app_worked))},
+                   {kNotYetStored, wiped && (never || app_worked)},
                    {kRecordLost, forgotten || IsLifeForgotten(story)}});
 }
 

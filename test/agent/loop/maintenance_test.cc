@@ -129,6 +129,49 @@ TEST_CASE_METHOD(MaintenanceRig, "restart starts a stopped pod") {
   UntilReady(pod);
 }
 
+TEST_CASE_METHOD(MaintenanceRig, "requests that wait for a pod's first look take effect in the order they came") {
+  const PodPtr pod = Database();
+  Run(pod);
+  const bool stop_comes_last = GENERATE(false, true);
+  const bool by_restart = GENERATE(false, true);
+  runtime.latency = 1s;
+  RestartAgent();
+  Until([&] { return agent->core.Find(pod->uid).has_value(); });
+  const auto ask = [&](bool stop) -> Task<> {
+    Core& core = agent->core;
+    Task<Status> request = stop ? core.Stop(pod->uid) : by_restart ? core.Restart(pod->uid, "") : core.Start(pod->uid);
+    const Status answer = co_await request;
+    CHECK(answer);
+  };
+  TaskGroup requests;
+  requests.Spawn(ask(!stop_comes_last));
+  // The second comes with the first status, before the first has woken.
+  const Subscription on_status = agent->statuses.OnChange([&, asked = false](const PodUid&) mutable {
+    if (!std::exchange(asked, true)) requests.Spawn(ask(stop_comes_last));
+  });
+  loop.RunFor(2min);
+  CHECK(requests.empty());
+  CHECK(IsStopped(pod) == stop_comes_last);
+}
+
+TEST_CASE_METHOD(MaintenanceRig, "a restart or a start is on disk before the pod gets a sandbox for it") {
+  const PodPtr pod = Database();
+  RunAndStop(pod);
+  loop.RunFor(1s);
+  loop.blocking_latency = 100ms;
+  const auto ask = [&](bool restart) -> Task<> {
+    Task<Status> request = restart ? agent->core.Restart(pod->uid, "asked") : agent->core.Start(pod->uid);
+    std::ignore = co_await request;
+  };
+  TaskGroup requests;
+  requests.Spawn(ask(GENERATE(false, true)));
+  Until([&] { return std::ranges::any_of(runtime.SandboxesOf(pod->uid), &FakeSandbox::ready); });
+  requests.Cancel();
+  Reboot(/*wipe=*/true);
+  Start();
+  UntilReady(pod);
+}
+
 TEST_CASE_METHOD(MaintenanceRig, "an edit takes over the stop, wherever the agent dies") {
   const PodPtr edited = Database("Always", "app:2");
   RunAndStop(Database());
