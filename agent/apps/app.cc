@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/apps/look.h"
 #include "agent/apps/plan/revisions.h"
 
 namespace podloop::apps {
@@ -95,6 +96,8 @@ Task<Status> App::SetStopped(bool stopped) {
   if (std::exchange(draft.stopped, stopped) != stopped) {
     controller_.Record({.reason = stopped ? "Stopped" : "Started", .message = "by the operator"});
   }
+  // A replica may have been stopped by itself, or under a record of the app that has been lost.
+  for (AppPod& pod : draft.pods) pod.parked |= pod.run.empty() && LookAt(stage_.parts, pod).stopped;
   co_return co_await controller_.AwaitCommit();
 }
 

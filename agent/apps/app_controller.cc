@@ -32,6 +32,7 @@ Task<> AppController::Run() {
     if (changed) co_await Commit();
     for (const Note& note : step.notes) Record(note);
     FollowGate();
+    co_await StopAndStartPods(step);
     committed_pokes_ = pokes;
     committed_.Notify();
     stage_.on_change(name_);
@@ -100,6 +101,24 @@ Task<> AppController::Commit() {
   std::set<int> in_use = state().RevisionsInUse();
   in_use.merge(draft_.RevisionsInUse());
   std::erase_if(blueprints_, [&](const auto& entry) { return !in_use.contains(entry.first); });
+}
+
+// The operator may have changed their mind while the step was being stored.
+Task<> AppController::StopAndStartPods(const Step& step) {
+  std::vector<Task<>> requests;
+  for (const PodUid& uid : draft_.stopped ? step.to_stop : step.to_start)
+    requests.push_back(draft_.stopped ? StopPod(uid) : StartPod(uid));
+  co_await WhenAll(stage_.parts.loop, std::move(requests));
+}
+
+// The next step sees from the pod's status whether to ask again.
+Task<> AppController::StopPod(PodUid uid) { std::ignore = co_await stage_.parts.pods.Stop(std::move(uid)); }
+
+Task<> AppController::StartPod(PodUid uid) {
+  const Status started = co_await stage_.parts.pods.Start(uid);
+  if (!started) co_return;
+  std::ranges::find(draft_.pods, uid, &AppPod::uid)->parked = false;
+  Poke();
 }
 
 void AppController::FollowGate() {

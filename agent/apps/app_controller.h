@@ -45,6 +45,9 @@ class AppController {
   Scene Look();
   Task<> NoteFailure(Failure failure);
   Task<> Commit();
+  Task<> StopAndStartPods(const Step& step);
+  Task<> StopPod(PodUid uid);
+  Task<> StartPod(PodUid uid);
   std::set<int> LiveRevisions() const;
   void FollowGate();
 

@@ -88,7 +88,17 @@ Result<ReleaseReport> ReleaseOf(const Request& request, const PodName& name) {
   return Error{fmt::format("{} is not a static pod, so podloop keeps no revisions of it", name.name), Code::kInvalid};
 }
 
-Task<Status> ActOnPod(const Request& request, std::function<Task<Status>(PodUid)> act) {
+// Its app would stop it again at once.
+Status CheckMayRun(const Request& request, const Pod& pod) {
+  if (!pod.IsFromApp() || pod.spec.restart_policy != RestartPolicy::kAlways) return {};
+  const std::optional<AppReport> app = request.parts.apps->Report(pod.origin);
+  if (!app || app->state != AppReport::State::kStopped) return {};
+  return Error{fmt::format("its app is stopped; `podloopctl start app/{}` starts it", pod.origin), Code::kInvalid};
+}
+
+enum class Intent { kRun, kStop };
+
+Task<Status> ActOnPod(const Request& request, Intent intent, std::function<Task<Status>(PodUid)> act) {
   const Result<PodName> name = co_await FreshTarget(request);
   if (!name) co_return name.error();
   // A timer may fire as the machine boots, before the loop has its pods.
@@ -100,6 +110,7 @@ Task<Status> ActOnPod(const Request& request, std::function<Task<Status>(PodUid)
   for (int look = 0; look < 300 && is_on_its_way(); ++look) co_await Sleep(request.parts.loop, 100ms);
   const std::optional<PodView> view = request.Look().FactsOf(*name).view;
   if (!view) co_return NoSuchPod(request.Look().FactsOf(*name));
+  if (const Status may = intent == Intent::kRun ? CheckMayRun(request, *view->pod) : Status(); !may) co_return may;
   const Status done = co_await act(view->pod->uid);
   if (!done) co_return done;
   co_return request.Reply(json::object{{"namespace", name->ns}, {"shortName", name->name}});
@@ -194,16 +205,19 @@ Task<Status> GetHistory(const Request& request) {
 }
 
 Task<Status> PostRestart(const Request& request) {
-  return ActOnPod(
-      request, [&pods = request.parts.pods](PodUid uid) { return pods.Restart(std::move(uid), "podloopctl restart"); });
+  return ActOnPod(request, Intent::kRun, [&pods = request.parts.pods](PodUid uid) {
+    return pods.Restart(std::move(uid), "podloopctl restart");
+  });
 }
 
 Task<Status> PostStop(const Request& request) {
-  return ActOnPod(request, [&pods = request.parts.pods](PodUid uid) { return pods.Stop(std::move(uid)); });
+  return ActOnPod(request, Intent::kStop,
+                  [&pods = request.parts.pods](PodUid uid) { return pods.Stop(std::move(uid)); });
 }
 
 Task<Status> PostStart(const Request& request) {
-  return ActOnPod(request, [&pods = request.parts.pods](PodUid uid) { return pods.Start(std::move(uid)); });
+  return ActOnPod(request, Intent::kRun,
+                  [&pods = request.parts.pods](PodUid uid) { return pods.Start(std::move(uid)); });
 }
 
 Task<Status> PostRollback(const Request& request) {

@@ -86,7 +86,7 @@ Finding ExplainAppState(const AppFacts& facts) {
     case kStopped:
       return {Tone::kBusy,
               "Stopped",
-              "It has been stopped, so it has no replicas, starts no Job and takes no release.",
+              "It has been stopped, so it runs no replicas, starts no Job and takes no release.",
               {},
               AppCommand(facts, "start") + " starts it again."};
     case kDeleting: break;

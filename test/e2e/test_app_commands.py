@@ -238,7 +238,9 @@ def test_pods_and_apps_stop_and_start(node):
     ctl("wait", "rest", "--timeout", "90s")
 
     ctl("stop", "app/rest")
-    assert "No pods" in ctl("pods", "-n", "rest")
+    listed = ctl("pods", "-n", "rest")
+    assert "Stopped" in listed and "Running" not in listed
+    assert "podloopctl start app/rest" in ctl("start", "-n", "rest", listed.splitlines()[1].split()[0], code=1)
     assert "podloopctl start app/rest" in apply("rest", app, code=1)
     ctl("start", "app/rest")
     ctl("wait", "app/rest")

@@ -27,7 +27,7 @@ class AppDirectory {
   // Calls off a release that is under way, or else releases the last Ready revision before the one that runs again.
   // It holds until the folder changes. Gives the number of the revision that is to run.
   virtual Task<Result<int>> Rollback(std::string name) = 0;
-  // A stopped app has no replicas, starts no Job and takes no release. Jobs that run are left to finish.
+  // A stopped app runs no replicas, starts no Job and takes no release. Jobs that run are left to finish.
   virtual Task<Status> SetStopped(std::string name, bool stopped) = 0;
 
   virtual Task<Result<std::vector<ClaimReport>>> Claims() = 0;

@@ -23,6 +23,7 @@ struct AppPod {
   WallTime created_at;
   StringMap pinned_images;  // Ids by container.
   bool counted = false;     // Its end is in its run's figures.
+  bool parked = false;      // It is stopped with its app, until the loop has stored its start.
   bool leaving = false;     // It is no longer wanted, and holds its name until it has gone.
   bool operator==(const AppPod&) const = default;
 

@@ -25,6 +25,9 @@ void Shed(Replicas& set) {
 
 void RollDeployment(Replicas& set) {
   if (set.may_remove_pods()) Shed(set);
+  if (std::ssize(set.Updated()) <= set.wanted()) {
+    for (const AppPod* pod : set.Updated()) set.Unpark(*pod);
+  }
   int64_t missing = set.wanted() - std::ssize(set.Updated());
   if (set.wanted() == 0 || !set.MakeWay() || missing <= 0) return;
   const Replicas::Pods leaving = set.Leaving();

@@ -157,7 +157,7 @@ Step Plan(AppState state, Timings timings, const Scene& scene) {
   const int was_running = app.running;
   AdvanceNext(turn);
   if (app.stopped) {
-    for (AppPod& pod : app.pods) pod.leaving |= pod.run.empty();
+    ParkReplicas(turn);
     turn.step().timings.progress.clear();
   } else if (app.running != 0) {
     const auto count_leaving = [&] { return std::ranges::count_if(app.pods, &AppPod::leaving); };

@@ -85,6 +85,9 @@ struct Step {
   std::map<std::string, Standing> standings;  // By title.
   std::vector<Note> notes;
   std::vector<Failure> failures;
+  // For the loop, once the state is on disk. Each is named again until it is done.
+  std::vector<PodUid> to_stop;
+  std::vector<PodUid> to_start;
 };
 
 // Call it again once a changed state is on disk and the loop has been told.

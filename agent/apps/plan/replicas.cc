@@ -54,12 +54,14 @@ Replicas::Replicas(Turn& turn, const Workload& workload)
     if (pod->leaving) continue;
     const PodFacts& facts = turn_.FactsOf(*pod);
     may_remove_pods_ &= facts.known;
-    held_ |= facts.stopped;
+    held_ |= facts.stopped && !pod->parked;
     if (facts.ready && HasStayedReady(*pod)) available_.insert(pod);
     const bool ended = facts.end && turn_.HasLasted("ended " + pod->uid.value, kEndedPodPause);
     // Kubernetes would wait for ever for a StatefulSet's pod of a bad revision.
-    const bool hopeless = facts.known && !facts.ready && IsOutdated(*pod) && IsUnproven(*pod);
+    const bool hopeless = facts.known && !facts.ready && IsOutdated(*pod) && (IsUnproven(*pod) || pod->parked);
     pod->leaving = ended || hopeless;
+    // It was started by itself, ahead of its turn.
+    if (facts.ready) Unpark(*pod);
     if (pod->version == version_ && turn_.state().running == turn_.state().whole) pod->revision = turn_.state().whole;
   }
 }
@@ -167,6 +169,20 @@ bool Replicas::Start(int serial) {
                     .version = version_,
                     .serial = serial,
                     .index = workload_.kind == WorkloadKind::kStatefulSet ? std::optional(serial) : std::nullopt});
+}
+
+void Replicas::Unpark(const AppPod& pod) {
+  if (pod.parked && turn_.FactsOf(pod).known) turn_.step().to_start.push_back(pod.uid);
+}
+
+void ParkReplicas(Turn& turn) {
+  for (AppPod& pod : turn.state().pods) {
+    if (!pod.run.empty() || pod.leaving) continue;
+    const PodFacts& facts = turn.FactsOf(pod);
+    pod.parked = true;
+    pod.leaving = facts.end.has_value();
+    if (facts.known && !facts.stopped && !pod.leaving) turn.step().to_stop.push_back(pod.uid);
+  }
 }
 
 void RetireDropped(Turn& turn) {

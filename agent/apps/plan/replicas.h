@@ -12,7 +12,8 @@ class Replicas {
  public:
   using Pods = std::vector<AppPod*>;
 
-  // It lets go at once of pods that have ended, and of those that a revision that was never Ready has left not Ready.
+  // It lets go at once of pods that have ended, of those that a revision that was never Ready has left not Ready, and
+  // of outdated ones that were stopped with their app.
   Replicas(Turn& turn, const Workload& workload);
   Standing Finish() const;
 
@@ -37,6 +38,8 @@ class Replicas {
   bool MakeWay();
   // False if the name is still held.
   bool Start(int serial);
+  // Starts a pod that was stopped with its app.
+  void Unpark(const AppPod& pod);
   // The time that it waits for a pod to go does not count against its deadline.
   void Hold() { held_ = true; }
 
@@ -58,5 +61,7 @@ class Replicas {
 
 // Lets the pods go whose workload the running revision lacks.
 void RetireDropped(Turn& turn);
+// For a stopped app. Its replicas stay wanted, so that they keep their volumes.
+void ParkReplicas(Turn& turn);
 
 }  // namespace podloop::apps

@@ -26,6 +26,7 @@ void VisitFields(Of<AppPod> auto& pod, auto& field) {
   field("createdAt", pod.created_at);
   field("pinnedImages", pod.pinned_images);
   field("counted", pod.counted);
+  field("parked", pod.parked);
   field("leaving", pod.leaving);
 }
 

@@ -25,6 +25,7 @@ void FillOrdinals(Replicas& set) {
   for (int i = 0; i < set.wanted(); ++i) {
     const auto pod = pods.find(set.rules().first_ordinal + i);
     if (pod == pods.end() && !set.Start(set.rules().first_ordinal + i)) set.Hold();
+    if (pod != pods.end()) set.Unpark(*pod->second);
     if (set.rules().ordered && (pod == pods.end() || !set.IsAvailable(*pod->second))) return;
   }
 }

@@ -16,6 +16,8 @@ Turn::Turn(AppState state, Timings timings, const Scene& scene)
 Step Turn::Finish() && {
   // The last trace of a pod can go without a change of any status.
   if (std::ranges::any_of(step_.state.pods, &AppPod::leaving)) WakeIn(500ms);
+  // Nor does a status tell that the disk takes writes again.
+  if (!step_.to_stop.empty() || !step_.to_start.empty()) WakeIn(1s);
   return std::move(step_);
 }
 

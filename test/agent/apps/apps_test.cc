@@ -161,6 +161,47 @@ TEST_CASE_METHOD(AppsRig, "a stopped app stays so across a power cut, and takes 
   CHECK(Running() == "web:2");
 }
 
+TEST_CASE_METHOD(AppsRig, "a stopped app keeps its pods' volumes, whatever happens until it is started") {
+  Release({{Web(1), Db()}});
+  Steps();
+  host.on_delete = [](const PodUid& uid, bool) { FAIL_CHECK("the volumes of " << uid.value << " are deleted"); };
+  const std::string event = GENERATE("nothing", "agent restart", "power cut", "torn records of pods", "full disk");
+  INFO(event);
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", true)));
+  if (event == "power cut") CutPower();
+  if (event == "torn records of pods") {
+    loop.RunFor(1min);
+    Halt();
+    Tear("pods/");
+  }
+  disk->full = event == "full disk";
+  event == "nothing" ? loop.RunFor(1min) : Restart(1min);
+  CHECK(Running().empty());
+  CHECK_THAT(Steps(), !Contains("+"));
+  disk->full = false;
+  loop.RunFor(1min);
+
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", false)));
+  if (GENERATE(false, true)) Restart(0s);
+  loop.RunFor(1min);
+  CHECK(Running() == "db:1 web:1");
+  CHECK(Report().state == State::kReady);
+}
+
+TEST_CASE_METHOD(AppsRig, "replicas stay stopped when their app's record is lost, until the app is started") {
+  Release({{Web(1), Db()}});
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", true)));
+  loop.RunFor(1min);
+  Halt();
+  Tear("apps/");
+  Restart(1h);
+  CHECK(Running().empty());
+  REQUIRE(loop.Await(live->apps.SetStopped("shop", false)));
+  loop.RunFor(1min);
+  CHECK(Running() == "db:1 web:1");
+  CHECK(Report().state == State::kReady);
+}
+
 TEST_CASE_METHOD(AppsRig, "an app that returns while it is deleted begins afresh, with its claims") {
   const Chart chart{{Db(), Work()}};
   Release(chart);

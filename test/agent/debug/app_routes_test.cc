@@ -126,6 +126,14 @@ TEST_CASE_METHOD(ServedApp, "an app's pod has no suffix and no revisions, and ca
   CHECK(idle.stopped.empty());
 }
 
+TEST_CASE_METHOD(ServedApp, "a replica of a stopped app is not started by itself") {
+  Ask(root, {"POST", "/v1/pods/db-0/stop"});
+  Ask(root, {"POST", "/v1/apps/shop/stop"});
+  const std::string route = GENERATE("/v1/pods/db-0/start", "/v1/pods/db-0/restart");
+  CHECK_THAT(Ask(root, {"POST", route}).body, Contains("podloopctl start app/shop"));
+  CHECK(Names("/v1/pods", "status") == "Stopped");
+}
+
 TEST_CASE_METHOD(ServedApp, "pods are chosen by namespace, app and labels") {
   Add("default", "web");
   Add("other", "cache");

@@ -140,6 +140,7 @@ Task<> AppSimulation::SetStopped(std::string app, bool stopped) {
   AppStory& story = history_.apps.at(app);
   const int request = ++stop_requests_;
   story.may_be_stopped |= stopped;
+  story.was_ever_stopped |= stopped;
   if (stopped) history_.Doom(app);
   const Status answer = co_await node_.live->apps.SetStopped(app, stopped);
   const bool unheard_of = answer.Is(Code::kNotFound) || answer.Is(Code::kInvalid);

@@ -21,6 +21,7 @@ struct AppStory {
   int life = 0;
   bool present = false;
   bool may_be_stopped = false;
+  bool was_ever_stopped = false;
   bool folder_is_last_chart = false;
   bool rolled_back = false;  // Since the last chart.
   bool troubled = false;     // By something that can make a good release fail.

@@ -118,15 +118,42 @@ TEST_CASE("pods that start again after a reboot are not taken for broken") {
   CHECK(world.Run(60s).empty());
 }
 
-TEST_CASE("a stopped app has no replicas and takes no release") {
+TEST_CASE("a stopped app runs no replicas and takes no release") {
   World world;
   world.Release(Web("a"));
   world.Run(5s);
   world.state.stopped = true;
   world.Release(Web("b"));
-  CHECK(world.Run(700s) == "-a");
+  CHECK(world.Run(700s) == "stop a");
   world.state.stopped = false;
-  CHECK(world.Run(5s) == "+b");
+  CHECK(world.Run(5s) == "-a +b");
+}
+
+TEST_CASE("a stopped StatefulSet starts again in order, each pod with the revision that it had") {
+  World world;
+  world.Release(Db("a"));
+  world.Run(10s);
+  world.Release(Db("b", "updateStrategy: {rollingUpdate: {partition: 2}},"));
+  world.Run(10s);
+  world.state.stopped = true;
+  CHECK(world.Run(700s) == "stop a.0 stop a.1 stop b.2");
+  world.state.stopped = false;
+  CHECK(world.Run(10s) == "start a.0 | start a.1 | start b.2");
+}
+
+TEST_CASE("a release that was stopped half-way can still fail once it is started") {
+  World world;
+  world.Release(Db("a"));
+  world.Run(10s);
+  world.Release(Db("bad"));
+  world.Run(5s);
+  world.state.stopped = true;
+  world.Run(700s);
+  CHECK(world.OutcomeOf(2) == AppRevision::Outcome::kOpen);
+  world.state.stopped = false;
+  world.Run(700s);
+  CHECK(world.OutcomeOf(2) == AppRevision::Outcome::kFailed);
+  CHECK_FALSE(world.state.IsChanging());
 }
 
 TEST_CASE("during a release an old pod is served on the port that it has") {

@@ -59,7 +59,8 @@ class World {
     if (made != 0 && cleared) state.clearances[made];
   }
 
-  // What it starts and stops meanwhile, as "+tag" and "-tag" with any ordinal. A "|" marks time that passes between.
+  // What it adds and lets go meanwhile, as "+tag" and "-tag" with any ordinal, and what it stops and starts again, as
+  // "stop tag" and "start tag". A "|" marks time that passes between.
   std::string Run(Seconds span) {
     std::vector<std::string> turns;
     for (; span > 0s; --span) {
@@ -86,12 +87,27 @@ class World {
     return scene.blueprints.at(pod.revision)->Find(pod.workload)->pod->spec.containers[0].image;
   }
 
+  std::string NameOf(const AppPod& pod) const { return TagOf(pod) + (pod.index ? fmt::format(".{}", *pod.index) : ""); }
+
+  void StopAndStart(Step& step, std::vector<std::string>& changes) {
+    for (AppPod& pod : step.state.pods) {
+      if (pod.leaving) parked_.erase(pod.uid);
+      if (std::ranges::count(step.to_stop, pod.uid) > 0 && parked_.insert(pod.uid).second)
+        changes.push_back("stop " + NameOf(pod));
+      if (std::ranges::count(step.to_start, pod.uid) == 0) continue;
+      pod.parked = false;
+      parked_.erase(pod.uid);
+      born_.erase(pod.uid.value);
+      changes.push_back("start " + NameOf(pod));
+    }
+  }
+
   PodFacts FactsOf(const AppPod& pod) {
     const Duration age = scene.now - born_.emplace(pod.uid.value + (pod.leaving ? "-" : ""), scene.now).first->second;
     if (pod.leaving) return {.gone = age >= 1s};
     const std::string tag = TagOf(pod);
-    PodFacts facts{.known = true, .stopped = tag == stopped_tag};
-    if (age < 1s) return facts;
+    PodFacts facts{.known = true, .stopped = tag == stopped_tag || parked_.contains(pod.uid)};
+    if (age < 1s || parked_.contains(pod.uid)) return facts;
     if (pod.run.empty()) {
       facts.ready = !tag.starts_with("bad") && (tag != "brief" || age < 2s);
     } else if (tag.starts_with("bad")) {
@@ -112,13 +128,14 @@ class World {
       for (const AppPod& pod : state.pods) scene.pods[pod.uid] = FactsOf(pod);
       Step step = Plan(state, timings_, scene);
       timings_ = step.timings;
+      StopAndStart(step, changes);
       if (step.state == state) return Join(changes, " ");
       for (const AppPod& pod : step.state.pods) {
         const AppPod* before = state.FindPod(pod.uid);
         const bool is_new = before == nullptr || (before->leaving && !pod.leaving);
         if (is_new) std::erase_if(born_, [&](const auto& entry) { return entry.first.starts_with(pod.uid.value); });
         if (!is_new && (pod.leaving == before->leaving || pod.counted)) continue;
-        changes.push_back((is_new ? "+" : "-") + TagOf(pod) + (pod.index ? fmt::format(".{}", *pod.index) : ""));
+        changes.push_back((is_new ? "+" : "-") + NameOf(pod));
       }
       state = std::move(step.state);
     }
@@ -126,6 +143,7 @@ class World {
 
   Timings timings_;
   std::map<std::string, TimePoint> born_;
+  std::set<PodUid> parked_;
 };
 
 }  // namespace podloop::apps
