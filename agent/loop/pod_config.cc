@@ -74,4 +74,9 @@ bool PodConfig::IsHeard(Source source) const {
   return found != sources_.end() && found->second.delivered != Heard::kNotYet;
 }
 
+bool PodConfig::IsHeardInPart(Source source) const {
+  const auto found = sources_.find(source);
+  return found != sources_.end() && found->second.delivered == Heard::kInPart;
+}
+
 }  // namespace podloop

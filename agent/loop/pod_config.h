@@ -34,6 +34,7 @@ class PodConfig final : public PodSink {
   bool IsHeardInFull(Source source) const;
   // It has given a whole set, in full or not.
   bool IsHeard(Source source) const;
+  bool IsHeardInPart(Source source) const;
 
  private:
   struct Entry {

@@ -64,6 +64,7 @@ struct PodFacts {
   bool draining = false;            // The agent is about to exit.
   bool needs_reservation = false;   // It asks for something of an allocator's.
   bool holds_reservation = false;
+  bool from_local_copy = false;  // The API server has not been heard, and a full disk may have left the copy behind.
 };
 
 }  // namespace podloop

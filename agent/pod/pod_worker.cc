@@ -62,7 +62,8 @@ void PodWorker::Take(Input input) {
                        .stale = tools.pleg.IsStale(uid),
                        .draining = around_.draining,
                        .needs_reservation = tools.allocators.AreNeededBy(*state_.pod),
-                       .holds_reservation = tools.allocators.Hold(uid)};
+                       .holds_reservation = tools.allocators.Hold(uid),
+                       .from_local_copy = !state_.pod->IsStatic() && around_.runs_local_copy()};
   const int life = state_.memory.life;
   Step step = Next(std::move(state_), std::move(input), facts);
   state_ = std::move(step.state);

@@ -25,6 +25,8 @@ class PodWorker {
     std::function<void(const PodUid&)> on_progress;
     // The time for its next sync has come.
     std::function<void(const PodUid&)> on_due;
+    // The cluster's pods are those that were stored for offline autonomy.
+    std::function<bool()> runs_local_copy;
     bool draining = false;
   };
 

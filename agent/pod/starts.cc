@@ -204,12 +204,23 @@ void StartContainers(Transition& step, const ObservedSandbox& sandbox, const Pla
   }
 }
 
+// What runs may be newer than the local copy, so only the API server's word changes it.
+Plan PlanAsFarAsTrusted(const Transition& step) {
+  Plan plan = PlanPod(step.state, step.facts.settings, step.facts.now);
+  if (!step.facts.from_local_copy) return plan;
+  std::erase_if(plan.stops, [&](const StopAction& stop) {
+    const bool for_edit = stop.cause == StopCause::kImageChanged || stop.cause == StopCause::kResized;
+    return for_edit && !FindById(step.state.seen.instances, stop.id)->notes.stop;
+  });
+  return plan;
+}
+
 }  // namespace
 
 void KeepRunning(Transition& step) {
   PodState& state = step.state;
   if (!NoteRestartOfAll(step)) return DropConfigsBut(step, {});
-  const Plan plan = PlanPod(state, step.facts.settings, step.facts.now);
+  const Plan plan = PlanAsFarAsTrusted(step);
   NoteBackOffs(step, plan);
   const ObservedSandbox* sandbox = SandboxInUse(state);
   const bool clear = ClearOut(step, sandbox);
@@ -222,7 +233,8 @@ void KeepRunning(Transition& step) {
   KeepVolumes(step);
   RunPostStartHooks(step);
   const bool reserved = KeepReservation(step, /*has_sandbox=*/sandbox != nullptr, clear);
-  const bool sized = KeepSize(step, plan);
+  const bool resize_waits = step.facts.from_local_copy && sandbox != nullptr && IsResizing(state);
+  const bool sized = resize_waits || KeepSize(step, plan);
 
   std::vector<job::Configure> wanted;
   if (sandbox == nullptr) wanted.push_back(ForSandbox(state));

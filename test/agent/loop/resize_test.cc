@@ -308,4 +308,30 @@ TEST_CASE("under random resizes, faults and kills the node is never overcommitte
   CHECK(rig.stops.empty());
 }
 
+TEST_CASE_METHOD(ResizeRig, "a local copy that is behind changes nothing that runs") {
+  const std::string edit = GENERATE("image", "size", "size with a restart");
+  INFO(edit);
+  const std::string_view policy = edit == "size with a restart" ? kRestartsForMemory : "";
+  const PodPtr copy = RunPod("web", Sized(500, 100, policy));
+  std::string edited = Sized(500, edit == "image" ? 100 : 200, policy);
+  if (edit == "image") edited.replace(edited.find("app:1"), 5, "app:2");
+  Change("web", edited);
+  const ContainerId running = runtime.FindAlive(copy->uid, "app")->id;
+  const auto limits = Limits(copy);
+  Kill();
+  StartAgent();
+  agent->core.sink().Replace(Source::kApi, {copy}, /*complete=*/false);
+  loop.RunFor(10min);
+  REQUIRE(IsReady(copy));
+  CHECK(runtime.FindAlive(copy->uid, "app")->id == running);
+  CHECK(Limits(copy) == limits);
+
+  // The server's word counts, also where it is the copy's.
+  agent->core.sink().Replace(Source::kApi, {std::make_shared<const Pod>(*copy)}, /*complete=*/true);
+  loop.RunFor(1min);
+  REQUIRE(IsReady(copy));
+  CHECK(runtime.FindAlive(copy->uid, "app")->config.user_image == "app:1");
+  CHECK(Limits(copy).second == 100);
+}
+
 }  // namespace podloop
