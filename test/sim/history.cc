@@ -247,11 +247,12 @@ void History::Called(const FakeCall& call) {
 
 void History::EnterLife(Story& story, const FakeContainer& container) const {
   const int life = LifeOf(container.config.labels);
-  if (life > story.life) {
-    story.life = life;
+  if (story.IsNewLife(life)) {
+    story.life = std::max(life, story.life.value_or(0));
     story.last_runs.clear();
     story.cannot_start.clear();
   }
+  story.latest_life = life;
   // What was asked for before this container was made has been either done or lost with an agent.
   const TimePoint created = story.created[container.config.name];
   std::erase_if(story.permits, [&](TimePoint asked) { return asked < created; });

@@ -51,10 +51,11 @@ struct ContainerRun {
 struct Story {
   PodPtr pod;
   TimePoint since;
-  std::optional<TimePoint> dropped;  // Its removal may be under way.
-  std::vector<TimePoint> permits;    // Each restart or removal that has been asked for allows one new life.
-  std::optional<int> owed_life;      // An acknowledged restart calls for a life above this.
-  std::optional<int> life;
+  std::optional<TimePoint> dropped;              // Its removal may be under way.
+  std::vector<TimePoint> permits;                // Each restart or removal that has been asked for allows one new life.
+  std::optional<int> owed_life;                  // An acknowledged restart calls for a life above this.
+  std::optional<int> life;                       // The highest.
+  int latest_life = 0;                           // Lower than that when a lost record has had the count begin again.
   std::map<std::string, ContainerId> last_runs;  // Of this life.
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
   std::set<std::string> cannot_start;            // In this life.
@@ -92,6 +93,8 @@ struct Story {
   bool end_lost = false;        // Likewise.
   TimePoint count_raised;
   TimePoint terminal_since;
+
+  bool IsNewLife(int number) const { return number > life || (number > latest_life && !permits.empty()); }
 };
 
 // A manifest that may be under podloopctl stop.

@@ -75,7 +75,7 @@ void ProcessRules::CheckRunsOnce(const Story& story, const FakeContainer& contai
   const int life = LifeOf(container.config.labels);
   const ContainerRun* last = history_.LastRun(story, spec);
   referee_.Expect(!story.terminal, &pod, "a finished pod runs again");
-  if (story.life && life > *story.life)
+  if (story.life && story.IsNewLife(life))
     return referee_.Expect(!story.permits.empty(), &pod, "a new life began unasked");
   if (last == nullptr || spec.role == ContainerRole::kSidecar) return;
 

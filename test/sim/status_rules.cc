@@ -88,8 +88,9 @@ bool StatusRules::CanRecomputeEnd(const Story& story, Phase end) const {
   const bool plain = !story.ended_by_node && !story.may_lose_volumes && !MayNotFit(*story.pod) &&
                      !story.met_closed_node && story.life == 0;
   if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
+  // What a stop for maintenance has cut short is to run again, whatever else has failed.
   return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
-         story.cannot_start.empty();
+         story.cannot_start.empty() && (story.halted.empty() || all_there);
 }
 
 // The end that is shown is then an earlier life's.
