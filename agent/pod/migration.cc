@@ -67,12 +67,12 @@ PodRecord RecordFromStatus(const PodStatus& status) {
   for (const auto* list : {&status.init_containers, &status.containers, &status.ephemeral_containers}) {
     for (const ContainerStatus& container : *list) RecallContainer(container, record.instances);
   }
-  // An init container that left with 0 and has not passed was stopped.
+  // An init container that left with 0 and has not passed was stopped. One that waits is to run again.
   for (const ContainerStatus& container : status.init_containers) {
     Instance* newest = FindById(record.instances, BareId(container.container_id));
-    if (newest != nullptr && newest->ExitedWell() && !container.ready &&
-        !std::holds_alternative<Waiting>(container.state))
-      newest->notes.stop = {StopCause::kSandboxLost};
+    if (newest == nullptr || !newest->ExitedWell() || container.ready) continue;
+    const bool waits = std::holds_alternative<Waiting>(container.state);
+    newest->notes.stop = {waits ? StopCause::kReplaced : StopCause::kSandboxLost};
   }
   record.resizing = status.FindCondition(kResizeInProgress) != nullptr;
   if (record.resizing) DoubtSizes(status, record.instances);

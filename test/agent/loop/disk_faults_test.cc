@@ -1,6 +1,6 @@
 // Checkpoints that cannot be written, are torn, or are out of date.
 
-#include "test/agent/loop/rig.h"
+#include "test/agent/loop/cluster_rig.h"
 
 namespace podloop {
 
@@ -77,6 +77,23 @@ TEST_CASE_METHOD(Rig, "the record of an earlier life, left by a full disk, does 
   Start();
   loop.RunFor(1min);
   CHECK(starts.size() == 3);
+}
+
+TEST_CASE_METHOD(ClusterRig, "with no record, the server's status tells that an init container was killed") {
+  runtime.behaviour = [](const FakeContainer&) { return FakeBehaviour{.stop_exit_code = 0}; };
+  disk->full = true;
+  const PodPtr pod = Put(
+      "web", R"("initContainers": [{"name": "init", "image": "i"}], "containers": [{"name": "app", "image": "i"}])");
+  Until([&] { return runtime.FindAlive(pod->uid, "init") != nullptr; });
+  loop.RunFor(1s);
+  runtime.fault = [](const FakeCall& call) { return FakeFault{.hang = call.operation == Operation::kRunSandbox}; };
+  runtime.KillSandbox(runtime.SandboxesOf(pod->uid).front()->id);
+  loop.RunFor(10s);
+  REQUIRE(App(pod, "init").last_state.value().exit_code == 0);
+  Kill();
+  Revive();
+  loop.RunFor(10s);
+  CHECK_FALSE(App(pod, "init").ready);
 }
 
 }  // namespace podloop
