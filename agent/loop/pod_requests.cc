@@ -37,7 +37,8 @@ Task<Status> PodRequests::AwaitTurn(PodUid uid) {
 
 Task<Status> PodRequests::AwaitRecord(PodUid uid, std::string request) {
   co_await workers_.Await(uid, [](const PodState&) { return true; });
-  const Status stored = co_await records_.Flush(uid);
+  Status stored = co_await records_.Flush(uid);
+  if (stored) stored = co_await records_.FlushLiftedStops();
   if (stored) co_return stored;
   co_return Error{fmt::format("the {} goes ahead, but would not outlast a restart of podloop: {}", request,
                               stored.error().message)};

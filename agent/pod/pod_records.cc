@@ -51,6 +51,7 @@ PodRecords::PodRecords(Checkpoints& checkpoints, std::string boot_id)
     const bool same_boot = data["boot"].Text() == boot_id_;
     found.record = stored.version == 1 ? MigrateFormat1(data, same_boot) : DecodeRecord(data, same_boot);
     found.shown = stored.version == 1 ? DecodePodStatus(data["status"]) : DecodeShown(data["shown"]);
+    NoteStop(uid, found.pod->IsFromManifest() && found.record.memory.parked);
   });
 }
 
@@ -65,6 +66,31 @@ void PodRecords::Save(const Pod& pod, const PodRecord& record, const PodStatus* 
   if (shown != nullptr) data["shown"] = EncodeShown(*shown);
   if (StoppingTakesSpec(pod)) data["pod"] = StorePod(pod);
   checkpoints_.Save(kKind, pod.uid.value, json::value(std::move(data)));
+  NoteStop(pod.uid, pod.IsFromManifest() && record.memory.parked);
+}
+
+void PodRecords::Erase(const PodUid& uid) {
+  checkpoints_.Erase(kKind, uid.value);
+  NoteStop(uid, /*parked=*/false);
+}
+
+void PodRecords::NoteStop(const PodUid& uid, bool parked) {
+  if (parked) {
+    stopped_.insert(uid);
+    lifted_.erase(uid);
+  } else {
+    lifted_.insert(stopped_.extract(uid));
+  }
+}
+
+Task<Status> PodRecords::FlushLiftedStops() {
+  while (!lifted_.empty()) {
+    const PodUid uid = *lifted_.begin();
+    const Status stored = co_await Flush(uid);
+    if (!stored) co_return stored;
+    lifted_.erase(uid);
+  }
+  co_return {};
 }
 
 }  // namespace podloop

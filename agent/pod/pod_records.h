@@ -35,12 +35,18 @@ class PodRecords {
   // `shown` may be null.
   void Save(const Pod& pod, const PodRecord& record, const PodStatus* shown);
   Task<Status> Flush(const PodUid& uid) { return checkpoints_.Flush(kKind, uid.value); }
-  void Erase(const PodUid& uid) { checkpoints_.Erase(kKind, uid.value); }
+  // Fails while the disk still has a stop that has been lifted, which the next agent would pass on to a namesake.
+  Task<Status> FlushLiftedStops();
+  void Erase(const PodUid& uid);
 
  private:
+  void NoteStop(const PodUid& uid, bool parked);
+
   Checkpoints& checkpoints_;
   std::string boot_id_;
   std::map<PodUid, StoredPod> unclaimed_;
+  std::set<PodUid> stopped_;  // Manifests' pods only, as is the next.
+  std::set<PodUid> lifted_;
 };
 
 }  // namespace podloop

@@ -200,6 +200,24 @@ TEST_CASE_METHOD(MaintenanceRig, "a stop that has ended does not come back from 
   UntilReady(edited);
 }
 
+TEST_CASE_METHOD(MaintenanceRig, "a start is not acknowledged while an earlier revision's record still has the stop") {
+  const PodPtr old = Database(), edited = Database("Always", "app:2");
+  RunAndStop(old);
+  loop.RunFor(1s);
+  disk->full = true;
+  CHECK_FALSE(StartPod(old));
+  runtime.fault = [&](const FakeCall& call) { return FakeFault{.hang = call.pod == old->uid}; };
+  Want({edited});
+  Until([&] { return StatusOf(edited) != nullptr; });
+  CHECK_FALSE(StartPod(edited));
+  disk->full = false;
+  loop.RunFor(1min);
+  REQUIRE(StartPod(edited));
+  runtime.fault = {};
+  RestartAgent();
+  UntilReady(edited);
+}
+
 TEST_CASE_METHOD(MaintenanceRig, "an edit back to a revision whose removal is stuck stores the stop") {
   const PodPtr old = Database(), edited = Database("Always", "app:2");
   Run(old);
