@@ -95,6 +95,16 @@ bool KeepsItsEnd(const PodState& state) {
   return !state.pod->IsStatic() || (IsAppJob(*state.pod) && !state.seen.instances.empty());
 }
 
+// A call of an earlier agent can leave a sandbox while the pod's namesake runs, or its room is another's.
+bool WaitsWithEmptySandbox(const Transition& step) {
+  const PodState& state = step.state;
+  const ObservedSandbox* sandbox = SandboxInUse(state);
+  const Turn* turn = std::get_if<Turn>(&step.facts.admittance);
+  if (sandbox == nullptr || turn == nullptr || *turn == Turn::kGo) return false;
+  const auto counts = [&](const Instance& instance) { return instance.MayRun() || instance.sandbox == sandbox->id; };
+  return state.unstarted.empty() && std::ranges::none_of(state.seen.instances, counts);
+}
+
 Arrow StopIfEnded(Transition& step) {
   const Pod& pod = *step.state.pod;
   const bool ended_at_server = pod.api_status && IsTerminal(pod.api_status->phase);
@@ -114,7 +124,7 @@ Arrow Advance(Transition& step, const stage::Queued& /*stage*/) {
     return {};
   }
   // Stopping a pod that runs, only because the agent has restarted, would be a wrong kill.
-  if (RunsInThisLife(step.state)) return stage::Running();
+  if (RunsInThisLife(step.state) && !WaitsWithEmptySandbox(step)) return stage::Running();
   if (!HasServedBackOff(step)) {
     ClearOut(step, /*kept=*/nullptr);
     return {};

@@ -148,6 +148,20 @@ TEST_CASE_METHOD(Rig, "a restart before anything has run is remembered, since it
   CHECK(story == Story{"start app"});
 }
 
+TEST_CASE_METHOD(Rig, "a sandbox that an earlier agent's call made late does not let its pod pass a namesake") {
+  const PodPtr old = SpecPod("db"), edited = SpecPod("db", "containers: [{name: app, image: 'app:2'}]");
+  runtime.behaviour = [](const FakeContainer&) { return FakeBehaviour{.stop_delay = 20s}; };
+  runtime.fault = Once(Operation::kRunSandbox, {.delay = 10s});
+  Want({edited});
+  loop.RunFor(1s);
+  KillAgent();
+  Run(old);
+  Until([&] { return !runtime.SandboxesOf(edited->uid).empty() && runtime.SandboxesOf(edited->uid).front()->ready; });
+  Want({edited});
+  Until([&] { return runtime.FindAlive(edited->uid, "app") != nullptr; });
+  CHECK(runtime.FindAlive(old->uid, "app") == nullptr);
+}
+
 TEST_CASE_METHOD(Rig, "nothing is started in a sandbox that an earlier agent may still be stopping") {
   const PodPtr pod = SpecPod("web");
   Run(pod);
