@@ -12,6 +12,9 @@ bool MayNotFit(const Pod& pod) {
   return MillicoresOf(pod) > 0 || HasHostPorts(pod) || AsksForDevices(pod) || !pod.spec.node_selector.empty();
 }
 
+// The older record may be from before a start, which also set the deadline's clock back.
+bool MayHoldStop(const Story& story) { return !story.halted.empty(); }
+
 }  // namespace
 
 using enum Excuse;
@@ -75,6 +78,7 @@ bool StatusRules::CanRecomputeEnd(const Story& story, Phase end) const {
   bool all_there = true;
   bool any_failed = false;
   bool any_stored = false;
+  bool all_look_done = true;
   for (const auto& [name, id] : story.last_runs) {
     const ContainerRun& run = history_.runs.at(id);
     if (run.spec->role == ContainerRole::kSidecar) continue;
@@ -82,15 +86,20 @@ bool StatusRules::CanRecomputeEnd(const Story& story, Phase end) const {
     // The older record may hold an intent to stop it, and only a true clock shows that its exit came first.
     all_there &= there && (true_clock || !run.grace_began);
     any_stored |= !run.start_lost;
+    // Only the record tells a process that left with 0 on SIGTERM from one that had finished.
+    all_look_done &= run.DidItsWork() || (run.record_lost && run.signalled && run.exit_code == 0);
     any_failed |= run.exit_code != 0 && !run.image_changed && (there || !run.start_lost);
   }
   if (end == Phase::kSucceeded) return all_there;
   const bool plain = !story.ended_by_node && !story.may_lose_volumes && !MayNotFit(*story.pod) &&
-                     !story.met_closed_node && story.life == 0;
-  if (any_stored && plain && true_clock && history_.IsOverdue(story) && !history_.IsOver(story)) return true;
+                     !story.met_closed_node && story.life == 0 && !MayHoldStop(story);
+  const bool looks_over =
+      history_.IsOver(story) || (all_look_done && story.last_runs.size() == story.pod->spec.containers.size() &&
+                                 story.pod->spec.restart_policy != RestartPolicy::kAlways);
+  if (any_stored && plain && true_clock && history_.IsOverdue(story) && !looks_over) return true;
   // What a stop for maintenance has cut short is to run again, whatever else has failed.
   return any_failed && story.pod->spec.restart_policy == RestartPolicy::kNever && story.life == 0 &&
-         story.cannot_start.empty() && (story.halted.empty() || all_there);
+         story.cannot_start.empty() && (!MayHoldStop(story) || all_there);
 }
 
 // The end that is shown is then an earlier life's.
