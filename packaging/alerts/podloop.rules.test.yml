@@ -49,6 +49,9 @@ tests:
       - {series: 'kube_pod_status_phase{pod="done",phase="Succeeded"}', values: 1x16}
       - {series: 'kube_pod_status_ready{pod="lost",condition="true"}', values: 0x16}
       - {series: 'kube_pod_status_phase{pod="lost",phase="Failed"}', values: 1x16}
+      - {series: 'kube_pod_status_ready{pod="stopped",condition="true"}', values: 0x16}
+      - {series: 'kube_pod_status_reason{pod="stopped",reason="Stopped"}', values: 1x16}
+      - {series: 'kube_pod_container_status_waiting_reason{pod="stopped",reason="Stopped"}', values: 1x16}
     promql_expr_test:
       - expr: *firing
         eval_time: 16m

@@ -28,8 +28,8 @@ groups:
         # Without the reason, which for a missing image changes with each attempt.
         expr: |
           max without (reason) (
-            kube_pod_container_status_waiting_reason{reason!~"CrashLoopBackOff|PodInitializing"}
-            or kube_pod_init_container_status_waiting_reason{reason!~"CrashLoopBackOff|PodInitializing"}
+            kube_pod_container_status_waiting_reason{reason!~"CrashLoopBackOff|PodInitializing|Stopped"}
+            or kube_pod_init_container_status_waiting_reason{reason!~"CrashLoopBackOff|PodInitializing|Stopped"}
           ) == 1
         for: 15m
         labels: {severity: warning}
@@ -39,6 +39,7 @@ groups:
         expr: |
           max without (condition) (kube_pod_status_ready{condition="true"}) == 0
           unless max without (phase) (kube_pod_status_phase{phase=~"Succeeded|Failed"}) == 1
+          unless max without (reason) (kube_pod_status_reason{reason="Stopped"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
