@@ -208,10 +208,15 @@ void StartContainers(Transition& step, const ObservedSandbox& sandbox, const Pla
 Plan PlanAsFarAsTrusted(const Transition& step) {
   Plan plan = PlanPod(step.state, step.facts.settings, step.facts.now);
   if (!step.facts.from_local_copy) return plan;
-  std::erase_if(plan.stops, [&](const StopAction& stop) {
+  const auto follows_edit = [&](const StopAction& stop) {
     const bool for_edit = stop.cause == StopCause::kImageChanged || stop.cause == StopCause::kResized;
     return for_edit && !FindById(step.state.seen.instances, stop.id)->notes.stop;
-  });
+  };
+  for (StopAction& stop : plan.stops) {
+    const auto verdict = step.state.verdicts.find(stop.id);
+    if (verdict != step.state.verdicts.end() && follows_edit(stop)) stop.cause = verdict->second;
+  }
+  std::erase_if(plan.stops, follows_edit);
   return plan;
 }
 

@@ -308,6 +308,24 @@ TEST_CASE("under random resizes, faults and kills the node is never overcommitte
   CHECK(rig.stops.empty());
 }
 
+TEST_CASE_METHOD(ResizeRig, "a liveness probe still counts under a local copy that is behind") {
+  const auto spec = [](int tag) {
+    return fmt::format(
+        R"("containers": [{{"name": "app", "image": "app:{}", "livenessProbe": {{"tcpSocket": {{"port": 80}}}}}}])",
+        tag);
+  };
+  const PodPtr copy = RunPod("web", spec(1));
+  Change("web", spec(2));
+  const ContainerId hung = runtime.FindAlive(copy->uid, "app")->id;
+  Kill();
+  prober.passes = [&](const ProbeRequest& request, ProbeKind, bool) { return request.id != hung; };
+  StartAgent();
+  agent->core.sink().Replace(Source::kApi, {copy}, /*complete=*/false);
+  loop.RunFor(10min);
+  REQUIRE(IsReady(copy));
+  CHECK(runtime.FindAlive(copy->uid, "app")->id != hung);
+}
+
 TEST_CASE_METHOD(ResizeRig, "a local copy that is behind changes nothing that runs") {
   const std::string edit = GENERATE("image", "size", "size with a restart");
   INFO(edit);
