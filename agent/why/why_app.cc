@@ -111,6 +111,7 @@ std::optional<Finding> ExplainWorkload(const AppFacts& facts, const WorkloadRepo
   const std::string cause = WithDetail(Title(workload), Standing(facts, workload));
   if (IsAtWork(workload)) return WithPod({Tone::kBusy, "JobRunning", cause}, pod);
   if (workload.runs_to_end) return ExplainFailedJob(facts, workload);
+  if (facts.report.state == AppReport::State::kStopped && (pod == nullptr || !pod->active)) return std::nullopt;
   if (pod == nullptr && workload.ready >= workload.wanted) return std::nullopt;
   return WithPod({Tone::kBusy, "WorkloadNotReady", cause}, pod);
 }
@@ -255,6 +256,7 @@ std::string Standing(const AppFacts& facts, const WorkloadReport& workload) {
 }
 
 bool IsMixed(const AppFacts& facts, const WorkloadReport& workload) {
+  if (facts.report.state == AppReport::State::kStopped) return false;
   const int64_t staying = std::ranges::count_if(workload.pods, [&](const PodUid& uid) {
     const auto found = facts.pods.find(uid);
     return found != facts.pods.end() && !found->second.leaving;

@@ -37,6 +37,15 @@ AppFacts WithHook(std::vector<JobReport> jobs, AppState state = AppState::kReady
   return facts;
 }
 
+TEST_CASE("the stopped replicas of a stopped app are no finding, and no mix of old and new") {
+  AppFacts facts = WithCrashingPod(Shop(AppState::kStopped, 2, Fate::kReady));
+  facts.pods.begin()->second = {"retail", "web-1", false, {Tone::kBusy, "Stopped", "It has been stopped."}};
+  WorkloadReport& web = facts.report.workloads.front();
+  web.wanted = web.updated = 0;
+  CHECK(ExplainApp(facts).size() == 1);
+  CHECK(Standing(facts, web) == "0 of 0 pods Ready");
+}
+
 TEST_CASE("how far a release has come") {
   using enum AppGoal::Kind;
   using enum Progress::State;
