@@ -97,7 +97,9 @@ Task<Status> App::SetStopped(bool stopped) {
     controller_.Record({.reason = stopped ? "Stopped" : "Started", .message = "by the operator"});
   }
   // A replica may have been stopped by itself, or under a record of the app that has been lost.
-  for (AppPod& pod : draft.pods) pod.parked |= pod.run.empty() && LookAt(stage_.parts, pod).stopped;
+  draft.starts_strays = !stopped && draft.whole == 0;
+  for (AppPod& pod : draft.pods)
+    pod.parked |= pod.run.empty() && (draft.starts_strays || LookAt(stage_.parts, pod).stopped);
   co_return co_await controller_.AwaitCommit();
 }
 

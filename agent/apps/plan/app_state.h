@@ -84,6 +84,7 @@ struct AppState {
   int first_whole = 0;
   bool going_back = false;
   bool stopped = false;
+  bool starts_strays = false;  // It was started while it had no whole revision, so the pods that it takes over start.
   bool deleting = false;
   std::vector<AppRevision> revisions;  // Oldest first.
   std::map<int, Clearance> clearances;

@@ -81,6 +81,7 @@ void Complete(AppState& state, WallTime now) {
   revision.cause.clear();
   revision.evidence.clear();
   state.whole = state.running;
+  state.starts_strays = false;
   if (state.first_whole == 0) state.first_whole = state.whole;
 }
 

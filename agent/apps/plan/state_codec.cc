@@ -93,6 +93,7 @@ void VisitFields(Of<AppState> auto& state, auto& field) {
   field("firstWhole", state.first_whole);
   field("goingBack", state.going_back);
   field("stopped", state.stopped);
+  field("startsStrays", state.starts_strays);
   field("deleting", state.deleting);
   field("revisions", state.revisions);
   field("clearances", state.clearances);

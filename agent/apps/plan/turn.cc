@@ -57,6 +57,7 @@ bool Turn::Add(AppPod pod) {
     return false;
   }
   pod.uid = UidFor(pod);
+  pod.parked = state().starts_strays && pod.run.empty();
   pod.created_at = WholeSeconds(scene_.wall_now);
   for (const Container& container : WorkloadOf(pod).pod->spec.containers) {
     const auto id = state().pinned_images.find(container.image);

@@ -189,16 +189,18 @@ TEST_CASE_METHOD(AppsRig, "a stopped app keeps its pods' volumes, whatever happe
 }
 
 TEST_CASE_METHOD(AppsRig, "replicas stay stopped when their app's record is lost, until the app is started") {
-  Release({{Web(1), Db()}});
+  Part db = Db();
+  db.replicas = 3;
+  Release({{Web(1), db}});
   REQUIRE(loop.Await(live->apps.SetStopped("shop", true)));
   loop.RunFor(1min);
   Halt();
   Tear("apps/");
-  Restart(1h);
+  Restart(GENERATE(0s, 3600s));
   CHECK(Running().empty());
   REQUIRE(loop.Await(live->apps.SetStopped("shop", false)));
   loop.RunFor(1min);
-  CHECK(Running() == "db:1 web:1");
+  CHECK(Running() == "db:1 db:1 db:1 web:1");
   CHECK(Report().state == State::kReady);
 }
 

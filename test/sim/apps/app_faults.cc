@@ -145,6 +145,7 @@ Task<> AppSimulation::SetStopped(std::string app, bool stopped) {
   const Status answer = co_await node_.live->apps.SetStopped(app, stopped);
   const bool unheard_of = answer.Is(Code::kNotFound) || answer.Is(Code::kInvalid);
   if (!stopped && request == stop_requests_ && (answer || unheard_of)) story.may_be_stopped = false;
+  if (!stopped && answer) story.owes_start = false;
 }
 
 Task<> AppSimulation::Rollback(std::string app) {

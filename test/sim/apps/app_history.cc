@@ -72,6 +72,7 @@ void AppHistory::ClockStepped() {
 
 void AppHistory::RecordTorn(const std::string& app) {
   apps.at(app).record_lost = true;
+  apps.at(app).owes_start = apps.at(app).was_ever_stopped;
   apps.at(app).oldest_allowed.reset();
   for (auto& [uid, pod] : pods) pod.orphaned |= pod.first.app == app;
   for (auto& [key, job] : jobs_) job.record_lost |= job.app == app;

@@ -22,6 +22,7 @@ struct AppStory {
   bool present = false;
   bool may_be_stopped = false;
   bool was_ever_stopped = false;
+  bool owes_start = false;  // Its record was lost since the last start, and its replicas may have stayed stopped.
   bool folder_is_last_chart = false;
   bool rolled_back = false;  // Since the last chart.
   bool troubled = false;     // By something that can make a good release fail.

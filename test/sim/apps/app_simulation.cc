@@ -112,11 +112,9 @@ void AppSimulation::Settle(bool tidy) {
   for (Duration settled{}; settled < 15s && RunFor(5s);) {
     std::string amiss;
     for (const auto& [app, story] : history_.apps) {
+      if (story.owes_start && story.present) node_.loop.Await(SetStopped(app, false));
       const std::string fault = UnsettledApp(node_, history_, app);
-      if (fault.empty()) continue;
-      amiss = fmt::format("app {}: {}", app, fault);
-      // Its replicas stay stopped when its record is lost, so the operator starts it again.
-      if (story.record_lost && story.was_ever_stopped) node_.loop.Await(SetStopped(app, false));
+      if (!fault.empty()) amiss = fmt::format("app {}: {}", app, fault);
     }
     if (amiss.empty() && tidy) amiss = LeftOverOfApps(node_);
     settled = amiss.empty() ? settled + 5s : 0s;
