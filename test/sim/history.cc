@@ -185,6 +185,7 @@ void History::LoseRecord(Story& story, TimePoint since) {
   story.record_lost = true;
   story.return_lost |= story.returned >= since;
   story.owed_life.reset();
+  story.counts_anew = true;
   story.unrecorded_sandboxes = story.stopped_sandboxes;
   for (const auto& [name, id] : story.last_runs) {
     ContainerRun& run = runs.at(id);
@@ -266,6 +267,7 @@ void History::Changed(const FakeChange& change) {
     if (change.kind == kExited && !story.stopped_sandboxes.contains(change.sandbox.id))
       story.broken_sandboxes.insert(change.sandbox.id);
     if (change.kind != kStarted) return;
+    if (std::exchange(story.counts_anew, false)) story.sandbox_life = -1;
     story.sandbox_life = std::max(story.sandbox_life, LifeOf(change.sandbox.config.labels));
     if (story.owed_life < story.sandbox_life) story.owed_life.reset();
     story.needs_room = false;

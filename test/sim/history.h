@@ -60,6 +60,7 @@ struct Story {
   std::map<std::string, TimePoint> created;      // When each container was last asked for.
   std::set<std::string> cannot_start;            // In this life.
   int sandbox_life = -1;
+  bool counts_anew = false;  // The record was lost, so the next sandbox may be of a lower life.
   bool wanted = false;
 
   std::optional<Seconds> pausing;
