@@ -175,6 +175,17 @@ bool IsOutdated(const PodRecord& record, const PodState& state, const ObservedPo
   return HighestLife(look.instances) > record.memory.life || (record.HasEnded() && HasRunSince(record, state, look));
 }
 
+// An outdated record is still right about how its instances ended, as far as the runtime has those very ones.
+PodRecord SalvageExits(const PodRecord& outdated, const ObservedPod& look) {
+  PodRecord record;
+  for (const Instance& instance : outdated.instances) {
+    if (instance.state == InstanceState::kExited && FindById(look.instances, instance.id) != nullptr)
+      record.instances.push_back(instance);
+  }
+  record.has_raw_messages = outdated.has_raw_messages;
+  return record;
+}
+
 bool IsBackFromEviction(const PodRecord& record, const PodState& state, const ObservedPod& look) {
   const auto* stopping = std::get_if<stage::Stopping>(&record.stage);
   return stopping != nullptr && stopping->purpose == StopPurpose::kForRelief && HasRunSince(record, state, look);
@@ -196,10 +207,12 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
   AssignLives(look, stored ? ObservedPod{.instances = stored->instances} : ObservedPod(),
               stored ? stored->memory.life : 0);
   const bool recalled = stored && !IsOutdated(*stored, state, look);
-  PodRecord record = recalled ? *stored : PodRecord();
+  PodRecord record = recalled ? *stored : stored ? SalvageExits(*stored, look) : PodRecord();
   if (!recalled || record.origin == PodRecord::Origin::kApiServer) {
     // An empty sandbox says the least: a call from before the pod's removal can have made it.
     record.memory.life = HighestLife(look.instances).value_or(HighestLife(look.sandboxes).value_or(0));
+  }
+  if (record.origin == PodRecord::Origin::kApiServer) {
     for (Instance& instance : record.instances) instance.life = record.memory.life;
   }
   if (record.has_raw_messages) ReplaceMessagesOfFailures(record, look);

@@ -96,4 +96,25 @@ TEST_CASE_METHOD(ClusterRig, "with no record, the server's status tells that an 
   CHECK_FALSE(App(pod, "init").ready);
 }
 
+TEST_CASE_METHOD(Rig, "a record that a later life has outdated still tells which init container was killed") {
+  const PodPtr pod = SpecPod("job",
+                             "restartPolicy: Never, initContainers: [{name: a, image: i}, {name: b, image: i}], "
+                             "containers: [{name: app, image: i}]");
+  runtime.behaviour = [](const FakeContainer& container) {
+    return container.config.name == "a" && container.config.attempt == 0 ? FakeBehaviour{.exit_after = 1s}
+                                                                         : FakeBehaviour{.stop_exit_code = 0};
+  };
+  Want({pod});
+  Until([&] { return runtime.FindAlive(pod->uid, "b") != nullptr; });
+  REQUIRE(loop.Await(agent->core.Stop(pod->uid)));
+  loop.RunFor(10s);
+  disk->full = true;
+  CHECK_FALSE(loop.Await(agent->core.Restart(pod->uid, "asked")));
+  loop.RunFor(10s);
+  Crash(pod, 1, "a");
+  RestartAgent();
+  UntilPhase(pod, Phase::kFailed);
+  CHECK_FALSE(App(pod, "b").ready);
+}
+
 }  // namespace podloop
