@@ -160,7 +160,12 @@ void History::ClockStepped(Duration step) {
 // Without the kernel's word, only the wall clock can show that an exit came before the intent to stop it.
 void History::LoseOrderOfExits() {
   if (node_.runtime.has_pidfds) return;
-  for (auto& [id, run] : runs) run.raced_stop |= run.DidItsWork() && !run.end_shown;
+  for (auto& [id, run] : runs) {
+    // The disk may have the intent, and not the exit that was then found to have come first.
+    const std::optional<TimePoint>& failing = stories.at(run.pod->uid).writes_fail_since;
+    const bool only_intent_stored = run.grace_began && failing && run.end_shown >= *failing - kTimeToStore;
+    run.raced_stop |= run.DidItsWork() && (!run.end_shown || only_intent_stored);
+  }
 }
 
 void History::RecordWritten(const std::string& path, bool stored) {
