@@ -8,6 +8,9 @@ namespace {
 struct MaintenanceRig : Rig {
   Status StopPod(const PodPtr& pod) { return loop.Await(agent->core.Stop(pod->uid)); }
   Status StartPod(const PodPtr& pod) { return loop.Await(agent->core.Start(pod->uid)); }
+  Task<Status> Resume(const PodPtr& pod, bool by_restart) {
+    return by_restart ? agent->core.Restart(pod->uid, "asked") : agent->core.Start(pod->uid);
+  }
   bool IsStopped(const PodPtr& pod) const {
     const std::optional<PodView> view = agent->core.Find(pod->uid);
     return view && view->IsStopped();
@@ -18,6 +21,11 @@ struct MaintenanceRig : Rig {
     Until([&] { return IsStopped(pod); });
   }
 };
+
+Task<> CheckAnswer(Task<Status> request) {
+  const Status answer = co_await request;
+  CHECK(answer);
+}
 
 PodPtr Database(std::string_view policy = "Always", std::string_view image = "app:1") {
   return SpecPod("db", fmt::format("restartPolicy: {}, containers: [{{name: app, image: '{}'}}]", policy, image));
@@ -137,12 +145,7 @@ TEST_CASE_METHOD(MaintenanceRig, "requests that wait for a pod's first look take
   runtime.latency = 1s;
   RestartAgent();
   Until([&] { return agent->core.Find(pod->uid).has_value(); });
-  const auto ask = [&](bool stop) -> Task<> {
-    Core& core = agent->core;
-    Task<Status> request = stop ? core.Stop(pod->uid) : by_restart ? core.Restart(pod->uid, "") : core.Start(pod->uid);
-    const Status answer = co_await request;
-    CHECK(answer);
-  };
+  const auto ask = [&](bool stop) { return CheckAnswer(stop ? agent->core.Stop(pod->uid) : Resume(pod, by_restart)); };
   TaskGroup requests;
   requests.Spawn(ask(!stop_comes_last));
   // The second comes with the first status, before the first has woken.
@@ -159,12 +162,8 @@ TEST_CASE_METHOD(MaintenanceRig, "a restart or a start is on disk before the pod
   RunAndStop(pod);
   loop.RunFor(1s);
   loop.blocking_latency = 100ms;
-  const auto ask = [&](bool restart) -> Task<> {
-    Task<Status> request = restart ? agent->core.Restart(pod->uid, "asked") : agent->core.Start(pod->uid);
-    std::ignore = co_await request;
-  };
   TaskGroup requests;
-  requests.Spawn(ask(GENERATE(false, true)));
+  requests.Spawn(CheckAnswer(Resume(pod, GENERATE(false, true))));
   Until([&] { return std::ranges::any_of(runtime.SandboxesOf(pod->uid), &FakeSandbox::ready); });
   requests.Cancel();
   Reboot(/*wipe=*/true);
