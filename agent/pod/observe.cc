@@ -207,12 +207,14 @@ void TakeFirstLook(Transition& step, ObservedPod look, TimePoint began) {
   AssignLives(look, stored ? ObservedPod{.instances = stored->instances} : ObservedPod(),
               stored ? stored->memory.life : 0);
   const bool recalled = stored && !IsOutdated(*stored, state, look);
-  PodRecord record = recalled ? *stored : stored ? SalvageExits(*stored, look) : PodRecord();
-  if (!recalled || record.origin == PodRecord::Origin::kApiServer) {
+  PodRecord record;
+  if (stored) record = recalled ? *stored : SalvageExits(*stored, look);
+  const bool from_status = record.origin == PodRecord::Origin::kApiServer;
+  if (!recalled || from_status) {
     // An empty sandbox says the least: a call from before the pod's removal can have made it.
     record.memory.life = HighestLife(look.instances).value_or(HighestLife(look.sandboxes).value_or(0));
   }
-  if (record.origin == PodRecord::Origin::kApiServer) {
+  if (from_status) {
     for (Instance& instance : record.instances) instance.life = record.memory.life;
   }
   if (record.has_raw_messages) ReplaceMessagesOfFailures(record, look);

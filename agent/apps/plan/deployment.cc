@@ -25,10 +25,12 @@ void Shed(Replicas& set) {
 
 void RollDeployment(Replicas& set) {
   if (set.may_remove_pods()) Shed(set);
-  if (std::ssize(set.Updated()) <= set.wanted()) {
-    for (const AppPod* pod : set.Updated()) set.Unpark(*pod);
+  const Replicas::Pods updated = set.Updated();
+  int64_t missing = set.wanted() - std::ssize(updated);
+  // Of a surplus that cannot be shed yet, it is not known which pods stay.
+  if (missing >= 0) {
+    for (const AppPod* pod : updated) set.Unpark(*pod);
   }
-  int64_t missing = set.wanted() - std::ssize(set.Updated());
   if (set.wanted() == 0 || !set.MakeWay() || missing <= 0) return;
   const Replicas::Pods leaving = set.Leaving();
   const int64_t outdated = std::ssize(set.Outdated());
