@@ -10,7 +10,7 @@
 namespace podloop {
 
 // A shim costs 3 to 5 MiB and a further pod 0.2, so beyond this a larger group saves little and risks more.
-inline constexpr size_t kMostPodsInGroup = 16;
+inline constexpr size_t kMostPodsInGroup = 24;
 
 // A shim's death ends all of its pods, so only those share one that lose nothing by starting again.
 bool MayShareShim(const Pod& pod);

@@ -19,7 +19,7 @@ from throwaway.machine import SCRATCH
 from workloads import SETTLE_SECONDS, Figure, Size
 
 BASELINE, CONTENDER = "kubelet on stock containerd", "podloop on lean containerd"
-GROUP_SIZE = 16  # As podloop's groups.
+GROUP_SIZE = 24  # As podloop's groups.
 
 # There is no systemd on the node. Podman's own limits would take CAP_SYS_RESOURCE, which root often lacks in CI.
 PODMAN_CONFIG = f"""

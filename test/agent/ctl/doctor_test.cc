@@ -140,7 +140,7 @@ TEST_CASE("doctor says what the lean settings would save") {
     const auto check = std::ranges::find(checks, "lean settings", &Check::name);
     return check != checks.end() ? check->finding : "";
   };
-  CHECK_THAT(finding("containerd", "1.6.20~ds1", 110), Contains("272 MiB for these 110 pods"));
+  CHECK_THAT(finding("containerd", "1.6.20~ds1", 110), Contains("277 MiB for these 110 pods"));
   CHECK_THAT(finding("containerd", "1.7.24", 16), Contains("63 MiB for these 16 pods"));
   CHECK_THAT(finding("containerd", "v2.1.9", 1), Contains("4.7 MiB a pod"));
   CHECK(finding("cri-o", "1.34", 110).empty());
