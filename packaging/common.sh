@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Shared by the project's scripts, which source it from the top of the checkout.
 
-# Lets the compiler cache serve every clone, and files that use a precompiled header.
+# Lets the compiler cache serve files that use a precompiled header, and other clones the files that use none.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros
 export PYTHONDONTWRITEBYTECODE=1
 
