@@ -1,9 +1,6 @@
 #include "base/loop/checkpoints.h"
 
-#include <unistd.h>
-
 #include <cctype>
-#include <cerrno>
 #include <map>
 
 #include "base/files.h"
@@ -18,37 +15,6 @@ constexpr Duration kWriteRetry = 10s;
 constexpr size_t kLargestBatch = 16;
 constexpr std::string_view kSuffix = ".ckpt";
 constexpr std::string_view kAsideSuffix = ".damaged";
-constexpr std::string_view kDraftSuffix = ".tmp";  // ReplaceFile's.
-
-class RealCheckpointDisk final : public CheckpointDisk {
- public:
-  explicit RealCheckpointDisk(std::string root) : root_(std::move(root)) {}
-
-  Result<std::vector<std::string>> List(const std::string& folder) override { return ListFolder(Full(folder)); }
-  Result<std::string> Read(const std::string& path) override { return ReadFile(Full(path), 256 << 20); }
-
-  Status Write(const std::string& path, const std::string& bytes) override {
-    const std::string file = Full(path);
-    if (Status written = ReplaceFile(file, bytes, 0600); !written.Is(Code::kNotFound)) return written;
-    if (Status made = MakeFolders(ParentOf(file), 0700); !made) return made;
-    if (Status synced = SyncFolder(root_); !synced) return synced;
-    return ReplaceFile(file, bytes, 0600);
-  }
-
-  Status Remove(const std::string& path) override {
-    const std::string file = Full(path);
-    return unlink(file.c_str()) == 0 || errno == ENOENT ? Status() : SystemError("remove " + file, errno);
-  }
-
-  Status Sync(const std::string& folder) override {
-    const Status synced = SyncFolder(Full(folder));
-    return synced.Is(Code::kNotFound) ? Status() : synced;
-  }
-
- private:
-  std::string Full(const std::string& path) const { return root_ + "/" + path; }
-  std::string root_;
-};
 
 // The true name is inside the record, so the file's name only has to be safe and its own.
 std::string RecordPath(CheckpointKind kind, std::string_view name) {
@@ -87,10 +53,6 @@ struct Checkpoints::Change {
   Status outcome{};
 };
 
-std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root) {
-  return std::make_shared<RealCheckpointDisk>(std::move(root));
-}
-
 Checkpoints::Checkpoints(Loop& loop, std::shared_ptr<CheckpointDisk> disk)
     : loop_(loop), disk_(std::move(disk)), queued_(loop), written_(loop) {
   tasks_.Spawn(WriteForever());
@@ -111,7 +73,7 @@ void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& t
     const std::string path = fmt::format("{}/{}", folder, name);
     if (name.ends_with(kAsideSuffix)) set_aside_.insert(path);
     // A write that was cut short may have left a Secret in it.
-    if (name.ends_with(kDraftSuffix)) Queue(path, std::nullopt);
+    if (name.ends_with(CheckpointDisk::kDraftSuffix)) Queue(path, std::nullopt);
     if (!name.ends_with(kSuffix)) continue;
     if (const auto bytes = disk_->Read(path); !bytes) {
       report(path, bytes.error());
@@ -221,7 +183,13 @@ Task<> Checkpoints::WriteForever() {
 
 // Off the loop. The changes in a folder share one sync of it.
 void Checkpoints::Apply(CheckpointDisk& disk, std::vector<Change>& changes) {
+  CheckpointDisk::Files files;
+  for (const Change& change : changes) {
+    if (change.bytes) files[change.path] = *change.bytes;
+  }
+  const bool drafted = disk.WriteDrafts(files);
   for (Change& change : changes) {
+    if (drafted && change.bytes && disk.PlaceDraft(change.path)) continue;
     change.outcome = change.bytes ? disk.Write(change.path, *change.bytes) : disk.Remove(change.path);
   }
   std::map<std::string, Status> synced;

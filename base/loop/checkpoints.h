@@ -8,24 +8,9 @@
 
 #include "base/json.h"
 #include "base/loop/async.h"
-#include "base/result.h"
+#include "base/loop/checkpoint_disk.h"
 
 namespace podloop {
-
-// The blocking half of Checkpoints. A path is "<folder>/<name>".
-class CheckpointDisk {
- public:
-  virtual ~CheckpointDisk() = default;
-  virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
-  virtual Result<std::string> Read(const std::string& path) = 0;
-  // A power cut leaves a file whole, old or new. The change is sure to last only after Sync of its folder.
-  virtual Status Write(const std::string& path, const std::string& bytes) = 0;
-  virtual Status Remove(const std::string& path) = 0;
-  virtual Status Sync(const std::string& folder) = 0;
-};
-
-// Root-only files under `root`.
-std::shared_ptr<CheckpointDisk> CheckpointFolder(std::string root);
 
 // One kind of stored thing. Raise `version` whenever an older podloop could misread it.
 struct CheckpointKind {

@@ -55,6 +55,14 @@ class ReservingDisk final : public CheckpointDisk {
     return full && WriteToSpare(root_ + "/" + path, bytes) ? Status() : written;
   }
 
+  bool WriteDrafts(const Files& files) override { return disk_->WriteDrafts(files); }
+
+  bool PlaceDraft(const std::string& path) override {
+    const bool placed = disk_->PlaceDraft(path);
+    if (placed) Refill();
+    return placed;
+  }
+
  private:
   void Refill() {
     if ((whole_ && PathExists(SparePath(root_, kSpares - 1))) || !HasRoom(root_, kRoomToRefill)) return;
