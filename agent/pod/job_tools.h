@@ -1,9 +1,9 @@
 #pragma once
 
 #include "agent/pod/pod_records.h"
+#include "agent/pod/start_turnstiles.h"
 #include "agent/pod/worker_metrics.h"
 #include "agent/resources/allocators.h"
-#include "base/loop/turnstile.h"
 #include "probes/prober.h"
 #include "runtime/groups/shim_groups.h"
 #include "runtime/images/image_puller.h"
@@ -13,15 +13,6 @@
 #include "runtime/tracked_runtime.h"
 
 namespace podloop {
-
-// A start holds tens of kilobytes while the runtime works on it, and more at once make the runtime no faster.
-struct StartTurnstiles {
-  static constexpr size_t kWidth = 16;
-  static constexpr Duration kPatience = 2s;
-  explicit StartTurnstiles(Loop& loop) : sandboxes(loop, kWidth, kPatience), containers(loop, kWidth, kPatience) {}
-  Turnstile sandboxes;
-  Turnstile containers;
-};
 
 // What jobs act on.
 struct JobTools {

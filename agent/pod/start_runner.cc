@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/pod/planner.h"
 #include "agent/pod/stops.h"
 #include "base/version.h"
 #include "runtime/groups/group_marks.h"
@@ -49,9 +50,13 @@ Task<> StartRunner::AwaitSandboxTurn(job::Configs& configs) {
   // the gate, a write that fails holds nothing up.
   std::ignore = co_await tools_.records.Flush(state_.pod->uid);
   // Ahead of the turnstile, past which pods come one by one and each would read the runtime anew.
-  const bool shares_shim = co_await tools_.groups.WouldShare(state_.pod);
-  configs.pass = co_await tools_.starts.sandboxes.Enter();
-  if (shares_shim) configs.seat = co_await tools_.groups.TakeSeat(state_.pod);
+  ShimGroups::Ticket ticket = co_await tools_.groups.AskForSeat(state_.pod);
+  configs.pass = co_await tools_.starts.EnterForSandbox();
+  if (ticket) configs.seat = co_await tools_.groups.TakeSeat(state_.pod, std::move(ticket));
+}
+
+const Seat* StartRunner::FindSeat(const SandboxId& sandbox) const {
+  return tools_.pleg.ObserverOf(state_.pod->uid).FindSeat(sandbox);
 }
 
 Task<Result<InstanceRequest>> StartRunner::GetImages(job::Configure job, job::Configs configs) {
@@ -85,7 +90,10 @@ Task<Status> StartRunner::ConfigureContainer(job::Configure job, job::Configs& c
   const cri::ContainerEdits edits = tools_.allocators.EditsFor(*pod, *pod->FindContainer(job.container));
   if (Status fit = cri::CheckEdits(edits, tools_.runtime_health.version); !fit) co_return fit.error();
   request->granted_env = edits.env;
-  configs.pass = co_await tools_.starts.containers.Enter();
+  const ObservedSandbox* sandbox = SandboxInUse(state_);
+  const Seat* seat = sandbox != nullptr ? FindSeat(sandbox->id) : nullptr;
+  std::string group = seat != nullptr ? seat->group : "";
+  configs.pass = co_await tools_.starts.EnterForContainer(std::move(group));
   auto config = co_await tools_.host.ContainerConfig(pod, references(), std::move(*request));
   if (!config) co_return config.error();
   // Last, since a plugin may reset its device for it, and a missing ConfigMap would have that repeated.
@@ -141,8 +149,7 @@ Task<JobResult> StartRunner::StartContainer(job::StartContainer job) {
   Result<ContainerId> id = job.created;
   if (job.created.empty()) {
     cri::SandboxConfig sandbox = *job.configs.sandbox;
-    if (const Seat* seat = tools_.pleg.ObserverOf(state_.pod->uid).FindSeat(job.sandbox))
-      MarkSeat(*seat, sandbox.annotations);
+    if (const Seat* seat = FindSeat(job.sandbox)) MarkSeat(*seat, sandbox.annotations);
     id = co_await runtime().CreateContainer(job.sandbox, *job.configs.container, std::move(sandbox));
     if (id) record("Created", "Created container: ", "Container created");
   }

@@ -18,6 +18,7 @@ class StartRunner {
  private:
   Task<Status> LoadSandboxConfig(int life, int attempt);
   Task<> AwaitSandboxTurn(job::Configs& configs);
+  const Seat* FindSeat(const SandboxId& sandbox) const;
   Task<Result<InstanceRequest>> GetImages(job::Configure job, job::Configs configs);
   Task<Status> ConfigureContainer(job::Configure job, job::Configs& configs);
   void CountStart(const std::string& container, const Status& outcome);

@@ -22,8 +22,10 @@ bool AsksFor(const Pod& pod, std::string_view annotation) {
 
 struct GroupTally {
   size_t size = 0;
+  size_t starts = 0;
   bool has_replica = false;
   bool has_starting = false;
+  bool has_overdue = false;
   SandboxId witness;
 };
 
@@ -53,28 +55,35 @@ std::string WorkloadKeyOf(const Pod& pod) {
   return "";
 }
 
-Placement PlaceInGroup(const Seat& newcomer, std::span<const GroupMember> members,
-                       const std::set<std::string>& avoided) {
+Placement PlaceInGroup(const Seat& newcomer, std::span<const GroupMember> members, const std::set<std::string>& avoided,
+                       size_t behind) {
   std::map<std::string, GroupTally> groups;
   for (const GroupMember& member : members) {
     if (member.seat.ns != newcomer.ns || avoided.contains(member.seat.group)) continue;
     GroupTally& group = groups[member.seat.group];
     ++group.size;
+    if (member.sandbox.empty() && !member.overdue) ++group.starts;
     group.has_replica |= !newcomer.workload.empty() && member.seat.workload == newcomer.workload;
     group.has_starting |= member.state == GroupMember::State::kStarting;
+    group.has_overdue |= member.overdue;
     if (member.state == GroupMember::State::kReady) group.witness = member.sandbox;
   }
   Placement best;
   std::pair<bool, size_t> best_rank;
+  size_t room_in_busy_groups = 0;
   for (const auto& [name, group] : groups) {
     const bool established = !group.witness.empty();
     if (group.size >= kMostPodsInGroup || group.has_replica || (!established && !group.has_starting)) continue;
-    if (const std::pair rank(established, group.size); rank > best_rank) {
+    if (group.starts >= kMostStartsInShim) {
+      room_in_busy_groups += kMostPodsInGroup - group.size;
+    } else if (const std::pair rank(established, group.size); rank > best_rank) {
       best_rank = rank;
       best = {established ? Placement::Verb::kJoin : Placement::Verb::kWait, name, group.witness};
     }
   }
-  return best;
+  const bool founder_hangs = best.verb == Placement::Verb::kWait && groups.at(best.group).has_overdue;
+  return (best.group.empty() || founder_hangs) && room_in_busy_groups > behind ? Placement{Placement::Verb::kBusy}
+                                                                               : best;
 }
 
 }  // namespace podloop

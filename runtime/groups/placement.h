@@ -11,6 +11,9 @@ namespace podloop {
 
 // A shim costs 3 to 5 MiB and a further pod 0.2, so beyond this a larger group saves little and risks more.
 inline constexpr size_t kMostPodsInGroup = 24;
+// A shim creates one task at a time, and answers nothing while they queue. After 2 s containerd goes on without the
+// answer, and makes a container that cannot start. This bounds sandboxes and containers apart.
+inline constexpr size_t kMostStartsInShim = 4;
 
 // A shim's death ends all of its pods, so only those share one that lose nothing by starting again.
 bool MayShareShim(const Pod& pod);
@@ -28,7 +31,8 @@ struct GroupMember {
   enum class State { kWaiting, kStarting, kReady, kLeaving };
   Seat seat;
   State state = State::kReady;
-  SandboxId sandbox{};  // Empty until it is ready.
+  SandboxId sandbox{};   // Empty until it is ready.
+  bool overdue = false;  // Its start seems to hang, so no other is held back for it.
 };
 
 struct Placement {
@@ -36,6 +40,7 @@ struct Placement {
     kNewGroup,
     kJoin,
     kWait,  // For a group's first sandbox: two that start one shim at once can take each other's socket.
+    kBusy,  // The groups that have room are making enough sandboxes. Ask again when one has ended.
   };
   Verb verb = Verb::kNewGroup;
   std::string group{};
@@ -44,7 +49,8 @@ struct Placement {
 };
 
 // The fullest group that will do, so that the others can empty. `newcomer` has no group yet.
-Placement PlaceInGroup(const Seat& newcomer, std::span<const GroupMember> members,
-                       const std::set<std::string>& avoided);
+// `behind` is how many more of its namespace want a seat. The groups that a crowd will need fill side by side.
+Placement PlaceInGroup(const Seat& newcomer, std::span<const GroupMember> members, const std::set<std::string>& avoided,
+                       size_t behind);
 
 }  // namespace podloop

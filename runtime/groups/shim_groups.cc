@@ -13,6 +13,7 @@ constexpr Duration kShimPatience = 1500ms;
 constexpr Duration kLongestSurvey = 5s;
 constexpr Duration kSurveyTrusted = 3s;
 constexpr Duration kPatienceWithNeighbour = 10s;
+constexpr Duration kStartOverdue = 5s;
 constexpr size_t kMostGroupsTried = 3;
 constexpr Duration kSilenceRemembered = 30s;
 // As long as the runtime may go on with a call whose answer was lost.
@@ -35,7 +36,10 @@ class HeldSeat {
       : groups_(groups),
         since_(groups.loop_.Now()),
         seat_(seat),
-        place_(groups.newcomers_.insert(groups.newcomers_.end(), GroupMember{std::move(seat), state})) {}
+        place_(groups.newcomers_.insert(groups.newcomers_.end(), GroupMember{std::move(seat), state})),
+        overdue_(groups.loop_, [this] { NoteOverdue(); }) {
+    if (state == GroupMember::State::kStarting) overdue_.Start(kStartOverdue);
+  }
   HeldSeat(const HeldSeat&) = delete;
   HeldSeat& operator=(const HeldSeat&) = delete;
   ~HeldSeat() { Release(); }
@@ -51,10 +55,17 @@ class HeldSeat {
   }
 
  private:
+  void NoteOverdue() {
+    if (!place_) return;
+    (*place_)->overdue = true;
+    groups_.changed_.Notify();
+  }
+
   ShimGroups& groups_;
   TimePoint since_;
   Seat seat_;
   std::optional<std::list<GroupMember>::iterator> place_;
+  Timer overdue_;
 };
 
 class ShimGroups::Departure {
@@ -78,24 +89,30 @@ struct ShimGroups::Question {
   TaskGroup call;
 };
 
-Task<bool> ShimGroups::WouldShare(PodPtr pod) {
-  if (!MayShareShim(*pod)) co_return false;
-  const std::optional<bool> shares = co_await WithTimeout(loop_, kLongestSurvey, Survey());
-  co_return shares.value_or(false);
+Task<ShimGroups::Ticket> ShimGroups::AskForSeat(PodPtr pod) {
+  if (!MayShareShim(*pod)) co_return nullptr;
+  const bool shared = co_await AreShimsShared();
+  if (!shared) co_return nullptr;
+  co_return Ticket(this, [place = tickets_.insert(pod->ns)](ShimGroups* groups) { groups->tickets_.erase(place); });
 }
 
-Task<std::shared_ptr<HeldSeat>> ShimGroups::TakeSeat(PodPtr pod) {
-  // The pod may have queued for long since it asked.
-  if (!shares_ || loop_.Now() - surveyed_at_ > kSurveyTrusted) {
-    const bool still_shares = co_await WouldShare(pod);
-    if (!still_shares) co_return nullptr;
-  }
+Task<std::shared_ptr<HeldSeat>> ShimGroups::TakeSeat(PodPtr pod, Ticket ticket) {
   const Seat seat{.ns = pod->ns, .workload = WorkloadKeyOf(*pod), .group = ""};
   std::set<std::string> tried;
   while (tried.size() < kMostGroupsTried) {
+    // The pod may have queued for long since it asked.
+    if (!shares_ || loop_.Now() - surveyed_at_ > kSurveyTrusted) {
+      const bool still_shared = co_await AreShimsShared();
+      if (!still_shared) co_return nullptr;
+    }
     std::set<std::string> avoided = AvoidedGroups();
     avoided.insert(tried.begin(), tried.end());
-    const Placement placement = PlaceInGroup(seat, Members(), avoided);
+    const Placement placement = PlaceInGroup(seat, Members(), avoided, tickets_.count(seat.ns) - (ticket ? 1 : 0));
+    if (placement.verb == Placement::Verb::kBusy) {
+      co_await changed_.Wait();
+      continue;
+    }
+    ticket.reset();
     if (placement.verb == Placement::Verb::kNewGroup) break;
     std::shared_ptr<HeldSeat> held = co_await TryGroup(seat, placement);
     if (held) co_return held;
@@ -135,6 +152,11 @@ bool ShimGroups::KeepsShimForNewcomer(const SandboxId& id) const {
   if (found == ready_.end() || !found->second) return false;
   const std::string& group = found->second->group;
   return Has(group, GroupMember::State::kStarting) && !Has(group, GroupMember::State::kReady);
+}
+
+Task<bool> ShimGroups::AreShimsShared() {
+  const std::optional<bool> shared = co_await WithTimeout(loop_, kLongestSurvey, Survey());
+  co_return shared.value_or(false);
 }
 
 Task<bool> ShimGroups::Survey() {

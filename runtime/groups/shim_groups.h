@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "base/broadcast.h"
 #include "base/loop/async.h"
 #include "runtime/groups/placement.h"
 #include "runtime/runtime.h"
@@ -21,10 +22,13 @@ class ShimGroups {
  public:
   ShimGroups(Loop& loop, Runtime& runtime) : loop_(loop), runtime_(runtime), survey_turn_(loop, 1), changed_(loop) {}
 
+  // Counts a pod among those that are about to take a seat.
+  using Ticket = Subscription;
+
   // These two may take seconds, change nothing in the runtime, and can be cancelled. The first reads the runtime's
-  // settings and sandboxes, once for all the pods that ask together. The second is for a pod that would share.
-  Task<bool> WouldShare(PodPtr pod);
-  Task<std::shared_ptr<HeldSeat>> TakeSeat(PodPtr pod);
+  // settings and sandboxes, once for all the pods that ask together. It gives null to a pod that would not share.
+  Task<Ticket> AskForSeat(PodPtr pod);
+  Task<std::shared_ptr<HeldSeat>> TakeSeat(PodPtr pod, Ticket ticket);
   // `calls` is the pod's own view of the runtime. `held` may be null.
   Task<Result<SandboxId>> RunSandbox(Runtime& calls, cri::SandboxConfig config, std::shared_ptr<HeldSeat> held);
   Task<Status> StopSandbox(Runtime& calls, SandboxId id);
@@ -34,6 +38,7 @@ class ShimGroups {
   class Departure;
   struct Question;
 
+  Task<bool> AreShimsShared();
   // True if shims are shared, and `ready_` is no older than the call.
   Task<bool> Survey();
   Task<bool> ReadRuntime();
@@ -49,6 +54,7 @@ class ShimGroups {
   Runtime& runtime_;
   std::map<SandboxId, std::optional<Seat>> ready_;  // Empty while shims are not shared.
   std::list<GroupMember> newcomers_;
+  std::multiset<std::string> tickets_;  // The namespace of each.
   std::list<SandboxId> leaving_;
   std::map<std::string, TimePoint> avoided_until_;
   std::map<SandboxId, std::weak_ptr<Question>> questions_;

@@ -59,10 +59,10 @@ TEST_CASE("a pod cannot choose its shim") {
 
 TEST_CASE("groups fill to their bound, also across a restart of the agent") {
   GroupRig rig;
-  rig.Add(rig.Servers(kMostPodsInGroup + 10));
+  for (const PodPtr& pod : rig.Servers(kMostPodsInGroup + 10)) rig.Add({pod});
   CHECK(rig.GroupSizes() == std::multiset<size_t>{10, kMostPodsInGroup});
   rig.RestartAgent();
-  rig.Add(rig.Servers(kMostPodsInGroup));
+  for (const PodPtr& pod : rig.Servers(kMostPodsInGroup)) rig.Add({pod});
   CHECK(rig.GroupSizes() == std::multiset<size_t>{10, kMostPodsInGroup, kMostPodsInGroup});
   CHECK(rig.stops.empty());
 
@@ -94,9 +94,79 @@ TEST_CASE("pods that join a shim together ask it once") {
     questions += asks ? 1 : 0;
     return FakeFault{.delay = asks ? 100ms : 0ms};
   };
-  rig.Add(rig.Servers(8));
+  rig.Add(rig.Servers(kMostStartsInShim));
   CHECK(questions == 1);
-  CHECK(rig.GroupSizes() == std::multiset<size_t>{9});
+  CHECK(rig.GroupSizes() == std::multiset<size_t>{kMostStartsInShim + 1});
+}
+
+TEST_CASE("a crowd keeps several shims at work, floods none and starts none too many") {
+  const Operation slow = GENERATE(Operation::kRunSandbox, Operation::kStartContainer);
+  const size_t groups = GENERATE(1, 3);
+  constexpr Duration kDelay = 700ms;
+  GroupRig rig;
+  std::multimap<TimePoint, PodUid> calls;
+  Duration first_sandbox_takes = GENERATE(0s, 7s);
+  rig.runtime.fault = [&](const FakeCall& call) {
+    if (call.operation == Operation::kRunSandbox && groups == 1 && first_sandbox_takes > 0s)
+      return FakeFault{.delay = std::exchange(first_sandbox_takes, 0s)};
+    if (call.operation == slow) calls.emplace(rig.loop.Now(), call.pod);
+    return FakeFault{.delay = call.operation == slow ? kDelay : 0s};
+  };
+  rig.Add(rig.Servers(groups * kMostPodsInGroup));
+  CHECK(rig.GroupSizes().size() == groups);
+
+  size_t longest_queue = 0;
+  size_t most_shims = 0;
+  for (const auto& [began, pod] : calls) {
+    std::map<std::string, size_t> queues;
+    for (auto call = calls.upper_bound(began - kDelay); call != calls.upper_bound(began); ++call)
+      longest_queue = std::max(longest_queue, ++queues[rig.runtime.SandboxesOf(call->second).back()->shim]);
+    most_shims = std::max(most_shims, queues.size());
+  }
+  CHECK(longest_queue == kMostStartsInShim);
+  CHECK(most_shims == groups);
+}
+
+struct StartCount {
+  size_t now = 0;
+  size_t most = 0;
+};
+
+Task<> StartFor1s(Loop& loop, StartTurnstiles& starts, std::string group, StartCount& count) {
+  const Turnstile::Pass pass = co_await starts.EnterForContainer(std::move(group));
+  count.most = std::max(count.most, ++count.now);
+  co_await Sleep(loop, 1s);
+  --count.now;
+}
+
+TEST_CASE("containers that have queued behind other pods' do not reach their shim all at once") {
+  SimLoop loop;
+  StartTurnstiles starts(loop);
+  StartCount elsewhere;
+  StartCount in_shim;
+  TaskGroup tasks;
+  for (size_t i = 0; i < 8 * StartTurnstiles::kWidth; ++i) tasks.Spawn(StartFor1s(loop, starts, "", elsewhere));
+  for (size_t i = 0; i < kMostPodsInGroup; ++i) tasks.Spawn(StartFor1s(loop, starts, "shared", in_shim));
+  loop.RunFor(1min);
+  CHECK(tasks.empty());
+  CHECK(elsewhere.most == StartTurnstiles::kWidth);
+  CHECK(in_shim.most == kMostStartsInShim);
+}
+
+TEST_CASE("starts that hang in a shim hold its other pods back for seconds only") {
+  const Operation hanging = GENERATE(Operation::kRunSandbox, Operation::kStartContainer);
+  GroupRig rig;
+  rig.Add(rig.Servers(1));
+  size_t hung = 0;
+  rig.runtime.fault = [&](const FakeCall& call) {
+    return FakeFault{.hang = call.operation == hanging && ++hung <= kMostStartsInShim};
+  };
+  const std::vector<PodPtr> pods = rig.Servers(kMostStartsInShim + 2);
+  rig.wanted.insert(rig.wanted.end(), pods.begin(), pods.end());
+  rig.Want(rig.wanted);
+  rig.loop.RunFor(6s);
+  CHECK(std::ranges::count_if(pods, [&](const PodPtr& pod) { return rig.IsReady(pod); }) == 2);
+  CHECK(rig.GroupSizes().size() == 1);
 }
 
 TEST_CASE("a pod that has queued for long names no group to a runtime that has stopped sharing") {

@@ -31,8 +31,14 @@ TEST_CASE("a pod goes to the fullest group that will do") {
     const char* why;
     Members members;
     Placement want;
+    size_t behind = 0;
   };
-  const Row row = GENERATE(values<Row>({
+  const Members busy = Group("a", kMostPodsInGroup - kMostStartsInShim - 3) + Group("a", kMostStartsInShim, kStarting);
+  Members hanging = busy;
+  hanging.back().overdue = true;
+  Members hanging_founder = Group("b", 1, kStarting);
+  hanging_founder.back().overdue = true;
+  const Row row = GENERATE_COPY(values<Row>({
       {"the first begins one", {}, {}},
       {"the last seat", Group("a", kMostPodsInGroup - 1), Joins("a")},
       {"a full group", Group("a", kMostPodsInGroup), {}},
@@ -47,15 +53,23 @@ TEST_CASE("a pod goes to the fullest group that will do") {
       {"its shim is about to end", Group("a", 2, kLeaving), {}},
       {"its shim is being started", Group("a", 1, kStarting), {kWait, "a"}},
       {"its founder has failed", Group("a", 2, kWaiting), {}},
-      {"no wait if there is a choice", Group("a", 1, kStarting) + Group("a", 4, kWaiting) + Group("b", 1), Joins("b")},
+      {"no wait if there is a choice", Group("a", 1, kStarting) + Group("a", 2, kWaiting) + Group("b", 1), Joins("b")},
       {"an avoided group", Group("silent", 2), {}},
+      {"a busy shim has room for all that come", busy, {kBusy}, 2},
+      {"it has not", busy, {}, 3},
+      {"another is idle", busy + Group("b", 1), Joins("b")},
+      {"a start that hangs", hanging, Joins("a")},
+      {"a busy shim is better than one that may never come up", busy + hanging_founder, {kBusy}},
+      {"those that wait for a founder will start together",
+       Group("a", 1, kStarting) + Group("a", kMostStartsInShim - 1, kWaiting),
+       {kBusy}},
   }));
   INFO(row.why);
-  CHECK(PlaceInGroup({"shop", "web", ""}, row.members, {"silent"}) == row.want);
+  CHECK(PlaceInGroup({"shop", "web", ""}, row.members, {"silent"}, row.behind) == row.want);
 }
 
 TEST_CASE("pods with no controller are no replicas of each other") {
-  CHECK(PlaceInGroup({"shop", "", ""}, Group("a", 1), {}) == Joins("a"));
+  CHECK(PlaceInGroup({"shop", "", ""}, Group("a", 1), {}, 0) == Joins("a"));
 }
 
 TEST_CASE("only a pod that loses nothing by starting again shares a shim") {
