@@ -1,8 +1,22 @@
 #include "base/json.h"
 
+#include <algorithm>
 #include <boost/json/parse.hpp>
+#include <cmath>
 
 namespace podloop {
+namespace {
+
+// Boost reads 1e999 as infinity, and would write that back as no JSON at all.
+bool HasOnlyFiniteNumbers(const json::value& value) {
+  if (const json::array* items = value.if_array()) return std::ranges::all_of(*items, HasOnlyFiniteNumbers);
+  if (const json::object* members = value.if_object()) {
+    return std::ranges::all_of(*members, [](const auto& member) { return HasOnlyFiniteNumbers(member.value()); });
+  }
+  return !value.is_double() || std::isfinite(value.get_double());
+}
+
+}  // namespace
 
 Result<json::value> ParseJson(std::string_view text) {
   json::parse_options options;
@@ -10,6 +24,7 @@ Result<json::value> ParseJson(std::string_view text) {
   json::error_code error;
   json::value value = json::parse(text, error, {}, options);
   if (error) return Error{"invalid JSON: " + error.message(), Code::kInvalid};
+  if (!HasOnlyFiniteNumbers(value)) return Error{"invalid JSON: a number is out of range", Code::kInvalid};
   return value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/json/basic_parser_impl.hpp>
+#include <cmath>
 
 #include "api/document/document_builder.h"
 #include "base/text.h"
@@ -36,7 +37,9 @@ class JsonEvents {
   bool on_uint64(uint64_t number, Text, Failure failure) { return Add(number, failure); }
   bool on_double(double number, Text text, Failure failure) {
     // Boost 1.81 can be off in the last place, which would round a quantity up.
-    return Add(ParseNumber<double>(text).value_or(number), failure);
+    number = ParseNumber<double>(text).value_or(number);
+    if (std::isfinite(number)) return Add(number, failure);
+    return Check(builder_.Fail("the number is too large; if it is text, put it in quotes"), failure);
   }
   bool on_bool(bool value, Failure failure) { return Add(value, failure); }
   bool on_null(Failure failure) { return Add(nullptr, failure); }

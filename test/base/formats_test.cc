@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/metrics.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -51,6 +52,14 @@ TEST_CASE("only well-formed UTF-8 is valid, and it stays as it is") {
 }
 
 // If this fails, every stored checkpoint would read as damaged.
+TEST_CASE("JSON that is read can be written again") {
+  const std::string too_large = GENERATE("1e999", "[1, -2.5e99999993]", R"({"a": [{"b": 1.8e308}]})");
+  CHECK(ParseJson(too_large).Is(Code::kInvalid));
+  const Result<json::value> extremes = ParseJson(R"({"a": [1.7976931348623157e308, 1e-999]})");
+  REQUIRE(extremes);
+  CHECK(ParseJson(json::serialize(*extremes)));
+}
+
 TEST_CASE("fingerprints never change") {
   CHECK(Fingerprint("foobar") == 0x85944171f73967e8);
   CHECK(Fingerprint("bar", Fingerprint("foo")) == Fingerprint("foobar"));
