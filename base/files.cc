@@ -72,7 +72,7 @@ Status WriteFile(const std::string& path, std::string_view bytes, mode_t mode) {
 }
 
 Status ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode) {
-  const std::string draft = path + ".tmp";
+  const std::string draft = DraftOf(path);
   const auto file = CreateWith(draft, bytes, mode);
   if (file && fsync(file->get()) == 0 && rename(draft.c_str(), path.c_str()) == 0) return {};
   Error error = file ? SystemError("write " + path, errno) : file.error();

@@ -39,6 +39,9 @@ Result<std::string> ReadFile(const std::string& path, size_t limit = 16 << 20);
 Status WriteAll(int fd, std::string_view bytes, std::string_view path_for_errors);
 // In place, so a bind mount of the file sees the change. `mode` is set whatever the umask.
 Status WriteFile(const std::string& path, std::string_view bytes, mode_t mode);
+// Ends the name of a file that ReplaceFile has not put in place yet. A crash can leave one behind.
+inline constexpr std::string_view kDraftSuffix = ".tmp";
+inline std::string DraftOf(std::string path) { return path.append(kDraftSuffix); }
 // Write, fsync, rename: after a power cut the file holds the old bytes or the new.
 Status ReplaceFile(const std::string& path, std::string_view bytes, mode_t mode);
 // The same, and then SyncFolder, after which it holds the new.

@@ -50,19 +50,20 @@ class RealCheckpointDisk final : public CheckpointDisk {
   bool WriteDrafts(const Files& files) override {
     std::vector<UniqueFd> drafts;
     drafts.reserve(files.size());
-    for (const auto& [path, bytes] : files) drafts.push_back(BeginDraft(DraftOf(path), bytes));
+    for (const auto& [path, bytes] : files) drafts.push_back(BeginDraft(DraftOf(Full(path)), bytes));
     if (std::ranges::all_of(drafts, [](const UniqueFd& draft) { return draft && fsync(draft.get()) == 0; }))
       return true;
     // A disk that is nearly full may still have room for one at a time.
-    for (const auto& [path, bytes] : files) unlink(DraftOf(path).c_str());
+    for (const auto& [path, bytes] : files) unlink(DraftOf(Full(path)).c_str());
     return false;
   }
 
-  bool PlaceDraft(const std::string& path) override { return rename(DraftOf(path).c_str(), Full(path).c_str()) == 0; }
+  bool PlaceDraft(const std::string& path) override {
+    return rename(DraftOf(Full(path)).c_str(), Full(path).c_str()) == 0;
+  }
 
  private:
   std::string Full(const std::string& path) const { return root_ + "/" + path; }
-  std::string DraftOf(const std::string& path) const { return Full(path).append(kDraftSuffix); }
 
   std::string root_;
 };

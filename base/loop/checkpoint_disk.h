@@ -12,8 +12,7 @@ namespace podloop {
 // The blocking half of Checkpoints. A path is "<folder>/<name>".
 class CheckpointDisk {
  public:
-  using Files = std::map<std::string, std::string_view>;    // Path -> bytes.
-  static constexpr std::string_view kDraftSuffix = ".tmp";  // ReplaceFile's.
+  using Files = std::map<std::string, std::string_view>;  // Path -> bytes.
 
   virtual ~CheckpointDisk() = default;
   virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;

@@ -73,7 +73,7 @@ void Checkpoints::Load(CheckpointKind kind, const std::function<void(Record)>& t
     const std::string path = fmt::format("{}/{}", folder, name);
     if (name.ends_with(kAsideSuffix)) set_aside_.insert(path);
     // A write that was cut short may have left a Secret in it.
-    if (name.ends_with(CheckpointDisk::kDraftSuffix)) Queue(path, std::nullopt);
+    if (name.ends_with(kDraftSuffix)) Queue(path, std::nullopt);
     if (!name.ends_with(kSuffix)) continue;
     if (const auto bytes = disk_->Read(path); !bytes) {
       report(path, bytes.error());

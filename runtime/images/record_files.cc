@@ -29,7 +29,7 @@ Status RecordFiles::Load(std::string_view folder,
   for (const std::string& name : *names) {
     if (!name.starts_with("sha256-")) continue;
     const std::string path = fmt::format("{}/{}", folder, name);
-    if (name.ends_with(".tmp")) {
+    if (name.ends_with(kDraftSuffix)) {
       Remove(path);
     } else {
       take(path, disk_->Read(path));

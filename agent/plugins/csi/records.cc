@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "base/files.h"
 #include "runtime/volumes/mounts.h"
 
 namespace podloop::csi {
@@ -53,7 +54,7 @@ Status RemoveBarePoint(const std::string& point) {
 
 Status RemoveRecord(const std::string& folder, const std::string& point) {
   if (auto removed = RemoveBarePoint(point); !removed) return removed;
-  for (const std::string& file : {RecordIn(folder) + ".tmp", RecordIn(folder)}) {
+  for (const std::string& file : {DraftOf(RecordIn(folder)), RecordIn(folder)}) {
     if (unlink(file.c_str()) != 0 && errno != ENOENT) return SystemError("remove " + file, errno);
   }
   // Some drivers keep files of their own beside the record.
