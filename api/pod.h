@@ -144,6 +144,9 @@ struct Pod {
   bool IsStatic() const { return source != Source::kApi; }
   bool IsFromManifest() const { return source == Source::kFile || source == Source::kHttp; }
   bool IsFromApp() const { return source == Source::kApp; }
+  bool IsAppReplica() const { return IsFromApp() && spec.restart_policy == RestartPolicy::kAlways; }
+  // Once it has ended, nothing but a user runs it again.
+  bool IsAppJob() const { return IsFromApp() && !IsAppReplica(); }
   bool IsBeingDeleted() const { return deleted_at != WallTime(); }
   std::string FullName() const { return ns + "/" + name; }
   const Container* FindContainer(std::string_view container_name) const {

@@ -90,7 +90,7 @@ Result<ReleaseReport> ReleaseOf(const Request& request, const PodName& name) {
 
 // Its app would stop it again at once.
 Status CheckMayRun(const Request& request, const Pod& pod) {
-  if (!pod.IsFromApp() || pod.spec.restart_policy != RestartPolicy::kAlways) return {};
+  if (!pod.IsAppReplica()) return {};
   const std::optional<AppReport> app = request.parts.apps->Report(pod.origin);
   if (!app || app->state != AppReport::State::kStopped) return {};
   return Error{fmt::format("its app is stopped; `podloopctl start app/{}` starts it", pod.origin), Code::kInvalid};

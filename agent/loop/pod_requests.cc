@@ -48,7 +48,7 @@ Task<Status> PodRequests::Restart(PodUid uid, std::string why) {
   if (const Status seen = co_await AwaitTurn(uid); !seen) co_return seen;
   const PodWorker* worker = workers_.Find(uid);
   const Pod& pod = *worker->state().pod;
-  if (IsAppJob(pod) && HasEnded(worker->state()))
+  if (pod.IsAppJob() && HasEnded(worker->state()))
     co_return Error{"the pod has ended; its Job retries by itself, and runs once for each version of its spec",
                     Code::kInvalid};
   if (!pod.IsStatic() && (!RunsOnlyServers(pod.spec) || !WantsRoom(worker->state()))) {

@@ -26,7 +26,7 @@ void HandOverStop(PodWorker& worker, const Pod& pod, bool parked, PodRecords& re
 // What a static pod that is wanted again under the same UID starts from, once it has been removed.
 PodRecord RecordForReturn(const PodState& removed, const Pod& successor) {
   const std::optional<PodEnd>& end = std::get<stage::Removed>(removed.stage).end;
-  if (!end || !IsAppJob(successor))
+  if (!end || !successor.IsAppJob())
     return {.memory = {.life = removed.memory.life + 1, .parked = removed.memory.parked}};
   PodRecord record = RecordOf(removed);
   record.stage = stage::Ended{*end};

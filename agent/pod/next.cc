@@ -92,7 +92,7 @@ void NoteInstancesBeforeParking(PodState& state) {
 
 // Whether a pod that is wanted again after its removal began is the same run, and not a new life.
 bool KeepsItsEnd(const PodState& state) {
-  return !state.pod->IsStatic() || (IsAppJob(*state.pod) && !state.seen.instances.empty());
+  return !state.pod->IsStatic() || (state.pod->IsAppJob() && !state.seen.instances.empty());
 }
 
 // A call of an earlier agent can leave a sandbox while the pod's namesake runs, or its room is another's.

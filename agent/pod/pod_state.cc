@@ -56,8 +56,6 @@ bool IsParked(const PodState& state) {
   return parked;
 }
 
-bool IsAppJob(const Pod& pod) { return pod.IsFromApp() && pod.spec.restart_policy != RestartPolicy::kAlways; }
-
 bool HoldsRoom(const PodState& state) {
   return state.In<stage::Observing>() || state.In<stage::Running>() || state.In<stage::Stopping>() ||
          IsLive(state.seen) || state.FindJob<job::RunSandbox>() != nullptr;

@@ -176,8 +176,6 @@ bool IsFinished(const PodState& state);
 bool IsLive(const ObservedPod& seen);
 // Also before the first look.
 bool IsParked(const PodState& state);
-// The pod of an app's Job: once it has ended, nothing but a user runs it again.
-bool IsAppJob(const Pod& pod);
 
 template <class Items, class Key>
 auto* FindById(Items& items, const Key& id) {

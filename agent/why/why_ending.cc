@@ -121,9 +121,8 @@ Finding ExplainEviction(const Facts& facts, const Obstacle& eviction) {
 
 Finding ExplainStopped(const Facts& facts) {
   const Pod& pod = *facts.view->pod;
-  const bool is_replica = pod.IsFromApp() && pod.spec.restart_policy == RestartPolicy::kAlways;
   const std::string with_app =
-      is_replica ? fmt::format(", or `podloopctl start app/{}` if its whole app is stopped", pod.origin) : "";
+      pod.IsAppReplica() ? fmt::format(", or `podloopctl start app/{}` if its whole app is stopped", pod.origin) : "";
   return {Tone::kBusy,
           "Stopped",
           fmt::format("It has been stopped, until `{}`{}.", Command(facts, "start"), with_app),
