@@ -82,6 +82,7 @@ TEST_CASE("a crowd of pods shares its readings of the runtime, and still fills i
   rig.Add(rig.Servers(109));
   CHECK(rig.runtime.calls(Operation::kRuntimeStatus) - readings <= 10);
   CHECK(rig.GroupSizes().size() == (rig.runtime.shares_shims ? 5 : 110));
+  CHECK(*rig.GroupSizes().rbegin() <= kMostPodsInGroup);
 }
 
 TEST_CASE("pods that join a shim together ask it once") {
