@@ -7,7 +7,7 @@
 namespace podloop {
 namespace {
 
-// Boost reads 1e999 as infinity, and would write that back as no JSON at all.
+// Boost reads 1e999 as infinity and 0e999 as NaN, and would write either back as no JSON at all.
 bool HasOnlyFiniteNumbers(const json::value& value) {
   if (const json::array* items = value.if_array()) return std::ranges::all_of(*items, HasOnlyFiniteNumbers);
   if (const json::object* members = value.if_object()) {

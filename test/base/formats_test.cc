@@ -51,7 +51,6 @@ TEST_CASE("only well-formed UTF-8 is valid, and it stays as it is") {
   CHECK(ValidUtf8(std::string(text)) == ValidUtf8(text));
 }
 
-// If this fails, every stored checkpoint would read as damaged.
 TEST_CASE("JSON that is read can be written again") {
   const std::string too_large = GENERATE("1e999", "[1, -2.5e99999993]", R"({"a": [{"b": 1.8e308}]})");
   CHECK(ParseJson(too_large).Is(Code::kInvalid));
@@ -60,6 +59,7 @@ TEST_CASE("JSON that is read can be written again") {
   CHECK(ParseJson(json::serialize(*extremes)));
 }
 
+// If this fails, every stored checkpoint would read as damaged.
 TEST_CASE("fingerprints never change") {
   CHECK(Fingerprint("foobar") == 0x85944171f73967e8);
   CHECK(Fingerprint("bar", Fingerprint("foo")) == Fingerprint("foobar"));
